@@ -1,0 +1,28 @@
+"""Time and memory of a call or a process."""
+
+import os
+import subprocess
+import time
+from collections.abc import Callable
+from typing import Any
+
+
+def timed(call: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+    """The median seconds of `call`, and its last result."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = call()
+        seconds.append(time.perf_counter() - start)
+    return sorted(seconds)[repeats // 2], result
+
+
+def process(*command: Any) -> tuple[float, float]:
+    """The seconds and the peak resident GB of a command, by GNU time."""
+    done = subprocess.run(
+        ["time", "-f", "%e %M", *map(os.fspath, command)], capture_output=True, text=True
+    )
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    seconds, kibibytes = done.stderr.split()[-2:]
+    return float(seconds), float(kibibytes) * 1024 / 1e9

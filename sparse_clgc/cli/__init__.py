@@ -1,0 +1,64 @@
+"""The `sparse-clgc` command. Nothing heavy is imported until the arguments are parsed."""
+
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+
+from ..runtime.messages import announce
+from .arguments import make_parser
+
+_BAD_PATHS = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. Returns 0 on success, 2 for bad input and 1 for any other failure."""
+    args = make_parser().parse_args(argv)
+    module, _, function = args.run.partition(":")
+    try:
+        with _plain_warnings(), _terminate_as_interrupt():
+            getattr(import_module(f".{module}", __name__), function)(args)
+            sys.stdout.flush()
+    except (ValueError, ImportError) as error:
+        return _fail(str(error), 2)
+    except BrokenPipeError:  # as in `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        return _fail(cause, 2 if isinstance(error, _BAD_PATHS) else 1)
+    except MemoryError:
+        return _fail("out of memory. Use fewer rows, features or classes, or a larger machine.", 1)
+    except KeyboardInterrupt:
+        return _fail("interrupted.", 1)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    announce(f"error: {message}")
+    return status
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", UserWarning)
+        warnings.showwarning = lambda message, *_, **__: announce(f"warning: {message}")
+        yield
+
+
+@contextmanager
+def _terminate_as_interrupt() -> Iterator[None]:
+    """A scheduler's SIGTERM should clean up as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

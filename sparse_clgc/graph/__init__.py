@@ -1,0 +1,1 @@
+"""Neighbours, weights, Laplacians, reach and ordering."""

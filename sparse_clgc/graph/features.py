@@ -1,0 +1,44 @@
+"""Check the user's X."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from ..runtime.threads import over_slices
+
+
+def check_matrix(X: Any, min_rows: int = 2) -> Any:
+    """X as a numeric array or a canonical CSR array, copied only where it must be."""
+    X = check_array(X, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=min_rows)
+    if X.dtype.kind not in "biuf":
+        X = X.astype(np.float64)
+    if sparse.issparse(X):
+        X = sparse.csr_array(X)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+    refuse_entries(
+        X,
+        lambda values: ~np.isfinite(values),
+        "X has NaN or infinity",
+        "Fill it in or drop the row.",
+    )
+    return X
+
+
+def refuse_entries(X: Any, is_bad: Any, problem: str, cure: str) -> None:
+    """Raise a ValueError that names the first entry for which `is_bad`."""
+    if sparse.issparse(X):
+        entries = np.flatnonzero(is_bad(X.data))
+        if not len(entries):
+            return
+        row, column = np.searchsorted(X.indptr, entries[0], "right") - 1, X.indices[entries[0]]
+    else:
+        rows = np.concatenate(over_slices(lambda part: is_bad(X[part]).any(axis=1), *X.shape))
+        if not rows.any():
+            return
+        row = rows.argmax()
+        column = is_bad(X[row]).argmax()
+    raise ValueError(f"{problem}: row {row}, column {column} is {X[row, column]}. {cure}")

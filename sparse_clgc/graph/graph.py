@@ -1,0 +1,73 @@
+"""The `Graph` record."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from ..system import Array
+from .neighbors import Neighbors
+from .ordering import locality_order, permuted
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """Neighbours and weights, built once by `build_graph`. It goes wherever X goes.
+
+    Attributes
+    ----------
+    weights : scipy.sparse.csr_array of shape (n_rows, n_rows)
+        A copy of the symmetric W, in the user's row order.
+    n_rows : int
+    n_neighbors, metric, affinity, neighbors
+        What it was built with. "auto" has become "exact" or "approximate".
+    recall : float or None
+        The share of true neighbours found, estimated on a sample; None if none were searched.
+    """
+
+    n_neighbors: int
+    metric: str
+    affinity: str
+    _found: Neighbors | None
+    _weights: sparse.csr_array  # in locality order
+    _order: Array
+
+    @classmethod
+    def _from_weights(
+        cls, k: int, metric: str, affinity: str, found: Neighbors | None, weights: sparse.csr_array
+    ) -> "Graph":
+        order = locality_order(weights)
+        return cls(k, metric, affinity, found, permuted(weights, order), order)
+
+    @property
+    def weights(self) -> sparse.csr_array:
+        weights = permuted(self._weights, self._rank)
+        weights.sort_indices()
+        return weights
+
+    @property
+    def n_rows(self) -> int:
+        return len(self._order)
+
+    @property
+    def neighbors(self) -> str:
+        return self._found.search if self._found else "precomputed"
+
+    @property
+    def recall(self) -> float | None:
+        return self._found.recall if self._found else None
+
+    @cached_property
+    def _rank(self) -> Array:
+        rank = np.empty_like(self._order)
+        rank[self._order] = np.arange(self.n_rows, dtype=rank.dtype)
+        return rank
+
+    @cached_property
+    def _degree(self) -> Array:
+        return self._weights @ np.ones(self.n_rows)
+
+    def __repr__(self) -> str:
+        edges = self._weights.nnz // 2
+        return f"Graph({self.n_rows:,} rows, {edges:,} edges, affinity={self.affinity!r})"

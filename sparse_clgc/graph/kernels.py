@@ -1,0 +1,108 @@
+"""The compiled loops that build and walk graphs."""
+
+import numpy as np
+
+from ..runtime.jit import kernel
+from ..system import Array
+
+
+@kernel
+def squared_distance(x: Array, i: int, y: Array, j: int) -> float:
+    total = x.dtype.type(0)
+    for feature in range(x.shape[1]):
+        difference = x[i, feature] - y[j, feature]
+        total += difference * difference
+    return total
+
+
+@kernel
+def insert_sorted(indices: Array, distances: Array, row: int, index: int, distance: float) -> None:
+    """Put a candidate into a row's ascending list, dropping the last. Ties keep their order."""
+    place = indices.shape[1] - 1
+    while place > 0 and distances[row, place - 1] > distance:
+        indices[row, place] = indices[row, place - 1]
+        distances[row, place] = distances[row, place - 1]
+        place -= 1
+    indices[row, place], distances[row, place] = index, distance
+
+
+@kernel
+def keep_nearest(
+    indices: Array, distances: Array, tile: Array, shift: Array, first: int, start: int, stop: int
+) -> None:
+    """Offer each row the points first, first + 1, ... at distances tile[row] + shift."""
+    for row in range(start, stop):
+        worst = distances[row, -1]
+        for column in range(tile.shape[1]):
+            distance = tile[row, column] + shift[column]
+            if distance < worst:
+                insert_sorted(indices, distances, row, first + column, distance)
+                worst = distances[row, -1]
+
+
+@kernel
+def measure_pairs(
+    out: Array, queries: Array, points: Array, candidates: Array, start: int, stop: int
+) -> None:
+    """The squared distance from each query to each of its candidates; -1 is no candidate."""
+    for row in range(start, stop):
+        for slot in range(candidates.shape[1]):
+            other = candidates[row, slot]
+            out[row, slot] = squared_distance(queries, row, points, other) if other >= 0 else np.inf
+
+
+@kernel
+def select_nearest(
+    indices: Array, distances: Array, candidates: Array, lengths: Array, skip: Array,
+    start: int, stop: int,
+) -> None:  # fmt: skip
+    """Keep each row's nearest candidates but `skip[row]`. Ties go to the lower index.
+
+    Lengths are compared in float32, so that rescaling the data does not break a tie.
+    """
+    last = indices.shape[1] - 1
+    for row in range(start, stop):
+        for slot in range(candidates.shape[1]):
+            other, length = candidates[row, slot], lengths[row, slot]
+            if other < 0 or other == skip[row] or not length < np.inf:
+                continue
+            key, place = (np.float32(length), other), last + 1
+            while place > 0 and key < (
+                np.float32(distances[row, place - 1]),
+                indices[row, place - 1],
+            ):
+                if place <= last:
+                    indices[row, place] = indices[row, place - 1]
+                    distances[row, place] = distances[row, place - 1]
+                place -= 1
+            if place <= last:
+                indices[row, place], distances[row, place] = other, length
+
+
+@kernel
+def hash_rows(out: Array, words: Array, salts: Array, start: int, stop: int) -> None:
+    for row in range(start, stop):
+        total = np.uint64(0)
+        for column in range(words.shape[1]):
+            mixed = (np.uint64(words[row, column]) + np.uint64(1)) * salts[column]
+            total += (mixed ^ (mixed >> np.uint64(29))) * salts[column]
+        out[row] = total
+
+
+@kernel
+def count_hops(indptr: Array, indices: Array, sources: Array) -> Array:
+    """The edges on the shortest path from each row to any source, or -1."""
+    hops = np.full(len(indptr) - 1, -1, np.int32)
+    queue = np.empty(len(hops), np.int32)
+    for place in range(len(sources)):
+        queue[place], hops[sources[place]] = sources[place], 0
+    head, tail = 0, len(sources)
+    while head < tail:
+        row = queue[head]
+        head += 1
+        for entry in range(indptr[row], indptr[row + 1]):
+            other = indices[entry]
+            if hops[other] < 0:
+                hops[other], queue[tail] = hops[row] + 1, other
+                tail += 1
+    return hops

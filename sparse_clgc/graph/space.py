@@ -1,0 +1,135 @@
+"""Features turned into points that are safe to search."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from ..runtime.threads import over_rows, over_slices
+from ..system import Array
+from . import kernels
+
+# These are searched as euclidean distances between unit rows, d²/2. pynndescent's own cosine
+# is capped at 1, which is also what it gives for padding and for zero rows.
+ANGULAR = ("cosine", "correlation")
+_SAMPLE = 1024
+# A float32 square overflows soon after this, and a point so far away has no neighbours anyway.
+_FARTHEST = 1e15
+
+
+@dataclass(frozen=True)
+class Space:
+    """The map from rows of X to points.
+
+    Searches run in float32, where an offset of 1e8 or a scale of 1e-25 makes every
+    distance zero. So euclidean data is centred and brought to a spread near 1.
+    """
+
+    metric: str
+    dense: bool
+    center: Array | float
+    unit: float
+
+    @classmethod
+    def of(cls, X: Any, metric: str) -> "Space":
+        metric = "euclidean" if metric == "l2" else metric
+        n_rows, n_columns = X.shape
+        dense = not sparse.issparse(X) or (n_columns <= 1024 and X.nnz >= 0.02 * n_rows * n_columns)
+        dense = dense or metric not in ("euclidean", "cosine", "manhattan", "l1", "jaccard")
+        if metric != "euclidean":
+            return cls(metric, dense, 0.0, 1.0)
+        center: Array | float = 0.0
+        if dense:
+            sample = _densify(X[:: max(1, n_rows // _SAMPLE)])
+            center = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
+            sizes = np.abs(sample - center).max(axis=1)
+        else:
+            sizes = np.abs(X.data[:: max(1, X.nnz // _SAMPLE)].astype(np.float64))
+        return cls(
+            metric, dense, center, float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
+        )
+
+    @property
+    def euclidean(self) -> bool:
+        """Whether the nearest points are those at the least euclidean distance."""
+        return self.metric == "euclidean" or self.metric in ANGULAR
+
+    def embed(self, X: Any, dtype: DTypeLike) -> Any:
+        if not self.dense:
+            return self._embed_sparse(X).astype(dtype, copy=False)
+        points = np.empty(X.shape, dtype)
+
+        def fill(rows: slice) -> None:
+            points[rows] = self._embed_dense(_densify(X[rows]))
+
+        over_slices(fill, *X.shape)
+        return points
+
+    def _embed_dense(self, rows: Array) -> Array:
+        if self.metric == "correlation":
+            rows -= rows.mean(axis=1, keepdims=True)
+        if self.metric in ANGULAR:
+            for norm in (np.inf, 2):  # the first keeps the squares in range
+                lengths = np.linalg.norm(rows, norm, axis=1, keepdims=True)
+                np.divide(rows, lengths, out=rows, where=lengths > 0)
+        elif self.metric == "euclidean":
+            rows -= self.center
+            rows *= 1 / self.unit
+            np.clip(rows, -_FARTHEST, _FARTHEST, out=rows)
+        return rows
+
+    def _embed_sparse(self, X: Any) -> sparse.csr_array:
+        points = sparse.csr_array(X, dtype=np.float64, copy=True)
+        points.eliminate_zeros()
+        points.data /= self.unit
+        if self.metric in ANGULAR:
+            counts = np.diff(points.indptr)
+            points.data /= np.repeat(abs(points).max(axis=1).toarray().ravel(), counts)
+            points.data /= np.repeat(np.sqrt(squared_norms(points)), counts)
+        points.indices, points.indptr = sparse.safely_cast_index_arrays(points)
+        return points
+
+    def has_direction(self, points: Any) -> Array:
+        """False for the rows that an angular metric cannot place, such as empty documents."""
+        if self.metric in ANGULAR:
+            return squared_norms(points) > 0
+        return np.ones(points.shape[0], bool)
+
+    def from_squared(self, squared: Array) -> Array:
+        """The metric's distances for squared euclidean ones, in place."""
+        if self.metric not in ANGULAR:
+            return np.sqrt(squared, out=squared)
+        squared /= 2
+        # Rows that share nothing are all equally far: none of them is a neighbour.
+        squared[np.abs(squared - 1) < 1e-6] = np.inf
+        return squared
+
+
+def _densify(rows: Any) -> Array:
+    return np.array(rows.toarray() if sparse.issparse(rows) else rows, np.float64)
+
+
+def squared_norms(points: Any) -> Array:
+    if sparse.issparse(points):
+        return np.asarray(points.multiply(points).sum(axis=1))
+    return np.einsum("ij,ij->i", points, points)
+
+
+def fingerprints(points: Any) -> Array:
+    """A 64-bit hash of each point: equal points have equal hashes."""
+    rng = np.random.default_rng(0)
+    if sparse.issparse(points):
+        words = points.data.astype(np.float64).view(np.uint64)
+        mixed = (words ^ (words >> 29)) * (
+            2 * points.indices.astype(np.uint64) + 0x9E3779B97F4A7C15
+        )
+        mixed = (mixed ^ (mixed >> 31)) * np.uint64(0xBF58476D1CE4E5B9)
+        running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(mixed)])
+        return np.diff(running[points.indptr])
+    words = points.view(np.uint32)
+    salts = rng.integers(1 << 64, size=words.shape[1], dtype=np.uint64) | np.uint64(1)
+    out = np.empty(len(points), np.uint64)
+    over_rows(kernels.hash_rows, len(points), out, words, salts)
+    return out

@@ -1,0 +1,99 @@
+"""From neighbour distances, or from the user's own matrix, to a symmetric W."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..runtime.messages import warn
+from ..runtime.threads import over_slices
+from ..system import Array
+from .features import refuse_entries
+from .neighbors import Neighbors
+
+# Lighter edges are dropped: dividing by their sum would overflow.
+_LIGHTEST = 1e-100
+
+
+def radii(distances: Array) -> Array:
+    """Each row's distance to its last neighbour, or 0 if it has none."""
+    radius = distances[:, -1].astype(np.float64)
+    short = np.flatnonzero(np.isinf(radius))
+    radius[short] = np.where(np.isfinite(distances[short]), distances[short], 0).max(axis=1)
+    return radius
+
+
+def paper_bandwidth(radius: Array) -> float:
+    """σ: a third of the mean distance to the k-th neighbour."""
+    return float(radius.mean()) / 3 or 1.0
+
+
+def gaussian(distances: Array, bandwidth: float) -> Array:
+    return np.exp(-0.5 * np.square(distances / bandwidth))
+
+
+def edge_weights(found: Neighbors, affinity: str, known_radius: Array) -> Array:
+    """A weight for each slot of `found`, whose indices point at rows of `known_radius`."""
+    weights = np.empty(found.indices.shape)
+    bandwidth = paper_bandwidth(known_radius)
+
+    def fill(rows: slice) -> None:
+        indices = found.indices[rows]
+        distances = np.where(indices >= 0, found.distances[rows], 0).astype(np.float64)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            if affinity == "local":
+                own, other = radii(found.distances[rows])[:, None], known_radius[indices]
+                # A neighbour with no radius of its own (all copies) borrows this row's.
+                spread = (distances / own) * (distances / np.where(other > 0, other, own))
+                values = np.where(distances > 0, np.exp(-4 * spread), 1.0)
+            else:
+                values = gaussian(distances, bandwidth) if affinity == "rbf" else np.ones(1)
+        weights[rows] = np.where((indices >= 0) & (values >= _LIGHTEST), values, 0.0)
+
+    over_slices(fill, len(weights), found.indices.shape[1])
+    return weights
+
+
+def as_matrix(indices: Array, weights: Array, n_columns: int) -> sparse.csr_array:
+    """Neighbour lists as a sparse matrix, one row a list."""
+    kept = weights > 0
+    indptr = np.concatenate([[0], np.cumsum(kept.sum(axis=1))]).astype(np.int32)
+    return sparse.csr_array((weights[kept], indices[kept], indptr), (len(indices), n_columns))
+
+
+def neighbor_weights(found: Neighbors, affinity: str) -> sparse.csr_array:
+    """Rows i and j are joined if either lists the other."""
+    weights = edge_weights(found, affinity, radii(found.distances))
+    directed = as_matrix(found.indices, weights, len(weights))
+    return directed.maximum(directed.T)
+
+
+def check_weights(matrix: Any) -> sparse.csr_array:
+    refuse_entries(
+        matrix, lambda values: values < 0, "Negative values in data", "Weights cannot be negative."
+    )
+    weights = sparse.csr_array(matrix, dtype=np.float64)
+    if not weights.data.all():
+        weights = weights.copy()
+        weights.eliminate_zeros()
+    return weights
+
+
+def given_weights(matrix: Any) -> sparse.csr_array:
+    """The user's W, made symmetric and without self-loops. Their own arrays are not changed."""
+    weights = check_weights(matrix)
+    repairs = []
+    if loops := np.count_nonzero(diagonal := weights.diagonal()):
+        weights = weights - sparse.diags_array(diagonal)
+        repairs.append(f"its {loops:,} self-loops were dropped")
+    mirror = weights.T.tocsr()
+    parts = ("indptr", "indices", "data")
+    if not all(np.array_equal(getattr(weights, part), getattr(mirror, part)) for part in parts):
+        if abs(weights - mirror).max() > 1e-6 * weights.max():
+            repairs.append(
+                "it is not symmetric, so it was symmetrised: each pair has its larger weight"
+            )
+        weights = weights.maximum(mirror)
+    if repairs:
+        warn(f"Note on W: {'; '.join(repairs)}.")
+    return weights

@@ -1,0 +1,223 @@
+"""The user's labels, their weights and the class prior."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
+
+from .runtime.messages import warn
+from .system import Array
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Row ``rows[i]`` has the class shares ``shares[i]``, which sum to 1; the rest are unknown."""
+
+    classes: Array
+    rows: Array
+    shares: sparse.csr_array
+    n_rows: int
+    sample_weight: Array | None = None
+
+    @classmethod
+    def from_codes(cls, classes: Array, codes: Array) -> "Labels":
+        """From each row's position in `classes`, or -1."""
+        rows = np.flatnonzero(codes >= 0)
+        parts = (np.ones(len(rows)), codes[rows], np.arange(len(rows) + 1))
+        return cls(classes, rows, sparse.csr_array(parts, (len(rows), len(classes))), len(codes))
+
+    @cached_property
+    def codes(self) -> Array:
+        """The main class of each labelled row."""
+        shares = self.shares.tocoo()
+        return shares.col[np.lexsort((-shares.data, shares.row))][self.shares.indptr[:-1]]
+
+    @property
+    def weights(self) -> Array:
+        """The sample weight of each labelled row."""
+        given = self.sample_weight
+        return np.ones(len(self.rows)) if given is None else given[self.rows]
+
+    @property
+    def counts(self) -> Array:
+        """The weighted number of labels in each class."""
+        return self.weights @ self.shares
+
+    def only(self, kept: Array) -> "Labels":
+        """The same classes, with some of the labelled rows."""
+        return replace(self, rows=self.rows[kept], shares=self.shares[kept])
+
+    def spread(self, strength: Array) -> sparse.csc_array:
+        """Y as an n × c matrix, with each labelled row multiplied by its `strength`."""
+        shares = self.shares.tocoo()
+        entries = (shares.data * strength[shares.row], (self.rows[shares.row], shares.col))
+        return sparse.csc_array(entries, (self.n_rows, len(self.classes)))
+
+
+def read_labels(y: Any, unlabeled: Any, sample_weight: Any = None) -> Labels:
+    """Labels from a column of classes or a matrix of shares. They may be too few for a fit."""
+    if y is None:
+        raise ValueError("This requires y to be passed, but the target y is None.")
+    values = y if sparse.issparse(y) else _as_array(y)
+    if values.ndim == 2 and values.shape[1] == 1:
+        warn(
+            "A column-vector y was passed when a 1d array was expected. It is read as y.ravel().",
+            DataConversionWarning,
+        )
+        values = values.ravel()
+    if values.ndim == 1:
+        labels = Labels.from_codes(*_encode(values, unlabeled))
+    elif values.ndim == 2:
+        labels = _soft_labels(values, getattr(y, "columns", None))
+    else:
+        raise ValueError(f"y must have one label a row, and it has the shape {values.shape}.")
+    return replace(labels, sample_weight=_check_sample_weight(sample_weight, labels.n_rows))
+
+
+def check_length(labels: Labels, n_rows: int) -> None:
+    if labels.n_rows != n_rows:
+        raise ValueError(
+            f"X has {n_rows:,} rows but y has {labels.n_rows:,}: their lengths must match. "
+            "Give y one entry for each row, with -1 or None where the class is unknown."
+        )
+
+
+def check_enough(labels: Labels, unlabeled: Any) -> None:
+    present = labels.classes[labels.counts > 0]
+    if not len(labels.rows):
+        raise ValueError("y has no labels: label at least one row in each of two or more classes.")
+    if len(present) < 2:
+        hint = "" if unlabeled is None else (
+            f" {unlabeled!r} marks an unlabelled row; if it is a class, pass unlabeled=None."
+        )  # fmt: skip
+        raise ValueError(
+            f"y has labels of only one class, {present.tolist()[0]!r}: at least two classes "
+            f"are needed.{hint}"
+            if len(present)
+            else "Every label has a sample_weight of zero."
+        )
+
+
+def _as_array(y: Any) -> Array:
+    if hasattr(y, "isna") and y.ndim == 1 and not isinstance(y.dtype, np.dtype):
+        return np.array(y.astype(object))  # nullable integers would turn into floats
+    values = np.asarray(y)
+    if isinstance(y, list | tuple) and values.dtype.kind == "U":
+        return np.array(y, object)  # ["cat", 3] keeps its number
+    if np.ma.is_masked(y):
+        return np.array(y.tolist(), object)
+    return values
+
+
+def _encode(values: Array, unlabeled: Any) -> tuple[Array, Array]:
+    """The sorted classes, and each row's position among them or -1."""
+    if values.dtype.kind in "biuf":
+        known = values == values
+        if isinstance(unlabeled, Real):
+            known &= values != unlabeled
+        codes = np.full(len(values), -1)
+        classes, codes[known] = np.unique(values[known], return_inverse=True)
+    else:
+        items = values.tolist()
+        found = [item for item in dict.fromkeys(items) if not _is_unknown(item, unlabeled)]
+        found.sort(key=lambda item: (type(item).__name__ * (not isinstance(item, Real)), item))
+        position = {item: code for code, item in enumerate(found)}
+        codes = np.fromiter((position.get(item, -1) for item in items), int, len(items))
+        numeric = all(isinstance(item, Real | np.bool_) for item in found)
+        classes = np.array(found, None if numeric else values.dtype)
+    if classes.dtype.kind == "f" and not (np.isfinite(classes).all() and (classes % 1 == 0).all()):
+        odd = classes[~np.isfinite(classes) | (classes != np.round(classes))][0]
+        raise ValueError(
+            f"Unknown label type: continuous. y holds {odd}, which looks like a measurement "
+            "and not a class. Use whole numbers or text."
+        )
+    return classes, codes
+
+
+def _is_unknown(item: Any, unlabeled: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    if item is None or (pandas and item is pandas.NA) or item != item:
+        return True
+    if isinstance(item, str | bytes):
+        # NumPy turns the marker into text when it shares an array with text.
+        text = item.decode(errors="replace") if isinstance(item, bytes) else item
+        return not text.strip() or (unlabeled is not None and text == str(unlabeled))
+    return bool(item == unlabeled)
+
+
+def _soft_labels(values: Any, columns: Any) -> Labels:
+    try:
+        shares = sparse.csr_array(values.astype(np.float64))
+    except (TypeError, ValueError):
+        raise ValueError("A y with several columns must hold class shares, as numbers.") from None
+    shares.eliminate_zeros()
+    totals, sizes = shares.sum(axis=1), abs(shares).sum(axis=1)
+    wrong = np.flatnonzero((sizes != 0) & ~((np.abs(totals - 1) < 1e-3) & (sizes - totals < 1e-12)))
+    if len(wrong):
+        raise ValueError(
+            f"Row {wrong[0]} of y is {shares[wrong[:1]].toarray()[0]}. Class shares must not be "
+            "negative, and must sum to 1; a row of zeros is unlabelled."
+        )
+    rows = np.flatnonzero(sizes)
+    shares = sparse.csr_array(shares[rows] / totals[rows, None])
+    classes = np.arange(shares.shape[1]) if columns is None else np.asarray(columns)
+    return Labels(classes, rows, shares, len(totals))
+
+
+def _check_sample_weight(sample_weight: Any, n_rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = np.array(sample_weight, np.float64)
+    weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight has the shape {weights.shape}: give one weight for each of the "
+            f"{n_rows:,} rows."
+        )
+    if len(wrong := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        raise ValueError(
+            f"sample_weight must be finite and not negative: row {wrong[0]} is {weights[wrong[0]]}."
+        )
+    return weights
+
+
+def class_shares(class_prior: Any, labels: Labels) -> Array:
+    """ω, in the order of the classes."""
+    classes = labels.classes.tolist()
+    if isinstance(class_prior, str):
+        if class_prior not in ("uniform", "labels"):
+            raise ValueError(
+                'class_prior must be "uniform", "labels", a mapping from class to share, '
+                f"or an array; got {class_prior!r}."
+            )
+        counts = np.ones(len(classes)) if class_prior == "uniform" else labels.counts
+        return counts / counts.sum()
+    if hasattr(class_prior, "to_dict"):
+        class_prior = class_prior.to_dict()
+    if isinstance(class_prior, Mapping):
+        if missing := [name for name in classes if name not in class_prior]:
+            raise ValueError(f"class_prior has no share for {missing}: give one for every class.")
+        if extra := [name for name in class_prior if name not in set(classes)]:
+            raise ValueError(
+                f"class_prior names {extra}, which no row is labelled with. "
+                "Label at least one row of each, or leave them out."
+            )
+        class_prior = [class_prior[name] for name in classes]
+    shares = np.array(class_prior, np.float64)
+    if shares.shape != (len(classes),):
+        raise ValueError(
+            f"class_prior has {shares.size} shares for {len(classes)} classes: give one for "
+            "each class, in sorted order."
+        )
+    if not ((shares >= 0).all() and abs(shares.sum() - 1) <= 1e-4):
+        raise ValueError(
+            f"The shares in class_prior must sum to 1 and not be negative; they are {shares}, "
+            f"and sum to {shares.sum():g}. Divide them by their sum."
+        )
+    return shares / shares.sum()

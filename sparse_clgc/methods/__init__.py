@@ -1,0 +1,1 @@
+"""The mathematics: short functions that are handed a solver."""

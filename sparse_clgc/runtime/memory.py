@@ -1,0 +1,57 @@
+"""Refuse work that would not fit, before it is allocated."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+_ALWAYS_FITS = 64 << 20
+# The mount, then the files for the limit, the use and the part of the use that can be reclaimed.
+_CGROUP_V2 = ("", "memory.max", "memory.current", "inactive_file")
+_CGROUP_V1 = ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file")
+
+
+def free_bytes() -> int:
+    """What this process can still take: the least of the machine's, the cgroups' and its own."""
+    import psutil
+
+    limits = [psutil.virtual_memory().available, *cgroup_headroom()]
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        address_space, _ = process.rlimit(psutil.RLIMIT_AS)
+        if address_space != psutil.RLIM_INFINITY:
+            limits.append(address_space - process.memory_info().vms)
+    return max(0, int(min(limits)))
+
+
+def cgroup_headroom(root: Path = Path("/")) -> Iterator[int]:
+    """The bytes left under each memory limit on this process's cgroup and its parents."""
+    try:
+        memberships = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for membership in memberships:
+        _, controllers, path = membership.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        mount, limit, usage, reclaimable = _CGROUP_V1 if controllers else _CGROUP_V2
+        group = Path(path.lstrip("/"))
+        for level in (group, *group.parents):
+            folder = root / "sys/fs/cgroup" / mount / level
+            try:
+                left = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                stat = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+            except (OSError, ValueError):  # no such level, or its limit is "max"
+                continue
+            yield left + int(stat.get(reclaimable, 0))
+
+
+def describe_bytes(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e8 else f"{count / 1e6:,.0f} MB"
+
+
+def ensure_memory(needed: float, task: str, cure: str) -> None:
+    """Raise a ValueError that names the `task` and the `cure` if `needed` bytes are not free."""
+    if needed > _ALWAYS_FITS and needed > (free := free_bytes()):
+        raise ValueError(
+            f"{task} needs about {describe_bytes(needed)} of memory, "
+            f"and {describe_bytes(free)} is free. {cure}"
+        )

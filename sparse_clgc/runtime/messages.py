@@ -1,0 +1,84 @@
+"""Warnings, progress and the time that each stage takes."""
+
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from importlib import import_module
+from types import FrameType, ModuleType
+from typing import Any
+
+
+@dataclass
+class _Recorder:
+    verbose: bool
+    seconds: dict[str, float] = field(default_factory=dict)
+    bar: Any = None
+
+
+_recorder: ContextVar[_Recorder | None] = ContextVar("recorder", default=None)
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the first line of the stack that is the user's."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").startswith("sparse_clgc"):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def announce(message: str) -> None:
+    """Tell the user why they are about to wait."""
+    print(f"sparse-clgc: {message}", file=sys.stderr, flush=True)
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"This needs {module.partition('.')[0]}. Install it from the sparse-clgc checkout "
+            f'with: pip install ".[{extra}]" (the extra is sparse-clgc[{extra}])'
+        ) from error
+
+
+@contextmanager
+def recording(verbose: int) -> Iterator[dict[str, float]]:
+    """Collect the seconds of each `stage`, with a progress bar for each if `verbose`."""
+    recorder = _Recorder(bool(verbose))
+    token = _recorder.set(recorder)
+    try:
+        yield recorder.seconds
+    finally:
+        _recorder.reset(token)
+
+
+@contextmanager
+def stage(name: str) -> Iterator[None]:
+    """Time one step of a fit."""
+    recorder = _recorder.get() or _Recorder(False)
+    if recorder.verbose:
+        from tqdm import tqdm
+
+        recorder.bar = tqdm(desc=name, bar_format="{desc:<11}{elapsed}{postfix}")
+    start = time.perf_counter()
+    try:
+        yield
+    finally:
+        recorder.seconds[name] = recorder.seconds.get(name, 0.0) + time.perf_counter() - start
+        if recorder.bar is not None:
+            recorder.bar.close()
+            recorder.bar = None
+
+
+def progress(detail: str) -> None:
+    """Show how far the current stage has come."""
+    recorder = _recorder.get()
+    if recorder and recorder.bar is not None:
+        recorder.bar.set_postfix_str(detail, refresh=False)
+        recorder.bar.update()

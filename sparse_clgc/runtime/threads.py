@@ -1,0 +1,81 @@
+"""Row ranges on a thread pool.
+
+numba's own parallel layers kill forked children or abort under concurrent callers;
+kernels that release the GIL on a plain pool do neither.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=-1)
+
+
+@cache
+def _cores() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_cores(), thread_name_prefix="sparse-clgc")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def thread_count() -> int:
+    """The threads that the current `n_jobs` stands for, by joblib's convention."""
+    n_jobs = _n_jobs.get() or 1
+    return max(1, min(_cores(), n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs))
+
+
+@contextmanager
+def using_threads(n_jobs: int | None) -> Iterator[None]:
+    """Run the kernels, and BLAS, on `n_jobs` threads."""
+    token = _n_jobs.set(n_jobs)
+    try:
+        if thread_count() == _cores():
+            yield
+        else:
+            from threadpoolctl import threadpool_limits
+
+            with threadpool_limits(thread_count()):
+                yield
+    finally:
+        _n_jobs.reset(token)
+
+
+def over_rows(task: Callable[..., T], n_rows: int, *args: Any, grain: int = 4096) -> list[T]:
+    """Call ``task(*args, start, stop)`` on one range a thread, of at least `grain` rows."""
+    parts = max(1, min(thread_count(), n_rows // max(grain, 1)))
+    cuts = [n_rows * part // parts for part in range(parts + 1)]
+    others = [_pool().submit(task, *args, *span) for span in zip(cuts[1:], cuts[2:])]
+    try:
+        first = task(*args, cuts[0], cuts[1])
+    except BaseException:
+        wait(others)
+        raise
+    return [first, *(other.result() for other in others)]
+
+
+def row_slices(n_rows: int, width: int, cells: int = 1 << 17) -> Iterator[slice]:
+    """Slices of about `cells` entries, so that NumPy's temporaries stay in cache."""
+    step = max(1, cells // max(width, 1))
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def over_slices(task: Callable[[slice], T], n_rows: int, width: int) -> list[T]:
+    """Call `task` on each of `row_slices`, on all threads."""
+    slices = list(row_slices(n_rows, width))
+    parts = over_rows(lambda a, b: [task(rows) for rows in slices[a:b]], len(slices), grain=1)
+    return [result for part in parts for result in part]

@@ -1,0 +1,32 @@
+"""Solve any number of columns, a block at a time, in the graph's own row order."""
+
+from collections.abc import Callable
+from itertools import zip_longest
+
+import numpy as np
+from scipy import sparse
+
+from ..system import Array, Laplacian, Solution
+from .blocks import column_batches, gather, scatter
+
+
+def solve_in_batches(
+    solve_block: Callable[[Array], Solution],
+    rhs: Array | sparse.sparray,
+    laplacian: Laplacian,
+    scale: Array,
+) -> Solution:
+    """X = S solve_block(S B) with S = diag(scale). `solve_block` may overwrite its block."""
+    if sparse.issparse(rhs):
+        rhs = sparse.csc_array(rhs)
+    values = np.empty(rhs.shape)
+    residuals, errors = np.empty((2, rhs.shape[1]))
+    history: list[float] = []
+    for columns in column_batches(rhs.shape[1]):
+        part = solve_block(gather(rhs, columns, laplacian.rank, scale))
+        scatter(values, columns, laplacian.order, scale, part.values)
+        width = columns.stop - columns.start
+        residuals[columns], errors[columns] = part.residuals[:width], part.errors[:width]
+        history = [max(pair) for pair in zip_longest(history, part.history, fillvalue=0.0)]
+        del part
+    return Solution(values, residuals, errors, len(history), history)

@@ -1,0 +1,107 @@
+"""The handful of threaded operations on n × width blocks that the solvers are written in."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from ..runtime.threads import over_rows
+from ..system import Array
+from . import kernels
+
+WIDTHS = (4, 8, 16)
+_CACHE_LINE = 64
+
+
+def new_block(n_rows: int, n_columns: int, dtype: DTypeLike = np.float64) -> Array:
+    """Zeros, padded to a width that is compiled, with rows that start on cache lines."""
+    width = next(width for width in WIDTHS if width >= n_columns)
+    size = n_rows * width * np.dtype(dtype).itemsize
+    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    offset = -raw.ctypes.data % _CACHE_LINE
+    return raw[offset : offset + size].view(dtype).reshape(n_rows, width)
+
+
+def like(block: Array, dtype: DTypeLike | None = None) -> Array:
+    return new_block(len(block), block.shape[1], dtype or block.dtype)
+
+
+def column_batches(n_columns: int, width: int = WIDTHS[-1]) -> Iterator[slice]:
+    return (slice(first, min(first + width, n_columns)) for first in range(0, n_columns, width))
+
+
+def gather(rhs: Any, columns: slice, rank: Array, scale: Array) -> Array:
+    """Some columns of a dense or CSC matrix as a block: row i goes to `rank[i]`, and is scaled."""
+    block = new_block(len(rank), columns.stop - columns.start)
+    if not sparse.issparse(rhs):
+        block[rank, : columns.stop - columns.start] = rhs[:, columns]
+        block *= scale[:, None]
+        return block
+    for lane, column in enumerate(range(columns.start, columns.stop)):
+        entries = slice(rhs.indptr[column], rhs.indptr[column + 1])
+        rows = rank[rhs.indices[entries]]
+        block[rows, lane] = rhs.data[entries] * scale[rows]
+    return block
+
+
+def scatter(out: Array, columns: slice, order: Array, scale: Array, block: Array) -> None:
+    """The way back from `gather`."""
+    width = columns.stop - columns.start
+    over_rows(kernels.scatter, len(block), out, columns.start, width, order, scale, block)
+
+
+def arrays(matrix: sparse.csr_array) -> kernels.Csr:
+    """Unsigned indices spare numba its test for negative ones."""
+    indptr, indices = (
+        part.astype(np.int32, copy=False).view(np.uint32)
+        for part in (matrix.indptr, matrix.indices)
+    )
+    return indptr, indices, matrix.data
+
+
+def with_entries(matrix: sparse.csr_array, data: Array) -> sparse.csr_array:
+    return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def scaled(matrix: sparse.csr_array, scale: Array) -> sparse.csr_array:
+    """S matrix S, on the same index arrays."""
+    data = np.empty(len(matrix.data))
+    over_rows(kernels.scale_entries, len(scale), data, arrays(matrix), scale)
+    return with_entries(matrix, data)
+
+
+def _lanes(block: Array) -> tuple[Any, ...]:
+    return (block.dtype.type(0),) * block.shape[1]
+
+
+def product(
+    out: Array, a: float, matrix: sparse.csr_array, x: Array,
+    b: float = 0.0, y: Array | None = None, c: float = 0.0, z: Array | None = None,
+) -> Array:  # fmt: skip
+    """out = a (matrix x) + b y + c z, in the precision of x. Returns the column sums of out * z.
+
+    z defaults to y, and y to `out`. Only x may not be `out` itself.
+    """
+    y = out if y is None else y
+    z = y if z is None else z
+    grain = 50_000 * len(out) // (len(matrix.data) + len(out))
+    args = (out, float(a), arrays(matrix), x, float(b), y, float(c), z, _lanes(x))
+    return np.sum(over_rows(kernels.product, len(out), *args, grain=grain), axis=0)
+
+
+def combine(out: Array, a: Any, x: Array, b: Any, y: Array, z: Array | None = None) -> Array:
+    """out = a x + b y, for scalars or a factor a column. Returns the column sums of out * z."""
+    a, b = (np.full(out.shape[1], factor, np.float64) for factor in (a, b))
+    args = (out, a, x, b, y, out if z is None else z, _lanes(out))
+    return np.sum(over_rows(kernels.combine, len(out), *args, grain=16384), axis=0)
+
+
+def dot(x: Array, y: Array) -> Array:
+    return np.sum(over_rows(kernels.dot, len(x), x, y, _lanes(x), grain=16384), axis=0)
+
+
+def ratio(top: Array, bottom: Array) -> Array:
+    """top / bottom, and 0 where bottom is not positive: padding, or a column that is finished."""
+    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)

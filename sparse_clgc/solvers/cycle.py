@@ -1,0 +1,57 @@
+"""The multigrid cycle, on all columns at once."""
+
+from itertools import islice
+
+from scipy import sparse
+
+from ..system import Array
+from .blocks import like, new_block, product
+from .cg import Multiply, conjugate_gradients
+from .hierarchy import Level
+
+# Jacobi's weight. The levels' eigenvalues are below 2, so any weight below 1 is stable.
+DAMPING = 0.85
+
+
+def unit_multiply(coupling: sparse.csr_array) -> Multiply:
+    """Multiplication by I - coupling."""
+    return lambda out, x: product(out, -1.0, coupling, x, 1.0, x)
+
+
+class Cycle:
+    """A V-cycle with one Jacobi sweep each way, and the buffers for blocks of one shape.
+
+    With `krylov`, each coarse problem gets two steps of CG instead of one cycle (a K-cycle).
+    That keeps the iterations flat on deep hierarchies, where plain aggregation loses accuracy.
+    """
+
+    def __init__(self, levels: list[Level], width: int, krylov: bool) -> None:
+        self.level, self.krylov = levels[0], krylov
+        coupling = self.level.coupling
+        self.out = new_block(coupling.shape[0], width, coupling.dtype)
+        self.work = like(self.out)
+        self.coarser = Cycle(levels[1:], width, krylov) if len(levels) > 1 else None
+
+    def __call__(self, residual: Array) -> Array:
+        """An approximate solution for `residual`, valid until the next call."""
+        level, work = self.level, self.work
+        if level.inverse is not None:
+            self.out[:] = level.inverse @ residual
+            return self.out
+        if self.coarser is None:
+            return residual
+        # The first sweep starts from zero, so its result is DAMPING * residual.
+        product(work, DAMPING, level.coupling, residual, 1 - DAMPING, residual)
+        coarse = like(self.coarser.out)
+        product(coarse, 1.0, level.restrict, work)
+        product(work, 1.0, level.prolong, self.coarser.solve(coarse), DAMPING, residual)
+        product(self.out, DAMPING, level.coupling, work, 1 - DAMPING, work, DAMPING, residual)
+        return self.out
+
+    def solve(self, residual: Array) -> Array:
+        if not self.krylov or self.level.inverse is not None:
+            return self(residual)
+        x = like(residual)
+        steps = conjugate_gradients(unit_multiply(self.level.coupling), self, x, residual)
+        list(islice(steps, 2))
+        return x

@@ -1,0 +1,75 @@
+"""Aggregation multigrid levels, as plain data. The only file that imports pyamg."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from ..system import Array
+from . import kernels
+from .blocks import arrays, scaled, with_entries
+
+# A dense inverse of this size costs less than one more level.
+COARSEST = 300
+# A row joins only neighbours whose coupling is this share of its strongest. A fixed threshold
+# would leave out the rows of coarse levels, which have many light edges.
+_STRENGTH = 0.2
+
+
+@dataclass(frozen=True)
+class Level:
+    """The matrix I - coupling, with the maps to and from the next level or else its inverse."""
+
+    coupling: sparse.csr_array
+    restrict: sparse.csr_array | None = None
+    prolong: sparse.csr_array | None = None
+    inverse: Array | None = None
+
+
+def build_levels(coupling: sparse.csr_array, near_null: Array, dtype: DTypeLike) -> list[Level]:
+    """Coarsen I - coupling until it is small, or until nothing is left to join.
+
+    The prolongation is not smoothed: on high-dimensional graphs that fills in without limit.
+    """
+
+    def stored(matrix: sparse.csr_array) -> sparse.csr_array:
+        return with_entries(matrix, matrix.data.astype(dtype, copy=False))
+
+    levels: list[Level] = []
+    while (size := len(near_null)) > COARSEST:
+        prolong = _aggregate(coupling, near_null)
+        if not prolong.nnz:
+            return [*levels, Level(stored(coupling))]
+        coarse, scale = _galerkin(coupling, prolong)
+        near_null = np.divide(1.0, scale, out=np.zeros_like(scale), where=scale > 0)
+        prolong.data *= scale[prolong.indices]
+        levels.append(Level(stored(coupling), stored(prolong.T.tocsr()), stored(prolong)))
+        coupling = coarse
+    inverse = np.linalg.pinv(np.eye(size) - coupling.toarray(), 1e-14, hermitian=True)
+    return [*levels, Level(stored(coupling), inverse=inverse)]
+
+
+def _aggregate(coupling: sparse.csr_array, near_null: Array) -> sparse.csr_array:
+    """Cut `near_null` into one column for each group of strongly joined rows."""
+    from pyamg.aggregation import standard_aggregation
+
+    indptr, indices = kernels.strong_entries(arrays(coupling), _STRENGTH)
+    pattern = (np.ones(len(indices), np.int8), indices, indptr)
+    groups, _ = standard_aggregation(sparse.csr_array(pattern, coupling.shape))
+    return with_entries(groups, np.repeat(near_null, np.diff(groups.indptr)))
+
+
+def _galerkin(
+    coupling: sparse.csr_array, prolong: sparse.csr_array
+) -> tuple[sparse.csr_array, Array]:
+    """The coupling of P'(I - coupling)P once it is scaled to a unit diagonal, and that scale."""
+    coarse = prolong.T.tocsr() @ coupling @ prolong
+    mass = np.bincount(prolong.indices, prolong.data**2, prolong.shape[1])
+    diagonal = mass - coarse.diagonal()
+    # Where the difference is all rounding, the group gets no coarse correction.
+    sound = diagonal > 1e-14 * mass
+    scale = np.where(sound, 1 / np.sqrt(np.where(sound, diagonal, 1.0)), 0.0)
+    coarse.data[coarse.indices == np.repeat(np.arange(len(mass)), np.diff(coarse.indptr))] = 0
+    coarse.eliminate_zeros()
+    return scaled(coarse, scale), scale

@@ -1,0 +1,97 @@
+"""The sparse solver at power 1: CG, preconditioned by multigrid or by the diagonal."""
+
+import numpy as np
+from scipy import sparse
+
+from ..runtime.messages import progress
+from ..system import Array, Solution, System
+from .batches import solve_in_batches
+from .blocks import combine, dot, like, product, ratio, scaled, with_entries
+from .cg import Precondition, conjugate_gradients
+from .cycle import Cycle, unit_multiply
+from .hierarchy import Level, build_levels
+
+# Below this η - 1, float32 cannot hold the smallest eigenvalues of the system.
+_SINGLE_PRECISION_GAP = 5e-6
+# Below this η - 1, the coarse levels do most of the work and deserve a K-cycle.
+_KRYLOV_GAP = 5e-3
+# The updated residual drifts from the true one: replace it each time it has shrunk this much.
+_REFRESH = 3e-4
+
+
+class IterativeSolver:
+    """Solves the system scaled to a unit diagonal, I - coupling.
+
+    The steps run in float32 where that is safe. The solution and the residual that decides
+    when to stop are always float64, so the precision costs iterations and never accuracy.
+    """
+
+    def __init__(self, system: System, multigrid: bool, tol: float, max_iter: int) -> None:
+        self.system, self.tol, self.max_iter = system, tol, max_iter
+        self.route = "amg" if multigrid else "cg"
+        laplacian = system.laplacian
+        sigma = system.sigma[laplacian.order]
+        self.pinned = np.flatnonzero(np.isinf(sigma))
+        self.scale = 1 / np.sqrt(laplacian.diagonal + sigma)
+        self.coupling = scaled(laplacian.weights, laplacian.scale * self.scale)
+        # A pinned row has left the coupling. With scale 1 it passes through unchanged.
+        self.scale[self.pinned] = 1.0
+
+        gap = laplacian.eta - 1
+        self.krylov = gap < _KRYLOV_GAP
+        dtype = np.float32 if gap >= _SINGLE_PRECISION_GAP else np.float64
+        if multigrid:
+            self.levels = build_levels(self.coupling, laplacian.near_null / self.scale, dtype)
+        else:
+            self.levels = [Level(with_entries(self.coupling, self.coupling.data.astype(dtype)))]
+
+    def solve(self, rhs: Array | sparse.sparray) -> Solution:
+        return solve_in_batches(self.solve_scaled, rhs, self.system.laplacian, self.scale)
+
+    def solve_scaled(self, start: Array) -> Solution:
+        """Solve for one block, which is overwritten.
+
+        The block is its own first guess, and residuals are relative to what that guess leaves.
+        Relative to the block itself, a large μ would make any guess look good.
+        """
+        target = like(start)
+        product(target, 1.0, self.coupling, start)
+        if len(self.pinned):
+            self._add_pull_of_pinned_rows(target, start)
+        norms = np.sqrt(dot(target, target))
+        combine(target, ratio(np.ones(1), norms), target, 0.0, target)
+        x, residuals, history = self._iterate(target)
+        combine(start, 1.0, start, norms, x)
+        return Solution(start, residuals, residuals, len(history), history)
+
+    def _add_pull_of_pinned_rows(self, target: Array, start: Array) -> None:
+        laplacian = self.system.laplacian
+        free = laplacian.scale * self.scale
+        free[self.pinned] = 0.0
+        edges = laplacian.weights[self.pinned].multiply(free).T.tocsr()
+        product(target, 1.0, edges, laplacian.scale[self.pinned, None] * start[self.pinned], 1.0)
+
+    def _iterate(self, target: Array) -> tuple[Array, Array, list[float]]:
+        fine = self.levels[0].coupling
+        x, residual = like(target), like(target, fine.dtype)
+
+        def refresh() -> Array:
+            product(residual, 1.0, self.coupling, x, -1.0, x, 1.0, target)
+            return np.sqrt(dot(residual, residual))
+
+        combine(residual, 1.0, target, 0.0, target)
+        precondition: Precondition = Cycle(self.levels, target.shape[1], self.krylov)
+        history: list[float] = []
+        checked, stalls = 1.0, 0
+        for norms in conjugate_gradients(unit_multiply(fine), precondition, x, residual):
+            last = len(history) + 1 >= self.max_iter or not np.isfinite(norms).all()
+            if last or norms.max() <= max(self.tol, _REFRESH * checked):
+                norms = refresh()
+                stalls += norms.max() > checked / 2
+                checked = norms.max()
+                last = last or checked <= self.tol or stalls > 3
+            history.append(float(norms.max()))
+            progress(f"iteration {len(history)}, residual {history[-1]:.1e}")
+            if last:
+                break
+        return x, norms, history

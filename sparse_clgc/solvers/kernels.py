@@ -1,0 +1,97 @@
+"""The compiled loops of the solvers. Each works on rows [start, stop); `blocks` calls them."""
+
+from typing import Any
+
+import numpy as np
+
+from ..runtime.jit import kernel
+from ..system import Array
+from .lanes import load, store, widen, zeros
+
+Csr = tuple[Array, Array, Array]
+
+
+@kernel
+def _as_array(value: Any, width: int) -> Array:
+    out = np.empty(width)
+    store(out, 0, value)
+    return out
+
+
+@kernel
+def product(
+    out: Array, a: float, matrix: Csr, x: Array, b: float, y: Array, c: float, z: Array,
+    lanes: Any, start: int, stop: int,
+) -> Array:  # fmt: skip
+    """out = a (matrix x) + b y + c z. Returns the column sums of out * z."""
+    indptr, indices, data = matrix
+    sums = widen(zeros(lanes))
+    for i in range(start, stop):
+        total = zeros(lanes)
+        for entry in range(indptr[i], indptr[i + 1]):
+            total += data[entry] * load(x, indices[entry], lanes)
+        last = load(z, i, lanes)
+        row = a * total + b * load(y, i, lanes) + c * last
+        store(out, i, row)
+        sums += widen(row) * widen(last)
+    return _as_array(sums, len(lanes))
+
+
+@kernel
+def combine(
+    out: Array, a: Array, x: Array, b: Array, y: Array, z: Array, lanes: Any, start: int, stop: int
+) -> Array:
+    """out = a x + b y, with a factor for each column. Returns the column sums of out * z."""
+    first, second = load(a, 0, lanes), load(b, 0, lanes)
+    sums = widen(zeros(lanes))
+    for i in range(start, stop):
+        row = first * load(x, i, lanes) + second * load(y, i, lanes)
+        store(out, i, row)
+        sums += widen(row) * widen(load(z, i, lanes))
+    return _as_array(sums, len(lanes))
+
+
+@kernel
+def dot(x: Array, y: Array, lanes: Any, start: int, stop: int) -> Array:
+    """The column sums of x * y."""
+    sums = widen(zeros(lanes))
+    for i in range(start, stop):
+        sums += widen(load(x, i, lanes)) * widen(load(y, i, lanes))
+    return _as_array(sums, len(lanes))
+
+
+@kernel
+def scale_entries(out: Array, matrix: Csr, scale: Array, start: int, stop: int) -> None:
+    """out = the entries of S matrix S, with S = diag(scale)."""
+    indptr, indices, data = matrix
+    for i in range(start, stop):
+        for entry in range(indptr[i], indptr[i + 1]):
+            out[entry] = scale[i] * data[entry] * scale[indices[entry]]
+
+
+@kernel
+def scatter(
+    out: Array, first_column: int, width: int, order: Array, scale: Array, block: Array,
+    start: int, stop: int,
+) -> None:  # fmt: skip
+    """out[order, first_column : first_column + width] = scale * block[:, :width]."""
+    for i in range(start, stop):
+        for column in range(width):
+            out[order[i], first_column + column] = scale[i] * block[i, column]
+
+
+@kernel
+def strong_entries(matrix: Csr, share: float) -> tuple[Array, Array]:
+    """The CSR pattern of the entries that exceed `share` of the largest in their row."""
+    indptr, indices, data = matrix
+    starts, columns = np.zeros(len(indptr), np.int32), np.empty(len(indices) + 1, np.int32)
+    count = 0
+    for i in range(len(indptr) - 1):
+        largest = 0.0
+        for entry in range(indptr[i], indptr[i + 1]):
+            largest = max(largest, data[entry])
+        for entry in range(indptr[i], indptr[i + 1]):
+            columns[count] = indices[entry]
+            count += data[entry] > share * largest
+        starts[i + 1] = count
+    return starts, columns[:count]

@@ -1,0 +1,112 @@
+"""One row of a block as one SIMD value, for numba.
+
+numba does not keep a short row in registers by itself. With this type a kernel reads
+``total += weight * load(x, j, lanes)`` and compiles to one multiply-add. `lanes` is a tuple of
+zeros, whose length and dtype are the row's width and precision at compile time.
+
+numba keys its cache on the kernels' own file: after a change here, touch kernels.py.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+_INT32 = ir.IntType(32)
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype} x {width})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
+
+
+def _convert(context: Any, builder: Any, value: Any, source: Any, target: Lanes) -> Any:
+    """A scalar spread over the lanes, or lanes in another precision."""
+    vector = context.get_value_type(target)
+    if not isinstance(source, Lanes):
+        scalar = context.cast(builder, value, source, target.dtype)
+        first = builder.insert_element(vector(None), scalar, _INT32(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_INT32, target.width)(None))
+    if source == target:
+        return value
+    resize = builder.fpext if target.dtype.bitwidth > source.dtype.bitwidth else builder.fptrunc
+    return resize(value, vector)
+
+
+def _row_address(context: Any, builder: Any, signature: Any, args: Any, row_type: Lanes) -> Any:
+    block = context.make_array(signature.args[0])(context, builder, args[0])
+    row = context.cast(builder, args[1], signature.args[1], types.intp)
+    first = builder.gep(block.data, [builder.mul(row, cgutils.intp_t(row_type.width))])
+    return builder.bitcast(first, context.get_value_type(row_type).as_pointer())
+
+
+@intrinsic
+def zeros(_: Any, lanes: Any) -> Any:
+    result = Lanes(lanes.dtype, lanes.count)
+    return result(lanes), lambda context, *_: context.get_value_type(result)(None)
+
+
+@intrinsic
+def load(_: Any, block: Any, row: Any, lanes: Any) -> Any:
+    """Row `row` of a C-ordered block that is exactly as wide as `lanes`."""
+    stored, result = Lanes(block.dtype, lanes.count), Lanes(lanes.dtype, lanes.count)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _row_address(context, builder, signature, args, stored)
+        return _convert(context, builder, builder.load(address, align=4), stored, result)
+
+    return result(block, row, lanes), generate
+
+
+@intrinsic
+def store(_: Any, block: Any, row: Any, value: Any) -> Any:
+    stored = Lanes(block.dtype, value.width)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _row_address(context, builder, signature, args, stored)
+        builder.store(_convert(context, builder, args[2], value, stored), address, align=4)
+
+    return types.none(block, row, value), generate
+
+
+@intrinsic
+def widen(_: Any, value: Any) -> Any:
+    """The same lanes in float64, for long sums."""
+    result = Lanes(types.float64, value.width)
+    return result(value), lambda context, builder, _, args: _convert(
+        context, builder, args[0], value, result
+    )
+
+
+def _define(instruction: str, *operators: Any) -> None:
+    """Lanes or a scalar on the left, lanes on the right; the right sets the precision."""
+
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            first = _convert(context, builder, args[0], left, right)
+            return getattr(builder, instruction)(first, args[1], flags=["contract"])
+
+        return right(left, right), generate
+
+    def select(left, right):  # type: ignore[no-untyped-def]  # numba compares the signatures
+        return (lambda left, right: apply(left, right)) if isinstance(right, Lanes) else None
+
+    for symbol in operators:
+        overload(symbol)(select)
+
+
+_define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub)
+_define("fmul", operator.mul)

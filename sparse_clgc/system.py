@@ -1,0 +1,77 @@
+"""The linear system that every method solves, and what a solver hands back."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Laplacian:
+    """L = diag(diagonal) - S W S with S = diag(scale), kept in factors so that W is shared.
+
+    Rows are in the graph's locality order: row i here is the user's row ``order[i]``.
+    """
+
+    weights: sparse.csr_array
+    scale: Array
+    diagonal: Array
+    near_null: Array
+    order: Array
+    eta: float
+
+    @cached_property
+    def rank(self) -> Array:
+        """The inverse of ``order``: where each of the user's rows is kept."""
+        rank = np.empty_like(self.order)
+        rank[self.order] = np.arange(len(rank), dtype=rank.dtype)
+        return rank
+
+    @cached_property
+    def spectrum(self) -> tuple[float, float]:
+        """Bounds on the eigenvalues of L, over the rows that have any entry."""
+        mass = self.diagonal[self.diagonal > 0] / self.eta
+        if not len(mass):
+            return 0.0, 1.0
+        return (self.eta - 1) * mass.min(), (self.eta + 1) * mass.max()
+
+
+@dataclass(frozen=True)
+class System:
+    """(L^power + diag(sigma)) X = B, with sigma, X and B in the user's row order.
+
+    A row whose sigma is infinite is *pinned*: its equation is X = B.
+    """
+
+    laplacian: Laplacian
+    sigma: Array
+    power: int = 1
+
+
+@dataclass(frozen=True)
+class Solution:
+    """X, and for each column what the solver measured after it had finished.
+
+    ``residuals`` are true relative residuals. ``errors`` are what ``tol`` is held against:
+    the residuals at power 1, and above it an estimate of the largest error over the largest entry.
+    """
+
+    values: Array
+    residuals: Array
+    errors: Array
+    iterations: int
+    history: list[float]
+
+
+class Solver(Protocol):
+    """A system made ready to be solved for any right-hand sides."""
+
+    system: System
+    route: str
+
+    def solve(self, rhs: Array | sparse.sparray) -> Solution: ...

@@ -1,0 +1,67 @@
+"""Slow, obvious versions of the mathematics, which share no code with the package."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
+from scipy.spatial.distance import cdist
+
+
+def laplacian(W, kind="normalized", eta=1.01):
+    W = sparse.csr_array(W)
+    degree = W.sum(axis=1)
+    if kind == "unnormalized":
+        return sparse.diags_array(eta * degree) - W
+    inverse_root = sparse.diags_array([d**-0.5 if d else 0.0 for d in degree])
+    return eta * sparse.eye_array(len(degree)) - inverse_root @ W @ inverse_root
+
+
+def one_hot(y):
+    return (np.asarray(y)[:, None] == np.unique(y[y >= 0])).astype(float)
+
+
+def constrained_minimum(L, sigma, Y, prior=None, row_sums=True, pinned=()):
+    """Eq. 7 as one KKT system in all n·c unknowns; each kind of constraint is optional."""
+    n, c = Y.shape
+    hessian = sparse.kron(sparse.csr_array(L) + sparse.diags_array(sigma), sparse.eye_array(c))
+    free = np.setdiff1d(np.arange(n), pinned)
+    rows, values = [sparse.csr_array((0, n * c))], [np.zeros(0)]
+    if len(pinned):
+        rows.append(sparse.kron(sparse.eye_array(n, format="csr")[pinned], sparse.eye_array(c)))
+        values.append(Y[pinned].ravel())
+    if row_sums:
+        rows.append(sparse.kron(sparse.eye_array(n, format="csr")[free], np.ones((1, c))))
+        values.append(np.ones(len(free)))
+    if prior is not None:
+        independent = c - 1 if row_sums else c
+        rows.append(sparse.kron(np.ones((1, n)), np.eye(c)[:independent]))
+        values.append(n * np.asarray(prior)[:independent])
+    C = sparse.vstack(rows)
+    kkt = sparse.block_array([[hessian, C.T], [C, None]], format="csc")
+    rhs = np.concatenate([(sigma[:, None] * Y).ravel(), *values])
+    x = spsolve(kkt, rhs, permc_spec="MMD_AT_PLUS_A" if n > 500 else "COLAMD")
+    return x[: n * c].reshape(n, c)
+
+
+def clgc(W, y, prior=None, kind="normalized", eta=1.01, mu=0.1, mu_unlabeled=0.0, weight=1.0):
+    Y = one_hot(y)
+    prior = np.full(Y.shape[1], 1 / Y.shape[1]) if prior is None else prior
+    sigma = np.where(y >= 0, mu, mu_unlabeled) * weight
+    return constrained_minimum(laplacian(W, kind, eta), sigma, Y, prior)
+
+
+def score_error(scores, exact):
+    """The largest error, relative to the largest |F - 1/c|."""
+    return np.abs(scores - exact).max() / np.abs(exact - 1 / exact.shape[1]).max()
+
+
+def knn_weights(X, k, metric="euclidean", affinity="local"):
+    distance = cdist(X, X, metric)
+    np.fill_diagonal(distance, np.inf)
+    radius = np.sort(distance, axis=1)[:, k - 1]
+    listed = distance <= radius[:, None]
+    kernels = {
+        "local": np.exp(-4 * distance**2 / np.outer(radius, radius)),
+        "rbf": np.exp(-(distance**2) / (2 * (radius.mean() / 3) ** 2)),
+        "connectivity": 1.0,
+    }
+    return np.where(listed | listed.T, kernels[affinity], 0.0)

@@ -1,0 +1,86 @@
+"""Each compiled kernel against its slow twin."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.sparse.csgraph import shortest_path
+
+from sparse_clgc import build_graph
+from sparse_clgc.graph.laplacian import hops_to, make_laplacian
+from sparse_clgc.solvers import blocks, kernels
+from sparse_clgc.solvers.cycle import DAMPING, Cycle
+from sparse_clgc.solvers.hierarchy import build_levels
+
+N = 40_000  # enough for more than one thread
+
+
+def random_blocks(count, n, width, dtype):
+    rng = np.random.default_rng(0)
+    return [rng.normal(size=(n, width)).astype(dtype) for _ in range(count)]
+
+
+def random_matrix(n, dtype=np.float64):
+    return sparse.random_array((n, n), density=3 / n, format="csr", dtype=dtype, rng=0)
+
+
+@pytest.mark.parametrize("width", blocks.WIDTHS)
+@pytest.mark.parametrize(("dtype", "error"), [(np.float32, 1e-4), (np.float64, 1e-11)])
+def test_block_operations(width, dtype, error):
+    out, x, y, z = random_blocks(4, N, width, dtype)
+    matrix, a = random_matrix(N, dtype), np.arange(width) / 4
+
+    def check(sums, expected):
+        np.testing.assert_allclose(out, expected, atol=error)
+        np.testing.assert_allclose(sums, (expected * z).sum(axis=0, dtype=float), atol=1000 * error)
+
+    check(blocks.product(out, 2, matrix, x, -3, y, 0.5, z), 2 * (matrix @ x) - 3 * y + 0.5 * z)
+    check(blocks.combine(out, a, x, -2, y, z), a * x - 2 * y)
+    np.testing.assert_allclose(blocks.dot(x, y), (x.astype(float) * y).sum(axis=0), atol=1e-8)
+
+
+def test_scaling_gathering_and_scattering():
+    rng = np.random.default_rng(0)
+    matrix, scale, order = random_matrix(50), rng.random(50), rng.permutation(50).astype(np.int32)
+    dense = matrix.toarray()
+    np.testing.assert_allclose(
+        blocks.scaled(matrix, scale).toarray(), np.outer(scale, scale) * dense
+    )
+    for rhs in (dense, matrix.tocsc()):
+        block, out = blocks.gather(rhs, slice(2, 7), np.argsort(order), scale), np.zeros((50, 9))
+        np.testing.assert_allclose(block[:, :5], scale[:, None] * dense[order, 2:7])
+        blocks.scatter(out, slice(2, 7), order, 1 / scale, block)
+        np.testing.assert_allclose(out[:, 2:7], dense[:, 2:7])
+
+
+def test_strong_entries():
+    matrix = random_matrix(60)
+    indptr, indices = kernels.strong_entries(blocks.arrays(matrix), 0.5)
+    found = sparse.csr_array((np.ones(len(indices), bool), indices, indptr), matrix.shape)
+    dense = matrix.toarray()
+    assert np.array_equal(found.toarray(), dense > 0.5 * dense.max(axis=1, keepdims=True))
+
+
+def test_hops():
+    matrix = sparse.triu(random_matrix(200), 1)
+    graph = build_graph(matrix + matrix.T, affinity="precomputed")
+    exact = shortest_path(matrix, directed=False, unweighted=True, indices=[3, 9]).min(axis=0)
+    assert np.array_equal(hops_to(graph, np.array([3, 9])), np.where(np.isinf(exact), -1, exact))
+
+
+def test_v_cycle():
+    graph = build_graph(np.random.default_rng(0).random((2500, 2)))
+    laplacian = make_laplacian(graph, "normalized", 1.01)
+    coupling = blocks.scaled(laplacian.weights, laplacian.scale / 1.01**0.5)
+    levels = build_levels(coupling, laplacian.near_null, np.float64)
+    assert len(levels) >= 3
+
+    def cycle(A, levels, b):
+        if len(levels) == 1:
+            return np.linalg.solve(A.toarray(), b)
+        P, x = levels[0].prolong, DAMPING * b
+        x = x + P @ cycle(P.T @ A @ P, levels[1:], P.T @ (b - A @ x))
+        return x + DAMPING * (b - A @ x)
+
+    (b,) = random_blocks(1, 2500, 4, np.float64)
+    expected = cycle(sparse.eye_array(2500) - coupling, levels, b)
+    np.testing.assert_allclose(Cycle(levels, 4, krylov=False)(b), expected, atol=1e-9)

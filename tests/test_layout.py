@@ -1,0 +1,57 @@
+"""Imports point one way, and heavy ones are late."""
+
+import ast
+import subprocess
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+import sparse_clgc
+
+ROOT = Path(sparse_clgc.__file__).parent
+LAYERS = [
+    "__main__", "__init__", "cli", "benchmark", "io", "workflows", "distributed", "estimators",
+    "archive", "decision", "labels", "graph", "methods", "solvers", "runtime", "system",
+]  # fmt: skip
+
+
+def imports(path):
+    package = ".".join(path.relative_to(ROOT.parent).parts[:-1])
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield resolve_name("." * node.level + (node.module or ""), package)
+
+
+def test_imports_point_down():
+    for path in ROOT.rglob("*.py"):
+        layer = path.relative_to(ROOT).parts[0].removesuffix(".py")
+        used = {name.split(".")[1] for name in imports(path) if name.startswith("sparse_clgc.")}
+        allowed = {"methods", "system"} if layer == "methods" else LAYERS[LAYERS.index(layer) :]
+        assert used <= set(allowed), path
+
+
+@pytest.mark.parametrize("library", ["pynndescent", "pyamg"])
+def test_one_file_imports(library):
+    users = [p for p in ROOT.rglob("*.py") if any(n.split(".")[0] == library for n in imports(p))]
+    assert len(users) == 1
+
+
+@pytest.mark.parametrize(
+    ("argument", "shown", "absent"),
+    [("--help", "COMMAND", ["numpy", "numba", "sklearn"]), ("demo", "Accuracy", ["pynndescent"])],
+)
+def test_late_imports(argument, shown, absent):
+    command = [sys.executable, "-X", "importtime", "-m", "sparse_clgc", argument]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip().split(".")[0] for line in done.stderr.splitlines()}
+    assert shown in done.stdout
+    assert "sparse_clgc" in imported
+    assert not imported & set(absent)
+
+
+def test_public_names_resolve():
+    assert all(getattr(sparse_clgc, name).__doc__ for name in sparse_clgc.__all__)
