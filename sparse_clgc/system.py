@@ -11,6 +11,12 @@ from scipy import sparse
 Array = NDArray[Any]
 
 
+def inverse_permutation(order: Array) -> Array:
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order), dtype=order.dtype)
+    return rank
+
+
 @dataclass(frozen=True)
 class Laplacian:
     """L = diag(diagonal) - S W S with S = diag(scale), kept in factors so that W is shared.
@@ -28,9 +34,7 @@ class Laplacian:
     @cached_property
     def rank(self) -> Array:
         """The inverse of ``order``: where each of the user's rows is kept."""
-        rank = np.empty_like(self.order)
-        rank[self.order] = np.arange(len(rank), dtype=rank.dtype)
-        return rank
+        return inverse_permutation(self.order)
 
     @cached_property
     def spectrum(self) -> tuple[float, float]:

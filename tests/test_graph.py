@@ -73,7 +73,7 @@ def test_approximate_search_and_its_recall(digits, metric, scale, offset):
 
 def test_low_recall_warns():
     with pytest.warns(UserWarning, match="recall"):
-        graph = build_graph(points(12_000, 100), n_neighbors=3, neighbors="approximate")
+        graph = build_graph(points(20_000, 200), neighbors="approximate")
     assert graph.recall < 0.9
 
 

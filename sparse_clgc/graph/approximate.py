@@ -5,34 +5,70 @@ from typing import Any
 import numpy as np
 
 from ..runtime.messages import warn
-from ..system import Array
+from ..system import Array, inverse_permutation
+from . import kernels
 from .descent import descend
 from .exact import exact_neighbors, select_nearest
+from .ordering import spatial_order
 from .space import Space
 
-LOW_RECALL = 0.9
+_GOOD_RECALL = 0.98
+_LOW_RECALL = 0.9
 _RECALL_ROWS = 300
 
 
 def approximate_neighbors(
     space: Space, points: Any, k: int, seed: int
 ) -> tuple[Array, Array, float]:
-    """The neighbours of every point, and the share of the true ones that a sample shows."""
+    """The neighbours of every point, and the share of the true ones that a sample shows.
+
+    Dense points are shuffled in place.
+    """
     n_rows = points.shape[0]
+    order = np.arange(n_rows, dtype=np.int32)
+    if space.dense:
+        order = spatial_order(points)
+        kernels.permute_rows(points, order)
     sample = np.random.default_rng(seed).choice(n_rows, min(n_rows, _RECALL_ROWS), replace=False)
     _, truth = exact_neighbors(space, points, points[sample], k, sample)
-    metric = "euclidean" if space.euclidean else space.metric
-    candidates, lengths = descend(points, metric, min(n_rows - 1, k + 1 + max(5, k // 2)), seed)
+    for effort in _efforts(k):
+        indices, distances = _search(space, points, k, seed, effort)
+        if (recall := recall_of(distances[sample], truth)) >= _GOOD_RECALL:
+            break
+    warn_if_low(recall)
+    rank = inverse_permutation(order)
+    return np.append(order, np.int32(-1))[indices][rank], distances[rank], recall
+
+
+def _efforts(k: int) -> list[dict[str, Any]]:
+    """A quick search, and a thorough one for when that falls short.
+
+    Many candidates for a short list buy recall more cheaply than a long list does.
+    """
+    k = max(k, 8)
+    return [
+        {"n_neighbors": k + 2, "max_candidates": min(60, 2 * k + 4), "n_trees": 4, "delta": 0.1},
+        {"n_neighbors": k + 14, "max_candidates": 60, "n_trees": 8, "delta": 0.005},
+    ]
+
+
+def _search(
+    space: Space, points: Any, k: int, seed: int, effort: dict[str, Any]
+) -> tuple[Array, Array]:
+    candidates, lengths = descend(
+        points, "euclidean" if space.euclidean else space.metric, seed, effort
+    )
     if space.euclidean:
-        lengths = space.from_squared(lengths**2)
-    indices, distances = select_nearest(candidates, lengths, k, np.arange(n_rows))
-    recall = recall_of(distances[sample], truth)
-    if recall < LOW_RECALL:
+        lengths = space.from_squared(np.square(lengths, out=lengths))
+    return select_nearest(candidates, lengths, k, np.arange(len(candidates)))
+
+
+def warn_if_low(recall: float) -> None:
+    if recall < _LOW_RECALL:
         warn(
             f"The approximate search found only {recall:.0%} of the true neighbours (its recall). "
             'Use neighbors="exact", raise n_neighbors, or reduce the features, say by PCA.'
         )
-    return indices, distances, recall
 
 
 def recall_of(found: Array, truth: Array) -> float:

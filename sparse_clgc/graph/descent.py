@@ -89,15 +89,13 @@ def pairwise_by_name(metric: str, left: Array, right: Array) -> Array:
     return _all_pairs(distance_function(metric), left.astype(np.float32), right.astype(np.float32))
 
 
-def descend(points: Any, metric: str, count: int, seed: int, **effort: Any) -> tuple[Array, Array]:
-    """`count` candidates for each point, itself among them; -1 and infinity fill short rows."""
+def descend(points: Any, metric: str, seed: int, effort: dict[str, Any]) -> tuple[Array, Array]:
+    """Candidates for each point, itself among them; -1 and infinity fill short rows."""
     if sparse.issparse(points):
         points = sparse.csr_matrix(points)
     with _pynndescent() as library, warnings.catch_warnings():
         # Short rows show in the recall, which has its own warning.
         warnings.filterwarnings("ignore", "Failed to correctly find")
         n_jobs = min(thread_count(), numba.config.NUMBA_NUM_THREADS)
-        index = library.NNDescent(
-            points, metric, n_neighbors=count, random_state=seed, n_jobs=n_jobs, **effort
-        )
+        index = library.NNDescent(points, metric, random_state=seed, n_jobs=n_jobs, **effort)
         return index.neighbor_graph

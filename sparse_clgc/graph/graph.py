@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..system import Array
+from ..system import Array, inverse_permutation
 from .neighbors import Neighbors
 from .ordering import locality_order, permuted
 
@@ -60,9 +60,7 @@ class Graph:
 
     @cached_property
     def _rank(self) -> Array:
-        rank = np.empty_like(self._order)
-        rank[self._order] = np.arange(self.n_rows, dtype=rank.dtype)
-        return rank
+        return inverse_permutation(self._order)
 
     @cached_property
     def _degree(self) -> Array:

@@ -106,3 +106,18 @@ def count_hops(indptr: Array, indices: Array, sources: Array) -> Array:
                 hops[other], queue[tail] = hops[row] + 1, other
                 tail += 1
     return hops
+
+
+@kernel
+def permute_rows(points: Array, order: Array) -> None:
+    """points[:] = points[order], without a second copy."""
+    done = np.zeros(len(order), np.bool_)
+    for row in range(len(order)):
+        done[row], place = True, row
+        while not done[order[place]]:
+            for feature in range(points.shape[1]):
+                kept = points[place, feature]
+                points[place, feature] = points[order[place], feature]
+                points[order[place], feature] = kept
+            place = order[place]
+            done[place] = True

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..runtime.memory import release_pages
 from ..runtime.threads import row_slices
 from ..system import Array
 from .approximate import approximate_neighbors
@@ -47,6 +48,7 @@ def choose_search(space: Space, X: Any) -> str:
 def find_neighbors(space: Space, X: Any, k: int, search: str, seed: int) -> Neighbors:
     search = choose_search(space, X) if search == "auto" else search
     points = space.embed(X, np.float64 if search == "exact" else np.float32)
+    release_pages(X)
     crowds = _crowds(points, k)
     searched = space.has_direction(points)
     searched[crowds[0]] = False
@@ -57,7 +59,7 @@ def find_neighbors(space: Space, X: Any, k: int, search: str, seed: int) -> Neig
     recall = 1.0
     if not len(rows):
         indices, distances = empty_lists(0, k, points.dtype)
-    elif search == "exact" or len(rows) <= 4 * k:
+    elif search == "exact" or len(rows) <= 4 * k + 50:
         indices, distances = exact_neighbors(space, points, points, k, np.arange(len(rows)))
     else:
         indices, distances, recall = approximate_neighbors(space, points, k, seed)

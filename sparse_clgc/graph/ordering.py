@@ -4,15 +4,33 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from ..system import Array
+from ..system import Array, inverse_permutation
 
 MAX_EDGES = 2**31 - 1
+_AXES = 8
+
+
+def leading_axes(sample: Array, count: int = _AXES) -> Array:
+    """Roughly the first principal axes, as columns, by subspace iteration."""
+    sample = np.nan_to_num(sample - np.median(sample[:255], axis=0)).astype(np.float64)
+    axes = np.random.default_rng(0).normal(size=(sample.shape[1], count))
+    for _ in range(3):
+        axes, _ = np.linalg.qr(sample.T @ (sample @ axes))
+    return axes
+
+
+def spatial_order(points: Array) -> Array:
+    """The leaves of a KD-tree on the leading axes, left to right."""
+    from scipy.spatial import KDTree
+
+    axes = leading_axes(points[:: max(1, len(points) // 1000)]).astype(points.dtype)
+    tree = KDTree(points @ axes, leafsize=64, balanced_tree=False, compact_nodes=False)
+    return tree.indices.astype(np.int32)
 
 
 def permuted(matrix: sparse.csr_array, order: Array) -> sparse.csr_array:
     """matrix[order][:, order], with the columns of each row in no particular order."""
-    rank = np.empty(len(order), np.int32)
-    rank[order] = np.arange(len(order), dtype=np.int32)
+    rank = inverse_permutation(order)
     rows = matrix[order]
     return sparse.csr_array(
         (rows.data, rank[rows.indices], rows.indptr.astype(np.int32)), rows.shape

@@ -1,7 +1,9 @@
 """Refuse work that would not fit, before it is allocated."""
 
+import mmap
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 _ALWAYS_FITS = 64 << 20
 # The mount, then the files for the limit, the use and the part of the use that can be reclaimed.
@@ -55,3 +57,13 @@ def ensure_memory(needed: float, task: str, cure: str) -> None:
             f"{task} needs about {describe_bytes(needed)} of memory, "
             f"and {describe_bytes(free)} is free. {cure}"
         )
+
+
+def release_pages(array: Any) -> None:
+    """If `array` is a read-only mapped file, stop holding the parts that have been read."""
+    read_only = False
+    while array is not None and not isinstance(array, mmap.mmap):
+        read_only = getattr(array, "mode", None) == "r"
+        array = getattr(array, "base", None)
+    if array is not None and read_only and hasattr(mmap, "MADV_DONTNEED"):
+        array.madvise(mmap.MADV_DONTNEED)
