@@ -7,16 +7,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .estimators.propagation import CLGC
+    from .estimators.manifold import LapRLS, LapSVM
+    from .estimators.propagation import CLGC, GFHF, LGC, RMGT, RMGTHOR
     from .graph.build import build_graph
     from .graph.graph import Graph
 
 __version__ = "0.1.0"
-__all__ = ["CLGC", "Graph", "build_graph"]
+__all__ = ["CLGC", "GFHF", "LGC", "RMGT", "RMGTHOR", "Graph", "LapRLS", "LapSVM", "build_graph"]
 
 # Imported on first use, so that the command's --help does not wait for scikit-learn and numba.
 _HOMES = {
-    "estimators.propagation": ("CLGC",),
+    "estimators.propagation": ("CLGC", "GFHF", "LGC", "RMGT", "RMGTHOR"),
+    "estimators.manifold": ("LapRLS", "LapSVM"),
     "graph.build": ("build_graph",),
     "graph.graph": ("Graph",),
 }

@@ -38,11 +38,9 @@ class Laplacian:
 
     @cached_property
     def spectrum(self) -> tuple[float, float]:
-        """Bounds on the eigenvalues of L, over the rows that have any entry."""
-        mass = self.diagonal[self.diagonal > 0] / self.eta
-        if not len(mass):
-            return 0.0, 1.0
-        return (self.eta - 1) * mass.min(), (self.eta + 1) * mass.max()
+        """Bounds on the eigenvalues of L."""
+        mass = self.diagonal / self.eta
+        return (self.eta - 1) * mass.min(), (self.eta + 1) * (mass.max() or 1.0)
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ class Solution:
     """X, and for each column what the solver measured after it had finished.
 
     ``residuals`` are true relative residuals. ``errors`` are what ``tol`` is held against:
-    the residuals at power 1, and above it an estimate of the largest error over the largest entry.
+    the residuals for CG at power 1, and elsewhere the largest error over the largest entry.
     """
 
     values: Array

@@ -65,3 +65,21 @@ def knn_weights(X, k, metric="euclidean", affinity="local"):
         "connectivity": 1.0,
     }
     return np.where(listed | listed.T, kernels[affinity], 0.0)
+
+
+def spectrum(W, kind, eta):
+    return np.linalg.eigh(laplacian(W, kind, eta).toarray())
+
+
+def clgc_by_spectrum(spectrum, y, power, mu=0.1, mu_unlabeled=0.0):
+    """Eq. 7 for a uniform ω as kriging: labels and totals are observations of a Gaussian field."""
+    values, vectors = spectrum
+    known, Y = np.flatnonzero(y >= 0), one_hot(y)
+    root = vectors / np.sqrt(values**power + mu_unlabeled)
+    observed = np.vstack([root[known], root.mean(axis=0)])
+    noise = np.append(np.full(len(known), 1 / (mu - mu_unlabeled)), 0)
+    targets = (Y[known] - 1 / Y.shape[1]) * mu / (mu - mu_unlabeled)
+    weights = np.linalg.solve(
+        observed @ observed.T + np.diag(noise), np.vstack([targets, 0 * Y[0]])
+    )
+    return 1 / Y.shape[1] + root @ (observed.T @ weights)

@@ -6,19 +6,47 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 
+from ..decision import probabilities
 from ..graph.build import graph_of
 from ..graph.features import check_matrix
 from ..graph.graph import Graph
-from ..labels import Labels, check_enough, check_length, read_labels
-from ..runtime.messages import recording, warn
+from ..graph.laplacian import automatic_eta, hops_to, make_laplacian
+from ..labels import Labels, check_enough, check_length, class_shares, read_labels
+from ..methods.propagation import Scores
+from ..runtime.messages import recording, stage, warn
 from ..runtime.parameters import check_parameters
 from ..runtime.threads import using_threads
 from ..solvers.dense import check_dense_size
-from ..system import Array
+from ..system import Array, Laplacian, Solution
 
 GRAPH_PARAMETERS = ("n_neighbors", "metric", "affinity", "neighbors")
+
+
+@dataclass(frozen=True)
+class Task:
+    """One set of labels on one graph."""
+
+    graph: Graph
+    features: Any
+    labels: Labels
+    prior: Array
+    hops: Array
+    laplacian: Laplacian
+
+
+def warn_unconverged(solution: Solution, tol: float, power: int) -> None:
+    cures = 'a larger max_iter, solver="amg", a larger eta'
+    if power > 1:
+        cures = 'a lower power, a larger eta, laplacian="normalized", a larger max_iter'
+    warn(
+        f"The solve stopped after {solution.iterations} iterations at an error of "
+        f"{solution.errors.max():.1e}, above tol={tol:g}, so labels may be wrong. "
+        f'Try {cures}, a larger tol, or solver="dense" on small data.',
+        ConvergenceWarning,
+    )
 
 
 @dataclass(frozen=True)
@@ -39,6 +67,8 @@ class GraphEstimator(ClassifierMixin, BaseEstimator):
     affinity: str = "local"
     neighbors: str = "auto"
     eta: float | str = "auto"
+    class_prior: Any = "uniform"
+    decision: str = "auto"
     solver: str = "auto"
     tol: float = 1e-6
     max_iter: int = 2000
@@ -66,7 +96,8 @@ class GraphEstimator(ClassifierMixin, BaseEstimator):
             labels = read_labels(y, self.unlabeled, sample_weight)
             self._check_task(labels, data.n_rows if isinstance(data, Graph) else data.shape[0])
             graph = self._graph_for(data)
-            self._keep(graph, labels, self._infer(graph, labels))
+            features = None if data is graph or self._precomputed else data
+            self._keep(graph, labels, self._infer(graph, features, labels))
         if not isinstance(X, Graph):
             validate_data(self, X, skip_check_array=True)
         self.report_["seconds"] = {**seconds, "total": time.perf_counter() - started}
@@ -76,15 +107,47 @@ class GraphEstimator(ClassifierMixin, BaseEstimator):
         """`fit`, and return `transduction_`."""
         return self.fit(X, y, sample_weight).transduction_
 
-    def _infer(self, graph: Graph, labels: Labels) -> Outcome:
+    def _infer(self, graph: Graph, features: Any, labels: Labels) -> Outcome:
+        prior = class_shares(self.class_prior, labels)
+        with stage("setup"):
+            hops = hops_to(graph, labels.rows[labels.weights > 0])
+            kind, power = self._smoothness
+            eta = automatic_eta(hops, power) if self.eta == "auto" else float(self.eta)
+            task = Task(graph, features, labels, prior, hops, make_laplacian(graph, kind, eta))
+        scores, route = self._scores(task)
+        solution = scores.solution
+        if not solution.errors.max() <= self.tol:
+            warn_unconverged(solution, self.tol, power)
+        with stage("decision"):
+            shares = probabilities(scores.centred)
+            shares[labels.rows] = labels.shares.toarray()
+        report = {
+            "solver": route,
+            "eta": eta,
+            "iterations": solution.iterations,
+            "residuals": solution.residuals.tolist(),
+            "error": float(solution.errors.max()),
+            "history": solution.history,
+        }
+        F = np.add(scores.centred, scores.offset, out=scores.centred)
+        return Outcome(F, shares, shares.max(axis=1) * (hops >= 0), hops >= 0, report)
+
+    def _scores(self, task: Task) -> tuple[Scores, str]:
+        """The method's own F, and the name of the route that found it."""
         raise NotImplementedError
+
+    @property
+    def _smoothness(self) -> tuple[str, int]:
+        """The kind of Laplacian and its power. RMGT has no choice of either."""
+        return getattr(self, "laplacian", "unnormalized"), getattr(self, "power", 1)
 
     def _check_task(self, labels: Labels, n_rows: int) -> None:
         """Everything that can be refused before the slow steps."""
         check_length(labels, n_rows)
         check_enough(labels, self.unlabeled)
+        class_shares(self.class_prior, labels)
         if self.solver == "dense":
-            check_dense_size(n_rows, getattr(self, "power", 1))
+            check_dense_size(n_rows, self._smoothness[1])
 
     def _graph_for(self, data: Any) -> Graph:
         if not isinstance(data, Graph):

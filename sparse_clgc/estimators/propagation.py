@@ -1,72 +1,168 @@
 """The estimators that spread labels over the graph alone."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
+from scipy import sparse
 
-from ..decision import probabilities
-from ..graph.graph import Graph
-from ..graph.laplacian import automatic_eta, hops_to, make_laplacian
-from ..labels import Labels, class_shares
-from ..methods.propagation import deviations, spread
-from ..runtime.messages import stage, warn
+from ..methods.propagation import Scores, clgc, lgc, rmgt
+from ..runtime.messages import stage
 from ..solvers import prepare
-from ..system import System
-from .base import GraphEstimator, Outcome
+from ..system import Array, System
+from .base import GraphEstimator, Task
+
+
+class _Propagation(GraphEstimator):
+    _method = staticmethod(clgc)
+
+    def _sigma(self) -> tuple[float, float]:
+        """Σ on the labelled rows and on the others. By default, labels are pinned."""
+        return np.inf, 0.0
+
+    def _scores(self, task: Task) -> tuple[Scores, str]:
+        with stage("setup"):
+            sigma, load = fidelity(task, *self._sigma())
+            system = System(task.laplacian, sigma, self._smoothness[1])
+            solver = prepare(system, self.solver, self.tol, self.max_iter)
+        with stage("solve"):
+            return self._method(solver, load, task.prior), solver.route
+
+
+def fidelity(task: Task, labelled: float, unlabelled: float) -> tuple[Array, sparse.sparray]:
+    """Σ and ΣY. Rows that nothing determines, such as islands at η = 1, are pinned to ω."""
+    labels, laplacian = task.labels, task.laplacian
+    sigma = np.full(labels.n_rows, float(unlabelled))
+    if labels.sample_weight is not None:
+        sigma *= labels.sample_weight
+    pinned = np.isinf(labelled)
+    strength = (labels.weights > 0) * 1.0 if pinned else labelled * labels.weights
+    sigma[labels.rows] = np.where(strength > 0, np.inf, 0.0) if pinned else strength
+    load = labels.spread(strength)
+
+    loose = np.flatnonzero(task.hops < 0)
+    if laplacian.eta > 1:
+        loose = loose[laplacian.diagonal[laplacian.rank[loose]] == 0]
+    loose = loose[sigma[loose] == 0]
+    if len(loose):
+        sigma[loose] = np.inf
+        marks = sparse.csc_array((np.ones(len(loose)), (loose, 0 * loose)), (len(sigma), 1))
+        load = load + marks @ sparse.csc_array(task.prior[None])
+    return sigma, load
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class CLGC(GraphEstimator):
-    """Minimise tr(F'LF + (F - Y)'Σ(F - Y)), with rows that sum to 1 and columns to nω."""
+class CLGC(_Propagation):
+    """Constrained Local and Global Consistency (Sousa and Batista, 2016).
+
+    Minimises tr(F'LF + (F - Y)'Σ(F - Y)) over the F whose rows sum to 1 and whose columns
+    sum to nω.
+
+    >>> X = [[0.0], [0.1], [0.3], [5.0], [5.2], [5.3]]
+    >>> CLGC(n_neighbors=2).fit_predict(X, ["cat", None, None, None, None, "dog"]).tolist()
+    ['cat', 'cat', 'cat', 'dog', 'dog', 'dog']
+
+    Parameters
+    ----------
+    n_neighbors : int, default=10
+        Two rows are joined if either is among the other's nearest.
+    metric : str, default="euclidean"
+        "cosine", another of pynndescent's metrics, or "precomputed" if X holds distances.
+    affinity : {"local", "rbf", "connectivity", "precomputed"}, default="local"
+        The edge weights. With "precomputed", X is W.
+    neighbors : {"auto", "exact", "approximate"}, default="auto"
+    laplacian : {"normalized", "unnormalized"}, default="normalized"
+    eta : float or "auto", default="auto"
+        At least 1. The nearer to 1, the farther a label reaches.
+    power : int, default=1
+        L is raised to this power, from 1 to 5.
+    mu, mu_unlabeled : float, default=0.1 and 0.0
+        Σ on the labelled and on the unlabelled rows.
+    class_prior : "uniform", "labels", mapping or array, default="uniform"
+        ω, the expected share of each class.
+    decision : {"auto", "argmax", "scaled"}, default="auto"
+        How scores become classes. "argmax" is the paper's rule, and "scaled" meets ω.
+    solver : {"auto", "amg", "cg", "dense"}, default="auto"
+    tol : float, default=1e-6
+    max_iter : int, default=2000
+    unlabeled : object, default=-1
+        Marks an unknown class in y, as None, NaN and empty text always do.
+    n_jobs : int, default=-1
+    random_state : int, RandomState or None, default=0
+    verbose : int, default=0
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    transduction_ : ndarray of shape (n_rows,)
+        A class for every row. Given labels are kept.
+    scores_ : ndarray of shape (n_rows, n_classes)
+        The method's own F, whatever `decision` is. It is not a probability.
+    label_distributions_ : ndarray of shape (n_rows, n_classes)
+        Probabilities.
+    confidence_ : ndarray of shape (n_rows,)
+        An estimate of the chance that `transduction_` is right.
+    reached_ : ndarray of shape (n_rows,)
+        False where no path leads to a label, so that the class is a guess.
+    graph_ : Graph
+    n_iter_ : int
+    report_ : dict
+        What each "auto" became, residuals, recall and seconds by stage.
+    """
 
     laplacian: str = "normalized"
+    power: int = 1
     mu: float = 0.1
     mu_unlabeled: float = 0.0
-    class_prior: Any = "uniform"
 
-    def _check_task(self, labels: Labels, n_rows: int) -> None:
-        super()._check_task(labels, n_rows)
-        class_shares(self.class_prior, labels)
+    def _sigma(self) -> tuple[float, float]:
+        return self.mu, self.mu_unlabeled or 0.0
 
-    def _infer(self, graph: Graph, labels: Labels) -> Outcome:
-        prior = class_shares(self.class_prior, labels)
-        with stage("setup"):
-            hops = hops_to(graph, labels.rows[labels.weights > 0])
-            eta = automatic_eta(hops, 1) if self.eta == "auto" else float(self.eta)
-            laplacian = make_laplacian(graph, self.laplacian, eta)
-            sigma = np.full(graph.n_rows, float(self.mu_unlabeled))
-            sigma[labels.rows] = self.mu
-            if labels.sample_weight is not None:
-                sigma *= labels.sample_weight
-            load = labels.spread(sigma[labels.rows])
-            singular = (
-                (hops < 0) & (sigma == 0) & ((eta == 1) | (laplacian.diagonal == 0)[laplacian.rank])
-            )
-            sigma[singular] = np.inf
-            load = load + np.outer(singular, prior) if singular.any() else load
-            solver = prepare(System(laplacian, sigma), self.solver, self.tol, self.max_iter)
-        with stage("solve"):
-            from scipy import sparse
 
-            solution = spread(solver, sparse.csc_array(load))
-        if not solution.errors.max() <= self.tol:
-            warn(
-                f"The solve stopped after {solution.iterations} iterations at an error of "
-                f"{solution.errors.max():.1e}, above tol={self.tol:g}, so labels may be wrong. "
-                'Try a larger max_iter, solver="amg", a larger eta, or a larger tol.',
-                ConvergenceWarning,
-            )
-        with stage("decision"):
-            scores = deviations(solution.values[:, :-1], solution.values[:, -1], prior)
-            shares = probabilities(scores)
-            shares[labels.rows] = labels.shares.toarray()
-            scores += 1 / len(prior)
-        report = {
-            "solver": solver.route,
-            "eta": eta,
-            "iterations": solution.iterations,
-            "residuals": solution.residuals.tolist(),
-        }
-        return Outcome(scores, shares, shares.max(axis=1) * (hops >= 0), hops >= 0, report)
+@dataclass(kw_only=True, eq=False, repr=False)
+class LGC(_Propagation):
+    """Local and Global Consistency: minimises tr(F'LF + (F - Y)'Σ(F - Y)).
+
+    Parameters and attributes are those of `CLGC`, but `mu_unlabeled=None` means Σ = μI.
+    """
+
+    laplacian: str = "normalized"
+    power: int = 1
+    mu: float = 0.1
+    mu_unlabeled: float | None = None
+    _method = staticmethod(lgc)
+
+    def _sigma(self) -> tuple[float, float]:
+        return self.mu, self.mu if self.mu_unlabeled is None else self.mu_unlabeled
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class GFHF(_Propagation):
+    """Gaussian Fields and Harmonic Functions: minimises tr(F'LF) with F = Y on labelled rows.
+
+    Parameters and attributes are those of `CLGC`, without `mu` and `mu_unlabeled`.
+    """
+
+    laplacian: str = "normalized"
+    power: int = 1
+    _method = staticmethod(lgc)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RMGT(_Propagation):
+    """Robust Multi-class Graph Transduction: `GFHF` with columns that sum to nω.
+
+    It always takes the unnormalised Laplacian at power 1. The rest is as in `GFHF`.
+    """
+
+    _method = staticmethod(rmgt)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RMGTHOR(_Propagation):
+    """`RMGT` with Higher Order Regularisation: any Laplacian and power, and rows that sum to 1.
+
+    Parameters and attributes are those of `GFHF`.
+    """
+
+    laplacian: str = "normalized"
+    power: int = 1

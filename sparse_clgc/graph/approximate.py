@@ -59,7 +59,7 @@ def _search(
         points, "euclidean" if space.euclidean else space.metric, seed, effort
     )
     if space.euclidean:
-        lengths = space.from_squared(np.square(lengths, out=lengths))
+        lengths = space.neighbor_distances(np.square(lengths, out=lengths))
     return select_nearest(candidates, lengths, k, np.arange(len(candidates)))
 
 

@@ -60,7 +60,7 @@ def nearest_among(
     else:
         for slot, others in enumerate(candidates.T):
             squared[:, slot] = squared_norms(queries - points[others])
-    return select_nearest(candidates, space.from_squared(squared), k, skip)
+    return select_nearest(candidates, space.neighbor_distances(squared), k, skip)
 
 
 def select_nearest(

@@ -8,6 +8,7 @@ from ..system import Array, inverse_permutation
 
 MAX_EDGES = 2**31 - 1
 _AXES = 8
+_WINDOW = 512
 
 
 def leading_axes(sample: Array, count: int = _AXES) -> Array:
@@ -43,4 +44,9 @@ def locality_order(weights: sparse.csr_array) -> Array:
             f"The graph has {weights.nnz:,} entries, and the limit is {MAX_EDGES:,}. "
             "Use fewer neighbours."
         )
-    return reverse_cuthill_mckee(weights, symmetric_mode=True).astype(np.int32)
+    order = reverse_cuthill_mckee(weights, symmetric_mode=True).astype(np.int32)
+    # Runs of rows of one length let the processor predict where each row ends.
+    windows = order[: len(order) // _WINDOW * _WINDOW].reshape(-1, _WINDOW)
+    lengths = np.minimum(np.diff(weights.indptr), 255).astype(np.uint8)[windows]
+    windows[:] = np.take_along_axis(windows, lengths.argsort(axis=1, kind="stable"), axis=1)
+    return order

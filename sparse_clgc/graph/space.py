@@ -99,12 +99,17 @@ class Space:
 
     def from_squared(self, squared: Array) -> Array:
         """The metric's distances for squared euclidean ones, in place."""
-        if self.metric not in ANGULAR:
-            return np.sqrt(squared, out=squared)
-        squared /= 2
-        # Rows that share nothing are all equally far: none of them is a neighbour.
-        squared[np.abs(squared - 1) < 1e-6] = np.inf
-        return squared
+        if self.metric in ANGULAR:
+            return np.divide(squared, 2, out=squared)
+        return np.sqrt(squared, out=squared)
+
+    def neighbor_distances(self, squared: Array) -> Array:
+        """`from_squared`, with infinity for pairs that must not be neighbours."""
+        distances = self.from_squared(squared)
+        if self.metric in ANGULAR:
+            # Rows that share nothing are all equally far, so any choice would be invented.
+            distances[np.abs(distances - 1) < 1e-6] = np.inf
+        return distances
 
 
 def _densify(rows: Any) -> Array:

@@ -1,7 +1,12 @@
-"""Eq. 8 of the paper, from one block solve.
+"""The paper's five graph methods, from one block solve.
 
-With Θ = (L + Σ)⁻¹, write U = ΘΣY and v = Θ1.
+With Θ = (L + Σ)⁻¹, write U = ΘΣY and v = Θ1. Pinning the labelled rows (Σ = ∞) turns LGC into
+GFHF and CLGC into RMGTHOR, as Propositions 1 and 3 say, so each pair shares its function.
+Every function takes `load` = ΣY, in which a pinned row holds Y itself.
 """
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -9,27 +14,50 @@ from scipy import sparse
 from ..system import Array, Solution, Solver
 
 
-def spread(solver: Solver, load: sparse.sparray) -> Solution:
-    """[U | v], for `load` = ΣY. A pinned row holds Y instead, and takes no part in the 1."""
+@dataclass(frozen=True)
+class Scores:
+    """F = offset + centred, kept apart because on a large graph F is 1/c plus something tiny."""
+
+    centred: Array
+    offset: Array | float
+    influence: Array  # U
+    response: Array | None  # v
+    solution: Solution
+
+
+Method = Callable[[Solver, sparse.sparray, Array], Scores]
+
+
+def lgc(solver: Solver, load: sparse.sparray, prior: Array) -> Scores:
+    """Eq. 3, or Eq. 1 when pinned. The prior plays no part."""
+    solution = solver.solve(load)
+    return Scores(solution.values.copy(), 0.0, solution.values, None, solution)
+
+
+def rmgt(solver: Solver, load: sparse.sparray, prior: Array) -> Scores:
+    """Eq. 5: the columns sum to nω."""
     free = np.isfinite(solver.system.sigma)[:, None].astype(np.float64)
-    return solver.solve(sparse.hstack([load, sparse.csc_array(free)], format="csc"))
+    solution = solver.solve(sparse.hstack([load, sparse.csc_array(free)], format="csc"))
+    U, v = solution.values[:, :-1], solution.values[:, -1]
+    return with_totals(U, v, prior, solution)
 
 
-def meet_totals(U: Array, v: Array, totals: Array) -> Array:
-    """Add the smoothest correction that makes the columns sum to `totals`."""
-    mass = v.sum()
-    scores = v[:, None] * ((totals - U.sum(axis=0)) / (mass + (mass == 0)))
-    scores += U
-    return scores
+def clgc(solver: Solver, load: sparse.sparray, prior: Array) -> Scores:
+    """Eq. 8, or Eq. 6 when pinned: the columns sum to nω, and the rows to 1."""
+    return with_unit_rows(rmgt(solver, load, prior))
 
 
-def deviations(U: Array, v: Array, prior: Array) -> Array:
-    """F - 1/c for the F of Eq. 8: its columns sum to nω, and its rows to 1.
-
-    On a large graph F is 1/c plus something tiny. Leaving 1/c out of the totals changes each
-    row by a constant, which the last step removes, and keeps every digit of the rest.
-    """
+def with_totals(U: Array, v: Array, prior: Array, solution: Solution) -> Scores:
+    """U + v (nω - U'1)' / 1'v: the smoothest correction that gives the columns their totals."""
     n_rows, n_classes = U.shape
-    scores = meet_totals(U, v, n_rows * (prior - 1 / n_classes))
-    scores -= scores.mean(axis=1, keepdims=True)
-    return scores
+    share = (v / (v.sum() + (v.sum() == 0)))[:, None]
+    centred = share * (n_rows * (prior - 1 / n_classes) - U.sum(axis=0))
+    centred += U
+    return Scores(centred, share * (n_rows / n_classes), U, v, solution)
+
+
+def with_unit_rows(scores: Scores) -> Scores:
+    """Add to each row the constant that makes it sum to 1, in place."""
+    centred = scores.centred
+    centred -= centred.mean(axis=1, keepdims=True)
+    return Scores(centred, 1 / centred.shape[1], scores.influence, scores.response, scores.solution)

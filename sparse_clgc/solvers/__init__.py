@@ -1,12 +1,23 @@
-"""Three solvers behind the `Solver` protocol."""
+"""The solvers, behind the `Solver` protocol."""
 
 from ..system import Solver, System
 from .dense import DenseSolver
+from .inverses import MAX_RANGE
 from .iterative import IterativeSolver
+from .powers import PowerSolver
+
+# Up to here the dense mode takes about a second, and copes with any spectrum.
+_SMALL = 2500
 
 
 def prepare(system: System, name: str, tol: float, max_iter: int) -> Solver:
     """Do the work that does not depend on the right-hand sides."""
     if name == "dense":
         return DenseSolver(system)
-    return IterativeSolver(system, name != "cg", tol, max_iter)
+    if system.power == 1:
+        return IterativeSolver(system, name != "cg", tol, max_iter)
+    low, high = system.laplacian.spectrum
+    awkward = high**system.power > MAX_RANGE * (low**system.power + system.sigma.min())
+    if name == "auto" and awkward and len(system.sigma) <= _SMALL:
+        return DenseSolver(system)
+    return PowerSolver(system, tol, max_iter)

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from ..runtime.threads import over_rows
-from ..system import Array
+from ..system import Array, Laplacian
 from . import kernels
 
 WIDTHS = (4, 8, 16)
@@ -105,3 +105,14 @@ def dot(x: Array, y: Array) -> Array:
 def ratio(top: Array, bottom: Array) -> Array:
     """top / bottom, and 0 where bottom is not positive: padding, or a column that is finished."""
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
+
+
+def largest(block: Array) -> Array:
+    """The largest magnitude in each column."""
+    return np.max(over_rows(kernels.largest, len(block), block, grain=16384), axis=0)
+
+
+def explicit(laplacian: Laplacian, shift: float = 0.0) -> sparse.csr_array:
+    """L - shift I as one matrix."""
+    diagonal = sparse.diags_array(laplacian.diagonal - shift, format="csr")
+    return diagonal - scaled(laplacian.weights, laplacian.scale)

@@ -5,9 +5,10 @@ from scipy import linalg, sparse
 
 from ..runtime.memory import describe_bytes, ensure_memory
 from ..system import Array, Solution, System
-from .blocks import ratio, scaled
+from .blocks import explicit, ratio
 
 MAX_ROWS = 30_000
+_REFINEMENTS = 30
 
 
 def check_dense_size(n_rows: int, power: int = 1) -> None:
@@ -23,7 +24,11 @@ def check_dense_size(n_rows: int, power: int = 1) -> None:
 
 
 class DenseSolver:
-    """Cholesky on the rows that are not pinned, then iterative refinement."""
+    """A triangular factor of the rows that are not pinned, then iterative refinement.
+
+    Multiplying L^p out loses its small eigenvalues to rounding. The refinement applies L
+    p times instead, which keeps them, so the factor only has to be roughly right.
+    """
 
     route = "dense"
 
@@ -31,24 +36,57 @@ class DenseSolver:
         laplacian = system.laplacian
         check_dense_size(len(laplacian.order), system.power)
         self.system = system
-        matrix = sparse.diags_array(laplacian.diagonal) - scaled(laplacian.weights, laplacian.scale)
-        self.matrix = matrix.tocsr()[laplacian.rank][:, laplacian.rank]
+        self.matrix = explicit(laplacian)[laplacian.rank][:, laplacian.rank]
         self.free = np.flatnonzero(np.isfinite(system.sigma))
         self.sigma = system.sigma[self.free]
-        block = self.matrix[self.free][:, self.free].toarray()
+        self.squared = True
+        try:
+            self.factor = self._cholesky()
+        except linalg.LinAlgError:
+            self.factor = self._qr()
+
+    def _powered(self, x: Array, power: int) -> Array:
+        for _ in range(power):
+            x = self.matrix @ x
+        return x
+
+    def _cholesky(self) -> Array:
+        block = self._powered(self.matrix[:, self.free].toarray(), self.system.power - 1)
+        block = block[self.free] if len(block) > len(self.free) else block
         block[np.diag_indices_from(block)] += self.sigma
-        self.factor = linalg.cho_factor(block.T, overwrite_a=True, check_finite=False)
+        return linalg.cholesky(block.T, overwrite_a=True, check_finite=False)
+
+    def _qr(self) -> Array:
+        """The same factor from the system's square root, which needs half the digits."""
+        self.squared = False
+        ensure_memory(48 * len(self.free) ** 2, "An exact solve this ill-conditioned", "Raise eta.")
+        half = self._powered(np.eye(self.matrix.shape[0])[:, self.free], self.system.power // 2)
+        if self.system.power % 2:
+            values, vectors = linalg.eigh(self.matrix.toarray(), driver="evd")
+            half = (vectors * np.sqrt(np.abs(values))).T @ half
+        root = np.vstack([half, np.diag(np.sqrt(self.sigma))])
+        return linalg.qr(root, overwrite_a=True, mode="r")[0][: len(self.free)]
 
     def solve(self, rhs: Array | sparse.sparray) -> Solution:
         rhs = sparse.csr_array(rhs).toarray() if sparse.issparse(rhs) else np.asarray(rhs)
         x = rhs.copy()
         x[self.free] = 0.0
         first = residual = self._residual(rhs, x)
-        for _ in range(2):
-            x[self.free] += linalg.cho_solve(self.factor, residual, check_finite=False)
+        history = [np.inf]
+        for _ in range(_REFINEMENTS):
+            step = linalg.cho_solve((self.factor, False), residual, check_finite=False)
+            x[self.free] += step
             residual = self._residual(rhs, x)
+            errors = ratio(np.abs(step).max(axis=0, initial=0), np.abs(x).max(axis=0))
+            history.append(float(errors.max()))
+            if not 1e-13 < history[-1] < history[-2] / 2:
+                break
+        if not history[-1] < 1e-10 and self.squared and self.system.power > 1:
+            self.factor = self._qr()
+            return self.solve(rhs)
         residuals = ratio(np.linalg.norm(residual, axis=0), np.linalg.norm(first, axis=0))
-        return Solution(x, residuals, residuals, 1, [float(residuals.max())])
+        return Solution(x, residuals, errors, len(history) - 1, history[1:])
 
     def _residual(self, rhs: Array, x: Array) -> Array:
-        return (rhs - self.matrix @ x)[self.free] - self.sigma[:, None] * x[self.free]
+        smoothness = self._powered(x, self.system.power)
+        return (rhs - smoothness)[self.free] - self.sigma[:, None] * x[self.free]

@@ -6,9 +6,11 @@ import numpy as np
 
 from ..runtime.jit import kernel
 from ..system import Array
-from .lanes import load, store, widen, zeros
+from .lanes import load, prefetch, store, widen, zeros
 
 Csr = tuple[Array, Array, Array]
+# Entries between asking for a row and using it: about one trip to memory.
+_AHEAD = np.uint64(64)
 
 
 @kernel
@@ -25,10 +27,11 @@ def product(
 ) -> Array:  # fmt: skip
     """out = a (matrix x) + b y + c z. Returns the column sums of out * z."""
     indptr, indices, data = matrix
-    sums = widen(zeros(lanes))
+    sums, final = widen(zeros(lanes)), np.uint64(len(indices) - 1)
     for i in range(start, stop):
         total = zeros(lanes)
         for entry in range(indptr[i], indptr[i + 1]):
+            prefetch(x, indices[min(np.uint64(entry) + _AHEAD, final)], lanes)
             total += data[entry] * load(x, indices[entry], lanes)
         last = load(z, i, lanes)
         row = a * total + b * load(y, i, lanes) + c * last
@@ -95,3 +98,12 @@ def strong_entries(matrix: Csr, share: float) -> tuple[Array, Array]:
             count += data[entry] > share * largest
         starts[i + 1] = count
     return starts, columns[:count]
+
+
+@kernel
+def largest(block: Array, start: int, stop: int) -> Array:
+    out = np.zeros(block.shape[1])
+    for i in range(start, stop):
+        for column in range(len(out)):
+            out[column] = np.maximum(out[column], abs(block[i, column]))
+    return out

@@ -81,6 +81,22 @@ def store(_: Any, block: Any, row: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, block: Any, row: Any, lanes: Any) -> Any:
+    """Ask the processor for a row that will be loaded soon."""
+    stored = Lanes(block.dtype, lanes.count)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _row_address(context, builder, signature, args, stored)
+        address = builder.bitcast(address, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[_INT32] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for line in range(0, stored.width * stored.dtype.bitwidth // 8, 64):
+            builder.call(hint, [builder.gep(address, [_INT32(line)]), *map(_INT32, (0, 3, 1))])
+
+    return types.none(block, row, lanes), generate
+
+
+@intrinsic
 def widen(_: Any, value: Any) -> Any:
     """The same lanes in float64, for long sums."""
     result = Lanes(types.float64, value.width)
