@@ -26,3 +26,8 @@ def process(*command: Any) -> tuple[float, float]:
         raise SystemExit(done.stderr)
     seconds, kibibytes = done.stderr.split()[-2:]
     return float(seconds), float(kibibytes) * 1024 / 1e9
+
+
+def row(*cells: Any) -> None:
+    """Print one row of a Markdown table."""
+    print("|", " | ".join(map(str, cells)), "|", flush=True)

@@ -16,3 +16,35 @@ def pyamg_by_column(A, B: np.ndarray, tol: float = 1e-6) -> np.ndarray:
 
     solver = pyamg.smoothed_aggregation_solver(A)
     return np.column_stack([solver.solve(b, tol=tol, accel="cg", maxiter=2000) for b in B.T])
+
+
+def graphlearning_graph(X):
+    """Its own search (annoy above five dimensions) and its own self-tuning weights."""
+    import graphlearning as gl
+
+    return gl.weightmatrix.knn(X.toarray() if sparse.issparse(X) else X, 10)
+
+
+def graphlearning(method: str, W, y: np.ndarray, shares: np.ndarray | None = None) -> np.ndarray:
+    """`method` is "poisson", "laplace" or "randomwalk"."""
+    import graphlearning as gl
+
+    known = np.flatnonzero(y >= 0)
+    model = getattr(gl.ssl, method)(sparse.csr_matrix(W), class_priors=shares)
+    return model.fit_predict(known, y[known])
+
+
+def label_spreading(W, y: np.ndarray) -> np.ndarray:
+    """On a given W, with the α = 0.99 of its paper: its default of 0.2 reaches a few hops."""
+    from sklearn.semi_supervised import LabelSpreading
+
+    model = LabelSpreading(kernel=lambda *_: sparse.csr_matrix(W), alpha=0.99, max_iter=1000)
+    return model.fit(np.zeros((len(y), 1)), y).transduction_
+
+
+def scikit_network(W, y: np.ndarray) -> np.ndarray:
+    """Its PageRank classifier, with the damping and iterations for labels to travel far."""
+    from sknetwork.classification import PageRankClassifier
+
+    known = {int(row): int(y[row]) for row in np.flatnonzero(y >= 0)}
+    return PageRankClassifier(0.99, n_iter=100).fit_predict(sparse.csr_matrix(W), known)

@@ -49,6 +49,11 @@ class Labels:
         """The weighted number of labels in each class."""
         return self.weights @ self.shares
 
+    @property
+    def tally(self) -> Array:
+        """`counts`, with the weights scaled to a mean of 1."""
+        return self.counts * (np.count_nonzero(self.weights) / self.weights.sum())
+
     def only(self, kept: Array) -> "Labels":
         """The same classes, with some of the labelled rows."""
         return replace(self, rows=self.rows[kept], shares=self.shares[kept])
@@ -78,6 +83,11 @@ def read_labels(y: Any, unlabeled: Any, sample_weight: Any = None) -> Labels:
     else:
         raise ValueError(f"y must have one label a row, and it has the shape {values.shape}.")
     return replace(labels, sample_weight=_check_sample_weight(sample_weight, labels.n_rows))
+
+
+def labels_per_class(counts: Array) -> float:
+    """The geometric mean, which one much-labelled class does not dominate."""
+    return float(np.exp(np.log(counts[counts > 0]).mean()))
 
 
 def check_length(labels: Labels, n_rows: int) -> None:

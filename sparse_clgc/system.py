@@ -61,6 +61,7 @@ class Solution:
 
     ``residuals`` are true relative residuals. ``errors`` are what ``tol`` is held against:
     the residuals for CG at power 1, and elsewhere the largest error over the largest entry.
+    ``noise`` estimates the error in each row.
     """
 
     values: Array
@@ -68,6 +69,7 @@ class Solution:
     errors: Array
     iterations: int
     history: list[float]
+    noise: Array | None = None
 
 
 class Solver(Protocol):

@@ -57,7 +57,7 @@ def test_permuting_rows_and_classes_permutes_the_scores(case, seed):
     assert oracles.score_error(moved[:, names], scores[rows]) < 1e-6
 
 
-@pytest.mark.parametrize("eta", [1.0, 1.0001, 1.01])
+@pytest.mark.parametrize("eta", [1.0, 1.000002, 1.0001, 1.01])
 def test_a_deep_hierarchy_is_exact_in_few_iterations(eta):
     X, truth = make_moons(12_000, noise=0.12, random_state=0)
     graph, y = build_graph(X), hide(truth, 20)

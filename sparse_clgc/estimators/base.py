@@ -6,21 +6,22 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 
-from ..decision import probabilities
+from ..decision.rules import Verdict, decide
+from ..decision.table import LocalTable
 from ..graph.build import graph_of
 from ..graph.features import check_matrix
 from ..graph.graph import Graph
-from ..graph.laplacian import automatic_eta, hops_to, make_laplacian
-from ..labels import Labels, check_enough, check_length, class_shares, read_labels
+from ..graph.laplacian import automatic_eta, hops_to
+from ..labels import Labels, check_enough, check_length, class_shares, labels_per_class, read_labels
 from ..methods.propagation import Scores
-from ..runtime.messages import recording, stage, warn
+from ..runtime.messages import recording, stage
 from ..runtime.parameters import check_parameters
 from ..runtime.threads import using_threads
 from ..solvers.dense import check_dense_size
-from ..system import Array, Laplacian, Solution
+from ..system import Array
+from .diagnostics import check_convergence, check_rows, check_shares
 
 GRAPH_PARAMETERS = ("n_neighbors", "metric", "affinity", "neighbors")
 
@@ -33,20 +34,8 @@ class Task:
     features: Any
     labels: Labels
     prior: Array
-    hops: Array
-    laplacian: Laplacian
-
-
-def warn_unconverged(solution: Solution, tol: float, power: int) -> None:
-    cures = 'a larger max_iter, solver="amg", a larger eta'
-    if power > 1:
-        cures = 'a lower power, a larger eta, laplacian="normalized", a larger max_iter'
-    warn(
-        f"The solve stopped after {solution.iterations} iterations at an error of "
-        f"{solution.errors.max():.1e}, above tol={tol:g}, so labels may be wrong. "
-        f'Try {cures}, a larger tol, or solver="dense" on small data.',
-        ConvergenceWarning,
-    )
+    reached: Array
+    eta: float
 
 
 @dataclass(frozen=True)
@@ -57,6 +46,8 @@ class Outcome:
     probabilities: Array
     confidence: Array
     reached: Array
+    prior: Array
+    verdict: Verdict
     report: dict[str, Any]
 
 
@@ -77,7 +68,7 @@ class GraphEstimator(ClassifierMixin, BaseEstimator):
     random_state: Any = 0
     verbose: int = 0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, graph: Graph | None = None) -> Self:
         """Label every row.
 
         Parameters
@@ -85,9 +76,13 @@ class GraphEstimator(ClassifierMixin, BaseEstimator):
         X : array-like, sparse matrix or Graph
             Features; distances if `metric` is "precomputed"; W if `affinity` is.
         y : array-like of shape (n_rows,)
-            Classes, with `unlabeled`, None or NaN where unknown.
+            Classes, with `unlabeled`, None or NaN where unknown. Or an n_rows × n_classes
+            array of shares, with a row of zeros where unknown.
         sample_weight : array-like of shape (n_rows,), optional
             Scales how closely each row is held to its label.
+        graph : Graph, optional
+            The graph of X, if it is already built. Unlike a Graph passed as X, this leaves
+            the model with features, which `predict` and the kernel methods need.
         """
         started = time.perf_counter()
         check_parameters(**self.get_params())
@@ -95,8 +90,13 @@ class GraphEstimator(ClassifierMixin, BaseEstimator):
             data = X if isinstance(X, Graph) else check_matrix(X)
             labels = read_labels(y, self.unlabeled, sample_weight)
             self._check_task(labels, data.n_rows if isinstance(data, Graph) else data.shape[0])
-            graph = self._graph_for(data)
-            features = None if data is graph or self._precomputed else data
+            graph = self._graph_for(data if graph is None else graph)
+            check_length(labels, graph.n_rows)
+            features = (
+                None
+                if isinstance(data, Graph) or "precomputed" in (graph.metric, graph.affinity)
+                else data
+            )
             self._keep(graph, labels, self._infer(graph, features, labels))
         if not isinstance(X, Graph):
             validate_data(self, X, skip_check_array=True)
@@ -111,26 +111,49 @@ class GraphEstimator(ClassifierMixin, BaseEstimator):
         prior = class_shares(self.class_prior, labels)
         with stage("setup"):
             hops = hops_to(graph, labels.rows[labels.weights > 0])
-            kind, power = self._smoothness
-            eta = automatic_eta(hops, power) if self.eta == "auto" else float(self.eta)
-            task = Task(graph, features, labels, prior, hops, make_laplacian(graph, kind, eta))
+            power = self._smoothness[1]
+            eta = self.eta
+            if isinstance(eta, str):
+                rows_by_hops = np.bincount(hops[hops >= 0])
+                eta = automatic_eta(rows_by_hops, labels_per_class(labels.tally), power)
+            task = Task(graph, features, labels, prior, hops >= 0, float(eta))
         scores, route = self._scores(task)
-        solution = scores.solution
-        if not solution.errors.max() <= self.tol:
-            warn_unconverged(solution, self.tol, power)
-        with stage("decision"):
-            shares = probabilities(scores.centred)
-            shares[labels.rows] = labels.shares.toarray()
+        F, offset, solution = scores.centred, scores.offset, scores.solution
+        check_convergence(solution.errors.max(), solution.iterations, self.tol, power)
         report = {
             "solver": route,
-            "eta": eta,
+            "eta": task.eta,
             "iterations": solution.iterations,
             "residuals": solution.residuals.tolist(),
             "error": float(solution.errors.max()),
             "history": solution.history,
         }
-        F = np.add(scores.centred, scores.offset, out=scores.centred)
-        return Outcome(F, shares, shares.max(axis=1) * (hops >= 0), hops >= 0, report)
+        influence, noise = scores.influence, solution.noise
+        del scores, solution
+        with stage("decision"):
+            if self.decision == "auto" and self._sharpens:
+                del influence  # as large as F
+                influence, noise = self._sharpened_influence(task)
+            noise = np.zeros(graph.n_rows) if noise is None else noise
+            table = LocalTable(
+                graph,
+                labels,
+                task.reached,
+                influence,
+                noise,
+                F if self.decision == "argmax" else None,
+            )
+            verdict = decide(table, self.decision, prior, labels.tally)
+        F += offset
+        return Outcome(F, table.values, table.confidence, task.reached, prior, verdict, report)
+
+    @property
+    def _sharpens(self) -> bool:
+        return False
+
+    def _sharpened_influence(self, task: Task) -> tuple[Array, Array | None]:
+        """U on the sharpened graph, and its noise."""
+        raise NotImplementedError
 
     def _scores(self, task: Task) -> tuple[Scores, str]:
         """The method's own F, and the name of the route that found it."""
@@ -175,20 +198,24 @@ class GraphEstimator(ClassifierMixin, BaseEstimator):
         self.scores_, self.label_distributions_ = outcome.scores, outcome.probabilities
         self.transduction_ = labels.classes[outcome.probabilities.argmax(axis=1)]
         self.confidence_, self.reached_ = outcome.confidence, outcome.reached
-        unreached = int(np.count_nonzero(~outcome.reached))
+        self._report(graph.neighbors, graph.recall, int(np.sum(~outcome.reached)), outcome)
+
+    def _report(self, search: str, recall: float | None, unreached: int, outcome: Outcome) -> None:
+        verdict = outcome.verdict
+        n_rows = int(verdict.counts.sum())
         self.report_ = {
-            "neighbors": graph.neighbors,
-            "recall": graph.recall,
-            "unreached": unreached,
+            "neighbors": search,
+            "recall": recall,
             **outcome.report,
+            "decision": verdict.rule,
+            "class_prior": outcome.prior.tolist(),
+            "class_shares": (verdict.counts / n_rows).tolist(),
+            "unreached": unreached,
+            "undecided": verdict.undecided,
         }
         self.n_iter_ = self.report_["iterations"]
-        if unreached:
-            warn(
-                f"{unreached:,} of {graph.n_rows:,} rows are unreached: no path leads from them to "
-                "a label, so their class is a guess (reached_ is False, confidence_ is 0). "
-                "Label a row in each island, or raise n_neighbors."
-            )
+        check_rows(n_rows, unreached, verdict.undecided)
+        check_shares(verdict.rule, outcome.prior, verdict.counts / n_rows)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..graph.build import seed_of
 from ..graph.kernel import choose_landmarks, kernel_columns, roughness
-from ..methods.manifold import laprls, lapsvm, regularized_basis, smooth_modes
+from ..graph.laplacian import make_laplacian
+from ..methods.manifold import laprls, lapsvm, regularized_basis, ridge, smooth_modes
 from ..methods.propagation import Scores
 from ..runtime.memory import ensure_memory
 from ..runtime.messages import stage
@@ -38,13 +41,19 @@ class _Manifold(GraphEstimator):
             columns = kernel_columns(
                 task.features, task.graph.metric, landmarks, task.graph.n_neighbors
             )
-            modes = smooth_modes(columns[landmarks], roughness(columns, task.laplacian, self.power))
+            laplacian = make_laplacian(task.graph, self.laplacian, task.eta)
+            modes = smooth_modes(columns[landmarks], roughness(columns, laplacian, self.power))
             basis = regularized_basis(*modes, self.gamma_a, self.gamma_i)
         with stage("solve"):
             known = columns[labels.rows] @ basis
             solution = self._learner(known, labels.shares.toarray(), labels.weights, self.max_iter)
             F = columns @ (basis @ solution.values)
-        return Scores(F, 0.0, F.copy(), None, solution), "dense" if rank == n_rows else "nystrom"
+            influence = F.copy()
+            if self._learner is lapsvm:
+                # The decision rules read evidence for a class, from 0 up, and not from -1.
+                presence = ridge(known, np.ones((len(known), 1)), labels.weights)
+                influence = (F + columns @ (basis @ presence)) / 2
+        return Scores(F, 0.0, influence, solution), "dense" if rank == n_rows else "nystrom"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

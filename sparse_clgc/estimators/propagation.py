@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from ..graph.laplacian import make_laplacian, sharpened_laplacian
 from ..methods.propagation import Scores, clgc, lgc, rmgt
 from ..runtime.messages import stage
 from ..solvers import prepare
-from ..system import Array, System
+from ..system import Array, Laplacian, System
 from .base import GraphEstimator, Task
+from .diagnostics import check_convergence
 
 
 class _Propagation(GraphEstimator):
@@ -20,17 +22,31 @@ class _Propagation(GraphEstimator):
         return np.inf, 0.0
 
     def _scores(self, task: Task) -> tuple[Scores, str]:
+        kind, power = self._smoothness
         with stage("setup"):
-            sigma, load = fidelity(task, *self._sigma())
-            system = System(task.laplacian, sigma, self._smoothness[1])
-            solver = prepare(system, self.solver, self.tol, self.max_iter)
+            laplacian = make_laplacian(task.graph, kind, task.eta)
+            sigma, load = fidelity(task, laplacian, *self._sigma())
+            solver = prepare(System(laplacian, sigma, power), self.solver, self.tol, self.max_iter)
         with stage("solve"):
             return self._method(solver, load, task.prior), solver.route
 
+    @property
+    def _sharpens(self) -> bool:
+        return self._smoothness[1] == 1
 
-def fidelity(task: Task, labelled: float, unlabelled: float) -> tuple[Array, sparse.sparray]:
+    def _sharpened_influence(self, task: Task) -> tuple[Array, Array | None]:
+        laplacian, tol = sharpened_laplacian(task.graph, task.eta), min(100 * self.tol, 0.1)
+        sigma, load = fidelity(task, laplacian, *self._sigma())
+        solution = prepare(System(laplacian, sigma), self.solver, tol, self.max_iter).solve(load)
+        check_convergence(solution.errors.max(), solution.iterations, tol, 1)
+        return solution.values, solution.noise
+
+
+def fidelity(
+    task: Task, laplacian: Laplacian, labelled: float, unlabelled: float
+) -> tuple[Array, sparse.sparray]:
     """Σ and ΣY. Rows that nothing determines, such as islands at η = 1, are pinned to ω."""
-    labels, laplacian = task.labels, task.laplacian
+    labels = task.labels
     sigma = np.full(labels.n_rows, float(unlabelled))
     if labels.sample_weight is not None:
         sigma *= labels.sample_weight
@@ -39,7 +55,7 @@ def fidelity(task: Task, labelled: float, unlabelled: float) -> tuple[Array, spa
     sigma[labels.rows] = np.where(strength > 0, np.inf, 0.0) if pinned else strength
     load = labels.spread(strength)
 
-    loose = np.flatnonzero(task.hops < 0)
+    loose = np.flatnonzero(~task.reached)
     if laplacian.eta > 1:
         loose = loose[laplacian.diagonal[laplacian.rank[loose]] == 0]
     loose = loose[sigma[loose] == 0]

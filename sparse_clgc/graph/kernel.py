@@ -37,7 +37,9 @@ def kernel_columns(X: Any, metric: str, landmarks: Array, k: int) -> Array:
         columns[rows] = _distances(space, space.embed(X[rows], np.float64), anchors)
     columns[landmarks, np.arange(len(landmarks))] = 0.0
     k = min(k, len(landmarks) - 1)
-    bandwidth = paper_bandwidth(np.partition(columns[landmarks], k, axis=1)[:, k])
+    radius = np.partition(columns[landmarks], k, axis=1)[:, k]
+    # One far outlier must not set the mean.
+    bandwidth = paper_bandwidth(np.minimum(radius, 30 * np.median(radius) or np.inf))
     bandwidth *= float(__import__("os").environ.get("BW", 1))
     for rows in slices:
         # Far enough is zero: products of smaller numbers would be slow denormals.

@@ -21,7 +21,6 @@ class Scores:
     centred: Array
     offset: Array | float
     influence: Array  # U
-    response: Array | None  # v
     solution: Solution
 
 
@@ -31,12 +30,12 @@ Method = Callable[[Solver, sparse.sparray, Array], Scores]
 def lgc(solver: Solver, load: sparse.sparray, prior: Array) -> Scores:
     """Eq. 3, or Eq. 1 when pinned. The prior plays no part."""
     solution = solver.solve(load)
-    return Scores(solution.values.copy(), 0.0, solution.values, None, solution)
+    return Scores(solution.values.copy(), 0.0, solution.values, solution)
 
 
 def rmgt(solver: Solver, load: sparse.sparray, prior: Array) -> Scores:
     """Eq. 5: the columns sum to nω."""
-    free = np.isfinite(solver.system.sigma)[:, None].astype(np.float64)
+    free = np.isfinite(solver.system.sigma)[:, None] * unit_of_ones(load.sum(), *load.shape)
     solution = solver.solve(sparse.hstack([load, sparse.csc_array(free)], format="csc"))
     U, v = solution.values[:, :-1], solution.values[:, -1]
     return with_totals(U, v, prior, solution)
@@ -47,17 +46,22 @@ def clgc(solver: Solver, load: sparse.sparray, prior: Array) -> Scores:
     return with_unit_rows(rmgt(solver, load, prior))
 
 
+def unit_of_ones(total_load: float, n_rows: int, n_classes: int) -> float:
+    """The size of v is free. With this one its error counts as much as that of a column of U."""
+    return total_load / (n_rows * n_classes)
+
+
 def with_totals(U: Array, v: Array, prior: Array, solution: Solution) -> Scores:
     """U + v (nω - U'1)' / 1'v: the smoothest correction that gives the columns their totals."""
     n_rows, n_classes = U.shape
     share = (v / (v.sum() + (v.sum() == 0)))[:, None]
     centred = share * (n_rows * (prior - 1 / n_classes) - U.sum(axis=0))
     centred += U
-    return Scores(centred, share * (n_rows / n_classes), U, v, solution)
+    return Scores(centred, share * (n_rows / n_classes), U, solution)
 
 
 def with_unit_rows(scores: Scores) -> Scores:
     """Add to each row the constant that makes it sum to 1, in place."""
     centred = scores.centred
     centred -= centred.mean(axis=1, keepdims=True)
-    return Scores(centred, 1 / centred.shape[1], scores.influence, scores.response, scores.solution)
+    return Scores(centred, 1 / centred.shape[1], scores.influence, scores.solution)

@@ -21,6 +21,7 @@ def solve_in_batches(
         rhs = sparse.csc_array(rhs)
     values = np.empty(rhs.shape)
     residuals, errors = np.empty((2, rhs.shape[1]))
+    noise = np.zeros(rhs.shape[0])
     history: list[float] = []
     for columns in column_batches(rhs.shape[1]):
         part = solve_block(gather(rhs, columns, laplacian.rank, scale))
@@ -28,5 +29,6 @@ def solve_in_batches(
         width = columns.stop - columns.start
         residuals[columns], errors[columns] = part.residuals[:width], part.errors[:width]
         history = [max(pair) for pair in zip_longest(history, part.history, fillvalue=0.0)]
+        noise = np.maximum(noise, scale * part.noise)
         del part
-    return Solution(values, residuals, errors, len(history), history)
+    return Solution(values, residuals, errors, len(history), history, noise[laplacian.rank])

@@ -32,12 +32,14 @@ def column_batches(n_columns: int, width: int = WIDTHS[-1]) -> Iterator[slice]:
     return (slice(first, min(first + width, n_columns)) for first in range(0, n_columns, width))
 
 
-def gather(rhs: Any, columns: slice, rank: Array, scale: Array) -> Array:
+def gather(
+    rhs: Any, columns: slice, rank: Array, scale: Array, dtype: DTypeLike = np.float64
+) -> Array:
     """Some columns of a dense or CSC matrix as a block: row i goes to `rank[i]`, and is scaled."""
-    block = new_block(len(rank), columns.stop - columns.start)
+    width = columns.stop - columns.start
+    block = new_block(len(rank), width, dtype)
     if not sparse.issparse(rhs):
-        block[rank, : columns.stop - columns.start] = rhs[:, columns]
-        block *= scale[:, None]
+        over_rows(kernels.gather, len(rank), block, rhs, columns.start, width, rank, scale)
         return block
     for lane, column in enumerate(range(columns.start, columns.stop)):
         entries = slice(rhs.indptr[column], rhs.indptr[column + 1])
@@ -65,10 +67,12 @@ def with_entries(matrix: sparse.csr_array, data: Array) -> sparse.csr_array:
     return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
 
 
-def scaled(matrix: sparse.csr_array, scale: Array) -> sparse.csr_array:
-    """S matrix S, on the same index arrays."""
-    data = np.empty(len(matrix.data))
-    over_rows(kernels.scale_entries, len(scale), data, arrays(matrix), scale)
+def scaled(
+    matrix: sparse.csr_array, left: Array, right: Array | None = None, dtype: DTypeLike = np.float64
+) -> sparse.csr_array:
+    """diag(left) matrix diag(right), on the same index arrays. `right` defaults to `left`."""
+    data, right = np.empty(len(matrix.data), dtype), left if right is None else right
+    over_rows(kernels.scale_entries, len(left), data, arrays(matrix), left, right)
     return with_entries(matrix, data)
 
 
@@ -110,6 +114,13 @@ def ratio(top: Array, bottom: Array) -> Array:
 def largest(block: Array) -> Array:
     """The largest magnitude in each column."""
     return np.max(over_rows(kernels.largest, len(block), block, grain=16384), axis=0)
+
+
+def row_peaks(block: Array, factors: Array) -> Array:
+    """The largest magnitude in each row, after a factor for each column."""
+    peaks = np.empty(len(block))
+    over_rows(kernels.row_peaks, len(block), peaks, block, factors, grain=16384)
+    return peaks
 
 
 def explicit(laplacian: Laplacian, shift: float = 0.0) -> sparse.csr_array:

@@ -11,6 +11,8 @@ from .hierarchy import Level
 
 # Jacobi's weight. The levels' eigenvalues are below 2, so any weight below 1 is stable.
 DAMPING = 0.85
+# Below a level this small, more visits would be mostly Python's time.
+_KRYLOV_ROWS = 5000
 
 
 def unit_multiply(coupling: sparse.csr_array) -> Multiply:
@@ -30,7 +32,9 @@ class Cycle:
         coupling = self.level.coupling
         self.out = new_block(coupling.shape[0], width, coupling.dtype)
         self.work = like(self.out)
-        self.coarser = Cycle(levels[1:], width, krylov) if len(levels) > 1 else None
+        self.coarser = None
+        if len(levels) > 1:
+            self.coarser = Cycle(levels[1:], width, krylov and len(self.out) > _KRYLOV_ROWS)
 
     def __call__(self, residual: Array) -> Array:
         """An approximate solution for `residual`, valid until the next call."""

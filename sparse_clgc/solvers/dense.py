@@ -85,7 +85,9 @@ class DenseSolver:
             self.factor = self._qr()
             return self.solve(rhs)
         residuals = ratio(np.linalg.norm(residual, axis=0), np.linalg.norm(first, axis=0))
-        return Solution(x, residuals, errors, len(history) - 1, history[1:])
+        noise = 1e-14 * np.abs(x).max(axis=1)
+        noise[self.free] += np.abs(step).max(axis=1)
+        return Solution(x, residuals, errors, len(history) - 1, history[1:], noise)
 
     def _residual(self, rhs: Array, x: Array) -> Array:
         smoothness = self._powered(x, self.system.power)

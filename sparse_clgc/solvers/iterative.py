@@ -6,15 +6,15 @@ from scipy import sparse
 from ..runtime.messages import progress
 from ..system import Array, Solution, System
 from .batches import solve_in_batches
-from .blocks import combine, dot, like, product, ratio, scaled, with_entries
-from .cg import Precondition, conjugate_gradients
+from .blocks import combine, dot, like, product, ratio, row_peaks, scaled, with_entries
+from .cg import conjugate_gradients
 from .cycle import Cycle, unit_multiply
 from .hierarchy import Level, build_levels
 
 # Below this η - 1, float32 cannot hold the smallest eigenvalues of the system.
-_SINGLE_PRECISION_GAP = 5e-6
+_SINGLE_PRECISION_GAP = 1e-6
 # Below this η - 1, the coarse levels do most of the work and deserve a K-cycle.
-_KRYLOV_GAP = 5e-3
+_KRYLOV_GAP = 1.5e-3
 # The updated residual drifts from the true one: replace it each time it has shrunk this much.
 _REFRESH = 3e-4
 
@@ -60,9 +60,12 @@ class IterativeSolver:
             self._add_pull_of_pinned_rows(target, start)
         norms = np.sqrt(dot(target, target))
         combine(target, ratio(np.ones(1), norms), target, 0.0, target)
-        x, residuals, history = self._iterate(target)
+        x, residuals, history, correction = self._iterate(target)
         combine(start, 1.0, start, norms, x)
-        return Solution(start, residuals, residuals, len(history), history)
+        # Multigrid turns a residual into an error. Without it, the error is larger than the
+        # residual by about the distance that the iterations have carried it.
+        noise = row_peaks(correction, norms * (1 if len(self.levels) > 1 else len(history)))
+        return Solution(start, residuals, residuals, len(history), history, noise)
 
     def _add_pull_of_pinned_rows(self, target: Array, start: Array) -> None:
         laplacian = self.system.laplacian
@@ -71,7 +74,8 @@ class IterativeSolver:
         edges = laplacian.weights[self.pinned].multiply(free).T.tocsr()
         product(target, 1.0, edges, laplacian.scale[self.pinned, None] * start[self.pinned], 1.0)
 
-    def _iterate(self, target: Array) -> tuple[Array, Array, list[float]]:
+    def _iterate(self, target: Array) -> tuple[Array, Array, list[float], Array]:
+        """The solution, its true residuals, their history, and the last correction."""
         fine = self.levels[0].coupling
         x, residual = like(target), like(target, fine.dtype)
 
@@ -80,10 +84,10 @@ class IterativeSolver:
             return np.sqrt(dot(residual, residual))
 
         combine(residual, 1.0, target, 0.0, target)
-        precondition: Precondition = Cycle(self.levels, target.shape[1], self.krylov)
+        cycle = Cycle(self.levels, target.shape[1], self.krylov)
         history: list[float] = []
         checked, stalls = 1.0, 0
-        for norms in conjugate_gradients(unit_multiply(fine), precondition, x, residual):
+        for norms in conjugate_gradients(unit_multiply(fine), cycle, x, residual):
             last = len(history) + 1 >= self.max_iter or not np.isfinite(norms).all()
             if last or norms.max() <= max(self.tol, _REFRESH * checked):
                 norms = refresh()
@@ -94,4 +98,4 @@ class IterativeSolver:
             progress(f"iteration {len(history)}, residual {history[-1]:.1e}")
             if last:
                 break
-        return x, norms, history
+        return x, norms, history, cycle.out if len(self.levels) > 1 else residual

@@ -64,12 +64,35 @@ def dot(x: Array, y: Array, lanes: Any, start: int, stop: int) -> Array:
 
 
 @kernel
-def scale_entries(out: Array, matrix: Csr, scale: Array, start: int, stop: int) -> None:
-    """out = the entries of S matrix S, with S = diag(scale)."""
+def scale_entries(
+    out: Array, matrix: Csr, left: Array, right: Array, start: int, stop: int
+) -> None:
+    """out = the entries of diag(left) matrix diag(right)."""
     indptr, indices, data = matrix
     for i in range(start, stop):
         for entry in range(indptr[i], indptr[i + 1]):
-            out[entry] = scale[i] * data[entry] * scale[indices[entry]]
+            out[entry] = left[i] * data[entry] * right[indices[entry]]
+
+
+@kernel
+def gather(
+    block: Array, source: Array, first_column: int, width: int, rank: Array, scale: Array,
+    start: int, stop: int,
+) -> None:  # fmt: skip
+    """The way back from `scatter`."""
+    for i in range(start, stop):
+        for column in range(width):
+            block[rank[i], column] = scale[rank[i]] * source[i, first_column + column]
+
+
+@kernel
+def row_peaks(out: Array, block: Array, factors: Array, start: int, stop: int) -> None:
+    """out = the largest of |block * factors| in each row."""
+    for i in range(start, stop):
+        peak = 0.0
+        for column in range(len(factors)):
+            peak = max(peak, abs(block[i, column] * factors[column]))
+        out[i] = peak
 
 
 @kernel

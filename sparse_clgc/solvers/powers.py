@@ -13,7 +13,7 @@ from scipy import sparse
 from ..runtime.messages import progress
 from ..system import Array, Solution, System
 from .batches import solve_in_batches
-from .blocks import combine, dot, explicit, largest, like, product, ratio
+from .blocks import combine, dot, explicit, largest, like, product, ratio, row_peaks
 from .cg import conjugate_gradients
 from .inverses import (
     PolynomialInverse,
@@ -115,4 +115,5 @@ class PowerSolver:
             progress(f"iteration {len(history)}, error {history[-1]:.1e}")
             stalled = len(history) - np.argmin(history) > min(5 / np.sqrt(self.theta), 500)
             if history[-1] <= self.tol or len(history) >= self.max_iter or stalled:
-                return Solution(x, ratio(norms, first), errors, len(history), history)
+                noise = row_peaks(correction, np.minimum(1, 2 * shrinkage) / self.theta)
+                return Solution(x, ratio(norms, first), errors, len(history), history, noise)

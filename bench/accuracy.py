@@ -1,0 +1,113 @@
+"""Accuracy and calibration with the defaults, beside the peers on the same graphs and draws."""
+
+import argparse
+import warnings
+from functools import partial
+from pathlib import Path
+
+import data
+import numpy as np
+import peers
+from accuracy_cases import (
+    Case,
+    all_cases,
+    built,
+    calibration_error,
+    digits,
+    fashion_part,
+    loaded,
+    lopsided,
+    scored_rows,
+)
+from measure import row, timed
+from sklearn.metrics import roc_auc_score
+
+from sparse_clgc import CLGC
+from sparse_clgc.benchmark.cases import draw_labels
+
+PEERS = {
+    "Poisson": partial(peers.graphlearning, "poisson"),
+    "Laplace": partial(peers.graphlearning, "laplace"),
+    "random walk": partial(peers.graphlearning, "randomwalk"),
+    "LabelSpreading": lambda W, y, _: peers.label_spreading(W, y),
+    "scikit-network": lambda W, y, _: peers.scikit_network(W, y),
+}
+
+
+def ours(case: Case) -> list[str]:
+    accuracies, confidences, rights = [], [], []
+    for y in case.labels():
+        model = CLGC(class_prior=case.prior).fit(case.graph, y)
+        rows = scored_rows(case, y, model.reached_)
+        rights.append(model.transduction_[rows] == case.truth[rows])
+        confidences.append(model.confidence_[rows])
+        accuracies.append(100 * rights[-1].mean())
+    each_draw = np.mean(list(map(calibration_error, confidences, rights)))
+    confidence, right = np.concatenate(confidences), np.concatenate(rights)
+    surer = confidence > np.median(confidence)
+    paper = CLGC(class_prior=case.prior, decision="argmax", eta=model.report_["eta"])
+    cost = [timed(partial(m.fit, case.graph, y), 3)[0] for m in (model, paper)]
+    return [
+        f"{np.mean(accuracies):.1f}",
+        f"{calibration_error(confidence, right):.3f} ({each_draw:.3f})",
+        f"{100 * (right[surer].mean() - right[~surer].mean()):.0f}",
+        f"{cost[0] / cost[1]:.1f}",
+    ]
+
+
+def theirs(case: Case) -> list[str]:
+    W, shares = case.graph.weights, case.prior if case.shares_given else None
+    # graphlearning divides by the degree, so a lone node gets a loop.
+    W = W + peers.sparse.diags_array(1.0 * (W.sum(axis=1) == 0))
+    accuracies = []
+    for y in case.labels():
+        rows = scored_rows(case, y, CLGC().fit(case.graph, y).reached_)
+        accuracies.append(
+            [np.mean((run(W, y, shares) == case.truth)[rows]) for run in PEERS.values()]
+        )
+    return [f"{100 * mean:.1f}" for mean in np.mean(accuracies, axis=0)]
+
+
+def lopsided_labels() -> None:
+    for n_rows in (70_000, 10_000, 1500):
+        load, taken = fashion_part(n_rows), []
+        graph, truth = built(load, ()), loaded(load)[1]
+        for heavy in range(10):
+            labels = CLGC().fit_predict(graph, lopsided(truth, heavy))
+            taken.append(np.mean(labels[truth != heavy] == heavy))
+        print(
+            f"60 labels against 2, {n_rows:,} rows: "
+            f"takes {np.mean(taken):.1%} of the others, at most {max(taken):.1%}"
+        )
+
+
+def one_class_left_out() -> None:
+    for load in (data.fashion, digits):
+        graph, truth, results = built(load, ()), loaded(load)[1], []
+        for absent in range(10):
+            y = np.where(truth == absent, -1, draw_labels(truth, 5, absent))
+            confidence, novel = CLGC().fit(graph, y).confidence_[y < 0], (truth == absent)[y < 0]
+            auc = roc_auc_score(novel, -confidence)
+            results.append([confidence[novel].mean(), confidence[~novel].mean(), auc])
+        summary = "confidence {:.2f} against {:.2f}, AUC {:.2f}".format(*np.mean(results, axis=0))
+        print(f"{load.__name__}, one class left out: {summary}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--citations", type=Path, help="a folder with cora/ and citeseer/")
+    parser.add_argument("--only", choices=["ours", "peers"])
+    parser.add_argument("--match", default="", help="run the cases with this in their name")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")
+    cases = [case for case in all_cases(args.citations) if args.match in case.name]
+    if args.only != "peers":
+        row("Case", "accuracy", "calibration error (of one draw)", "surer half's lead", "cost")
+        for case in cases:
+            row(case.name, *ours(case))
+        lopsided_labels()
+        one_class_left_out()
+    if args.only != "ours":
+        row("Case", *PEERS)
+        for case in cases:
+            row(case.name, *theirs(case))

@@ -1,0 +1,106 @@
+"""The rows that a decision works on, in parts, so that the rules need not know where they are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from ..graph.graph import Graph
+from ..labels import Labels
+from ..runtime.threads import over_rows, row_slices
+from ..solvers import blocks
+from ..system import Array
+
+T = TypeVar("T")
+
+SAMPLE = 12_000
+# Each smoothing step takes this much from the neighbours, and the rest from the row's own start.
+SMOOTHING_STEPS, SMOOTHING_PULL = 6, 0.85
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some rows. The steps of a decision write into these arrays."""
+
+    values: Array  # U at first, and the probabilities in the end
+    scores: Array | None  # the method's F up to a constant a row, if the rule reads it
+    noise: Array  # the solver's error in `values`
+    reached: Array
+    known: Array  # positions of the labelled rows
+    shares: sparse.csr_array  # and their labels
+    sampled: Array  # positions of the rows that stand for the rest
+    strength: Array  # the influence of all labels together
+    confidence: Array
+    undecided: Array
+
+    def keep_labels(self) -> None:
+        if len(self.known):
+            self.values[self.known] = self.shares.toarray()
+
+
+class Table(Protocol):
+    def each(self, step: Callable[[Part], T]) -> list[T]:
+        """Run `step` on every part."""
+
+    def smooth(self) -> None:
+        """Average `values` over the graph, by `smoothing_step`."""
+
+
+def sample_rate(n_reached: int, n_classes: int) -> float:
+    return min(1.0, max(SAMPLE, 20 * n_classes) / max(1, n_reached))
+
+
+def smoothing_step(
+    out: Array, walk: sparse.csr_array, now: Array, start: Array, known: Array
+) -> None:
+    blocks.product(out, SMOOTHING_PULL, walk, now, 1 - SMOOTHING_PULL, start)
+    out[known] = start[known]
+
+
+def random_walk(weights: sparse.csr_array, degree: Array) -> sparse.csr_array:
+    """D⁻¹W in float32."""
+    inverse = blocks.ratio(np.ones(1), degree)
+    return blocks.scaled(weights, inverse, np.ones(weights.shape[1]), np.float32)
+
+
+class LocalTable:
+    """Rows in this process's memory. `values` is overwritten."""
+
+    def __init__(
+        self, graph: Graph, labels: Labels, reached: Array, values: Array, noise: Array,
+        scores: Array | None,
+    ) -> None:  # fmt: skip
+        self.graph, self.known, self.values = graph, labels.rows, values
+        n_rows, n_classes = values.shape
+        strength, self.confidence = np.empty((2, n_rows))
+        self.undecided = np.zeros(n_rows, bool)
+        rate = sample_rate(int(reached.sum()), n_classes)
+        sampled = reached & (np.random.default_rng(0).random(n_rows, np.float32) < rate)
+        self.parts = []
+        for rows in row_slices(n_rows, n_classes):
+            own = slice(*np.searchsorted(labels.rows, [rows.start, rows.stop]))
+            self.parts.append(
+                Part(
+                    values[rows], None if scores is None else scores[rows], noise[rows],
+                    reached[rows], labels.rows[own] - rows.start, labels.shares[own],
+                    np.flatnonzero(sampled[rows]), strength[rows], self.confidence[rows],
+                    self.undecided[rows],
+                )
+            )  # fmt: skip
+
+    def each(self, step: Callable[[Part], T]) -> list[T]:
+        groups = over_rows(lambda a, b: list(map(step, self.parts[a:b])), len(self.parts), grain=1)
+        return [result for group in groups for result in group]
+
+    def smooth(self) -> None:
+        graph, ones = self.graph, np.ones(self.graph.n_rows)
+        walk, known = random_walk(graph._weights, graph._degree), graph._rank[self.known]
+        for columns in blocks.column_batches(self.values.shape[1]):
+            now = start = blocks.gather(self.values, columns, graph._rank, ones, np.float32)
+            buffers = blocks.like(start), blocks.like(start)
+            for step in range(SMOOTHING_STEPS):
+                smoothing_step(buffers[step % 2], walk, now, start, known)
+                now = buffers[step % 2]
+            blocks.scatter(self.values, columns, graph._order, ones, now)
