@@ -26,9 +26,8 @@ def one_method(name: str) -> list[str]:
         model = getattr(sparse_clgc, name)()
         seconds, _ = timed(partial(model.fit, X, y, graph=graph))
         plain = np.argmax(model.scores_, axis=1)
-        cells += [
-            f"{100 * accuracy(model.transduction_, truth, y):.1f} ({100 * accuracy(plain, truth, y):.1f})"
-        ]
+        shares = (100 * accuracy(labels, truth, y) for labels in (model.transduction_, plain))
+        cells.append("{:.1f} ({:.1f})".format(*shares))
     return [*cells, f"{seconds:.1f}"]
 
 

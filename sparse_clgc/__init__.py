@@ -1,27 +1,47 @@
 """Labels for millions of rows from a few, by Constrained Local and Global Consistency.
 
-The names in ``__all__`` are the public interface. Every module below is private.
+The public interface is ``__all__`` here and in ``sparse_clgc.plot``. Other modules are private.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .estimators.manifold import LapRLS, LapSVM
-    from .estimators.propagation import CLGC, GFHF, LGC, RMGT, RMGTHOR
-    from .graph.build import build_graph
-    from .graph.graph import Graph
+    from .estimators.manifold import LapRLS as LapRLS, LapSVM as LapSVM
+    from .estimators.propagation import (
+        CLGC as CLGC,
+        GFHF as GFHF,
+        LGC as LGC,
+        RMGT as RMGT,
+        RMGTHOR as RMGTHOR,
+    )
+    from .estimators.saving import load as load
+    from .graph.build import build_graph as build_graph
+    from .graph.graph import Graph as Graph
+    from .io.cells import annotate as annotate
+    from .workflows.evaluation import evaluate as evaluate
+    from .workflows.folds import LabeledKFold as LabeledKFold
+    from .workflows.suggestion import suggest as suggest
+    from .workflows.suspects import suspect_labels as suspect_labels
+    from .workflows.tuning import tune as tune
 
 __version__ = "0.1.0"
-__all__ = ["CLGC", "GFHF", "LGC", "RMGT", "RMGTHOR", "Graph", "LapRLS", "LapSVM", "build_graph"]
 
 # Imported on first use, so that the command's --help does not wait for scikit-learn and numba.
 _HOMES = {
-    "estimators.propagation": ("CLGC", "GFHF", "LGC", "RMGT", "RMGTHOR"),
     "estimators.manifold": ("LapRLS", "LapSVM"),
+    "estimators.propagation": ("CLGC", "GFHF", "LGC", "RMGT", "RMGTHOR"),
+    "estimators.saving": ("load",),
     "graph.build": ("build_graph",),
     "graph.graph": ("Graph",),
+    "io.cells": ("annotate",),
+    "workflows.evaluation": ("evaluate",),
+    "workflows.folds": ("LabeledKFold",),
+    "workflows.suggestion": ("suggest",),
+    "workflows.suspects": ("suspect_labels",),
+    "workflows.tuning": ("tune",),
 }
+__all__ = sorted(name for names in _HOMES.values() for name in names)
 
 
 def __getattr__(name: str) -> Any:

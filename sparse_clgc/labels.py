@@ -58,6 +58,29 @@ class Labels:
         """The same classes, with some of the labelled rows."""
         return replace(self, rows=self.rows[kept], shares=self.shares[kept])
 
+    def followed_by(self, more: "Labels") -> "Labels":
+        """These rows and then those of `more`, with the classes of both."""
+        classes = self.classes
+        if not set(more.classes.tolist()) <= set(classes.tolist()):
+            classes, _ = _encode(
+                np.append(classes.astype(object), more.classes.astype(object)), None
+            )
+        position = {name: code for code, name in enumerate(classes.tolist())}
+
+        def renamed(part: Labels) -> sparse.csr_array:
+            codes = np.array([position[name] for name in part.classes.tolist()], int)
+            entries = (part.shares.data, codes[part.shares.indices], part.shares.indptr)
+            return sparse.csr_array(entries, (len(part.rows), len(classes)))
+
+        weights = self.sample_weight
+        return Labels(
+            classes,
+            np.append(self.rows, self.n_rows + more.rows),
+            sparse.vstack([renamed(self), renamed(more)], format="csr"),
+            self.n_rows + more.n_rows,
+            None if weights is None else np.append(weights, np.ones(more.n_rows)),
+        )
+
     def spread(self, strength: Array) -> sparse.csc_array:
         """Y as an n × c matrix, with each labelled row multiplied by its `strength`."""
         shares = self.shares.tocoo()

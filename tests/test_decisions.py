@@ -4,8 +4,7 @@ import numpy as np
 import oracles
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from samples import accuracy, awkward_graphs, blobs, hide
 from test_inputs import ALL, ON_GRAPHS, assert_sound
 

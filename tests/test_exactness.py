@@ -3,8 +3,7 @@
 import numpy as np
 import oracles
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from samples import awkward_graphs, blobs, hide
 from sklearn.datasets import make_moons
 from sklearn.exceptions import ConvergenceWarning

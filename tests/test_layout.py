@@ -12,8 +12,9 @@ import sparse_clgc
 
 ROOT = Path(sparse_clgc.__file__).parent
 LAYERS = [
-    "__main__", "__init__", "cli", "benchmark", "io", "workflows", "distributed", "estimators",
-    "archive", "decision", "labels", "graph", "methods", "solvers", "runtime", "system",
+    "__main__", "__init__", "cli", "benchmark", "plot",
+    "io", "workflows", "distributed", "estimators",
+    "limits", "decision", "labels", "graph", "methods", "solvers", "runtime", "system",
 ]  # fmt: skip
 
 

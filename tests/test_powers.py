@@ -6,8 +6,7 @@ from functools import cache
 import numpy as np
 import oracles
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.polynomial.chebyshev import chebval
 from samples import awkward_graphs, hide
 from sklearn.exceptions import ConvergenceWarning

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,9 @@ _BAD_PATHS = (FileNotFoundError, IsADirectoryError, NotADirectoryError, Permissi
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. Returns 0 on success, 2 for bad input and 1 for any other failure."""
     args = make_parser().parse_args(argv)
+    args.started = time.perf_counter()
+    if getattr(args, "output", None) == "-":
+        args.output = None
     module, _, function = args.run.partition(":")
     try:
         with _plain_warnings(), _terminate_as_interrupt():

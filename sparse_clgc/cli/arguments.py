@@ -1,17 +1,38 @@
 """The commands and their options."""
 
 import argparse
+import csv
+from collections.abc import Callable
 from typing import Any
 
 from .. import __version__
 from ..runtime.parameters import CHOICES
 
-
-def _eta(text: str) -> float | str:
-    return text if text == "auto" else float(text)
+METHODS = ("clgc", "lgc", "gfhf", "rmgt", "rmgthor", "laprls", "lapsvm")
 
 
-_eta.__name__ = "eta"  # argparse names the type in its message
+def _kind(description: str, convert: Callable[[str], Any], allowed: Any = None) -> Any:
+    def parse(text: str) -> Any:
+        try:
+            value = convert(text)
+        except ValueError:
+            value = None
+        if value is None or (allowed and not allowed(value)):
+            raise argparse.ArgumentTypeError(f"expected {description}, and got {text!r}")
+        return value
+
+    return parse
+
+
+_eta = _kind("auto or a number", lambda text: text if text == "auto" else float(text))
+_count = _kind("a whole number of at least 1", int, lambda value: value >= 1)
+_share = _kind("a number from 0 to 1", float, lambda value: 0 <= value <= 1)
+_names = _kind("names with commas between them", lambda text: next(csv.reader([text]), None))
+_delimiter = _kind(
+    "one character, or tab",
+    lambda text: "\t" if text in ("tab", "\\t") else text,
+    lambda value: len(value) == 1 and value not in '"\r\n',
+)
 
 # The estimators' parameters. One that is not given keeps the estimator's own default.
 MODEL_OPTIONS: dict[str, tuple[Any, str]] = {
@@ -21,9 +42,14 @@ MODEL_OPTIONS: dict[str, tuple[Any, str]] = {
     "neighbors": (str, "kind of search (auto)"),
     "laplacian": (str, "(normalized)"),
     "eta": (_eta, "at least 1: the nearer to 1, the farther labels reach (auto)"),
+    "power": (int, "of the Laplacian, 1 to 5 (1)"),
     "mu": (float, "how closely labelled rows keep their label (0.1)"),
     "mu_unlabeled": (float, "how closely other rows are held to zero (0)"),
     "class_prior": (str, "uniform (default), labels, shares as 0.7,0.3, or cat=0.7,dog=0.3"),
+    "decision": (str, "from scores to classes; argmax is the paper's rule (auto)"),
+    "gamma_a": (float, "laprls and lapsvm: the kernel norm's weight (1e-4)"),
+    "gamma_i": (float, "laprls and lapsvm: the graph's weight (1)"),
+    "n_components": (int, "laprls and lapsvm: the kernel's rank (2000)"),
     "solver": (str, "(auto)"),
     "tol": (float, "the solver's tolerance (1e-6)"),
     "max_iter": (int, "the solver's limit on iterations (2000)"),
@@ -46,18 +72,125 @@ def make_parser() -> argparse.ArgumentParser:
         sub.set_defaults(run=run)
         return sub
 
+    def fitting(name: str, run: str, summary: str, output: str) -> argparse.ArgumentParser:
+        sub = command(name, run, summary)
+        _add_input(sub, with_labels=True)
+        _add_output(sub, output)
+        sub.add_argument("--plot", metavar="FILE", help="draw the result: .png, .svg or .pdf")
+        if name != "evaluate":
+            sub.add_argument("--save", metavar="FILE", help="keep the model, as .npz, for predict")
+        if name in ("evaluate", "tune", "review"):
+            sub.add_argument(
+                "--group-column", metavar="NAME", help="keeps near-duplicates in one fold"
+            )
+        if name in ("evaluate", "tune"):
+            sub.add_argument("--folds", type=_count, metavar="N", help="of the held-out labels")
+        _add_model_options(sub)
+        return sub
+
+    table = ".csv, .tsv, .csv.gz or .parquet"
     command("demo", "demo:demo", "label 1,797 handwritten digits from 50, and print the accuracy")
-    label = command("label", "label:label", "label every row of a file")
-    label.add_argument("input", help="a .npy file of features")
-    label.add_argument("--labels", required=True, help="a .npy file of classes, -1 where unknown")
-    label.add_argument("-o", "--output", help="a CSV file (default: standard output)")
-    _add_model_options(label)
+    _add_label_output(
+        fitting("label", "label:label", "label every row of a file", f"{table}; or an .h5ad copy")
+    )
+    predict = command("predict", "label:predict", "label new rows with a saved model")
+    predict.add_argument("model", help="a file that --save wrote")
+    _add_input(predict, with_labels=False)
+    _add_output(predict, f"{table}; or an .h5ad copy")
+    _add_label_output(predict)
+    fitting(
+        "evaluate",
+        "workflows:evaluate",
+        "estimate the accuracy from the given labels",
+        "the report, as text",
+    )
+    _add_label_output(
+        fitting(
+            "tune",
+            "workflows:tune",
+            "choose k, the power, mu and eta",
+            f"the tuned labels: {table}",
+        )
+    )
+    review = fitting("review", "workflows:review", "list the given labels that look wrong", table)
+    review.add_argument(
+        "-n", "--count", type=_count, help="rows to list (default: all that are disputed)"
+    )
+    suggest = fitting("suggest", "workflows:suggest", "list the rows to label next", table)
+    suggest.add_argument("-n", "--count", type=_count, default=10, help="rows to list (10)")
     command("warmup", "demo:warmup", "compile ahead of time, for images and CI")
     return parser
 
 
+def _add_input(parser: argparse.ArgumentParser, with_labels: bool) -> None:
+    parser.add_argument(
+        "input",
+        help="CSV, TSV, xlsx, Parquet, .npy, .npz, .mtx, svmlight or .h5ad; - is standard input",
+    )
+    add = parser.add_argument_group("input").add_argument
+    add("--id-column", metavar="NAME", help="(default: a column called id, else the row number)")
+    if with_labels:
+        add("--label-column", metavar="NAME", help="in the input, or in the --labels file")
+        add("--labels", metavar="FILE", help="ids and labels; or one label a row, as text or .npy")
+        add(
+            "--unlabeled",
+            metavar="TEXT",
+            default="-1",
+            help="marks unknown, as an empty cell does (-1)",
+        )
+        add("--edges", action="store_true", help="the input is a graph: source, target[, weight]")
+        add(
+            "--columns",
+            type=_names,
+            action="extend",
+            metavar="A,B",
+            help="the features (default: all others)",
+        )
+        add(
+            "--standardize",
+            "--standardise",
+            action="store_true",
+            help="give each feature mean 0 and variance 1",
+        )
+        add("--use-rep", metavar="KEY", help=".h5ad: X, or a key of obsm or obsp")
+    add(
+        "--exclude",
+        type=_names,
+        action="extend",
+        metavar="A,B",
+        help="columns that are not features",
+    )
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is names")
+    add("--delimiter", type=_delimiter, metavar="CHAR", help="(default: detected)")
+    add("--decimal", choices=(".", ","), metavar="MARK", help=". or , (default: detected)")
+    add("--encoding", help="(default: UTF-8, UTF-16 or Windows-1252, detected)")
+    add("--sheet", metavar="NAME", help="xlsx (default: the first)")
+
+
+def _add_output(parser: argparse.ArgumentParser, formats: str) -> None:
+    parser.add_argument("-o", "--output", metavar="FILE", help=formats)
+    parser.add_argument(
+        "--json",
+        nargs="?",
+        const="-",
+        metavar="FILE",
+        help="write a report, to standard output if no FILE",
+    )
+
+
+def _add_label_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
+    parser.add_argument(
+        "--min-confidence", type=_share, default=0.0, metavar="P",
+        help="below this a row is uncertain, and its label is left empty (0)",
+    )  # fmt: skip
+
+
 def _add_model_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("model (defaults in brackets)")
+    add = parser.add_argument_group("model (defaults in brackets)").add_argument
+    add("--method", type=str.lower, choices=METHODS, default="clgc", help="(clgc)")
     for name, (kind, summary) in MODEL_OPTIONS.items():
-        flag = "--" + name.replace("_", "-")
-        group.add_argument(flag, type=kind, choices=CHOICES.get(name), help=summary)
+        choices = CHOICES.get(name)
+        shown = None if choices else {int: "N", float: "X"}.get(kind, "VALUE")
+        add("--" + name.replace("_", "-"), type=kind, choices=choices, metavar=shown, help=summary)
+    add("--verbose", type=int, nargs="?", const=1, metavar="N", help="progress (on a terminal)")

@@ -1,30 +1,81 @@
-"""The `label` command."""
+"""The commands that write a label for every row."""
 
-import csv
-import sys
+import re
+import warnings
 from argparse import Namespace
-from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-import numpy as np
+from scipy import sparse
 
-from ..estimators.propagation import CLGC
-from ..runtime.files import replacing
-from .arguments import MODEL_OPTIONS
+from ..estimators import prediction
+from ..estimators.base import GraphEstimator
+from ..estimators.diagnostics import check_new_rows
+from ..estimators.saving import load
+from ..io.reading import read_dataset
+from ..io.results import Result
+from ..io.sources import open_source
+from ..plot import plot_labels
+from .job import Job, check_destinations, describe, make_job, request_of
+from .output import finish, write_plot, write_result
 
 
 def label(args: Namespace) -> None:
-    settings = {name: value for name in MODEL_OPTIONS if (value := getattr(args, name)) is not None}
-    if "," in settings.get("class_prior", ""):
-        settings["class_prior"] = [float(share) for share in settings["class_prior"].split(",")]
-    X, y = np.load(args.input, mmap_mode="r"), np.load(args.labels)
-    model = CLGC(verbose=sys.stderr.isatty(), **settings).fit(X, y)
-    status = np.where(model.reached_, "inferred", "unreached")
-    status[model._labels.rows] = "given"
-    names = np.where(model.reached_, model.transduction_.astype(str), "")
-    with ExitStack() as stack:
-        out = sys.stdout
-        if args.output:
-            out = stack.enter_context(stack.enter_context(replacing(args.output)).open("w"))
-        writer = csv.writer(out, lineterminator="\n")
-        writer.writerow(["id", "label", "confidence", "status"])
-        writer.writerows(zip(range(len(y)), names, model.confidence_.round(4), status))
+    job = make_job(args)
+    model = job.model.fit(job.data.X, job.y)
+    summary = write_result(args, fitted_result(args, job, model))
+    keep(args, job, model)
+    finish(args, summary, report=model.report_)
+
+
+def fitted_result(args: Namespace, job: Job, model: GraphEstimator) -> Result:
+    least, in_full = getattr(args, "min_confidence", 0.0), getattr(args, "probabilities", False)
+    return Result.of_fit(model, job.data.ids, least, in_full)
+
+
+def keep(args: Namespace, job: Job, model: GraphEstimator) -> None:
+    """--save and --plot."""
+    if args.save:
+        job.remember_columns(model)
+        model.set_params(verbose=0).save(args.save)
+    write_plot(args, lambda: plot_labels(model))
+
+
+def predict(args: Namespace) -> None:
+    check_destinations(args, args.input, args.model)
+    model = load(args.model)
+    if not isinstance(model, GraphEstimator) or model._features is None:
+        raise ValueError(
+            f"{args.model} holds a graph and no features, so it cannot place new rows. Save a "
+            "model from features (for an .h5ad file, with --use-rep X_pca or --use-rep X)."
+        )
+    X, ids = _matching_features(args, model)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")  # matched above
+        probabilities, reached = prediction.predict(model, X)
+    check_new_rows(reached)
+    result = Result.of(
+        ids, model.classes_, probabilities, reached, [], args.min_confidence, args.probabilities
+    )
+    finish(args, write_result(args, result))
+
+
+def _matching_features(args: Namespace, model: GraphEstimator) -> tuple[Any, list[str] | None]:
+    request, names = request_of(args), list(getattr(model, "feature_names_in_", []))
+    kind = "text"
+    if args.input != "-" and Path(args.input).is_file():
+        with open_source(args.input) as source:
+            kind = source.kind
+    # The parts of an embedding are called "column[0]", "column[1]" and so on.
+    wholes = list(dict.fromkeys(re.sub(r"\[\d+\]$", "", name) for name in names))
+    if kind == "h5ad" and len(wholes) == 1 < len(names):
+        request = replace(request, use_rep=wholes[0])
+    elif names and kind in ("text", "xlsx", "parquet", "h5ad"):
+        request = replace(request, columns=wholes if kind == "parquet" else names, use_rep="X")
+    data = read_dataset(args.input, request)
+    describe(data)
+    X, width = data.X, model.n_features_in_
+    if kind == "svmlight" and X.shape[1] < width:  # its last columns happen to be empty
+        X = sparse.csr_array((X.data, X.indices, X.indptr), (X.shape[0], width))
+    return X, data.ids

@@ -1,6 +1,5 @@
 """The decision rules. Each turns the influence U of the labels into votes, in place."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -21,28 +20,22 @@ _SHARPNESS = 1.5
 _FAINT = 1e-4
 
 
-@dataclass(frozen=True)
-class Verdict:
-    rule: str
-    setting: Setting
-    undecided: int
-    counts: Array  # rows in each class
-
-
-def decide(table: Table, decision: str, prior: Array, label_counts: Array) -> Verdict:
-    """Leave probabilities in the table's `values`, and fill its confidence."""
+def decide(
+    table: Table, decision: str, prior: Array, label_counts: Array, slack: float = 1.0
+) -> dict[str, Any]:
+    """Leave probabilities in the table's `values`, fill its confidence, and report."""
     rule = decision
     if decision == "auto":
         rule = "balanced" if np.allclose(prior, prior[0]) else "scaled"
-    mass, n_reached = totals(table.each(_mass))
+    mass, size, profile, n_reached = totals(table.each(_mass))
     if rule == "argmax":
-        table.each(partial(_from_scores, mass.sum() / n_reached))
+        table.each(partial(_from_scores, size / n_reached))
     elif rule == "scaled":
         offsets = prior_offsets(np.vstack(table.each(_sampled_logs)), prior)
         table.each(partial(_rescale, offsets))
     else:
         factors = label_count_factors(np.vstack(table.each(_sampled_values)), mass, label_counts)
-        table.each(partial(_remove_background, factors, factors * mass / n_reached))
+        table.each(partial(_remove_background, factors, factors * mass / (profile or 1), slack))
 
     spreads = np.vstack(table.each(_sampled_values)).std(axis=1)
     table.each(partial(_to_votes, _SHARPNESS / max(np.median(spreads), 1e-9)))
@@ -58,7 +51,12 @@ def decide(table: Table, decision: str, prior: Array, label_counts: Array) -> Ve
         np.quantile(margin, 0.1),
     )
     undecided, counts = totals(table.each(partial(_conclude, setting, prior)))
-    return Verdict(rule + ", smoothed" * (decision == "auto"), setting, undecided, counts)
+    return {
+        "decision": rule + ", smoothed" * (decision == "auto"),
+        "class_prior": prior.tolist(),
+        "class_shares": (counts / counts.sum()).tolist(),
+        "undecided": undecided,
+    }
 
 
 def totals(results: list[Any]) -> list[Any]:
@@ -66,12 +64,12 @@ def totals(results: list[Any]) -> list[Any]:
     return [sum(values) for values in zip(*results)]
 
 
-def _mass(part: Part) -> tuple[Array, int]:
+def _mass(part: Part) -> tuple[Array, float, float, int]:
     if not part.reached.all():
         part.values[~part.reached] = 0.0
-    sizes = np.abs(part.values)
-    part.strength[:] = sizes @ np.ones(sizes.shape[1]) + _TINY
-    return np.ones(len(sizes)) @ sizes, int(part.reached.sum())
+    part.strength[:] = np.abs(part.values) @ np.ones(part.values.shape[1]) + _TINY
+    mass = np.ones(len(part.values)) @ part.values
+    return mass, part.strength.sum(), part.profile @ part.reached, int(part.reached.sum())
 
 
 def _sampled_values(part: Part) -> Array:
@@ -109,8 +107,8 @@ def _rescale(offsets: Array, part: Part) -> None:
     part.noise[:] /= part.strength
 
 
-def _remove_background(factors: Array, background: Array, part: Part) -> None:
-    """Eq. 8's correction for a uniform ω, but never more than the row's own influence.
+def _remove_background(factors: Array, background: Array, slack: float, part: Part) -> None:
+    """Eq. 8's correction for a uniform ω, but at most the row's own influence over `slack`.
 
     Far from the labels, the full correction would outweigh them.
     """
@@ -118,7 +116,8 @@ def _remove_background(factors: Array, background: Array, part: Part) -> None:
     values *= factors
     part.strength[:] = np.abs(values) @ np.ones(len(factors)) + _TINY
     values /= part.strength[:, None]
-    values -= np.outer(1 / np.maximum(part.strength, background.sum()), background)
+    full = np.abs(part.profile) * np.abs(background).sum()
+    values -= np.outer(part.profile / np.maximum(part.strength, slack * full), background)
     part.noise[:] /= part.strength
 
 

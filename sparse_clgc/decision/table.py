@@ -27,6 +27,7 @@ class Part:
     values: Array  # U at first, and the probabilities in the end
     scores: Array | None  # the method's F up to a constant a row, if the rule reads it
     noise: Array  # the solver's error in `values`
+    profile: Array  # how a load spread over all rows would show in `values`
     reached: Array
     known: Array  # positions of the labelled rows
     shares: sparse.csr_array  # and their labels
@@ -70,7 +71,7 @@ class LocalTable:
 
     def __init__(
         self, graph: Graph, labels: Labels, reached: Array, values: Array, noise: Array,
-        scores: Array | None,
+        profile: Array, scores: Array | None,
     ) -> None:  # fmt: skip
         self.graph, self.known, self.values = graph, labels.rows, values
         n_rows, n_classes = values.shape
@@ -84,7 +85,7 @@ class LocalTable:
             self.parts.append(
                 Part(
                     values[rows], None if scores is None else scores[rows], noise[rows],
-                    reached[rows], labels.rows[own] - rows.start, labels.shares[own],
+                    profile[rows], reached[rows], labels.rows[own] - rows.start, labels.shares[own],
                     np.flatnonzero(sampled[rows]), strength[rows], self.confidence[rows],
                     self.undecided[rows],
                 )

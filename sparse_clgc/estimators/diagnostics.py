@@ -1,48 +1,67 @@
-"""The warnings of a fit. Each names what to change."""
+"""The report and the warnings of a fit. Each warning names what to change."""
+
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from ..runtime.messages import warn
-from ..system import Array
+from ..system import Array, Solution
 
 
-def check_convergence(error: float, iterations: int, tol: float, power: int) -> None:
-    if error <= tol:
+def solution_report(solution: Solution) -> dict[str, Any]:
+    return {
+        "iterations": solution.iterations,
+        "residuals": solution.residuals.tolist(),
+        "error": float(solution.errors.max()),
+        "history": solution.history,
+    }
+
+
+def check_convergence(solution: Solution, tol: float, power: int) -> None:
+    if solution.errors.max() <= tol:
         return
     cures = 'a larger max_iter, solver="amg", a larger eta'
     if power > 1:
         cures = 'a lower power, a larger eta, laplacian="normalized", a larger max_iter'
     warn(
-        f"The solve stopped after {iterations} iterations at an error of {error:.1e}, above "
-        f"tol={tol:g}, so labels may be wrong. Try {cures}, a larger tol, or "
-        'solver="dense" on small data.',
+        f"The solve stopped after {solution.iterations} iterations at an error of "
+        f"{solution.errors.max():.1e}, above its tolerance of {tol:g}, so labels may be wrong. "
+        f'Try {cures}, a larger tol, or solver="dense" on small data.',
         ConvergenceWarning,
     )
 
 
-def check_rows(n_rows: int, unreached: int, undecided: int) -> None:
-    if unreached:
+def summarise(report: dict[str, Any], n_rows: int) -> None:
+    """Warn of the rows whose class is a guess."""
+    if unreached := report["unreached"]:
         warn(
             f"{unreached:,} of {n_rows:,} rows are unreached: no path leads from them to a label, "
             "so their class is a guess (reached_ is False, confidence_ is 0). "
             "Label a row in each island, or raise n_neighbors."
         )
     # A few rows always sit on a boundary, and their confidence says so.
-    if undecided > max(3, 0.002 * n_rows):
+    if (undecided := report["undecided"]) > max(3, 0.002 * n_rows):
         warn(
             f"{undecided:,} of {n_rows:,} rows are decided by less than the solver's own error, "
             "or lie beyond the labels' range, so their class is a guess (confidence_ is at "
             'chance). Use eta="auto" or an eta nearer 1, mu_unlabeled=0, a smaller tol, '
             "or label some of them."
         )
-
-
-def check_shares(rule: str, asked: Array, got: Array) -> None:
-    """Eq. 8 meets ω in the sums of the scores, which says little about the counts."""
-    if rule == "argmax" and np.ptp(asked) > 1e-9 and np.abs(asked - got).sum() / 2 > 0.2:
+    # Eq. 8 meets ω in the sums of the scores, which says little about the counts.
+    asked, got = np.array(report["class_prior"]), np.array(report["class_shares"])
+    if report["decision"] == "argmax" and np.ptp(asked) > 1e-9 and abs(asked - got).sum() > 0.4:
         warn(
             f'With decision="argmax" an unequal class_prior swamps the labels: the largest class '
             f"was given {asked.max():.0%} and took {got[asked.argmax()]:.0%} of the rows. "
             'Use decision="auto" or "scaled".'
+        )
+
+
+def check_new_rows(reached: Array) -> None:
+    if unreached := np.sum(~reached):
+        warn(
+            f"{unreached:,} of {len(reached):,} rows are unreached: they are far from all fitted "
+            "rows, or no path leads from them to a label, so their class is a guess. Check that "
+            "their features are on the fitted scale, or label some and use extend."
         )

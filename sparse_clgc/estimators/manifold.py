@@ -11,7 +11,8 @@ from ..methods.manifold import laprls, lapsvm, regularized_basis, ridge, smooth_
 from ..methods.propagation import Scores
 from ..runtime.memory import ensure_memory
 from ..runtime.messages import stage
-from .base import GraphEstimator, Task
+from .base import GraphEstimator
+from .inference import Task
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

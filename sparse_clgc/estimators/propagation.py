@@ -10,8 +10,9 @@ from ..methods.propagation import Scores, clgc, lgc, rmgt
 from ..runtime.messages import stage
 from ..solvers import prepare
 from ..system import Array, Laplacian, System
-from .base import GraphEstimator, Task
+from .base import GraphEstimator
 from .diagnostics import check_convergence
+from .inference import Task
 
 
 class _Propagation(GraphEstimator):
@@ -38,7 +39,7 @@ class _Propagation(GraphEstimator):
         laplacian, tol = sharpened_laplacian(task.graph, task.eta), min(100 * self.tol, 0.1)
         sigma, load = fidelity(task, laplacian, *self._sigma())
         solution = prepare(System(laplacian, sigma), self.solver, tol, self.max_iter).solve(load)
-        check_convergence(solution.errors.max(), solution.iterations, tol, 1)
+        check_convergence(solution, tol, 1)
         return solution.values, solution.noise
 
 

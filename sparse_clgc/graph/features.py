@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_array
 
-from ..runtime.threads import over_slices
+from ..runtime.threads import over_slices, row_slices
+from ..system import Array
 
 
 def check_matrix(X: Any, min_rows: int = 2) -> Any:
@@ -42,3 +44,20 @@ def refuse_entries(X: Any, is_bad: Any, problem: str, cure: str) -> None:
         row = rows.argmax()
         column = is_bad(X[row]).argmax()
     raise ValueError(f"{problem}: row {row}, column {column} is {X[row, column]}. {cure}")
+
+
+def column_scaling(X: Any) -> tuple[Array, Array]:
+    """Each column's mean and standard deviation. Sparse columns keep their zeros, so no mean."""
+    scaler = StandardScaler(with_mean=not sparse.issparse(X))
+    for rows in row_slices(X.shape[0], X.shape[1], 1 << 23):
+        scaler.partial_fit(X[rows].astype(np.float64))
+    return scaler.mean_ * scaler.with_mean, scaler.scale_
+
+
+def standardized(X: Any, mean: Array, deviation: Array) -> Any:
+    if sparse.issparse(X) and not mean.any():
+        return sparse.csr_array(X @ sparse.diags_array(1 / deviation)).sorted_indices()
+    out = np.empty(X.shape, np.float32)
+    for rows in row_slices(*X.shape):
+        out[rows] = (X[rows] - mean) / deviation
+    return out

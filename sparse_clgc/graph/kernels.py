@@ -121,3 +121,44 @@ def permute_rows(points: Array, order: Array) -> None:
                 points[order[place], feature] = kept
             place = order[place]
             done[place] = True
+
+
+@kernel
+def walk_to_nearest(
+    indices: Array, squared: Array, queries: Array, points: Array, entries: Array,
+    graph: tuple[Array, Array], order: Array, rank: Array, start: int, stop: int,
+) -> None:  # fmt: skip
+    """Best-first search: from its entry points, each query expands its list until it is stable."""
+    indptr, neighbors = graph
+    seen, expanded = np.full(len(points), -1, np.int32), np.full(len(points), -1, np.int32)
+    for row in range(start, stop):
+        for entry in entries[row]:
+            if entry >= 0:
+                seen[entry] = row
+                insert_sorted(
+                    indices, squared, row, entry, squared_distance(queries, row, points, entry)
+                )
+        place = 0
+        while place < indices.shape[1] and indices[row, place] >= 0:
+            node = indices[row, place]
+            place += 1
+            if expanded[node] == row:
+                continue
+            expanded[node], place = row, 0
+            for edge in range(indptr[rank[node]], indptr[rank[node] + 1]):
+                other = order[neighbors[edge]]
+                if seen[other] != row:
+                    seen[other] = row
+                    distance = squared_distance(queries, row, points, other)
+                    if distance < squared[row, -1]:
+                        insert_sorted(indices, squared, row, other, distance)
+
+
+@kernel
+def offer_back(indices: Array, distances: Array, listed: Array, lengths: Array, first: int) -> None:
+    """Offer row first + i to the list of each row that `listed[i]` names."""
+    for row in range(len(listed)):
+        for slot in range(listed.shape[1]):
+            other = listed[row, slot]
+            if other >= 0 and lengths[row, slot] < distances[other, -1]:
+                insert_sorted(indices, distances, other, first + row, lengths[row, slot])

@@ -1,6 +1,6 @@
 """Each row's k nearest rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,10 +26,11 @@ class Neighbors:
     distances: Array
     search: str
     recall: float | None
+    space: Space | None = None  # in whose unit the distances are
 
     def nearest(self, k: int) -> "Neighbors":
         indices, distances = (part[:, :k].copy() for part in (self.indices, self.distances))
-        return Neighbors(indices, distances, self.search, self.recall)
+        return replace(self, indices=indices, distances=distances)
 
 
 def choose_search(space: Space, X: Any) -> str:
@@ -45,9 +46,13 @@ def choose_search(space: Space, X: Any) -> str:
     return "exact" if work <= _EXACT_BUDGET else "approximate"
 
 
+def precision(search: str) -> type:
+    return np.float64 if search == "exact" else np.float32
+
+
 def find_neighbors(space: Space, X: Any, k: int, search: str, seed: int) -> Neighbors:
     search = choose_search(space, X) if search == "auto" else search
-    points = space.embed(X, np.float64 if search == "exact" else np.float32)
+    points = space.embed(X, precision(search))
     release_pages(X)
     crowds = _crowds(points, k)
     searched = space.has_direction(points)
@@ -64,9 +69,9 @@ def find_neighbors(space: Space, X: Any, k: int, search: str, seed: int) -> Neig
     else:
         indices, distances, recall = approximate_neighbors(space, points, k, seed)
     if searched.all():
-        return Neighbors(indices, distances, search, recall)
+        return Neighbors(indices, distances, search, recall, space)
 
-    found = Neighbors(*empty_lists(len(searched), k, distances.dtype), search, recall)
+    found = Neighbors(*empty_lists(len(searched), k, distances.dtype), search, recall, space)
     found.indices[rows] = np.where(indices >= 0, rows[indices], -1)
     found.distances[rows] = distances
     copies, originals = (part[searched[crowds[1]]] for part in crowds)

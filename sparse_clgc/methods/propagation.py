@@ -6,7 +6,7 @@ Every function takes `load` = ΣY, in which a pinned row holds Y itself.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -22,6 +22,7 @@ class Scores:
     offset: Array | float
     influence: Array  # U
     solution: Solution
+    response: Array | None = None  # v
 
 
 Method = Callable[[Solver, sparse.sparray, Array], Scores]
@@ -57,11 +58,11 @@ def with_totals(U: Array, v: Array, prior: Array, solution: Solution) -> Scores:
     share = (v / (v.sum() + (v.sum() == 0)))[:, None]
     centred = share * (n_rows * (prior - 1 / n_classes) - U.sum(axis=0))
     centred += U
-    return Scores(centred, share * (n_rows / n_classes), U, solution)
+    return Scores(centred, share * (n_rows / n_classes), U, solution, v)
 
 
 def with_unit_rows(scores: Scores) -> Scores:
     """Add to each row the constant that makes it sum to 1, in place."""
     centred = scores.centred
     centred -= centred.mean(axis=1, keepdims=True)
-    return Scores(centred, 1 / centred.shape[1], scores.influence, scores.solution)
+    return replace(scores, offset=1 / centred.shape[1])

@@ -1,0 +1,109 @@
+"""predict, evaluate, tune, suspect_labels, suggest, refit and extend, against hidden classes."""
+
+import sys
+import warnings
+from copy import copy
+from functools import partial
+
+import data
+import numpy as np
+from accuracy_cases import built, digits, loaded
+from measure import timed
+
+from sparse_clgc import CLGC, evaluate, suggest, suspect_labels, tune
+from sparse_clgc.benchmark.cases import accuracy, draw_labels
+
+
+def right(model: CLGC, truth: np.ndarray, y: np.ndarray) -> float:
+    return 100 * accuracy(model.transduction_, truth, y)
+
+
+def new_rows(X, truth, graph, draws) -> str:
+    order = np.random.default_rng(0).permutation(len(X))
+    new, old = np.split(order, [len(X) // 7])
+    model, results = CLGC().fit(X[old], draw_labels(truth[old], 5)), []
+    for seed in draws:
+        model.refit(y := draw_labels(truth[old], 5, seed))
+        seconds, score = timed(partial(model.score, X[new], truth[new]))
+        results.append([100 * score, right(model, truth[old], y), seconds])
+    return "new rows {:.1f}, fitted rows {:.1f}, in {:.2f} s".format(*np.mean(results, axis=0))
+
+
+def estimates(X, truth, graph, draws) -> str:
+    results = []
+    for seed in draws:
+        y, shuffled = draw_labels(truth, 10, seed), draw_labels(truth, 10, seed)
+        shuffled[y >= 0] = np.random.default_rng(seed).permutation(y[y >= 0])
+        estimate, nonsense = (100 * evaluate(CLGC(), graph, v).accuracy for v in (y, shuffled))
+        error = estimate - right(CLGC().fit(graph, y), truth, y)
+        results.append([abs(error), error, nonsense])
+    return "off by {:.1f} (bias {:+.1f}); shuffled {:.1f}".format(*np.mean(results, axis=0))
+
+
+def suspects(X, truth, graph, draws) -> str:
+    found = []
+    for seed in draws:
+        y, rng = draw_labels(truth, 50, seed), np.random.default_rng(seed)
+        wrong = rng.choice(np.flatnonzero(y >= 0), 50, replace=False)
+        y[wrong] = (y[wrong] + rng.integers(1, 10, 50)) % 10
+        found.append(np.isin(suspect_labels(CLGC().fit(graph, y)).rows[:50], wrong).mean())
+    return f"{np.mean(found):.0%} of the top 50 are wrong labels (least {min(found):.0%})"
+
+
+def suggestions(X, truth, graph, draws) -> str:
+    results = []
+    for seed in draws:
+        y, by_chance = draw_labels(truth, 1, seed), draw_labels(truth, 1, seed)
+        rows = np.random.default_rng(seed).choice(np.flatnonzero(y < 0), 50, replace=False)
+        by_chance[rows] = truth[rows]
+        model = CLGC().fit(graph, y)
+        for _ in range(5):
+            rows = suggest(model, 10)
+            y[rows] = truth[rows]
+            model.refit(y)
+        results.append([right(model, truth, y), right(model.refit(by_chance), truth, by_chance)])
+    return "suggested {:.1f}, random {:.1f}".format(*np.mean(results, axis=0))
+
+
+def tuning_gain(X, truth, ys, **settings) -> str:
+    gains = [
+        right(tune(CLGC(**settings), X, y), truth, y) - right(CLGC(**settings).fit(X, y), truth, y)
+        for y in ys
+    ]
+    return f"gain {np.mean(gains):+.1f} (worst {min(gains):+.1f})"
+
+
+def tuning(X, truth, graph, draws) -> str:
+    draws = draws[:3] if len(X) > 10_000 else draws
+    return tuning_gain(X, truth, [draw_labels(truth, 5, seed) for seed in draws])
+
+
+def reuse(X, truth, graph, draws) -> str:
+    n_old = len(X) - len(X) // 100
+    y = np.append(draw_labels(truth[:n_old], 5), np.full(len(X) - n_old, -1))
+    fresh_seconds, fresh = timed(lambda: CLGC().fit(X, y), 3)
+    old = CLGC().fit(X[:n_old], y[:n_old])
+    extend_seconds, grown = timed(lambda: copy(old).extend(X[n_old:]), 3)
+    gap = right(grown, truth, y) - right(fresh, truth, y)
+    refit_seconds, _ = timed(partial(fresh.refit, other := draw_labels(truth, 5, 1)), 5)
+    same = np.mean(fresh.transduction_ == CLGC().fit_predict(X, other))
+    return (
+        f"fit {fresh_seconds:.2f} s; refit {refit_seconds / fresh_seconds:.2f} of it, {same:.1%} "
+        f"the same; extend {extend_seconds / fresh_seconds:.2f} of it, {gap:+.2f} points"
+    )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    checks = [new_rows, estimates, suspects, suggestions, tuning, reuse]
+    for check in (check for check in checks if check.__name__ in sys.argv or len(sys.argv) == 1):
+        for load, draws in ((digits, range(10)), (data.fashion, range(5))):
+            result = check(*loaded(load), built(load, ()), draws)
+            print(f"{check.__name__}, {load.__name__}: {result}", flush=True)
+    if "book" in sys.argv or len(sys.argv) == 1:
+        for name, number in data.SSL_BOOK.items():
+            X, truth = data.ssl_book(name)
+            metric = "cosine" if name == "Text" else "euclidean"
+            for count in (10, 100):
+                gain = tuning_gain(X, truth, data.book_splits(number, count, truth), metric=metric)
+                print(f"tuning, {name}, {count} labels: {gain}", flush=True)

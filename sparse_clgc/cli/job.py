@@ -1,0 +1,140 @@
+"""From the arguments to data and an estimator, with the checks that come before the work."""
+
+import sys
+from argparse import Namespace
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..estimators.base import GraphEstimator
+from ..estimators.saving import estimator_classes
+from ..graph.features import check_matrix, column_scaling, standardized
+from ..io.dataset import Dataset, Request, some
+from ..io.label_cells import as_labels, marker_value
+from ..io.reading import read_dataset
+from ..io.writing import check_outputs, check_table_format
+from ..labels import read_labels
+from ..runtime.messages import announce, require, warn
+from ..runtime.parameters import check_parameters
+from ..system import Array
+from .arguments import MODEL_OPTIONS
+
+# A column this many times as wide as the typical one decides the distances by itself.
+_SCALE_RATIO = 25
+
+
+@dataclass(frozen=True)
+class Job:
+    model: GraphEstimator
+    data: Dataset
+    y: Any
+    scaling: tuple[Array, Array] | None
+
+    def remember_columns(self, fitted: GraphEstimator) -> None:
+        """What `predict` needs to treat a new file alike."""
+        if fitted._features is not None and self.data.feature_names:
+            fitted.feature_names_in_ = np.array(self.data.feature_names, object)
+        if self.scaling:
+            fitted._scaling = self.scaling
+
+
+def request_of(args: Namespace) -> Request:
+    return Request(**{f.name: getattr(args, f.name) for f in fields(Request) if f.name in args})
+
+
+def check_destinations(args: Namespace, *inputs: str | None) -> None:
+    outputs = [getattr(args, name, None) for name in ("output", "save", "plot", "json")]
+    check_outputs(
+        [name for name in outputs if name and name != "-"], [name for name in inputs if name]
+    )
+    if getattr(args, "plot", None):
+        canvas = require("matplotlib.backend_bases", "plot").FigureCanvasBase
+        if Path(args.plot).suffix[1:].lower() not in canvas.get_supported_filetypes():
+            raise ValueError(f"--plot {args.plot}: end the name with .png, .svg or .pdf.")
+    if getattr(args, "output", None) and "probabilities" in args:
+        if not (args.output.lower().endswith(".h5ad") and args.input.lower().endswith(".h5ad")):
+            check_table_format(args.output)
+    elif args.json == "-" and "probabilities" in args:
+        raise ValueError(
+            "The labels and the JSON cannot share standard output: pass -o, or --json FILE."
+        )
+
+
+def make_model(args: Namespace, classes: dict[str, Any] | None = None) -> GraphEstimator:
+    estimator = {name.lower(): cls for name, cls in (classes or estimator_classes()).items()}[
+        args.method
+    ]
+    settings = {name: value for name in MODEL_OPTIONS if (value := getattr(args, name)) is not None}
+    if foreign := sorted(set(settings) - set(estimator().get_params())):
+        flags = ", ".join("--" + name.replace("_", "-") for name in foreign)
+        raise ValueError(f"{estimator.__name__} does not take {flags}.")
+    check_parameters(**settings)
+    verbose = int(sys.stderr.isatty() if args.verbose is None else args.verbose)
+    return estimator(**settings, unlabeled=marker_value(args.unlabeled), verbose=verbose)
+
+
+def make_job(args: Namespace) -> Job:
+    check_destinations(args, args.input, args.labels)
+    model = make_model(args)
+    data = read_dataset(args.input, request_of(args), args.labels)
+    describe(data)
+    if data.labels is None:
+        raise ValueError("There are no labels: pass --label-column NAME or --labels FILE.")
+    y = as_labels(data.labels, args.unlabeled)
+    if args.class_prior not in (None, "uniform", "labels"):
+        model.set_params(
+            class_prior=parse_prior(args.class_prior, read_labels(y, model.unlabeled).classes)
+        )
+    if data.is_graph:
+        model.set_params(affinity="precomputed")
+    scaling = None
+    if args.standardize:
+        if model._precomputed:
+            raise ValueError("--standardize needs features, and the input is a graph.")
+        data.X = check_matrix(data.X)
+        scaling = column_scaling(data.X)
+        data.X = standardized(data.X, *scaling)
+    elif not model._precomputed and not sparse.issparse(data.X):
+        _warn_of_scales(data)
+    return Job(model, data, y, scaling)
+
+
+def describe(data: Dataset) -> None:
+    for note in data.notes:
+        announce(note)
+    if not data.is_graph:
+        names = f": {some(data.feature_names)}" if data.feature_names else ""
+        announce(f"{data.X.shape[0]:,} rows, {data.X.shape[1]:,} features{names}")
+    if data.ids and (repeats := len(data.ids) - len(set(data.ids))):
+        warn(f"{repeats:,} ids repeat an earlier one. The output keeps the input's row order.")
+
+
+def parse_prior(text: str, classes: Array) -> Any:
+    by_name = {str(name): name for name in classes.tolist()}
+    items = [item.rpartition("=") for item in text.split(",")]
+    try:
+        shares = [float(share) for _, _, share in items]
+    except ValueError:
+        raise ValueError(
+            f"--class-prior must be uniform, labels, 0.7,0.3 or cat=0.7,dog=0.3; got {text!r}."
+        ) from None
+    if "=" not in text:
+        return shares
+    return {by_name.get(name.strip(), name): share for (name, _, _), share in zip(items, shares)}
+
+
+def _warn_of_scales(data: Dataset) -> None:
+    with np.errstate(all="ignore"):
+        spread = np.std(data.X[:: max(1, len(data.X) // 2000)], axis=0, dtype=np.float64)
+    varied = np.sort(spread[spread > 0])
+    if len(varied) > 1 and varied[-1] > _SCALE_RATIO * (usual := varied[(len(varied) - 1) // 2]):
+        widest = int(np.nanargmax(spread))
+        name = data.feature_names[widest] if data.feature_names else widest
+        warn(
+            f"The columns are on very different scales: {name!r} varies {varied[-1] / usual:,.0f} "
+            "times as much as the typical one, and will decide the distances alone. "
+            "Pass --standardize, or leave it out with --exclude."
+        )

@@ -1,0 +1,54 @@
+"""Cells of text as labels."""
+
+import re
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+
+from ..runtime.messages import warn
+from .dataset import some
+
+_LOOKS_UNKNOWN = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "-1", "unknown",
+                  "unlabeled", "unlabelled", "unassigned", "missing"}  # fmt: skip
+
+
+def is_plain_integer(text: str) -> bool:
+    """Whether the text comes back letter for letter from an int64."""
+    return re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) is not None
+
+
+def marker_value(marker: str) -> Any:
+    """--unlabeled as the estimators' parameter."""
+    return int(marker) if is_plain_integer(marker) else marker or None
+
+
+def as_labels(cells: Any, marker: str) -> Any:
+    """y, with None for the cells that are empty or hold `marker`. Numeric arrays pass through."""
+    if isinstance(cells, np.ndarray):
+        if cells.dtype.kind not in "SU" or cells.ndim != 1:
+            return cells
+        cells = cells.astype(str).tolist()
+    unknown = {"", marker, f"{marker}.0"} if is_plain_integer(marker) else {"", marker}
+    counts = {cell: count for cell, count in Counter(cells).items() if cell.strip() not in unknown}
+    _warn_of_slips(counts)
+    whole = all(map(is_plain_integer, counts))
+    values = {cell: int(cell) if whole else cell for cell in counts}
+    return np.array([values.get(cell) for cell in cells], object)
+
+
+def _warn_of_slips(counts: dict[str, int]) -> None:
+    spellings = defaultdict(list)
+    for name, count in counts.items():
+        plain = re.sub(r"(?<=\d)\.0+$", "", "".join(name.split()).casefold())
+        spellings[plain].append(name)
+        if plain in _LOOKS_UNKNOWN:
+            warn(
+                f"{name!r} is read as a class, with {count:,} rows. If it marks unlabelled rows, "
+                f"pass --unlabeled={name!r}."
+            )
+    for names in [names for names in spellings.values() if len(names) > 1][:5]:
+        warn(
+            f"The classes {some(names)} differ only in case, spaces or spelling, and are kept "
+            "apart. If they are one class, spell it one way."
+        )

@@ -1,0 +1,108 @@
+"""Plots, with matplotlib (the extra `plot`). Each returns a Figure, for `savefig` or a notebook."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .estimators.base import GraphEstimator
+from .graph.embedding import diffusion_embedding
+from .runtime.messages import require
+from .system import Array
+from .workflows.evaluation import Evaluation
+
+__all__ = ["plot_confusion", "plot_convergence", "plot_labels"]
+
+_LEGEND = 20
+
+
+def _figure(width: float, height: float) -> Any:
+    return require("matplotlib.figure", "plot").Figure((width, height), layout="constrained")
+
+
+def _literal(name: Any) -> str:
+    """A class name that matplotlib will not read as mathematics."""
+    return str(name).replace("$", r"\$")
+
+
+def plot_labels(model: GraphEstimator, layout: Any = None, *, max_rows: int = 3000) -> Any:
+    """The labels and their confidence, on a sample of `max_rows` rows.
+
+    `layout` holds two coordinates for each row, such as a UMAP. By default it is the features
+    if there are two, and else t-SNE of the graph.
+    """
+    check_is_fitted(model)
+    figure, n_rows, rng = _figure(11, 4.8), model.graph_.n_rows, np.random.default_rng(0)
+    given = rng.permutation(model._labels.rows)[: max(1, max_rows // 10)]
+    rows = np.union1d(given, rng.choice(n_rows, min(n_rows, max_rows), replace=False))
+    x, y = _coordinates(model, layout, rows).T
+    left, right = figure.subplots(1, 2, sharex=True, sharey=True)
+
+    n_classes, codes = len(model.classes_), model.label_distributions_[rows].argmax(axis=1)
+    palette = np.array(
+        require("matplotlib", "plot").colormaps["tab10" if n_classes <= 10 else "tab20"].colors
+    )
+    colours = np.where(model.reached_[rows, None], palette[codes % len(palette)], 0.85)
+    marked = np.isin(rows, given)
+    left.scatter(x, y, 6, colours, linewidths=0)
+    left.scatter(x[marked], y[marked], 28, colours[marked], edgecolors="black", linewidths=0.8)
+    if n_classes <= _LEGEND:
+        handles = [left.scatter([], [], 30, color=colour) for colour in palette[:n_classes]]
+        figure.legend(
+            handles, map(_literal, model.classes_), loc="outside left center", frameon=False
+        )
+    points = right.scatter(x, y, 6, model.confidence_[rows], vmin=0, vmax=1, linewidths=0)
+    figure.colorbar(points)
+    left.set(title="Labels (given ones ringed, unreached pale)", xticks=[], yticks=[])
+    right.set(title="Confidence")
+    return figure
+
+
+def _coordinates(model: GraphEstimator, layout: Any, rows: Array) -> Array:
+    features = model._features
+    if layout is None and isinstance(features, np.ndarray) and features.shape[1] == 2:
+        layout = features
+    if layout is not None:
+        if np.shape(layout) != (model.graph_.n_rows, 2):
+            raise ValueError(f"layout must have two columns and {model.graph_.n_rows:,} rows.")
+        return np.asarray(layout)[rows]
+    from sklearn.manifold import TSNE
+
+    points = diffusion_embedding(model.graph_, 1 + 10 * (model.report_["eta"] - 1), 0)[rows]
+    return TSNE(perplexity=min(40, len(rows) / 2), max_iter=500, random_state=0).fit_transform(
+        points
+    )
+
+
+def plot_confusion(evaluation: Evaluation) -> Any:
+    """The confusion matrix of `evaluate`, shaded by the share of each given class."""
+    figure, counts = _figure(6.5, 5.8), evaluation.confusion_matrix
+    axes, shares = figure.subplots(), counts / np.maximum(evaluation.support, 1)[:, None]
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    if len(counts) <= 2 * _LEGEND:
+        names = list(map(_literal, evaluation.classes))
+        axes.set_xticks(range(len(names)), names, rotation=90 * (max(map(len, names)) > 3))
+        axes.set_yticks(range(len(names)), names)
+        for row, column in zip(*np.nonzero(counts)):
+            colour = "white" if shares[row, column] > 0.5 else "black"
+            axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
+    axes.set(
+        xlabel="predicted",
+        ylabel="given",
+        title=f"Held-out labels: {evaluation.accuracy:.1%} right",
+    )
+    return figure
+
+
+def plot_convergence(model: GraphEstimator) -> Any:
+    """What the solver held against `tol`, in its worst column, after each iteration."""
+    check_is_fitted(model)
+    figure, history = _figure(6, 4), model.report_["history"]
+    axes = figure.subplots()
+    axes.semilogy(range(1, len(history) + 1), np.maximum(history, 1e-17), marker="o", markersize=3)
+    axes.axhline(model.tol, color="grey", linestyle="--", label="tol")
+    axes.xaxis.get_major_locator().set_params(integer=True)
+    measure = "relative residual" if model.report_["solver"] in ("amg", "cg") else "relative error"
+    axes.set(xlabel="iteration", ylabel=measure, title=f"Solver: {model.report_['solver']}")
+    axes.legend()
+    return figure

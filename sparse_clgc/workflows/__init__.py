@@ -1,0 +1,1 @@
+"""What comes after a fit: evaluate, tune, review and suggest."""

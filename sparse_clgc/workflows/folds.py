@@ -1,0 +1,104 @@
+"""Hold some labels out, and keep their rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import BaseCrossValidator
+from sklearn.utils import check_random_state
+
+from ..estimators.base import GraphEstimator
+from ..estimators.inference import infer
+from ..graph.graph import Graph
+from ..labels import Labels, read_labels
+from ..runtime.messages import progress, recording, stage, warn
+from ..system import Array
+
+
+def group_codes(labels: Labels, groups: Any) -> Array:
+    """The group of each labelled row, from 0. A row without one is a group of its own."""
+    if groups is None:
+        return np.arange(len(labels.rows))
+    if len(groups) != labels.n_rows:
+        raise ValueError(f"groups has {len(groups):,} entries for {labels.n_rows:,} rows.")
+    named = read_labels(np.asarray(groups, object)[labels.rows], None)
+    codes = len(named.classes) + np.arange(len(labels.rows))
+    codes[named.rows] = named.codes
+    return np.unique(codes, return_inverse=True)[1]
+
+
+def assign_folds(labels: Labels, n_splits: int | None, groups: Any, random_state: Any) -> Array:
+    """The fold of each labelled row, balanced by class; -1 if it must never be held out."""
+    if n_splits is None:
+        n_splits = 10 if len(labels.rows) <= 200 else 5
+    if not isinstance(n_splits, int | np.integer) or n_splits < 2:
+        raise ValueError(f"n_splits must be a whole number of at least 2; got {n_splits!r}.")
+    group, codes = group_codes(labels, groups), labels.codes
+    n_groups = group.max(initial=-1) + 1
+    pairs = np.unique(np.column_stack([codes, group]), axis=0)
+    # Without its only group, a class could not be predicted at all.
+    vital = np.isin(np.arange(n_groups), pairs[np.bincount(pairs[:, 0])[pairs[:, 0]] == 1, 1])
+    if np.sum(~vital) < 2:
+        raise ValueError(
+            "There are too few labels to hold any out: label at least two rows of a class, "
+            "in different groups."
+        )
+    if vital.any():
+        warn(
+            f"{vital[group].sum():,} labels are never held out, because each is the only label, "
+            "or in the only group, of its class. The result says nothing about those classes."
+        )
+    main_class = codes[np.unique(group, return_index=True)[1]]
+    turn = np.lexsort((check_random_state(random_state).rand(n_groups), main_class))
+    fold = np.full(n_groups, -1)
+    fold[turn[~vital[turn]]] = np.arange(np.sum(~vital)) % n_splits
+    return fold[group]
+
+
+def held_out_probabilities(
+    model: GraphEstimator, graph: Graph, features: Any, labels: Labels, folds: Array
+) -> Array:
+    """For each labelled row, its probabilities from a fit that never saw its fold's labels.
+
+    The prior and every "auto" are worked out anew in each fold, so nothing leaks through them.
+    """
+    probabilities = np.full((len(folds), len(labels.classes)), np.nan)
+    with stage("folds"):
+        for fold in range(folds.max() + 1):
+            progress(f"{fold + 1} of {folds.max() + 1}")
+            with recording(0):
+                outcome = infer(model, graph, features, labels.only(folds != fold), False)
+            probabilities[folds == fold] = outcome.probabilities[labels.rows[folds == fold]]
+    return probabilities
+
+
+class LabeledKFold(BaseCrossValidator):
+    """K folds of the labelled rows, for `cross_val_score` and `GridSearchCV`.
+
+    Unlabelled rows are in every training set and in no test set. Folds are balanced by class,
+    and with `groups` each group stays in one fold.
+
+    >>> y = [0, 0, 1, 1, -1]
+    >>> [(len(train), len(test)) for train, test in LabeledKFold(2).split(y, y)]
+    [(3, 2), (3, 2)]
+    """
+
+    __metadata_request__split = {"groups": True}
+
+    def __init__(self, n_splits: int = 5, *, unlabeled: Any = -1, random_state: Any = 0) -> None:
+        self.n_splits, self.unlabeled, self.random_state = n_splits, unlabeled, random_state
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
+        labels = read_labels(y, self.unlabeled)
+        folds = assign_folds(labels, self.n_splits, groups, self.random_state)
+        if folds.max() + 1 < self.n_splits:
+            raise ValueError(
+                f"Only {folds.max() + 1} labels or groups can be held out: lower "
+                f"n_splits={self.n_splits}, or label more rows."
+            )
+        for fold in range(self.n_splits):
+            test = labels.rows[folds == fold]
+            yield np.delete(np.arange(labels.n_rows), test), test
