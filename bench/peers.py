@@ -48,3 +48,18 @@ def scikit_network(W, y: np.ndarray) -> np.ndarray:
 
     known = {int(row): int(y[row]) for row in np.flatnonzero(y >= 0)}
     return PageRankClassifier(0.99, n_iter=100).fit_predict(sparse.csr_matrix(W), known)
+
+
+def scipy_cg_by_column(A, B: np.ndarray, tol: float = 1e-6) -> np.ndarray:
+    from scipy.sparse.linalg import cg
+
+    diagonal = sparse.diags_array(1 / A.diagonal())
+    return np.column_stack([cg(A, b, rtol=tol, M=diagonal)[0] for b in B.T])
+
+
+def sparse_direct(A, B: np.ndarray) -> np.ndarray:
+    """SuperLU, with the ordering and pivoting that suit a symmetric positive definite matrix."""
+    from scipy.sparse.linalg import splu
+
+    factor = splu(A.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    return factor.solve(B)

@@ -97,11 +97,13 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     checks = [new_rows, estimates, suspects, suggestions, tuning, reuse]
     for check in (check for check in checks if check.__name__ in sys.argv or len(sys.argv) == 1):
-        for load, draws in ((digits, range(10)), (data.fashion, range(5))):
+        for load, draws in ((digits, range(10)), (data.fashion, range(10))):
             result = check(*loaded(load), built(load, ()), draws)
             print(f"{check.__name__}, {load.__name__}: {result}", flush=True)
     if "book" in sys.argv or len(sys.argv) == 1:
-        for name, number in data.SSL_BOOK.items():
+        chosen = [name for name in data.SSL_BOOK if name in sys.argv] or data.SSL_BOOK
+        for name in chosen:
+            number = data.SSL_BOOK[name]
             X, truth = data.ssl_book(name)
             metric = "cosine" if name == "Text" else "euclidean"
             for count in (10, 100):

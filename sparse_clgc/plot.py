@@ -68,7 +68,7 @@ def _coordinates(model: GraphEstimator, layout: Any, rows: Array) -> Array:
         return np.asarray(layout)[rows]
     from sklearn.manifold import TSNE
 
-    points = diffusion_embedding(model.graph_, 1 + 10 * (model.report_["eta"] - 1), 0)[rows]
+    points = diffusion_embedding(model.graph_, 1 + 10 * (model.report_["eta"] - 1), rows, 0)
     return TSNE(perplexity=min(40, len(rows) / 2), max_iter=500, random_state=0).fit_transform(
         points
     )

@@ -1,15 +1,24 @@
 import csv
+import errno
 import io
+import json
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from samples import blobs
+from samples import blobs, hide
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from test_files import table
+from test_inputs import ALL
 
-from sparse_clgc import CLGC
+from sparse_clgc import CLGC, evaluate, load, suggest
+from sparse_clgc.io import writing
 
-X, Y, _ = blobs()
+X, Y, TRUTH = blobs()
 
 
 @pytest.fixture(autouse=True)
@@ -57,3 +66,150 @@ def test_bad_input_exits_2_and_keeps_the_old_output(run, arguments, cause):
     assert status == 2
     assert cause in err
     assert Path("out.csv").read_text() == "old"
+
+
+def frame(labels=None, **columns):
+    names = np.array(labels or ["ant", "bee", "cat", ""])[Y]
+    data = pd.DataFrame(X, columns=[*"abcd"]).assign(kind=names, **columns)
+    data.to_csv("data.csv", index=False)
+    return data
+
+
+LABEL = ("label", "data.csv", "--label-column", "kind")
+
+
+@pytest.mark.parametrize("method", ["LGC", "gfhf", "rmgt", "rmgthor", "laprls", "lapsvm"])
+def test_methods(run, method):
+    _, out, _ = run("label", "X.npy", "--labels", "y.npy", "--method", method, "--probabilities")
+    (estimator,) = (cls for cls in ALL if cls.__name__.lower() == method.lower())
+    expected = estimator().fit(X, Y).label_distributions_
+    np.testing.assert_allclose(table(out)[["p_0", "p_1", "p_2"]].astype(float), expected, atol=1e-6)
+    assert run(*LABEL, "--method", "rmgt", "--power", 2)[2].endswith(
+        "RMGT does not take --power.\n"
+    )
+
+
+def test_uncertain_rows_the_summary_and_the_report(run):
+    frame()
+    _, out, err = run(
+        *LABEL,
+        "--min-confidence",
+        0.9,
+        "--json",
+        "r.json",
+        "--class-prior",
+        "cat=0.4,ant=0.3,bee=0.3",
+    )
+    found, report = table(out), json.loads(Path("r.json").read_text())
+    unsure = found.confidence.astype(float) < 0.9
+    assert unsure.any()
+    assert (found.status[unsure] == "uncertain").all()
+    assert ((found.label == "") == unsure).all()
+    assert (
+        f"150 rows: 9 given, {141 - unsure.sum()} inferred, {unsure.sum()} uncertain, 0 unreached"
+        in err
+    )
+    assert report["classes"] == found.label[~unsure].value_counts().to_dict()
+    assert report["report"]["class_prior"] == pytest.approx([0.3, 0.3, 0.4])
+
+
+def test_classes_that_look_like_slips(run):
+    frame(["Ant", "ant ", "NA", ""])
+    _, out, err = run(*LABEL)
+    assert set(table(out).label) == {"Ant", "ant ", "NA"}
+    assert "'NA' is read as a class" in err
+    assert "differ only in case" in err
+    frame(["-1", "1", "2", "NA"])
+    assert set(table(run(*LABEL, "--unlabeled", "NA")[1]).label) == {"-1", "1", "2"}
+
+
+def test_formulas_stay_text_and_numbers_stay_numbers(run):
+    frame(["=1+1", "-2.5", "@a", ""], id=[f"+A{row}" for row in range(150)])
+    found = table(run(*LABEL)[1])
+    assert set(found.label) == {"'=1+1", "-2.5", "'@a"}
+    assert found.id[3] == "'+A3"
+
+
+def test_scales_standardising_and_predicting_by_name(run):
+    data = frame(d=X[:, 3] * 1e4, note="text")
+    assert "--standardize" in run(*LABEL, "--exclude", "note")[2]
+    _, out, err = run(*LABEL, "--columns", "a,b,c,d", "--standardize", "--save", "model.npz")
+    assert "warning" not in err
+    features = data[[*"abcd"]]
+    pipeline = make_pipeline(StandardScaler(), CLGC()).fit(features, data.kind)
+    assert table(out).label.tolist() == pipeline[-1].transduction_.tolist()
+    (new := features * 1.1)[[*"dbca"]].assign(extra="x").rename(columns=str.upper).to_csv("new.csv")
+    assert table(run("predict", "model.npz", "new.csv")[1]).label.tolist() == list(
+        pipeline.predict(new)
+    )
+    assert np.array_equal(load("model.npz").predict(new), pipeline.predict(new))
+    new[[*"abc"]].to_csv("new.csv")
+    assert "no column 'd'" in run("predict", "model.npz", "new.csv")[2]
+
+
+def test_the_workflow_commands_give_pythons_answers(run):
+    y = hide(TRUTH, 8)
+    y[wrong := np.flatnonzero(y == 0)[0]] = 1
+    np.save("y.npy", y)
+    data, model = ("X.npy", "--labels", "y.npy"), CLGC().fit(X, y)
+    report = json.loads(run("evaluate", *data, "--json", "--plot", "c.png")[1])
+    assert report["confusion_matrix"] == evaluate(CLGC(), X, y).confusion_matrix.tolist()
+    assert Path("c.png").read_bytes().startswith(b"\x89PNG")
+    assert table(run("review", *data)[1]).iloc[0, :3].tolist() == [str(wrong), "1", "0"]
+    assert table(run("suggest", *data, "-n", 4)[1]).id.astype(int).tolist() == list(
+        suggest(model, 4)
+    )
+    assert "chosen: as given" in run("tune", *data, "--save", "tuned.npz")[1]
+    assert np.array_equal(load("tuned.npz").transduction_, model.transduction_)
+
+
+@pytest.mark.parametrize("flag", ["-o", "--save", "--json"])
+def test_an_input_is_never_overwritten(run, flag):
+    frame()
+    before = Path("data.csv").read_bytes()
+    Path("link.csv").symlink_to("data.csv")
+    status, _, err = run(*LABEL, flag, "link.csv")
+    assert (status, Path("data.csv").read_bytes()) == (2, before)
+    assert "also an input" in err
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(errno.ENOSPC, "full")])
+def test_an_interrupted_write_leaves_the_old_output_and_nothing_else(run, monkeypatch, failure):
+    def fail_midway(stream, *_):
+        stream.write("half")
+        raise failure
+
+    Path("out.csv").write_text("old")
+    monkeypatch.setattr(writing, "_write_text", fail_midway)
+    status, _, err = run("label", "X.npy", "--labels", "y.npy", "-o", "out.csv")
+    assert (status, Path("out.csv").read_text()) == (1, "old")
+    assert sorted(path.name for path in Path().iterdir()) == ["X.npy", "out.csv", "y.npy"]
+    assert "interrupted" in err or "out.csv: No space" in err
+
+
+def test_a_missing_extra_names_its_install_command(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
+    assert 'pip install ".[parquet]"' in run("label", "X.npy", "-o", "out.parquet")[2]
+
+
+def test_bench(run):
+    status, out, _ = run(
+        "bench",
+        "--sizes",
+        "500,1000,1e9",
+        "--solvers",
+        "amg",
+        "--json",
+        "b.json",
+        "--plot",
+        "b.png",
+    )
+    report = json.loads(Path("b.json").read_text())
+    small, large, skipped = report["measurements"]
+    assert status == 0
+    assert large["error_against_dense"] < 1e-5
+    assert large["accuracy"] > 0.85
+    assert "GB" in skipped["skipped"]
+    slope = np.log2(large["seconds"]["total"] / small["seconds"]["total"])
+    assert report["growth"]["amg, power 1"]["exponent"] == pytest.approx(slope)
+    assert f"n^{slope:.2f}" in out

@@ -6,6 +6,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 
 from sparse_clgc import build_graph
+from sparse_clgc.graph.kernels import permute_rows
 from sparse_clgc.graph.laplacian import hops_to, make_laplacian
 from sparse_clgc.solvers import blocks, kernels
 from sparse_clgc.solvers.cycle import DAMPING, Cycle
@@ -84,3 +85,19 @@ def test_v_cycle():
     (b,) = random_blocks(1, 2500, 4, np.float64)
     expected = cycle(sparse.eye_array(2500) - coupling, levels, b)
     np.testing.assert_allclose(Cycle(levels, 4, krylov=False)(b), expected, atol=1e-9)
+
+
+def test_the_order_is_a_permutation_that_brings_neighbours_together():
+    X = np.random.default_rng(0).random((20_000, 2))
+    graph = build_graph(np.vstack([X, X[:50] + 9]))
+    inside, outside = graph._weights.tocoo(), graph.weights.tocoo()
+    assert np.array_equal(np.sort(graph._order), np.arange(20_050))
+    assert np.abs(inside.row - inside.col).mean() < np.abs(outside.row - outside.col).mean() / 10
+
+
+def test_permuting_rows_in_place():
+    (points,) = random_blocks(1, 99, 3, np.float32)
+    order = np.random.default_rng(0).permutation(99).astype(np.int32)
+    expected = points[order]
+    permute_rows(points, order)
+    assert np.array_equal(points, expected)

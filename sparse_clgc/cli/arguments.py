@@ -118,6 +118,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     suggest = fitting("suggest", "workflows:suggest", "list the rows to label next", table)
     suggest.add_argument("-n", "--count", type=_count, default=10, help="rows to list (10)")
+    _add_bench_options(command("bench", "bench:bench", "measure time and memory as the rows grow"))
     command("warmup", "demo:warmup", "compile ahead of time, for images and CI")
     return parser
 
@@ -184,6 +185,29 @@ def _add_label_output(parser: argparse.ArgumentParser) -> None:
         "--min-confidence", type=_share, default=0.0, metavar="P",
         help="below this a row is uncertain, and its label is left empty (0)",
     )  # fmt: skip
+
+
+def _add_bench_options(parser: argparse.ArgumentParser) -> None:
+    def several(description: str, convert: Callable[[str], Any], allowed: Any) -> Any:
+        return _kind(
+            f"{description}, with commas between them",
+            lambda text: [convert(item) for item in text.split(",")],
+            lambda values: all(map(allowed, values)),
+        )
+
+    sizes = several("sizes from 100 to 1e9", float, lambda size: 100 <= size <= 1e9)
+    solvers = several("solvers", str, CHOICES["solver"].__contains__)
+    powers = several("powers from 1 to 5", int, lambda power: 1 <= power <= 5)
+    add = parser.add_argument
+    add("--sizes", type=sizes, default="1000,10000,100000", help="rows (%(default)s)")
+    add("--solvers", "--solver", type=solvers, default="amg,dense", help="(%(default)s)")
+    add("--powers", "--power", type=powers, default="1", help="(%(default)s)")
+    add("--data", default="mixture", help="mixture (default), moons, or a file to take rows from")
+    add("--labels", metavar="FILE", help="the file's true classes, as for `label`")
+    add("--label-column", metavar="NAME", help="the file's true classes, as for `label`")
+    add("--labels-per-class", type=_count, default=5, metavar="N", help="(5)")
+    add("--json", nargs="?", const="-", metavar="FILE", help="write the measurements")
+    add("--plot", metavar="FILE", help="draw time and memory against rows")
 
 
 def _add_model_options(parser: argparse.ArgumentParser) -> None:

@@ -69,7 +69,7 @@ def _mass(part: Part) -> tuple[Array, float, float, int]:
         part.values[~part.reached] = 0.0
     part.strength[:] = np.abs(part.values) @ np.ones(part.values.shape[1]) + _TINY
     mass = np.ones(len(part.values)) @ part.values
-    return mass, part.strength.sum(), part.profile @ part.reached, int(part.reached.sum())
+    return mass, part.strength.sum(), part.profile[part.reached].sum(), int(part.reached.sum())
 
 
 def _sampled_values(part: Part) -> Array:

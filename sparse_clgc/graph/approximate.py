@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.memory import free_bytes
 from ..runtime.messages import warn
 from ..system import Array, inverse_permutation
 from . import kernels
@@ -14,7 +15,7 @@ from .space import Space
 
 _GOOD_RECALL = 0.98
 _LOW_RECALL = 0.9
-_RECALL_ROWS = 300
+_RECALL_ROWS = 256
 
 
 def approximate_neighbors(
@@ -31,24 +32,32 @@ def approximate_neighbors(
         kernels.permute_rows(points, order)
     sample = np.random.default_rng(seed).choice(n_rows, min(n_rows, _RECALL_ROWS), replace=False)
     _, truth = exact_neighbors(space, points, points[sample], k, sample)
-    for effort in _efforts(k):
-        indices, distances = _search(space, points, k, seed, effort)
-        if (recall := recall_of(distances[sample], truth)) >= _GOOD_RECALL:
-            break
+    quick, thorough = _efforts(n_rows, k)
+    indices, distances = _search(space, points, k, seed, quick)
+    # NN-descent holds 16 bytes for each candidate and 25 for each neighbour.
+    needed = n_rows * (16 * thorough["max_candidates"] + 25 * thorough["n_neighbors"])
+    if recall_of(distances[sample], truth) < _GOOD_RECALL and needed < free_bytes():
+        indices, distances = _search(space, points, k, seed, thorough)
+    recall = recall_of(distances[sample], truth)
     warn_if_low(recall)
     rank = inverse_permutation(order)
     return np.append(order, np.int32(-1))[indices][rank], distances[rank], recall
 
 
-def _efforts(k: int) -> list[dict[str, Any]]:
+def _efforts(n_rows: int, k: int) -> list[dict[str, Any]]:
     """A quick search, and a thorough one for when that falls short.
 
     Many candidates for a short list buy recall more cheaply than a long list does.
     """
-    k = max(k, 8)
+    k, trees = max(k, 8), 4 if n_rows < 2_000_000 else 6
     return [
-        {"n_neighbors": k + 2, "max_candidates": min(60, 2 * k + 4), "n_trees": 4, "delta": 0.1},
-        {"n_neighbors": k + 14, "max_candidates": 60, "n_trees": 8, "delta": 0.005},
+        {
+            "n_neighbors": k + 2,
+            "max_candidates": min(60, 2 * k + 4),
+            "n_trees": trees,
+            "delta": 0.4 / trees,
+        },
+        {"n_neighbors": k + 10, "max_candidates": 50, "n_trees": 8, "delta": 0.01},
     ]
 
 

@@ -1,11 +1,13 @@
 """Approximate neighbours by NN-descent. The only file that imports pynndescent."""
 
 import os
+import pickle
+import subprocess
 import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -21,9 +23,21 @@ from ..system import Array
 
 # numba's fallback threading layer aborts the process if two threads enter it at once.
 _one_search_at_a_time = threading.Lock()
+_forked_from_openmp = False
 # Similarities, and metrics that need arguments or packed bits.
 _UNUSABLE = ("inner_product", "mips", "mahalanobis", "seuclidean", "standardised_euclidean",
              "wminkowski", "weighted_minkowski", "bit_hamming", "bit_jaccard")  # fmt: skip
+
+
+def _after_fork() -> None:
+    global _forked_from_openmp, _one_search_at_a_time
+    _one_search_at_a_time = threading.Lock()
+    with suppress(ValueError):  # no threading layer has started
+        _forked_from_openmp = numba.threading_layer() == "omp"
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 class _CompilationNotice(event.Listener):
@@ -55,9 +69,6 @@ def _pynndescent() -> Iterator[ModuleType]:
 
 @cache
 def _imported() -> ModuleType:
-    # GNU OpenMP, numba's usual choice on Linux, kills a forked child that uses it again.
-    if sys.platform == "linux" and "NUMBA_THREADING_LAYER_PRIORITY" not in os.environ:
-        numba.config.THREADING_LAYER_PRIORITY = ["tbb", "workqueue", "omp"]
     try:
         import pynndescent
     except RuntimeError:
@@ -91,6 +102,8 @@ def pairwise_by_name(metric: str, left: Array, right: Array) -> Array:
 
 def descend(points: Any, metric: str, seed: int, effort: dict[str, Any]) -> tuple[Array, Array]:
     """Candidates for each point, itself among them; -1 and infinity fill short rows."""
+    if _forked_from_openmp:
+        return _descend_in_a_new_process(points, metric, seed, effort)
     if sparse.issparse(points):
         points = sparse.csr_matrix(points)
     with _pynndescent() as library, warnings.catch_warnings():
@@ -99,3 +112,19 @@ def descend(points: Any, metric: str, seed: int, effort: dict[str, Any]) -> tupl
         n_jobs = min(thread_count(), numba.config.NUMBA_NUM_THREADS)
         index = library.NNDescent(points, metric, random_state=seed, n_jobs=n_jobs, **effort)
         return index.neighbor_graph
+
+
+def _descend_in_a_new_process(*args: Any) -> tuple[Array, Array]:
+    """GNU OpenMP kills a forked child that uses it again. A pool's worker may not use a pool."""
+    program = (
+        f"import pickle, sys; sys.path[:] = {sys.path!r}; from {__name__} import descend;"
+        "pickle.dump(descend(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", program],
+        input=pickle.dumps(args),
+        stdout=subprocess.PIPE,
+        env={**os.environ, "NUMBA_NUM_THREADS": str(thread_count())},
+        check=True,
+    )
+    return pickle.loads(done.stdout)

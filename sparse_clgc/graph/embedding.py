@@ -7,14 +7,21 @@ from ..system import Array, System
 from .graph import Graph
 from .laplacian import sharpened_laplacian
 
+_BATCHES, _WIDTH = 8, 16
 
-def diffusion_embedding(graph: Graph, eta: float, seed: int, width: int = 32) -> Array:
-    """Random noise, smoothed twice as labels are, with each row then scaled to unit length."""
-    laplacian = sharpened_laplacian(graph, max(eta, 1 + 1e-6))
+
+def diffusion_embedding(graph: Graph, eta: float, rows: Array, seed: int) -> Array:
+    """Random noise, smoothed twice as labels are, at `rows`; each is scaled to unit length."""
+    laplacian, rng = sharpened_laplacian(graph, max(eta, 1 + 1e-6)), np.random.default_rng(seed)
     mass = laplacian.diagonal[laplacian.rank]
-    solver = prepare(System(laplacian, 1.0 * (mass == 0)), "amg", 1e-3, 100)
-    values = np.random.default_rng(seed).normal(size=(graph.n_rows, width))
-    for weight in (np.sqrt(mass), mass):
-        values = solver.solve(values * weight[:, None]).values
-        values -= values.mean(axis=0)
-    return values / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-300)
+    solver = prepare(System(laplacian, 1.0 * (mass == 0)), "amg", 1e-2, 100)
+
+    def smoothed_noise() -> Array:
+        values = rng.normal(size=(graph.n_rows, _WIDTH))
+        for weight in (np.sqrt(mass), mass):
+            values = solver.solve(values * weight[:, None]).values
+            values -= values.mean(axis=0)
+        return values[rows]
+
+    points = np.hstack([smoothed_noise() for _ in range(_BATCHES)])
+    return points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-300)

@@ -90,13 +90,8 @@ def hash_rows(out: Array, words: Array, salts: Array, start: int, stop: int) -> 
 
 
 @kernel
-def count_hops(indptr: Array, indices: Array, sources: Array) -> Array:
-    """The edges on the shortest path from each row to any source, or -1."""
-    hops = np.full(len(indptr) - 1, -1, np.int32)
-    queue = np.empty(len(hops), np.int32)
-    for place in range(len(sources)):
-        queue[place], hops[sources[place]] = sources[place], 0
-    head, tail = 0, len(sources)
+def _flood(indptr: Array, indices: Array, hops: Array, queue: Array, head: int, tail: int) -> int:
+    """Breadth-first search from queue[head:tail] through rows whose hops are -1. The new tail."""
     while head < tail:
         row = queue[head]
         head += 1
@@ -105,7 +100,29 @@ def count_hops(indptr: Array, indices: Array, sources: Array) -> Array:
             if hops[other] < 0:
                 hops[other], queue[tail] = hops[row] + 1, other
                 tail += 1
+    return tail
+
+
+@kernel
+def count_hops(indptr: Array, indices: Array, sources: Array) -> Array:
+    """The edges on the shortest path from each row to any source, or -1."""
+    hops, queue = np.full(len(indptr) - 1, -1, np.int32), np.empty(len(indptr) - 1, np.int32)
+    for place in range(len(sources)):
+        queue[place], hops[sources[place]] = sources[place], 0
+    _flood(indptr, indices, hops, queue, np.intp(0), len(sources))
     return hops
+
+
+@kernel
+def breadth_first_order(indptr: Array, indices: Array) -> Array:
+    """Cuthill-McKee without its sorting, which costs time and makes no product faster."""
+    hops, queue = np.full(len(indptr) - 1, -1, np.int32), np.empty(len(indptr) - 1, np.int32)
+    tail = np.intp(0)
+    for row in range(len(hops)):
+        if hops[row] < 0:
+            queue[tail], hops[row] = row, 0
+            tail = _flood(indptr, indices, hops, queue, tail, tail + 1)
+    return queue
 
 
 @kernel

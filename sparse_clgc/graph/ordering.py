@@ -2,9 +2,10 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from ..solvers.blocks import arrays
 from ..system import Array, inverse_permutation
+from . import kernels
 
 MAX_EDGES = 2**31 - 1
 _AXES = 8
@@ -44,7 +45,7 @@ def locality_order(weights: sparse.csr_array) -> Array:
             f"The graph has {weights.nnz:,} entries, and the limit is {MAX_EDGES:,}. "
             "Use fewer neighbours."
         )
-    order = reverse_cuthill_mckee(weights, symmetric_mode=True).astype(np.int32)
+    order = kernels.breadth_first_order(*arrays(weights)[:2])
     # Runs of rows of one length let the processor predict where each row ends.
     windows = order[: len(order) // _WINDOW * _WINDOW].reshape(-1, _WINDOW)
     lengths = np.minimum(np.diff(weights.indptr), 255).astype(np.uint8)[windows]

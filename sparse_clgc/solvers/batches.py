@@ -1,30 +1,34 @@
 """Solve any number of columns, a block at a time, in the graph's own row order."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import zip_longest
 
 import numpy as np
 from scipy import sparse
 
 from ..system import Array, Laplacian, Solution
-from .blocks import column_batches, gather, scatter
+from .blocks import batch_width, column_batches, gather, scatter
 
 
 def solve_in_batches(
-    solve_block: Callable[[Array], Solution],
+    solve_block: Callable[[Callable[[], Array]], Solution],
     rhs: Array | sparse.sparray,
     laplacian: Laplacian,
     scale: Array,
 ) -> Solution:
-    """X = S solve_block(S B) with S = diag(scale). `solve_block` may overwrite its block."""
+    """X = S solve_block(S B) with S = diag(scale).
+
+    `solve_block` is handed a function that makes its block, so that it need not hold on to one.
+    """
     if sparse.issparse(rhs):
         rhs = sparse.csc_array(rhs)
     values = np.empty(rhs.shape)
     residuals, errors = np.empty((2, rhs.shape[1]))
     noise = np.zeros(rhs.shape[0])
     history: list[float] = []
-    for columns in column_batches(rhs.shape[1]):
-        part = solve_block(gather(rhs, columns, laplacian.rank, scale))
+    for columns in column_batches(rhs.shape[1], batch_width(rhs.shape[0])):
+        part = solve_block(partial(gather, rhs, columns, laplacian.rank, scale))
         scatter(values, columns, laplacian.order, scale, part.values)
         width = columns.stop - columns.start
         residuals[columns], errors[columns] = part.residuals[:width], part.errors[:width]

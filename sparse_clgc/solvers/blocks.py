@@ -28,6 +28,11 @@ def like(block: Array, dtype: DTypeLike | None = None) -> Array:
     return new_block(len(block), block.shape[1], dtype or block.dtype)
 
 
+def batch_width(n_rows: int) -> int:
+    """The widest block is the fastest, but from millions of rows it would set the peak memory."""
+    return WIDTHS[-1] if n_rows <= 5_000_000 else WIDTHS[-2]
+
+
 def column_batches(n_columns: int, width: int = WIDTHS[-1]) -> Iterator[slice]:
     return (slice(first, min(first + width, n_columns)) for first in range(0, n_columns, width))
 

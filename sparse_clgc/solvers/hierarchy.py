@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from ..runtime.threads import over_rows
 from ..system import Array
 from . import kernels
 from .blocks import arrays, scaled, with_entries
@@ -41,10 +42,12 @@ def build_levels(coupling: sparse.csr_array, near_null: Array, dtype: DTypeLike)
         prolong = _aggregate(coupling, near_null)
         if not prolong.nnz:
             return [*levels, Level(stored(coupling))]
-        coarse, scale = _galerkin(coupling, prolong)
+        restrict = prolong.T.tocsr()
+        coarse, scale = _galerkin(coupling, prolong, restrict)
         near_null = np.divide(1.0, scale, out=np.zeros_like(scale), where=scale > 0)
         prolong.data *= scale[prolong.indices]
-        levels.append(Level(stored(coupling), stored(prolong.T.tocsr()), stored(prolong)))
+        restrict.data *= np.repeat(scale, np.diff(restrict.indptr))
+        levels.append(Level(stored(coupling), stored(restrict), stored(prolong)))
         coupling = coarse
     inverse = np.linalg.pinv(np.eye(size) - coupling.toarray(), 1e-14, hermitian=True)
     return [*levels, Level(stored(coupling), inverse=inverse)]
@@ -61,15 +64,20 @@ def _aggregate(coupling: sparse.csr_array, near_null: Array) -> sparse.csr_array
 
 
 def _galerkin(
-    coupling: sparse.csr_array, prolong: sparse.csr_array
+    coupling: sparse.csr_array, prolong: sparse.csr_array, restrict: sparse.csr_array
 ) -> tuple[sparse.csr_array, Array]:
     """The coupling of P'(I - coupling)P once it is scaled to a unit diagonal, and that scale."""
-    coarse = prolong.T.tocsr() @ coupling @ prolong
-    mass = np.bincount(prolong.indices, prolong.data**2, prolong.shape[1])
-    diagonal = mass - coarse.diagonal()
+    (n_rows, n_groups), joined = prolong.shape, np.diff(prolong.indptr) > 0
+    group, weight = np.zeros(n_rows, np.uint32), np.zeros(n_rows)
+    group[joined], weight[joined] = prolong.indices, prolong.data
+    parts = over_rows(
+        kernels.galerkin, n_groups, arrays(coupling), arrays(restrict), group, weight, grain=256
+    )
+    lengths, columns, values, inside = map(np.concatenate, zip(*parts))
+    indptr = np.cumsum(np.append(0, lengths), dtype=np.int32)
+    mass = np.bincount(prolong.indices, prolong.data**2, n_groups)
+    diagonal = mass - inside
     # Where the difference is all rounding, the group gets no coarse correction.
     sound = diagonal > 1e-14 * mass
     scale = np.where(sound, 1 / np.sqrt(np.where(sound, diagonal, 1.0)), 0.0)
-    coarse.data[coarse.indices == np.repeat(np.arange(len(mass)), np.diff(coarse.indptr))] = 0
-    coarse.eliminate_zeros()
-    return scaled(coarse, scale), scale
+    return scaled(sparse.csr_array((values, columns, indptr), (n_groups, n_groups)), scale), scale

@@ -1,6 +1,7 @@
 """Two ways to apply roughly (L^p + shift)⁻¹ to a block, without forming L^p."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
@@ -74,7 +75,7 @@ class RepeatedInverse:
     def __call__(self, block: Array) -> Array:
         scale = self.solver.scale[:, None]
         for _ in range(self.power):
-            block = scale * self.solver.solve_scaled(scale * block).values
+            block = scale * self.solver.solve_scaled(partial(np.multiply, scale, block)).values
         return block
 
 

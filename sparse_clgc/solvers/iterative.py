@@ -1,5 +1,7 @@
 """The sparse solver at power 1: CG, preconditioned by multigrid or by the diagonal."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
@@ -48,24 +50,27 @@ class IterativeSolver:
     def solve(self, rhs: Array | sparse.sparray) -> Solution:
         return solve_in_batches(self.solve_scaled, rhs, self.system.laplacian, self.scale)
 
-    def solve_scaled(self, start: Array) -> Solution:
-        """Solve for one block, which is overwritten.
+    def solve_scaled(self, load: Callable[[], Array]) -> Solution:
+        """Solve for the block that `load` makes.
 
         The block is its own first guess, and residuals are relative to what that guess leaves.
         Relative to the block itself, a large μ would make any guess look good.
         """
+        start = load()
         target = like(start)
         product(target, 1.0, self.coupling, start)
         if len(self.pinned):
             self._add_pull_of_pinned_rows(target, start)
+        del start
         norms = np.sqrt(dot(target, target))
         combine(target, ratio(np.ones(1), norms), target, 0.0, target)
         x, residuals, history, correction = self._iterate(target)
-        combine(start, 1.0, start, norms, x)
+        del target
+        combine(x, 1.0, load(), norms, x)
         # Multigrid turns a residual into an error. Without it, the error is larger than the
         # residual by about the distance that the iterations have carried it.
         noise = row_peaks(correction, norms * (1 if len(self.levels) > 1 else len(history)))
-        return Solution(start, residuals, residuals, len(history), history, noise)
+        return Solution(x, residuals, residuals, len(history), history, noise)
 
     def _add_pull_of_pinned_rows(self, target: Array, start: Array) -> None:
         laplacian = self.system.laplacian

@@ -130,3 +130,35 @@ def largest(block: Array, start: int, stop: int) -> Array:
         for column in range(len(out)):
             out[column] = np.maximum(out[column], abs(block[i, column]))
     return out
+
+
+@kernel
+def galerkin(
+    matrix: Csr, restrict: Csr, group: Array, weight: Array, start: int, stop: int
+) -> tuple[Array, Array, Array, Array]:
+    """Rows of P' matrix P, where row i of P has `weight[i]` in column `group[i]` alone.
+
+    Returns each row's length, columns and values without the diagonal, and the diagonal.
+    """
+    indptr, indices, data = matrix
+    firsts, members, _ = restrict
+    bound = 0
+    for i in members[firsts[start] : firsts[stop]]:
+        bound += indptr[i + 1] - indptr[i]
+    lengths, diagonal = np.empty(stop - start, np.int32), np.empty(stop - start)
+    columns, values = np.empty(bound + 1, np.int32), np.empty(bound)
+    sums, last_seen = np.zeros(len(firsts) - 1), np.full(len(firsts) - 1, -1, np.int32)
+    count = 0
+    for row in range(start, stop):
+        first, last_seen[row] = count, row
+        for i in members[firsts[row] : firsts[row + 1]]:
+            for entry in range(indptr[i], indptr[i + 1]):
+                column = group[indices[entry]]
+                sums[column] += weight[i] * data[entry] * weight[indices[entry]]
+                columns[count] = column
+                count += last_seen[column] != row
+                last_seen[column] = row
+        for place in range(first, count):
+            values[place], sums[columns[place]] = sums[columns[place]], 0.0
+        lengths[row - start], diagonal[row - start], sums[row] = count - first, sums[row], 0.0
+    return lengths, columns[:count], values[:count], diagonal

@@ -88,7 +88,8 @@ class PowerSolver:
         out[self.pinned] = 0.0
         return dot(out, x)
 
-    def _solve_block(self, rhs: Array) -> Solution:
+    def _solve_block(self, load: Callable[[], Array]) -> Solution:
+        rhs = load()
         x, residual = like(rhs), like(rhs)
         x[self.pinned], rhs[self.pinned] = rhs[self.pinned], 0.0
         correction = residual

@@ -9,11 +9,14 @@ from sklearn.utils.validation import check_is_fitted
 from ..estimators.base import GraphEstimator
 from ..graph.build import seed_of
 from ..graph.embedding import diffusion_embedding
+from ..runtime.threads import row_slices
 from ..system import Array
 
 _POOL = 4000
 # The field that is covered is this many times more local than the reach of a label.
 _LOCALITY = 20
+_SOFTNESS = 0.3
+_STEP = 500
 
 
 def suggest(model: GraphEstimator, n: int = 10) -> Array:
@@ -58,37 +61,31 @@ def _cover(model: GraphEstimator, is_open: Array, count: int) -> Array:
     count = min(count, len(pool))
     if not count:
         return pool[:0]
-    points = diffusion_embedding(graph, 1 + _LOCALITY * (model.report_["eta"] - 1), seed).astype(
-        np.float32
-    )
+    eta = 1 + _LOCALITY * (model.report_["eta"] - 1)
+    rows = np.append(pool, rng.permutation(np.flatnonzero(~is_open))[: 10 * _POOL])
+    points = diffusion_embedding(graph, eta, rows, seed).astype(np.float32)
+    doubt = 1.001 - model.confidence_[pool[:_POOL]]
 
-    def similarity(rows: Array, others: Array) -> Array:
-        return np.exp(2 * (points[rows] @ points[others].T - 1))
+    def similarity(places: slice) -> Array:
+        return np.exp((points[places] @ points[: len(doubt)].T - 1) / _SOFTNESS)
 
-    judges = pool[:_POOL]
-    doubt = 1.001 - model.confidence_[judges]
-    taken = np.flatnonzero(~is_open)
-    covered = np.max(
-        [
-            similarity(part, judges).max(axis=0)
-            for part in np.array_split(taken, 1 + len(taken) // 1000)
-        ],
-        axis=0,
-    )
+    covered = np.zeros(len(doubt))
+    for place in range(len(pool), len(rows), _STEP):
+        covered = np.maximum(covered, similarity(slice(place, place + _STEP)).max(axis=0))
 
-    def gains(rows: Array) -> Array:
-        return np.maximum(similarity(rows, judges) - covered, 0) @ doubt
+    def gains(places: slice) -> Array:
+        return np.maximum(similarity(places) - covered, 0) @ doubt
 
-    first = np.concatenate([gains(part) for part in np.array_split(pool, 1 + len(pool) // 500)])
-    queue = sorted(zip(-first, pool))
+    first = np.concatenate([gains(places) for places in row_slices(len(pool), 1, _STEP)])
+    queue = sorted(zip(-first, range(len(pool))))
     chosen: list[int] = []
     # Gains only fall, so a row whose fresh gain still leads the queue is the best.
     while len(chosen) < count:
-        _, row = heapq.heappop(queue)
-        gain = gains(np.array([row]))[0]
+        _, place = heapq.heappop(queue)
+        (gain,) = gains(one := slice(place, place + 1))
         if queue and gain < -queue[0][0]:
-            heapq.heappush(queue, (-gain, row))
+            heapq.heappush(queue, (-gain, place))
         else:
-            chosen.append(row)
-            covered = np.maximum(covered, similarity(np.array([row]), judges)[0])
-    return np.array(chosen)
+            chosen.append(place)
+            covered = np.maximum(covered, similarity(one)[0])
+    return pool[chosen]

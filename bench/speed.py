@@ -1,0 +1,150 @@
+"""Warm speed beside the peers, in one run. Name some of the parts to run only those."""
+
+import sys
+import warnings
+from functools import partial
+
+import numpy as np
+import peers
+from data import book_file, book_splits, fashion
+from measure import process, row, timed
+from scipy import sparse
+
+from sparse_clgc import CLGC, build_graph
+from sparse_clgc.benchmark.cases import accuracy, draw_labels, mixture, moons
+from sparse_clgc.benchmark.isolation import in_own_process
+
+
+def whole_fit() -> None:
+    from sklearn.semi_supervised import LabelSpreading
+
+    X, truth = fashion()
+    y = draw_labels(truth, 5)
+    ours, model = timed(partial(CLGC().fit, X, y), 5)
+    row("Fashion-MNIST, whole fit", "seconds", "accuracy", "ratio")
+    row(
+        f"CLGC, recall {model.report_['recall']:.3f}",
+        f"{ours:.2f}",
+        f"{accuracy(model.transduction_, truth, y):.1%}",
+        model.report_["seconds"],
+    )
+    for name, run in {
+        "graphlearning": lambda: peers.graphlearning("poisson", peers.graphlearning_graph(X), y),
+        "LabelSpreading": lambda: (
+            LabelSpreading("knn", n_neighbors=10, alpha=0.99, max_iter=1000, n_jobs=-1)
+            .fit(X, y)
+            .transduction_
+        ),
+    }.items():
+        seconds, labels = timed(run)
+        row(name, f"{seconds:.1f}", f"{accuracy(labels, truth, y):.1%}", f"{seconds / ours:.1f}")
+
+
+def given_graph() -> None:
+    row("From W", "CLGC", "pyamg", "SciPy CG", "SuperLU", "2 threads against 1")
+    for name, (X, truth) in {
+        "Fashion-MNIST": fashion(),
+        "mixture": mixture(500_000),
+        "moons": moons(500_000),
+    }.items():
+        W, y = build_graph(X).weights, draw_labels(truth, 5)
+        model = CLGC(affinity="precomputed", eta=1.01, decision="argmax")
+        ours, _ = timed(partial(model.fit, W, y), 5)
+        solves = [
+            np.median(
+                [
+                    model.set_params(n_jobs=jobs).fit(W, y).report_["seconds"]["solve"]
+                    for _ in range(3)
+                ]
+            )
+            for jobs in (1, 2)
+        ]
+        system = peers.explicit_system(W, y)
+        # In more than two dimensions, a direct solver fills in beyond this machine's patience.
+        solvers = [peers.pyamg_by_column, peers.scipy_cg_by_column] + [peers.sparse_direct] * (
+            name == "moons"
+        )
+        theirs = [timed(partial(solver, *system))[0] for solver in solvers]
+        cells = [f"{seconds:.1f} ({seconds / ours:.1f}×)" for seconds in theirs] + ["-"]
+        row(name, f"{ours:.2f}", *cells[:3], f"{solves[0] / solves[1]:.2f}")
+
+
+def bare_search() -> None:
+    from pynndescent import NNDescent
+
+    X, truth = mixture(1_000_000)
+    CLGC(neighbors="approximate").fit(X[:20_000], draw_labels(truth[:20_000], 5))
+    theirs, _ = timed(lambda: NNDescent(X, n_neighbors=16, random_state=0).neighbor_graph)
+    ours, model = timed(partial(CLGC().fit, X, draw_labels(truth, 5)))
+    print(
+        f"mixture 1,000,000: {ours:.1f} s at recall {model.report_['recall']:.3f}, "
+        f"NNDescent {theirs:.1f} s ({ours / theirs:.2f}×)"
+    )
+
+
+def _many_classes() -> tuple[float, float, int]:
+    rng = np.random.default_rng(0)
+    truth = np.arange(200_000) % 1000
+    X = (rng.normal(size=(1000, 16))[truth] + rng.normal(size=(200_000, 16)) / 2).astype(np.float32)
+    seconds, model = timed(partial(CLGC().fit, X, y := draw_labels(truth, 3)))
+    return seconds, accuracy(model.transduction_, truth, y), model.scores_.nbytes
+
+
+def many_classes() -> None:
+    (seconds, right, size), peak = in_own_process(_many_classes)
+    print(f"1,000 classes: {seconds:.0f} s, {right:.1%} right, {peak / size:.2f} times scores_")
+
+
+def _two_classes() -> float:
+    rng = np.random.default_rng(0)
+    truth = (rng.random(700_000) < 0.02).astype(int)
+    X = rng.normal(size=(700_000, 5)) @ rng.normal(size=(5, 15)) + 3 * truth[:, None]
+    return timed(partial(CLGC().fit, X, draw_labels(truth, [13_000, 260])))[0]
+
+
+def many_labels() -> None:
+    seconds, peak = in_own_process(_two_classes)
+    print(f"700,000 × 15 with 13,260 labels: {seconds:.0f} s, {peak / 1e9:.2f} GB")
+
+
+def _secstr() -> str:
+    known, extra = book_file("data8"), book_file("data8extra")
+    windows = np.vstack([known["T"], extra["T"]]).astype(np.int32)
+    columns = windows - windows.min() + np.arange(15) * (np.ptp(windows) + 1)
+    X = sparse.csr_array(
+        (np.ones(windows.size, np.float32), columns.ravel(), np.arange(0, windows.size + 1, 15))
+    )
+    truth = np.unique(known["y"].ravel(), return_inverse=True)[1]
+    seconds, graph = timed(partial(build_graph, X))
+    text = f"{graph!r} in {seconds:.0f} s at recall {graph.recall:.3f}"
+    for n_labels in (100, 1000, 10_000):
+        y = book_splits(8, n_labels, truth)[0]
+        seconds, labels = timed(
+            partial(CLGC().fit_predict, graph, np.append(y, [-1] * len(extra["T"])))
+        )
+        text += (
+            f"; {n_labels:,} labels: {accuracy(labels[: len(y)], truth, y):.1%} in {seconds:.0f} s"
+        )
+    return text
+
+
+def secstr() -> None:
+    text, peak = in_own_process(_secstr)
+    print(f"SecStr: {text}; {peak / 1e9:.1f} GB")
+
+
+def start_up() -> None:
+    commands = ("-m", "sparse_clgc", "demo"), ("-c", "import sklearn.semi_supervised")
+    runs = [[process(sys.executable, *command)[0] for command in commands] for _ in range(7)]
+    demo, bare = np.median(runs, axis=0)
+    print(
+        f"demo: {demo:.2f} s, import of sklearn.semi_supervised {bare:.2f} s ({demo / bare:.2f}×)"
+    )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for part in (whole_fit, given_graph, bare_search, start_up, many_labels, many_classes, secstr):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()
+            sys.stdout.flush()
