@@ -23,7 +23,7 @@ from sparse_clgc.labels import read_labels
 from sparse_clgc.methods.manifold import laprls, lapsvm, regularized_basis, smooth_modes
 from sparse_clgc.methods.propagation import clgc, lgc, rmgt
 from sparse_clgc.solvers.blocks import explicit
-from sparse_clgc.system import Solution, System
+from sparse_clgc.system import Solution
 
 K_VALUES = range(4, 41, 2)
 LABEL_COUNTS = (10, 100)
@@ -41,14 +41,13 @@ class KnownInverse:
     def __init__(self, columns, row_sums, rows, mu: float) -> None:
         self.columns, self.rows, self.slack = columns, rows, 1 / mu
         self.pull = row_sums - columns.sum(axis=1)
-        sigma = np.zeros(len(columns))
-        sigma[rows] = mu
-        self.system = System(None, sigma)
+        self.sigma = np.zeros(len(columns))
+        self.sigma[rows] = mu
 
     def solve(self, rhs) -> Solution:
         rhs = rhs.toarray()
         # Off the labelled rows, each column of rhs is constant: 0, or 1 for the ones.
-        outside = np.outer(self.pull, rhs[np.argmin(self.system.sigma)])
+        outside = np.outer(self.pull, rhs[np.argmin(self.sigma)])
         gap = rhs[self.rows] * (self.slack or 1) - outside[self.rows]
         block = self.columns[self.rows] + self.slack * np.eye(len(self.rows))
         return Solution(outside + self.columns @ np.linalg.solve(block, gap), None, None, 1, [])

@@ -75,7 +75,7 @@ class Solution:
 class Solver(Protocol):
     """A system made ready to be solved for any right-hand sides."""
 
-    system: System
+    sigma: Array
     route: str
 
     def solve(self, rhs: Array | sparse.sparray) -> Solution: ...

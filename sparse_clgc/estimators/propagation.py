@@ -38,7 +38,9 @@ class _Propagation(GraphEstimator):
     def _sharpened_influence(self, task: Task) -> tuple[Array, Array | None]:
         laplacian, tol = sharpened_laplacian(task.graph, task.eta), min(100 * self.tol, 0.1)
         sigma, load = fidelity(task, laplacian, *self._sigma())
-        solution = prepare(System(laplacian, sigma), self.solver, tol, self.max_iter).solve(load)
+        solver = prepare(System(laplacian, sigma), self.solver, tol, self.max_iter)
+        del laplacian  # its weights are as large as the graph
+        solution = solver.solve(load)
         check_convergence(solution, tol, 1)
         return solution.values, solution.noise
 

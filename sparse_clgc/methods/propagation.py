@@ -36,7 +36,7 @@ def lgc(solver: Solver, load: sparse.sparray, prior: Array) -> Scores:
 
 def rmgt(solver: Solver, load: sparse.sparray, prior: Array) -> Scores:
     """Eq. 5: the columns sum to nω."""
-    free = np.isfinite(solver.system.sigma)[:, None] * unit_of_ones(load.sum(), *load.shape)
+    free = np.isfinite(solver.sigma)[:, None] * unit_of_ones(load.sum(), *load.shape)
     solution = solver.solve(sparse.hstack([load, sparse.csc_array(free)], format="csc"))
     U, v = solution.values[:, :-1], solution.values[:, -1]
     return with_totals(U, v, prior, solution)

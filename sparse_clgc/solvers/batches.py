@@ -7,14 +7,15 @@ from itertools import zip_longest
 import numpy as np
 from scipy import sparse
 
-from ..system import Array, Laplacian, Solution
+from ..system import Array, Solution
 from .blocks import batch_width, column_batches, gather, scatter
 
 
 def solve_in_batches(
     solve_block: Callable[[Callable[[], Array]], Solution],
     rhs: Array | sparse.sparray,
-    laplacian: Laplacian,
+    order: Array,
+    rank: Array,
     scale: Array,
 ) -> Solution:
     """X = S solve_block(S B) with S = diag(scale).
@@ -28,11 +29,11 @@ def solve_in_batches(
     noise = np.zeros(rhs.shape[0])
     history: list[float] = []
     for columns in column_batches(rhs.shape[1], batch_width(rhs.shape[0])):
-        part = solve_block(partial(gather, rhs, columns, laplacian.rank, scale))
-        scatter(values, columns, laplacian.order, scale, part.values)
+        part = solve_block(partial(gather, rhs, columns, rank, scale))
+        scatter(values, columns, order, scale, part.values)
         width = columns.stop - columns.start
         residuals[columns], errors[columns] = part.residuals[:width], part.errors[:width]
         history = [max(pair) for pair in zip_longest(history, part.history, fillvalue=0.0)]
         noise = np.maximum(noise, scale * part.noise)
         del part
-    return Solution(values, residuals, errors, len(history), history, noise[laplacian.rank])
+    return Solution(values, residuals, errors, len(history), history, noise[rank])

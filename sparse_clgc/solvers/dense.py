@@ -7,7 +7,8 @@ from ..runtime.memory import describe_bytes, ensure_memory
 from ..system import Array, Solution, System
 from .blocks import explicit, ratio
 
-MAX_ROWS = 30_000
+# Beyond this a solve takes minutes, and threaded LAPACK has been seen to crash.
+MAX_ROWS = 15_000
 _REFINEMENTS = 30
 
 
@@ -35,10 +36,10 @@ class DenseSolver:
     def __init__(self, system: System) -> None:
         laplacian = system.laplacian
         check_dense_size(len(laplacian.order), system.power)
-        self.system = system
+        self.system, self.sigma = system, system.sigma
         self.matrix = explicit(laplacian)[laplacian.rank][:, laplacian.rank]
         self.free = np.flatnonzero(np.isfinite(system.sigma))
-        self.sigma = system.sigma[self.free]
+        self.hold = system.sigma[self.free]
         self.squared = True
         try:
             self.factor = self._cholesky()
@@ -53,7 +54,7 @@ class DenseSolver:
     def _cholesky(self) -> Array:
         block = self._powered(self.matrix[:, self.free].toarray(), self.system.power - 1)
         block = block[self.free] if len(block) > len(self.free) else block
-        block[np.diag_indices_from(block)] += self.sigma
+        block[np.diag_indices_from(block)] += self.hold
         return linalg.cholesky(block.T, overwrite_a=True, check_finite=False)
 
     def _qr(self) -> Array:
@@ -64,7 +65,7 @@ class DenseSolver:
         if self.system.power % 2:
             values, vectors = linalg.eigh(self.matrix.toarray(), driver="evd")
             half = (vectors * np.sqrt(np.abs(values))).T @ half
-        root = np.vstack([half, np.diag(np.sqrt(self.sigma))])
+        root = np.vstack([half, np.diag(np.sqrt(self.hold))])
         return linalg.qr(root, overwrite_a=True, mode="r")[0][: len(self.free)]
 
     def solve(self, rhs: Array | sparse.sparray) -> Solution:
@@ -91,4 +92,4 @@ class DenseSolver:
 
     def _residual(self, rhs: Array, x: Array) -> Array:
         smoothness = self._powered(x, self.system.power)
-        return (rhs - smoothness)[self.free] - self.sigma[:, None] * x[self.free]
+        return (rhs - smoothness)[self.free] - self.hold[:, None] * x[self.free]

@@ -29,13 +29,21 @@ class IterativeSolver:
     """
 
     def __init__(self, system: System, multigrid: bool, tol: float, max_iter: int) -> None:
-        self.system, self.tol, self.max_iter = system, tol, max_iter
+        self.sigma, self.tol, self.max_iter = system.sigma, tol, max_iter
         self.route = "amg" if multigrid else "cg"
         laplacian = system.laplacian
+        # Not the Laplacian itself: its weights may be a temporary as large as the graph.
+        self.order, self.rank = laplacian.order, laplacian.rank
         sigma = system.sigma[laplacian.order]
         self.pinned = np.flatnonzero(np.isinf(sigma))
         self.scale = 1 / np.sqrt(laplacian.diagonal + sigma)
         self.coupling = scaled(laplacian.weights, laplacian.scale * self.scale)
+        pinned_edges = scaled(
+            laplacian.weights[self.pinned],
+            laplacian.scale[self.pinned],
+            laplacian.scale * self.scale,
+        )
+        self.pull = pinned_edges.T.tocsr() if len(self.pinned) else None
         # A pinned row has left the coupling. With scale 1 it passes through unchanged.
         self.scale[self.pinned] = 1.0
 
@@ -48,7 +56,7 @@ class IterativeSolver:
             self.levels = [Level(with_entries(self.coupling, self.coupling.data.astype(dtype)))]
 
     def solve(self, rhs: Array | sparse.sparray) -> Solution:
-        return solve_in_batches(self.solve_scaled, rhs, self.system.laplacian, self.scale)
+        return solve_in_batches(self.solve_scaled, rhs, self.order, self.rank, self.scale)
 
     def solve_scaled(self, load: Callable[[], Array]) -> Solution:
         """Solve for the block that `load` makes.
@@ -59,8 +67,8 @@ class IterativeSolver:
         start = load()
         target = like(start)
         product(target, 1.0, self.coupling, start)
-        if len(self.pinned):
-            self._add_pull_of_pinned_rows(target, start)
+        if self.pull is not None:
+            product(target, 1.0, self.pull, start[self.pinned], 1.0)
         del start
         norms = np.sqrt(dot(target, target))
         combine(target, ratio(np.ones(1), norms), target, 0.0, target)
@@ -71,13 +79,6 @@ class IterativeSolver:
         # residual by about the distance that the iterations have carried it.
         noise = row_peaks(correction, norms * (1 if len(self.levels) > 1 else len(history)))
         return Solution(x, residuals, residuals, len(history), history, noise)
-
-    def _add_pull_of_pinned_rows(self, target: Array, start: Array) -> None:
-        laplacian = self.system.laplacian
-        free = laplacian.scale * self.scale
-        free[self.pinned] = 0.0
-        edges = laplacian.weights[self.pinned].multiply(free).T.tocsr()
-        product(target, 1.0, edges, laplacian.scale[self.pinned, None] * start[self.pinned], 1.0)
 
     def _iterate(self, target: Array) -> tuple[Array, Array, list[float], Array]:
         """The solution, its true residuals, their history, and the last correction."""

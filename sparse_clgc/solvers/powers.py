@@ -30,12 +30,12 @@ _WOODBURY_ROWS = {2: 120, 3: 1200, 4: 15_000, 5: 15_000}
 
 class PowerSolver:
     def __init__(self, system: System, tol: float, max_iter: int) -> None:
-        self.system, self.tol, self.max_iter = system, tol, max_iter
+        self.system, self.sigma, self.tol, self.max_iter = system, system.sigma, tol, max_iter
         self.matrix = explicit(system.laplacian)
         sigma = system.sigma[system.laplacian.order]
         self.pinned = np.flatnonzero(np.isinf(sigma))
         self.held = np.flatnonzero(np.isfinite(sigma) & (sigma > 0))
-        self.sigma = sigma[self.held, None]
+        self.hold = sigma[self.held, None]
         self._choose_route(sigma)
 
     def _choose_route(self, sigma: Array) -> None:
@@ -76,15 +76,15 @@ class PowerSolver:
             self.precondition = Woodbury(inverse, len(sigma), rows, sigma[rows] - shift)
 
     def solve(self, rhs: Array | sparse.sparray) -> Solution:
-        ones = np.ones(len(self.system.sigma))
-        return solve_in_batches(self._solve_block, rhs, self.system.laplacian, ones)
+        laplacian, ones = self.system.laplacian, np.ones(len(self.sigma))
+        return solve_in_batches(self._solve_block, rhs, laplacian.order, laplacian.rank, ones)
 
     def _multiply(self, out: Array, x: Array) -> Array:
         buffers, source = (out, like(x)), x
         for remaining in range(self.system.power - 1, -1, -1):
             product(buffers[remaining % 2], 1.0, self.matrix, source, 0.0, x)
             source = buffers[remaining % 2]
-        out[self.held] += self.sigma * x[self.held]
+        out[self.held] += self.hold * x[self.held]
         out[self.pinned] = 0.0
         return dot(out, x)
 

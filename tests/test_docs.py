@@ -1,0 +1,53 @@
+"""The tutorial, and every sparse-clgc command and Python example in the docs."""
+
+import doctest
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def without_figures(text):
+    """Seconds and the last digits of a confidence differ between machines."""
+    return re.sub(r"(?<=0\.\d\d)\d+", "", re.sub(r"[\d.]+ s$", "", text, flags=re.MULTILINE))
+
+
+def test_tutorial(run):
+    result = doctest.testfile(str(ROOT / "docs/tutorial.md"), False, encoding="utf-8")
+    assert result.attempted > 20
+    assert not result.failed
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=lambda p: p.name)
+def test_commands(run, page):
+    for code in blocks(page, "python"):
+        exec(code, {})
+    for step in "".join(blocks(page, "console")).split("$ ")[1:]:
+        command, _, shown = step.partition("\n")
+        # The full sizes take many minutes.
+        program, *arguments = shlex.split(re.sub(r"--sizes \S+", "--sizes 500", command))
+        if program == "head":
+            out, err = (
+                "".join(Path(arguments[1]).read_text().splitlines(True)[: -int(arguments[0])]),
+                "",
+            )
+        else:
+            assert program == "sparse-clgc"
+            status, out, err = run(*arguments)
+            assert status == 0, err
+        if shown and arguments[0] != "bench":
+            assert without_figures(err + out) == without_figures(shown)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists()
