@@ -3,6 +3,7 @@
 import argparse
 import warnings
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import data
@@ -59,13 +60,18 @@ def theirs(case: Case) -> list[str]:
     W, shares = case.graph.weights, case.prior if case.shares_given else None
     # graphlearning divides by the degree, so a lone node gets a loop.
     W = W + peers.sparse.diags_array(1.0 * (W.sum(axis=1) == 0))
-    accuracies = []
-    for y in case.labels():
-        rows = scored_rows(case, y, CLGC().fit(case.graph, y).reached_)
+    # The peers take long on the large cases, which get fewer draws.
+    draws, accuracies = (
+        10 if len(case.truth) <= 10_000 else 3 if len(case.truth) <= 100_000 else 1,
+        [],
+    )
+    for y in islice(case.labels(), draws):
+        model = CLGC(class_prior=case.prior).fit(case.graph, y)
+        found = [model.transduction_, *(run(W, y, shares) for run in PEERS.values())]
         accuracies.append(
-            [np.mean((run(W, y, shares) == case.truth)[rows]) for run in PEERS.values()]
+            np.mean((found == case.truth)[:, scored_rows(case, y, model.reached_)], 1)
         )
-    return [f"{100 * mean:.1f}" for mean in np.mean(accuracies, axis=0)]
+    return [str(len(accuracies)), *(f"{100 * mean:.1f}" for mean in np.mean(accuracies, axis=0))]
 
 
 def lopsided_labels() -> None:
@@ -108,6 +114,6 @@ if __name__ == "__main__":
         lopsided_labels()
         one_class_left_out()
     if args.only != "ours":
-        row("Case", *PEERS)
+        row("Case", "draws", "CLGC", *PEERS)
         for case in cases:
             row(case.name, *theirs(case))

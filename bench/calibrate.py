@@ -14,8 +14,8 @@ from sparse_clgc import CLGC
 from sparse_clgc.decision.confidence import Setting
 
 FIRST_DRAW = 100
-# How much a case's mean over- or under-confidence costs, beside its log loss.
-BIAS_COST = 40
+# What a case's mean under- and over-confidence cost, beside its log loss.
+TIMID_COST, BOLD_COST = 40, 100
 
 
 def observations(case: Case) -> tuple[np.ndarray, np.ndarray, float]:
@@ -41,7 +41,9 @@ def fit(observed: list) -> np.ndarray:
         total = 0.0
         for features, right, chance in observed:
             p = predicted(weights, features, chance).clip(1e-6, 1 - 1e-6)
-            total += BIAS_COST * np.mean(p - right) ** 2 - np.log(np.where(right, p, 1 - p)).mean()
+            bias = np.mean(p - right)
+            total += (BOLD_COST if bias > 0 else TIMID_COST) * bias**2
+            total -= np.log(np.where(right, p, 1 - p)).mean()
         return total
 
     return minimize(loss, np.zeros(observed[0][0].shape[1])).x

@@ -119,6 +119,8 @@ def test_classes_that_look_like_slips(run):
     assert set(table(out).label) == {"Ant", "ant ", "NA"}
     assert "'NA' is read as a class" in err
     assert "differ only in case" in err
+    frame(["café", "cafe\u0301.", "tea", ""])
+    assert "differ only in" in run(*LABEL)[2]
     frame(["-1", "1", "2", "NA"])
     assert set(table(run(*LABEL, "--unlabeled", "NA")[1]).label) == {"-1", "1", "2"}
 

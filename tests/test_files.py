@@ -225,6 +225,7 @@ def with_cell(line, column, value):
         (CLEAN + '"00150,1', "line 152: a quote"),
         ("sku;a;kind\n1;1.234;x\n2;5;y\n", "line 2, column 'a': '1.234' is ambiguous"),
         (FRAME.assign(note="fine").to_csv(), "leave it out with --exclude"),
+        (CLEAN + f"Total,{','.join(map(str, X.sum(axis=0)))},\n", "the total of the others"),
         ("", "is empty"),
         ("sku,a,kind\n", "no rows"),
         (SPELLINGS["gzip"][:900], "truncated"),

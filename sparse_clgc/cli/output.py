@@ -79,7 +79,7 @@ def finish(args: Namespace, summary: dict[str, Any], **report: Any) -> None:
     statuses = ", ".join(f"{summary[name]:,} {name}" for name in STATUSES if name in summary)
     classes = sorted(summary["classes"].items(), key=lambda item: -item[1])
     shown = ", ".join(
-        f"{name if name.isprintable() else repr(name)} {count:,}"
+        f"{name if name.isprintable() else repr(name)} ({count:,})"
         for name, count in classes[:_SHOWN_CLASSES]
     )
     announce(f"{len(classes):,} classes: {shown}{', ...' * (len(classes) > _SHOWN_CLASSES)}")

@@ -9,7 +9,7 @@ from ..system import Array
 
 # The log-odds of being right for a better reason than chance, as weights on `Setting.features`.
 # bench/calibrate.py fits them.
-WEIGHTS = np.array([0.66, 0.59, 0.29, 1.47, -0.44, 0.87, 0.24, 0.65])
+WEIGHTS = np.array([0.87, 0.89, 1.31, -0.47, 0.91, 0.32, 0.66])
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,6 @@ class Setting:
         return [
             1.0,
             np.log(margin + 1e-3),
-            np.minimum(margin, 8),
             np.log(np.clip(strength / self.usual_strength, 0.02, 1)),
             1 / max(1.0, self.labels_per_class),
             np.log(np.clip(self.low_margin, 0.2, 3)),

@@ -80,7 +80,16 @@ def read_features(table: Table, request: Request, need_ids: bool) -> Dataset:
         table.notes.append(
             f"left out as an index or unnamed: {some(table.names[c] for c in unused)}"
         )
+    _refuse_totals(X, table.source)
     return data if chosen else _without_counters(data)
+
+
+def _refuse_totals(X: Array, source: str) -> None:
+    if len(X) < 10:
+        return
+    sums = X[:-1].sum(axis=0, dtype=np.float64)
+    if (np.abs(sums) > 3 * np.abs(X[-10:-1]).max(axis=0)).any() and np.allclose(X[-1], sums, 1e-3):
+        raise ValueError(f"The last row of {source} is the total of the others. Remove it.")
 
 
 def _without_counters(data: Dataset) -> Dataset:

@@ -79,7 +79,8 @@ def _settle_header(table: RecordTable, request: Request) -> bool:
 
 def _choose_columns(table: Table, request: Request) -> tuple[list[int], list[int]]:
     names = table.names
-    usable = [place for place in range(len(names)) if place not in table.index_columns]
+    left_out = table.index_columns + find_columns(names, request.exclude or [], table.source)
+    usable = [place for place in range(len(names)) if place not in left_out]
     if request.columns:
         usable = find_columns(names, request.columns, table.source)
     elif len(usable) > 2:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def as_labels(cells: Any, marker: str) -> Any:
 def _warn_of_slips(counts: dict[str, int]) -> None:
     spellings = defaultdict(list)
     for name, count in counts.items():
-        plain = re.sub(r"(?<=\d)\.0+$", "", "".join(name.split()).casefold())
+        plain = re.sub(r"\.0*$", "", "".join(normalize("NFKC", name).split()).casefold())
         spellings[plain].append(name)
         if plain in _LOOKS_UNKNOWN:
             warn(
