@@ -32,5 +32,5 @@ def plot_scaling(records: list[dict[str, Any]], title: str) -> Any:
     for axes in (time, memory):
         axes.grid(alpha=0.3)
     if time.lines:
-        time.legend()
+        time.legend(loc="lower right")
     return figure
