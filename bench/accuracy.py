@@ -61,10 +61,7 @@ def theirs(case: Case) -> list[str]:
     # graphlearning divides by the degree, so a lone node gets a loop.
     W = W + peers.sparse.diags_array(1.0 * (W.sum(axis=1) == 0))
     # The peers take long on the large cases, which get fewer draws.
-    draws, accuracies = (
-        10 if len(case.truth) <= 10_000 else 3 if len(case.truth) <= 100_000 else 1,
-        [],
-    )
+    draws, accuracies = 10 if len(case.truth) <= 10_000 else 3, []
     for y in islice(case.labels(), draws):
         model = CLGC(class_prior=case.prior).fit(case.graph, y)
         found = [model.transduction_, *(run(W, y, shares) for run in PEERS.values())]
@@ -116,4 +113,5 @@ if __name__ == "__main__":
     if args.only != "ours":
         row("Case", "draws", "CLGC", *PEERS)
         for case in cases:
-            row(case.name, *theirs(case))
+            if len(case.truth) <= 100_000:  # one Poisson solve on the moons takes over 5 minutes
+                row(case.name, *theirs(case))

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 
 def explicit_system(W: sparse.csr_array, y: np.ndarray, eta: float = 1.01, mu: float = 0.1):
@@ -30,7 +31,10 @@ def graphlearning(method: str, W, y: np.ndarray, shares: np.ndarray | None = Non
     import graphlearning as gl
 
     known = np.flatnonzero(y >= 0)
-    model = getattr(gl.ssl, method)(sparse.csr_matrix(W), class_priors=shares)
+    # Poisson's default solver diverges on a graph in several pieces.
+    in_pieces = method == "poisson" and connected_components(W, return_labels=False) > 1
+    options = {"solver": "gradient_descent"} if in_pieces else {}
+    model = getattr(gl.ssl, method)(sparse.csr_matrix(W), class_priors=shares, **options)
     return model.fit_predict(known, y[known])
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import data
 import numpy as np
-from accuracy_cases import built, digits, loaded
+from accuracy_cases import built, coil, digits, loaded
 from measure import timed
 
 from sparse_clgc import CLGC, evaluate, suggest, suspect_labels, tune
@@ -100,6 +100,11 @@ if __name__ == "__main__":
         for load, draws in ((digits, range(10)), (data.fashion, range(10))):
             result = check(*loaded(load), built(load, ()), draws)
             print(f"{check.__name__}, {load.__name__}: {result}", flush=True)
+    if "coil" in sys.argv or len(sys.argv) == 1:
+        # On digits, random labels leave under 3 points to gain.
+        print(
+            "suggestions, COIL:", suggestions(*loaded(coil), built(coil, ()), range(10)), flush=True
+        )
     if "book" in sys.argv or len(sys.argv) == 1:
         chosen = [name for name in data.SSL_BOOK if name in sys.argv] or data.SSL_BOOK
         for name in chosen:
