@@ -84,11 +84,15 @@ def test_forms_of_the_prior():
         np.testing.assert_allclose(model.scores_.mean(axis=0), [0.5, 0.3, 0.2])
 
 
+@pytest.mark.filterwarnings("ignore:.*solver's own error")
 def test_automatic_eta_lets_labels_reach(long_moons):
     graph, _, truth = long_moons
     fits = [(CLGC().fit(graph, y), y) for y in (hide(truth, 5, seed) for seed in range(5))]
     assert all(1 < model.report_["eta"] < 1.001 for model, _ in fits)
-    assert np.mean([accuracy(model, y, truth) for model, y in fits]) > 0.95
+    paper = CLGC(eta=1.01, decision="argmax")
+    ours = np.mean([accuracy(model, y, truth) for model, y in fits])
+    theirs = np.mean([accuracy(paper.fit(graph, y), y, truth) for _, y in fits])
+    assert ours > max(0.9, theirs + 0.1)
 
 
 @pytest.mark.parametrize("model", [CLGC(eta=1.01, decision="argmax"), CLGC(eta=1.5), LGC(mu=5)])

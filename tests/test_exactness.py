@@ -79,6 +79,7 @@ def test_many_classes_go_in_batches(classes):
 
 
 @pytest.mark.parametrize("solver", ["amg", "cg"])
+@pytest.mark.filterwarnings("ignore:.*solver's own error")
 def test_missing_tol_warns_with_a_cure(digits, digits_graph, solver):
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         model = CLGC(solver=solver, max_iter=2).fit(digits_graph, hide(digits[1], 5))

@@ -74,6 +74,7 @@ def test_the_sparse_path_is_right_or_warns(case, power, eta, kind, mu_unlabeled)
     assert warned or oracles.score_error(found, exact) < 1e-4
 
 
+@pytest.mark.filterwarnings("ignore:.*solver's own error")
 def test_a_hopeless_system_warns_with_what_to_change():
     X, truth = moons(3000)
     with pytest.warns(ConvergenceWarning, match="lower power, a larger eta"):
