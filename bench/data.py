@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 from scipy import io, sparse
 
+from sparse_clgc.benchmark.cases import mixture, moons
+
 SSL_BOOK = {"USPS": 2, "COIL2": 3, "Digit1": 1, "g241n": 7, "g241c": 5, "Text": 9}
 THINNING = np.array([1, 0.5, 0.25, 0.12, 0.06] * 2)
 
@@ -26,6 +28,10 @@ def fashion() -> tuple[np.ndarray, np.ndarray]:
     images = read("images-idx3", 16).reshape(-1, 784).astype(np.float32)
     images /= 255
     return images, read("labels-idx1", 8).astype(int)
+
+
+def solver_cases() -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    return {"Fashion-MNIST": fashion(), "mixture": mixture(500_000), "moons": moons(500_000)}
 
 
 def thinned() -> tuple[np.ndarray, np.ndarray]:

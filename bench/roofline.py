@@ -3,11 +3,11 @@
 from functools import partial
 
 import numpy as np
-from data import fashion
+from data import solver_cases
 from measure import row, timed
 
 from sparse_clgc import build_graph
-from sparse_clgc.benchmark.cases import draw_labels, mixture, moons
+from sparse_clgc.benchmark.cases import draw_labels
 from sparse_clgc.graph.laplacian import make_laplacian
 from sparse_clgc.runtime.threads import using_threads
 from sparse_clgc.solvers import blocks, prepare
@@ -31,9 +31,8 @@ def bytes_per_iteration(levels: list, width: int) -> int:
 
 
 if __name__ == "__main__":
-    cases = {"Fashion-MNIST": fashion(), "mixture": mixture(500_000), "moons": moons(500_000)}
     row("Graph", "threads", "MB an iteration", "ms", "GB/s", "of the bandwidth")
-    for name, (X, truth) in cases.items():
+    for name, (X, truth) in solver_cases().items():
         y, laplacian = draw_labels(truth, 5), make_laplacian(build_graph(X), "normalized", 1.01)
         solver = prepare(System(laplacian, 0.1 * (y >= 0)), "amg", 1e-6, 100)
         rhs = np.column_stack([y[:, None] == np.unique(truth), np.ones(len(y))])

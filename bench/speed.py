@@ -2,16 +2,18 @@
 
 import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 import peers
-from data import book_file, book_splits, fashion
+from data import book_file, book_splits, fashion, solver_cases
 from measure import process, row, timed
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from sparse_clgc import CLGC, build_graph
-from sparse_clgc.benchmark.cases import accuracy, draw_labels, mixture, moons
+from sparse_clgc.benchmark.cases import accuracy, draw_labels, mixture
 from sparse_clgc.benchmark.isolation import in_own_process
 
 
@@ -41,24 +43,11 @@ def whole_fit() -> None:
 
 
 def given_graph() -> None:
-    row("From W", "CLGC", "pyamg", "SciPy CG", "SuperLU", "2 threads against 1")
-    for name, (X, truth) in {
-        "Fashion-MNIST": fashion(),
-        "mixture": mixture(500_000),
-        "moons": moons(500_000),
-    }.items():
+    row("From W", "CLGC", "pyamg", "SciPy CG", "SuperLU")
+    for name, (X, truth) in solver_cases().items():
         W, y = build_graph(X).weights, draw_labels(truth, 5)
         model = CLGC(affinity="precomputed", eta=1.01, decision="argmax")
         ours, _ = timed(partial(model.fit, W, y), 5)
-        solves = [
-            np.median(
-                [
-                    model.set_params(n_jobs=jobs).fit(W, y).report_["seconds"]["solve"]
-                    for _ in range(3)
-                ]
-            )
-            for jobs in (1, 2)
-        ]
         system = peers.explicit_system(W, y)
         # In more than two dimensions, a direct solver fills in beyond this machine's patience.
         solvers = [peers.pyamg_by_column, peers.scipy_cg_by_column] + [peers.sparse_direct] * (
@@ -66,7 +55,25 @@ def given_graph() -> None:
         )
         theirs = [timed(partial(solver, *system))[0] for solver in solvers]
         cells = [f"{seconds:.1f} ({seconds / ours:.1f}×)" for seconds in theirs] + ["-"]
-        row(name, f"{ours:.2f}", *cells[:3], f"{solves[0] / solves[1]:.2f}")
+        row(name, f"{ours:.2f}", *cells[:3])
+
+
+def _solve_seconds(graph, y: np.ndarray, n_jobs: int) -> float:
+    model = CLGC(eta=1.01, decision="argmax", n_jobs=n_jobs)
+    return model.fit(graph, y).report_["seconds"]["solve"]
+
+
+def threads() -> None:
+    """Two one-thread solves at once never wait for each other: their gain is the machine's most."""
+    row("The solve", "1 thread", "2 threads", "gain", "gain of two separate solves")
+    for name, (X, truth) in solver_cases().items():
+        solve, runs = partial(_solve_seconds, build_graph(X), draw_labels(truth, 5)), []
+        for _ in range(9):
+            with threadpool_limits(1), ThreadPoolExecutor(2) as pool:
+                apart = np.mean(list(pool.map(solve, [1, 1]))) / 2
+            runs.append([solve(1), solve(2), apart])
+        one, two, apart = np.median(runs, axis=0)
+        row(name, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}", f"{one / apart:.2f}")
 
 
 def bare_search() -> None:
@@ -144,7 +151,8 @@ def start_up() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in (whole_fit, given_graph, bare_search, start_up, many_labels, many_classes, secstr):
+    beside_peers = whole_fit, given_graph, bare_search, start_up
+    for part in (*beside_peers, threads, many_labels, many_classes, secstr):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()
             sys.stdout.flush()

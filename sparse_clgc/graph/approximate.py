@@ -9,8 +9,9 @@ from ..runtime.messages import warn
 from ..system import Array, inverse_permutation
 from . import kernels
 from .descent import descend
-from .exact import exact_neighbors, select_nearest
+from .exact import exact_neighbors, nearest_among, select_nearest
 from .ordering import spatial_order
+from .projection import neighbor_axes
 from .space import Space
 
 _GOOD_RECALL = 0.98
@@ -31,9 +32,13 @@ def approximate_neighbors(
         order = spatial_order(points)
         kernels.permute_rows(points, order)
     sample = np.random.default_rng(seed).choice(n_rows, min(n_rows, _RECALL_ROWS), replace=False)
-    _, truth = exact_neighbors(space, points, points[sample], k, sample)
+    nearest, truth = exact_neighbors(space, points, points[sample], k, sample)
     quick, thorough = _efforts(n_rows, k)
-    indices, distances = _search(space, points, k, seed, quick)
+    axes = neighbor_axes(points, sample, nearest) if space.dense and space.euclidean else None
+    if axes is None:
+        indices, distances = _search(space, points, k, seed, quick)
+    else:
+        indices, distances = _projected_search(space, points, axes, k, seed, quick)
     # NN-descent holds 16 bytes for each candidate and 25 for each neighbour.
     needed = n_rows * (16 * thorough["max_candidates"] + 25 * thorough["n_neighbors"])
     if recall_of(distances[sample], truth) < _GOOD_RECALL and needed < free_bytes():
@@ -70,6 +75,15 @@ def _search(
     if space.euclidean:
         lengths = space.neighbor_distances(np.square(lengths, out=lengths))
     return select_nearest(candidates, lengths, k, np.arange(len(candidates)))
+
+
+def _projected_search(
+    space: Space, points: Array, axes: Array, k: int, seed: int, effort: dict[str, Any]
+) -> tuple[Array, Array]:
+    """Longer lists on the axes, measured again in full."""
+    longer = {"n_neighbors": effort["n_neighbors"] * 3 // 2, "max_candidates": min(60, k + 10)}
+    candidates, _ = descend(points @ axes, "euclidean", seed, effort | longer)
+    return nearest_among(space, points, points, candidates, k, np.arange(len(points)))
 
 
 def warn_if_low(recall: float) -> None:

@@ -132,10 +132,9 @@ def permute_rows(points: Array, order: Array) -> None:
     for row in range(len(order)):
         done[row], place = True, row
         while not done[order[place]]:
-            for feature in range(points.shape[1]):
-                kept = points[place, feature]
-                points[place, feature] = points[order[place], feature]
-                points[order[place], feature] = kept
+            here, there = points[place], points[order[place]]
+            for feature in range(len(here)):
+                here[feature], there[feature] = there[feature], here[feature]
             place = order[place]
             done[place] = True
 

@@ -7,6 +7,7 @@ Every function takes `load` = ΣY, in which a pinned row holds Y itself.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -36,8 +37,7 @@ def lgc(solver: Solver, load: sparse.sparray, prior: Array) -> Scores:
 
 def rmgt(solver: Solver, load: sparse.sparray, prior: Array) -> Scores:
     """Eq. 5: the columns sum to nω."""
-    free = np.isfinite(solver.sigma)[:, None] * unit_of_ones(load.sum(), *load.shape)
-    solution = solver.solve(sparse.hstack([load, sparse.csc_array(free)], format="csc"))
+    solution = solver.solve(with_ones(load, solver.sigma, unit_of_ones(load.sum(), *load.shape)))
     U, v = solution.values[:, :-1], solution.values[:, -1]
     return with_totals(U, v, prior, solution)
 
@@ -52,11 +52,25 @@ def unit_of_ones(total_load: float, n_rows: int, n_classes: int) -> float:
     return total_load / (n_rows * n_classes)
 
 
-def with_totals(U: Array, v: Array, prior: Array, solution: Solution) -> Scores:
-    """U + v (nω - U'1)' / 1'v: the smoothest correction that gives the columns their totals."""
-    n_rows, n_classes = U.shape
-    share = (v / (v.sum() + (v.sum() == 0)))[:, None]
-    centred = share * (n_rows * (prior - 1 / n_classes) - U.sum(axis=0))
+def with_ones(load: sparse.sparray, sigma: Array, unit: float) -> sparse.csc_array:
+    """[ΣY | 1], with zeros for the ones of pinned rows."""
+    free = np.flatnonzero(np.isfinite(sigma))
+    ones = sparse.csc_array((np.full(len(free), unit), free, [0, len(free)]), (len(sigma), 1))
+    return sparse.hstack([sparse.csc_array(load), ones], format="csc")
+
+
+def column_totals(U: Array, v: Array) -> tuple[int, Array, float]:
+    return len(U), np.einsum("ij->j", U), v.sum()
+
+
+def with_totals(U: Array, v: Array, prior: Array, solution: Solution, totals: Any = None) -> Scores:
+    """U + v (nω - U'1)' / 1'v: the smoothest correction that gives the columns their totals.
+
+    If these are only some of the rows, `totals` are the `column_totals` of all.
+    """
+    (n_rows, of_U, of_v), n_classes = totals or column_totals(U, v), len(prior)
+    share = (v / (of_v + (of_v == 0)))[:, None]
+    centred = share * (n_rows * (prior - 1 / n_classes) - of_U)
     centred += U
     return Scores(centred, share * (n_rows / n_classes), U, solution, v)
 
@@ -64,5 +78,5 @@ def with_totals(U: Array, v: Array, prior: Array, solution: Solution) -> Scores:
 def with_unit_rows(scores: Scores) -> Scores:
     """Add to each row the constant that makes it sum to 1, in place."""
     centred = scores.centred
-    centred -= centred.mean(axis=1, keepdims=True)
+    centred -= np.einsum("ij->i", centred)[:, None] / centred.shape[1]
     return replace(scores, offset=1 / centred.shape[1])

@@ -48,8 +48,8 @@ def gather(
         return block
     for lane, column in enumerate(range(columns.start, columns.stop)):
         entries = slice(rhs.indptr[column], rhs.indptr[column + 1])
-        rows = rank[rhs.indices[entries]]
-        block[rows, lane] = rhs.data[entries] * scale[rows]
+        rows, values = rhs.indices[entries].astype(np.int32), rhs.data[entries].astype(np.float64)
+        over_rows(kernels.gather_entries, len(rows), block, lane, rows, values, rank, scale)
     return block
 
 

@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+import numpy as np
 from scipy import sparse
 
 from ..system import Array
@@ -40,7 +41,9 @@ class Cycle:
         """An approximate solution for `residual`, valid until the next call."""
         level, work = self.level, self.work
         if level.inverse is not None:
-            self.out[:] = level.inverse @ residual
+            precise = like(residual, np.float64)
+            product(precise, 1.0, level.inverse, residual.astype(np.float64))
+            self.out[:] = precise
             return self.out
         if self.coarser is None:
             return residual

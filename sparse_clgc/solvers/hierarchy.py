@@ -25,7 +25,7 @@ class Level:
     coupling: sparse.csr_array
     restrict: sparse.csr_array | None = None
     prolong: sparse.csr_array | None = None
-    inverse: Array | None = None
+    inverse: sparse.csr_array | None = None
 
 
 def build_levels(coupling: sparse.csr_array, near_null: Array, dtype: DTypeLike) -> list[Level]:
@@ -50,7 +50,8 @@ def build_levels(coupling: sparse.csr_array, near_null: Array, dtype: DTypeLike)
         levels.append(Level(stored(coupling), stored(restrict), stored(prolong)))
         coupling = coarse
     inverse = np.linalg.pinv(np.eye(size) - coupling.toarray(), 1e-14, hermitian=True)
-    return [*levels, Level(stored(coupling), inverse=inverse)]
+    # Not left dense: after each product, BLAS's threads would spin on the cores that ours need.
+    return [*levels, Level(stored(coupling), inverse=sparse.csr_array(inverse))]
 
 
 def _aggregate(coupling: sparse.csr_array, near_null: Array) -> sparse.csr_array:

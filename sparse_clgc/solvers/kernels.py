@@ -86,6 +86,17 @@ def gather(
 
 
 @kernel
+def gather_entries(
+    block: Array, column: int, rows: Array, values: Array, rank: Array, scale: Array,
+    start: int, stop: int,
+) -> None:  # fmt: skip
+    """`gather` for the stored entries [start, stop) of one sparse column."""
+    for entry in range(start, stop):
+        row = rank[rows[entry]]
+        block[row, column] = scale[row] * values[entry]
+
+
+@kernel
 def row_peaks(out: Array, block: Array, factors: Array, start: int, stop: int) -> None:
     """out = the largest of |block * factors| in each row."""
     for i in range(start, stop):
