@@ -60,15 +60,10 @@ class Labels:
 
     def followed_by(self, more: "Labels") -> "Labels":
         """These rows and then those of `more`, with the classes of both."""
-        classes = self.classes
-        if not set(more.classes.tolist()) <= set(classes.tolist()):
-            classes, _ = _encode(
-                np.append(classes.astype(object), more.classes.astype(object)), None
-            )
-        position = {name: code for code, name in enumerate(classes.tolist())}
+        classes = all_classes(self.classes, more.classes)
 
         def renamed(part: Labels) -> sparse.csr_array:
-            codes = np.array([position[name] for name in part.classes.tolist()], int)
+            codes = positions_among(classes, part.classes)
             entries = (part.shares.data, codes[part.shares.indices], part.shares.indptr)
             return sparse.csr_array(entries, (len(part.rows), len(classes)))
 
@@ -86,6 +81,21 @@ class Labels:
         shares = self.shares.tocoo()
         entries = (shares.data * strength[shares.row], (self.rows[shares.row], shares.col))
         return sparse.csc_array(entries, (self.n_rows, len(self.classes)))
+
+
+def all_classes(known: Array, more: Array) -> Array:
+    """The sorted union. It is `known` itself if `more` adds nothing."""
+    if set(more.tolist()) <= set(known.tolist()):
+        return known
+    if not len(known):
+        return more
+    kind = known.dtype if known.dtype == more.dtype else object
+    return _encode(np.append(known.astype(kind), more.astype(kind)), None)[0]
+
+
+def positions_among(classes: Array, some: Array) -> Array:
+    position = {name: code for code, name in enumerate(classes.tolist())}
+    return np.array([position[name] for name in some.tolist()], int)
 
 
 def read_labels(y: Any, unlabeled: Any, sample_weight: Any = None) -> Labels:
@@ -113,10 +123,10 @@ def labels_per_class(counts: Array) -> float:
     return float(np.exp(np.log(counts[counts > 0]).mean()))
 
 
-def check_length(labels: Labels, n_rows: int) -> None:
-    if labels.n_rows != n_rows:
+def check_length(n_labels: int, n_rows: int) -> None:
+    if n_labels != n_rows:
         raise ValueError(
-            f"X has {n_rows:,} rows but y has {labels.n_rows:,}: their lengths must match. "
+            f"X has {n_rows:,} rows but y has {n_labels:,}: their lengths must match. "
             "Give y one entry for each row, with -1 or None where the class is unknown."
         )
 

@@ -15,11 +15,15 @@ def fit_bytes(n_rows: int, n_features: int, n_classes: int, k: int) -> float:
     return n_rows * max(search, solve)
 
 
-def check_size(n_rows: int, n_features: int, n_classes: int, k: int) -> None:
+def check_classes(n_classes: int) -> None:
     if n_classes > MAX_CLASSES:
         raise ValueError(
             f"y has {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. Are the labels ids?"
         )
+
+
+def check_size(n_rows: int, n_features: int, n_classes: int, k: int) -> None:
+    check_classes(n_classes)
     ensure_memory(
         fit_bytes(n_rows, n_features, n_classes, k),
         f"A fit of {n_rows:,} rows and {n_classes:,} classes",

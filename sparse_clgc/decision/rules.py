@@ -21,7 +21,7 @@ _FAINT = 1e-4
 
 
 def decide(
-    table: Table, decision: str, prior: Array, label_counts: Array, slack: float = 1.0
+    table: Table, decision: str, prior: Array, label_counts: Array, own_profile: bool
 ) -> dict[str, Any]:
     """Leave probabilities in the table's `values`, fill its confidence, and report."""
     rule = decision
@@ -35,6 +35,8 @@ def decide(
         table.each(partial(_rescale, offsets))
     else:
         factors = label_count_factors(np.vstack(table.each(_sampled_values)), mass, label_counts)
+        # With the method's own v, the correction is Eq. 8's and can be trusted much further.
+        slack = 0.1 if own_profile else 1.0
         table.each(partial(_remove_background, factors, factors * mass / (profile or 1), slack))
 
     spreads = np.vstack(table.each(_sampled_values)).std(axis=1)

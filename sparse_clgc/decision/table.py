@@ -1,7 +1,7 @@
 """The rows that a decision works on, in parts, so that the rules need not know where they are."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -35,6 +35,40 @@ class Part:
     strength: Array  # the influence of all labels together
     confidence: Array
     undecided: Array
+
+    @classmethod
+    def of(
+        cls, labels: Labels, reached: Array, values: Array, noise: Array, profile: Array,
+        scores: Array | None, rate: float, seed: int = 0,
+    ) -> "Part":  # fmt: skip
+        """Rows before any step, with a share `rate` of the reached ones in the sample."""
+        n_rows = len(values)
+        drawn = np.random.default_rng(seed).random(n_rows, np.float32) < rate
+        return cls(
+            values, scores, noise, profile, reached, labels.rows, labels.shares,
+            np.flatnonzero(reached & drawn), np.zeros(n_rows), np.zeros(n_rows),
+            np.zeros(n_rows, bool),
+        )  # fmt: skip
+
+    def copy(self) -> "Part":
+        """A part on which a step leaves this one unchanged."""
+        written = ("values", "noise", "strength", "confidence", "undecided")
+        return replace(self, **{name: getattr(self, name).copy() for name in written})
+
+    def pieces(self) -> Iterator["Part"]:
+        """Views of a few rows each, so that a step's temporaries stay small."""
+        for rows in row_slices(*self.values.shape):
+            known, sampled = (
+                slice(*np.searchsorted(places, [rows.start, rows.stop]))
+                for places in (self.known, self.sampled)
+            )
+            yield Part(
+                self.values[rows], None if self.scores is None else self.scores[rows],
+                self.noise[rows], self.profile[rows], self.reached[rows],
+                self.known[known] - rows.start, self.shares[known],
+                self.sampled[sampled] - rows.start, self.strength[rows], self.confidence[rows],
+                self.undecided[rows],
+            )  # fmt: skip
 
     def keep_labels(self) -> None:
         if len(self.known):
@@ -74,22 +108,9 @@ class LocalTable:
         profile: Array, scores: Array | None,
     ) -> None:  # fmt: skip
         self.graph, self.known, self.values = graph, labels.rows, values
-        n_rows, n_classes = values.shape
-        strength, self.confidence = np.empty((2, n_rows))
-        self.undecided = np.zeros(n_rows, bool)
-        rate = sample_rate(int(reached.sum()), n_classes)
-        sampled = reached & (np.random.default_rng(0).random(n_rows, np.float32) < rate)
-        self.parts = []
-        for rows in row_slices(n_rows, n_classes):
-            own = slice(*np.searchsorted(labels.rows, [rows.start, rows.stop]))
-            self.parts.append(
-                Part(
-                    values[rows], None if scores is None else scores[rows], noise[rows],
-                    profile[rows], reached[rows], labels.rows[own] - rows.start, labels.shares[own],
-                    np.flatnonzero(sampled[rows]), strength[rows], self.confidence[rows],
-                    self.undecided[rows],
-                )
-            )  # fmt: skip
+        rate = sample_rate(int(reached.sum()), values.shape[1])
+        whole = Part.of(labels, reached, values, noise, profile, scores, rate)
+        self.parts, self.confidence = list(whole.pieces()), whole.confidence
 
     def each(self, step: Callable[[Part], T]) -> list[T]:
         groups = over_rows(lambda a, b: list(map(step, self.parts[a:b])), len(self.parts), grain=1)

@@ -94,7 +94,7 @@ class GraphEstimator(ClassifierMixin, BaseEstimator):
         with self._fitting():
             old, X = self.graph_, prediction.new_features(self, X)
             added = read_labels([None] * X.shape[0] if y is None else y, self.unlabeled)
-            check_length(added, X.shape[0])
+            check_length(added.n_rows, X.shape[0])
             labels = self._labels.followed_by(added)
             self._check_task(labels, X.shape[1])
             self._check_graph(old)
@@ -123,7 +123,7 @@ class GraphEstimator(ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict` on the rows that y labels."""
         labels, predicted = read_labels(y, self.unlabeled, sample_weight), self.predict(X)
-        check_length(labels, len(predicted))
+        check_length(labels.n_rows, len(predicted))
         if not len(labels.rows):
             raise ValueError(
                 "y has no labels to score against. In cross-validation, use LabeledKFold."
@@ -174,7 +174,7 @@ class GraphEstimator(ClassifierMixin, BaseEstimator):
         """Everything that can be refused before the slow steps."""
         data = X if isinstance(X, Graph) else check_matrix(X)
         labels = read_labels(y, self.unlabeled, sample_weight)
-        check_length(labels, data.n_rows if isinstance(data, Graph) else data.shape[0])
+        check_length(labels.n_rows, data.n_rows if isinstance(data, Graph) else data.shape[0])
         n_features = data.shape[1] if isinstance(data, np.ndarray) and not self._precomputed else 0
         self._check_task(labels, n_features)
         return data, labels
@@ -217,7 +217,7 @@ class GraphEstimator(ClassifierMixin, BaseEstimator):
         return graph, data
 
     def _fit_labels(self, graph: Graph, features: Any, labels: Labels) -> None:
-        check_length(labels, graph.n_rows)
+        check_length(labels.n_rows, graph.n_rows)
         outcome = infer(self, graph, features, labels)
         self._attach(graph, features, labels)
         self.scores_, self.label_distributions_ = outcome.scores, outcome.probabilities

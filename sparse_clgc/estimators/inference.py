@@ -72,14 +72,13 @@ def infer(
         if influence is None:
             influence, noise = model._sharpened_influence(task)
         noise = np.zeros(graph.n_rows) if noise is None else noise
-        # With the method's own v, the correction is Eq. 8's and can be trusted much further.
-        slack = 1.0 if profile is None else 0.1
+        own_profile = profile is not None
         if profile is None:
             uneven = model._smoothness[0] == "normalized" and not sharpened
             profile = np.sqrt(graph._degree)[graph._rank] if uneven else np.ones(graph.n_rows)
         read = F if model.decision == "argmax" else None
         table = LocalTable(graph, labels, task.reached, influence, noise, profile, read)
-        report |= decide(table, model.decision, task.prior, labels.tally, slack)
+        report |= decide(table, model.decision, task.prior, labels.tally, own_profile)
     if F is not None:
         F += offset
     return Outcome(F, table.values, table.confidence, task.reached, report)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..graph.laplacian import make_laplacian, sharpened_laplacian
+from ..labels import Labels
 from ..methods.propagation import Scores, clgc, lgc, rmgt
 from ..runtime.messages import stage
 from ..solvers import prepare
@@ -26,7 +27,7 @@ class _Propagation(GraphEstimator):
         kind, power = self._smoothness
         with stage("setup"):
             laplacian = make_laplacian(task.graph, kind, task.eta)
-            sigma, load = fidelity(task, laplacian, *self._sigma())
+            sigma, load = fidelity(task.labels, task.reached, task.prior, laplacian, *self._sigma())
             solver = prepare(System(laplacian, sigma, power), self.solver, self.tol, self.max_iter)
         with stage("solve"):
             return self._method(solver, load, task.prior), solver.route
@@ -35,9 +36,13 @@ class _Propagation(GraphEstimator):
     def _sharpens(self) -> bool:
         return self._smoothness[1] == 1
 
+    @property
+    def _decision_tol(self) -> float:
+        return min(100 * self.tol, 0.1)
+
     def _sharpened_influence(self, task: Task) -> tuple[Array, Array | None]:
-        laplacian, tol = sharpened_laplacian(task.graph, task.eta), min(100 * self.tol, 0.1)
-        sigma, load = fidelity(task, laplacian, *self._sigma())
+        laplacian, tol = sharpened_laplacian(task.graph, task.eta), self._decision_tol
+        sigma, load = fidelity(task.labels, task.reached, task.prior, laplacian, *self._sigma())
         solver = prepare(System(laplacian, sigma), self.solver, tol, self.max_iter)
         del laplacian  # its weights are as large as the graph
         solution = solver.solve(load)
@@ -46,10 +51,10 @@ class _Propagation(GraphEstimator):
 
 
 def fidelity(
-    task: Task, laplacian: Laplacian, labelled: float, unlabelled: float
-) -> tuple[Array, sparse.sparray]:
+    labels: Labels, reached: Array, prior: Array, laplacian: Laplacian,
+    labelled: float, unlabelled: float,
+) -> tuple[Array, sparse.sparray]:  # fmt: skip
     """Σ and ΣY. Rows that nothing determines, such as islands at η = 1, are pinned to ω."""
-    labels = task.labels
     sigma = np.full(labels.n_rows, float(unlabelled))
     if labels.sample_weight is not None:
         sigma *= labels.sample_weight
@@ -58,14 +63,14 @@ def fidelity(
     sigma[labels.rows] = np.where(strength > 0, np.inf, 0.0) if pinned else strength
     load = labels.spread(strength)
 
-    loose = np.flatnonzero(~task.reached)
+    loose = np.flatnonzero(~reached)
     if laplacian.eta > 1:
         loose = loose[laplacian.diagonal[laplacian.rank[loose]] == 0]
     loose = loose[sigma[loose] == 0]
     if len(loose):
         sigma[loose] = np.inf
         marks = sparse.csc_array((np.ones(len(loose)), (loose, 0 * loose)), (len(sigma), 1))
-        load = load + marks @ sparse.csc_array(task.prior[None])
+        load = load + marks @ sparse.csc_array(prior[None])
     return sigma, load
 
 

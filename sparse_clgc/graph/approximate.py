@@ -44,7 +44,6 @@ def approximate_neighbors(
     if recall_of(distances[sample], truth) < _GOOD_RECALL and needed < free_bytes():
         indices, distances = _search(space, points, k, seed, thorough)
     recall = recall_of(distances[sample], truth)
-    warn_if_low(recall)
     rank = inverse_permutation(order)
     return np.append(order, np.int32(-1))[indices][rank], distances[rank], recall
 
@@ -86,11 +85,11 @@ def _projected_search(
     return nearest_among(space, points, points, candidates, k, np.arange(len(points)))
 
 
-def warn_if_low(recall: float) -> None:
+def warn_if_low(recall: float, cure: str) -> None:
     if recall < _LOW_RECALL:
         warn(
             f"The approximate search found only {recall:.0%} of the true neighbours (its recall). "
-            'Use neighbors="exact", raise n_neighbors, or reduce the features, say by PCA.'
+            f"{cure}, raise n_neighbors, or reduce the features, say by PCA."
         )
 
 

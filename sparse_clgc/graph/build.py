@@ -45,11 +45,8 @@ def build_graph(
 
 def graph_of(X: Any, k: int, metric: str, affinity: str, search: str, random_state: Any) -> Graph:
     """`build_graph` for an X that has been checked."""
-    if "precomputed" in (metric, affinity) and X.shape[0] != X.shape[1]:
-        raise ValueError(
-            f"A precomputed X must be square, and this one is {X.shape[0]} × {X.shape[1]}. "
-            "For features, leave metric and affinity at their defaults."
-        )
+    if "precomputed" in (metric, affinity):
+        check_square(*X.shape)
     if affinity == "precomputed":
         with stage("graph"):
             return Graph._from_weights(k, metric, affinity, None, given_weights(X))
@@ -60,6 +57,14 @@ def graph_of(X: Any, k: int, metric: str, affinity: str, search: str, random_sta
         else:
             found = find_neighbors(_space(X, metric), X, kept, search, seed_of(random_state))
     return graph_from_neighbors(found, k, metric, affinity)
+
+
+def check_square(n_rows: int, n_columns: int) -> None:
+    if n_rows != n_columns:
+        raise ValueError(
+            f"A precomputed X must be square, and this one is {n_rows} × {n_columns}. "
+            "For features, leave metric and affinity at their defaults."
+        )
 
 
 def graph_from_neighbors(found: Neighbors, k: int, metric: str, affinity: str) -> Graph:

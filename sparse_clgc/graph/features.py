@@ -11,7 +11,7 @@ from ..runtime.threads import over_slices, row_slices
 from ..system import Array
 
 
-def check_matrix(X: Any, min_rows: int = 2) -> Any:
+def check_matrix(X: Any, min_rows: int = 2, first_row: int = 0) -> Any:
     """X as a numeric array or a canonical CSR array, copied only where it must be."""
     X = check_array(X, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=min_rows)
     if X.dtype.kind not in "biuf":
@@ -26,11 +26,12 @@ def check_matrix(X: Any, min_rows: int = 2) -> Any:
         lambda values: ~np.isfinite(values),
         "X has NaN or infinity",
         "Fill it in or drop the row.",
+        first_row,
     )
     return X
 
 
-def refuse_entries(X: Any, is_bad: Any, problem: str, cure: str) -> None:
+def refuse_entries(X: Any, is_bad: Any, problem: str, cure: str, first_row: int = 0) -> None:
     """Raise a ValueError that names the first entry for which `is_bad`."""
     if sparse.issparse(X):
         entries = np.flatnonzero(is_bad(X.data))
@@ -38,12 +39,14 @@ def refuse_entries(X: Any, is_bad: Any, problem: str, cure: str) -> None:
             return
         row, column = np.searchsorted(X.indptr, entries[0], "right") - 1, X.indices[entries[0]]
     else:
-        rows = np.concatenate(over_slices(lambda part: is_bad(X[part]).any(axis=1), *X.shape))
-        if not rows.any():
+        rows = over_slices(lambda part: is_bad(X[part]).any(axis=1), *X.shape)
+        if not any(map(np.any, rows)):
             return
-        row = rows.argmax()
+        row = np.concatenate(rows).argmax()
         column = is_bad(X[row]).argmax()
-    raise ValueError(f"{problem}: row {row}, column {column} is {X[row, column]}. {cure}")
+    raise ValueError(
+        f"{problem}: row {first_row + row}, column {column} is {X[row, column]}. {cure}"
+    )
 
 
 def column_scaling(X: Any) -> tuple[Array, Array]:

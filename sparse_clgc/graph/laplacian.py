@@ -27,22 +27,26 @@ def paper_factors(degree: Array, kind: str, eta: float) -> tuple[Array, Array, A
 
 def sharpened_laplacian(graph: Graph, eta: float) -> Laplacian:
     """The Laplacian on which `decision="auto"` spreads the labels: D - W for squared weights."""
-    weights = sharpened(
-        graph._weights, graph._weights.data.max(initial=0), sharpening(graph._weights)
-    )
+    exponent = sharpening(felt_edges(graph._weights, graph.n_rows))
+    weights = sharpened(graph._weights, graph._weights.data.max(initial=0), exponent)
     degree = weights @ np.ones(graph.n_rows)
     factors = sharpened_factors(degree, degree.mean(), np.sqrt(degree).mean(), eta)
     return Laplacian(weights, *factors[:3], graph._order, factors[3])
 
 
-def sharpening(weights: sparse.csr_array) -> int:
-    """2, unless that would leave most rows hanging on one or two edges."""
-    sample = weights[:: max(1, weights.shape[0] // 1000)]
+def felt_edges(weights: sparse.csr_array, n_rows: int) -> Array:
+    """How many edges would count if weights were squared, for about 1,000 of all `n_rows`."""
+    sample = weights[:: max(1, n_rows // 1000)]
     sample = sample[np.diff(sample.indptr) > 0]
     if not sample.nnz:
-        return 1
+        return np.empty(0)
     squares = (sample / sample.max(axis=1).toarray().reshape(-1, 1)).power(2)
-    return 2 if np.median(squares.sum(axis=1) ** 2 / squares.power(2).sum(axis=1)) >= 2.5 else 1
+    return squares.sum(axis=1) ** 2 / squares.power(2).sum(axis=1)
+
+
+def sharpening(felt: Array) -> int:
+    """2, unless that would leave most rows hanging on one or two edges."""
+    return 2 if len(felt) and np.median(felt) >= 2.5 else 1
 
 
 def sharpened(weights: sparse.csr_array, heaviest: float, exponent: int) -> sparse.csr_array:

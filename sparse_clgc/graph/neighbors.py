@@ -9,7 +9,7 @@ from scipy import sparse
 from ..runtime.memory import release_pages
 from ..runtime.threads import row_slices
 from ..system import Array
-from .approximate import approximate_neighbors
+from .approximate import approximate_neighbors, warn_if_low
 from .exact import empty_lists, exact_neighbors, select_nearest, suits_tree
 from .features import refuse_entries
 from .space import Space, fingerprints
@@ -52,11 +52,29 @@ def precision(search: str) -> type:
 
 def find_neighbors(space: Space, X: Any, k: int, search: str, seed: int) -> Neighbors:
     search = choose_search(space, X) if search == "auto" else search
+    found = search_points(space, _points(space, X, search), k, search, seed)
+    assert found.recall is not None
+    warn_if_low(found.recall, 'Use neighbors="exact"')
+    return found
+
+
+def _points(space: Space, X: Any, search: str) -> Any:
     points = space.embed(X, precision(search))
     release_pages(X)
+    return points
+
+
+def searchable(space: Space, points: Any, k: int) -> tuple[Array, tuple[Array, Array]]:
+    """Which points take part in a search, and the `_crowds` that do not."""
     crowds = _crowds(points, k)
     searched = space.has_direction(points)
     searched[crowds[0]] = False
+    return searched, crowds
+
+
+def search_points(space: Space, points: Any, k: int, search: str, seed: int) -> Neighbors:
+    """The neighbours of embedded points, which may be shuffled in place."""
+    searched, crowds = searchable(space, points, k)
     rows = np.flatnonzero(searched)
     if not searched.all():
         points = points[rows]

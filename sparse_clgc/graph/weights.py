@@ -32,10 +32,12 @@ def gaussian(distances: Array, bandwidth: float) -> Array:
     return np.exp(-0.5 * np.square(distances / bandwidth))
 
 
-def edge_weights(found: Neighbors, affinity: str, known_radius: Array) -> Array:
+def edge_weights(
+    found: Neighbors, affinity: str, known_radius: Array, bandwidth: float | None = None
+) -> Array:
     """A weight for each slot of `found`, whose indices point at rows of `known_radius`."""
     weights = np.empty(found.indices.shape)
-    bandwidth = paper_bandwidth(known_radius)
+    bandwidth = bandwidth or paper_bandwidth(known_radius)
 
     def fill(rows: slice) -> None:
         indices = found.indices[rows]
@@ -68,10 +70,9 @@ def neighbor_weights(found: Neighbors, affinity: str) -> sparse.csr_array:
     return directed.maximum(directed.T)
 
 
-def check_weights(matrix: Any) -> sparse.csr_array:
-    refuse_entries(
-        matrix, lambda values: values < 0, "Negative values in data", "Weights cannot be negative."
-    )
+def check_weights(matrix: Any, first_row: int = 0) -> sparse.csr_array:
+    problem, cure = "Negative values in data", "Weights cannot be negative."
+    refuse_entries(matrix, lambda values: values < 0, problem, cure, first_row)
     weights = sparse.csr_array(matrix, dtype=np.float64)
     if not weights.data.all():
         weights = weights.copy()
@@ -82,18 +83,24 @@ def check_weights(matrix: Any) -> sparse.csr_array:
 def given_weights(matrix: Any) -> sparse.csr_array:
     """The user's W, made symmetric and without self-loops. Their own arrays are not changed."""
     weights = check_weights(matrix)
-    repairs = []
     if loops := np.count_nonzero(diagonal := weights.diagonal()):
         weights = weights - sparse.diags_array(diagonal)
-        repairs.append(f"its {loops:,} self-loops were dropped")
+    skew = 0.0
     mirror = weights.T.tocsr()
     parts = ("indptr", "indices", "data")
     if not all(np.array_equal(getattr(weights, part), getattr(mirror, part)) for part in parts):
-        if abs(weights - mirror).max() > 1e-6 * weights.max():
-            repairs.append(
-                "it is not symmetric, so it was symmetrised: each pair has its larger weight"
-            )
+        skew = abs(weights - mirror).max()
         weights = weights.maximum(mirror)
+    note_repairs(int(loops), skew, weights.data.max(initial=0))
+    return weights
+
+
+def note_repairs(loops: int, skew: float, heaviest: float) -> None:
+    """`skew` is the largest difference between the two weights of a pair."""
+    repairs = [f"its {loops:,} self-loops were dropped"] if loops else []
+    if skew > 1e-6 * heaviest:
+        repairs.append(
+            "it is not symmetric, so it was symmetrised: each pair has its larger weight"
+        )
     if repairs:
         warn(f"Note on W: {'; '.join(repairs)}.")
-    return weights

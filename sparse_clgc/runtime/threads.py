@@ -40,10 +40,19 @@ def thread_count() -> int:
 
 
 @contextmanager
-def using_threads(n_jobs: int | None) -> Iterator[None]:
-    """Run the kernels, and BLAS, on `n_jobs` threads."""
+def kernel_threads(n_jobs: int | None) -> Iterator[None]:
+    """Run this thread's kernels on `n_jobs` threads, and leave the rest of the process alone."""
     token = _n_jobs.set(n_jobs)
     try:
+        yield
+    finally:
+        _n_jobs.reset(token)
+
+
+@contextmanager
+def using_threads(n_jobs: int | None) -> Iterator[None]:
+    """Run the kernels, and BLAS, on `n_jobs` threads."""
+    with kernel_threads(n_jobs):
         if thread_count() == _cores():
             yield
         else:
@@ -51,8 +60,6 @@ def using_threads(n_jobs: int | None) -> Iterator[None]:
 
             with threadpool_limits(thread_count()):
                 yield
-    finally:
-        _n_jobs.reset(token)
 
 
 def over_rows(task: Callable[..., T], n_rows: int, *args: Any, grain: int = 4096) -> list[T]:

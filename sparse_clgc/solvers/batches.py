@@ -33,7 +33,12 @@ def solve_in_batches(
         scatter(values, columns, order, scale, part.values)
         width = columns.stop - columns.start
         residuals[columns], errors[columns] = part.residuals[:width], part.errors[:width]
-        history = [max(pair) for pair in zip_longest(history, part.history, fillvalue=0.0)]
+        history = worst_history(history, part.history)
         noise = np.maximum(noise, scale * part.noise)
         del part
     return Solution(values, residuals, errors, len(history), history, noise[rank])
+
+
+def worst_history(first: list[float], second: list[float]) -> list[float]:
+    """One history for two batches of columns."""
+    return [max(pair) for pair in zip_longest(first, second, fillvalue=0.0)]

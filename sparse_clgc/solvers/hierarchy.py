@@ -9,7 +9,7 @@ from scipy import sparse
 from ..runtime.threads import over_rows
 from ..system import Array
 from . import kernels
-from .blocks import arrays, scaled, with_entries
+from .blocks import arrays, ratio, scaled, with_entries
 
 # A dense inverse of this size costs less than one more level.
 COARSEST = 300
@@ -28,7 +28,9 @@ class Level:
     inverse: sparse.csr_array | None = None
 
 
-def build_levels(coupling: sparse.csr_array, near_null: Array, dtype: DTypeLike) -> list[Level]:
+def build_levels(
+    coupling: sparse.csr_array, near_null: Array, dtype: DTypeLike, coarsest: int = COARSEST
+) -> list[Level]:
     """Coarsen I - coupling until it is small, or until nothing is left to join.
 
     The prolongation is not smoothed: on high-dimensional graphs that fills in without limit.
@@ -38,13 +40,13 @@ def build_levels(coupling: sparse.csr_array, near_null: Array, dtype: DTypeLike)
         return with_entries(matrix, matrix.data.astype(dtype, copy=False))
 
     levels: list[Level] = []
-    while (size := len(near_null)) > COARSEST:
+    while (size := len(near_null)) > coarsest:
         prolong = _aggregate(coupling, near_null)
         if not prolong.nnz:
             return [*levels, Level(stored(coupling))]
         restrict = prolong.T.tocsr()
-        coarse, scale = _galerkin(coupling, prolong, restrict)
-        near_null = np.divide(1.0, scale, out=np.zeros_like(scale), where=scale > 0)
+        coarse, scale = galerkin(coupling, prolong, restrict)
+        near_null = ratio(np.ones(1), scale)
         prolong.data *= scale[prolong.indices]
         restrict.data *= np.repeat(scale, np.diff(restrict.indptr))
         levels.append(Level(stored(coupling), stored(restrict), stored(prolong)))
@@ -64,7 +66,7 @@ def _aggregate(coupling: sparse.csr_array, near_null: Array) -> sparse.csr_array
     return with_entries(groups, np.repeat(near_null, np.diff(groups.indptr)))
 
 
-def _galerkin(
+def galerkin(
     coupling: sparse.csr_array, prolong: sparse.csr_array, restrict: sparse.csr_array
 ) -> tuple[sparse.csr_array, Array]:
     """The coupling of P'(I - coupling)P once it is scaled to a unit diagonal, and that scale."""

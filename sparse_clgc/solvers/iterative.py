@@ -1,6 +1,6 @@
 """The sparse solver at power 1: CG, preconditioned by multigrid or by the diagonal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import sparse
@@ -21,6 +21,42 @@ _KRYLOV_GAP = 1.5e-3
 _REFRESH = 3e-4
 
 
+def unit_scale(diagonal: Array, sigma: Array) -> Array:
+    """The S that gives S (L + Σ) S a unit diagonal. It is 0 on pinned rows."""
+    return 1 / np.sqrt(diagonal + sigma)
+
+
+def step_precision(eta: float) -> type:
+    return np.float32 if eta - 1 >= _SINGLE_PRECISION_GAP else np.float64
+
+
+def needs_krylov(eta: float) -> bool:
+    return eta - 1 < _KRYLOV_GAP
+
+
+def converge(
+    steps: Iterator[Array], refresh: Callable[[], Array], tol: float, max_iter: int
+) -> tuple[Array, list[float]]:
+    """Take `steps` until the true residuals meet `tol` or stall: those, and their history.
+
+    `refresh` puts the true residual in place of the updated one, and returns its norms.
+    """
+    history: list[float] = []
+    checked, stalls = 1.0, 0
+    for norms in steps:
+        last = len(history) + 1 >= max_iter or not np.isfinite(norms).all()
+        if last or norms.max() <= max(tol, _REFRESH * checked):
+            norms = refresh()
+            stalls += norms.max() > checked / 2
+            checked = norms.max()
+            last = last or checked <= tol or stalls > 3
+        history.append(float(norms.max()))
+        progress(f"iteration {len(history)}, residual {history[-1]:.1e}")
+        if last:
+            break
+    return norms, history
+
+
 class IterativeSolver:
     """Solves the system scaled to a unit diagonal, I - coupling.
 
@@ -36,7 +72,7 @@ class IterativeSolver:
         self.order, self.rank = laplacian.order, laplacian.rank
         sigma = system.sigma[laplacian.order]
         self.pinned = np.flatnonzero(np.isinf(sigma))
-        self.scale = 1 / np.sqrt(laplacian.diagonal + sigma)
+        self.scale = unit_scale(laplacian.diagonal, sigma)
         self.coupling = scaled(laplacian.weights, laplacian.scale * self.scale)
         pinned_edges = scaled(
             laplacian.weights[self.pinned],
@@ -47,9 +83,7 @@ class IterativeSolver:
         # A pinned row has left the coupling. With scale 1 it passes through unchanged.
         self.scale[self.pinned] = 1.0
 
-        gap = laplacian.eta - 1
-        self.krylov = gap < _KRYLOV_GAP
-        dtype = np.float32 if gap >= _SINGLE_PRECISION_GAP else np.float64
+        self.krylov, dtype = needs_krylov(laplacian.eta), step_precision(laplacian.eta)
         if multigrid:
             self.levels = build_levels(self.coupling, laplacian.near_null / self.scale, dtype)
         else:
@@ -91,17 +125,6 @@ class IterativeSolver:
 
         combine(residual, 1.0, target, 0.0, target)
         cycle = Cycle(self.levels, target.shape[1], self.krylov)
-        history: list[float] = []
-        checked, stalls = 1.0, 0
-        for norms in conjugate_gradients(unit_multiply(fine), cycle, x, residual):
-            last = len(history) + 1 >= self.max_iter or not np.isfinite(norms).all()
-            if last or norms.max() <= max(self.tol, _REFRESH * checked):
-                norms = refresh()
-                stalls += norms.max() > checked / 2
-                checked = norms.max()
-                last = last or checked <= self.tol or stalls > 3
-            history.append(float(norms.max()))
-            progress(f"iteration {len(history)}, residual {history[-1]:.1e}")
-            if last:
-                break
+        steps = conjugate_gradients(unit_multiply(fine), cycle, x, residual)
+        norms, history = converge(steps, refresh, self.tol, self.max_iter)
         return x, norms, history, cycle.out if len(self.levels) > 1 else residual
