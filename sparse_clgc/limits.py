@@ -3,6 +3,7 @@
 from .runtime.memory import ensure_memory
 
 MAX_CLASSES = 20_000
+MAX_CLUSTER_ROWS = 2**31 - 1
 MAX_COLUMNS = 100_000
 MAX_SPARSE_COLUMNS = 50_000_000
 
@@ -19,6 +20,13 @@ def check_classes(n_classes: int) -> None:
     if n_classes > MAX_CLASSES:
         raise ValueError(
             f"y has {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. Are the labels ids?"
+        )
+
+
+def check_cluster_rows(n_rows: int) -> None:
+    if n_rows > MAX_CLUSTER_ROWS:
+        raise ValueError(
+            f"X has {n_rows:,} rows, and the limit is {MAX_CLUSTER_ROWS:,}. Fit it in parts."
         )
 
 

@@ -114,6 +114,23 @@ def count_hops(indptr: Array, indices: Array, sources: Array) -> Array:
 
 
 @kernel
+def shorten_hops(indptr: Array, indices: Array, hops: Array, seeds: Array) -> None:
+    """Pass on the hops of `seeds`, which are in rising order. Columns past the rows are ignored."""
+    queue, starts = np.empty(len(hops), np.intp), hops[seeds]
+    head = tail = taken = 0
+    while head < tail or taken < len(seeds):
+        if head == tail or (taken < len(seeds) and starts[taken] <= hops[queue[head]]):
+            row, taken = seeds[taken], taken + 1
+        else:
+            row, head = queue[head], head + 1
+        for entry in range(indptr[row], indptr[row + 1]):
+            other = indices[entry]
+            if other < len(hops) and hops[other] > hops[row] + 1:
+                hops[other], queue[tail] = hops[row] + 1, other
+                tail += 1
+
+
+@kernel
 def breadth_first_order(indptr: Array, indices: Array) -> Array:
     """Cuthill-McKee without its sorting, which costs time and makes no product faster."""
     hops, queue = np.full(len(indptr) - 1, -1, np.int32), np.empty(len(indptr) - 1, np.int32)

@@ -82,7 +82,13 @@ def check_weights(matrix: Any, first_row: int = 0) -> sparse.csr_array:
 
 def given_weights(matrix: Any) -> sparse.csr_array:
     """The user's W, made symmetric and without self-loops. Their own arrays are not changed."""
-    weights = check_weights(matrix)
+    weights, loops, skew = repaired(check_weights(matrix))
+    note_repairs(loops, skew, weights.data.max(initial=0))
+    return weights
+
+
+def repaired(weights: sparse.csr_array) -> tuple[sparse.csr_array, int, float]:
+    """Also the number of self-loops, and the largest difference between a pair's two weights."""
     if loops := np.count_nonzero(diagonal := weights.diagonal()):
         weights = weights - sparse.diags_array(diagonal)
     skew = 0.0
@@ -91,12 +97,10 @@ def given_weights(matrix: Any) -> sparse.csr_array:
     if not all(np.array_equal(getattr(weights, part), getattr(mirror, part)) for part in parts):
         skew = abs(weights - mirror).max()
         weights = weights.maximum(mirror)
-    note_repairs(int(loops), skew, weights.data.max(initial=0))
-    return weights
+    return weights, int(loops), skew
 
 
 def note_repairs(loops: int, skew: float, heaviest: float) -> None:
-    """`skew` is the largest difference between the two weights of a pair."""
     repairs = [f"its {loops:,} self-loops were dropped"] if loops else []
     if skew > 1e-6 * heaviest:
         repairs.append(

@@ -30,6 +30,7 @@ _RULES: dict[str, _Rule] = {
     "n_neighbors": _COUNT,
     "max_iter": _COUNT,
     "n_components": _COUNT,
+    "n_shards": (lambda v: v == "auto" or _COUNT[0](v), f'"auto" or {_COUNT[1]}'),
     "mu": _POSITIVE,
     "gamma_a": _POSITIVE,
     "gamma_i": _NOT_NEGATIVE,

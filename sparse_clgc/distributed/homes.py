@@ -1,0 +1,100 @@
+"""Send each row of X to the shard whose cell it lies in.
+
+Rows are drawn and ordered by a hash of their values, so the user's order plays no part.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..graph.neighbors import choose_search, precision, searchable
+from ..graph.space import Space, fingerprints
+from ..runtime.threads import over_slices
+from ..system import Array
+from .cluster import Round
+from .inputs import Block, Input
+from .partition import Cut, cells_of, count_cells, grow
+from .steps import Inbox, Step, bounds_of, stacked
+
+_SAMPLE, _SAMPLE_A_SHARD = 8192, 200
+
+
+@dataclass(frozen=True)
+class Home:
+    """The rows that one shard owns."""
+
+    number: int
+    ids: Array
+    codes: Array
+    points: Array
+    searched: Array
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A row's *position* is its place among the rows of all homes, one home after another."""
+
+    homes: Round
+    bounds: Array
+    tree: Cut | int
+    space: Space
+    search: str
+    sample: Array  # distinct points, in random order
+
+
+def lay_out(data: Input, n_shards: int, k: int, metric: str, search: str, seed: int) -> Layout:
+    sample = _sample(data, max(_SAMPLE, _SAMPLE_A_SHARD * n_shards), seed)
+    space = Space.of(sample, metric)
+    if search == "auto":
+        search = choose_search(space, np.broadcast_to(0, (data.n_rows // n_shards, data.n_columns)))
+    sample = space.embed(sample, precision(search))
+    tree = grow(sample, n_shards)
+    dealt = data.blocks.then(_deal, tree=tree, space=space, search=search)
+    inboxes = dealt.inboxes(count_cells(tree))
+    del dealt
+    homes = data.blocks.cluster.start(_settle, range(len(inboxes)), inboxes, space=space, k=k)
+    del inboxes
+    return Layout(homes, bounds_of(homes.notes), tree, space, search, sample)
+
+
+def _sample(data: Input, size: int, seed: int) -> Array:
+    """The distinct rows with the least hashes."""
+    size = min(size, max(data.n_rows // 4, 50))
+    share = 1.2 * size / data.n_rows
+    while True:
+        drawn = [note for note in data.blocks.then(_draw, share=share, seed=seed).notes if note]
+        hashes, rows = map(np.concatenate, zip(*drawn))
+        firsts = np.unique(hashes, return_index=True)[1]
+        if len(firsts) >= size or share >= 1:
+            return rows[firsts[:size]]
+        share *= 4
+
+
+def _draw(block: Block, share: float, seed: int) -> Step:
+    if (values := block.values) is None:
+        return Step()
+    hashes = np.concatenate(
+        over_slices(
+            lambda rows: fingerprints(np.array(values[rows], float, order="C")), *values.shape
+        )
+    )
+    hashes *= np.random.default_rng(seed).integers(1 << 64, dtype=np.uint64) | np.uint64(1)
+    rows = np.flatnonzero(hashes <= share * 2.0**64)
+    hashes, firsts = np.unique(hashes[rows], return_index=True)
+    return Step(note=(hashes, values[rows[firsts]]))
+
+
+def _deal(block: Block, tree: Cut | int, space: Space, search: str) -> Step:
+    if block.values is None:
+        return Step()
+    points, ids = space.embed(block.values, precision(search)), block.ids
+    cells = cells_of(tree, points, np.zeros(len(ids)), np.arange(len(ids)))
+    return Step(mail={to: (ids[at], block.codes[at], points[at]) for to, at in cells.items()})
+
+
+def _settle(number: int, inbox: Inbox, space: Space, k: int) -> Step:
+    ids, codes, points = stacked(inbox)
+    order = np.argsort(fingerprints(points), kind="stable")
+    points = points[order]
+    home = Home(number, ids[order], codes[order], points, searchable(space, points, k)[0])
+    return Step(home, note=len(ids))

@@ -1,0 +1,86 @@
+"""The shards' results as Dask arrays, in the user's row order and chunks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from ..decision.table import Part
+from ..system import Array
+from .cluster import Round
+from .shards import Shard
+from .steps import Inbox, Step, by_owner
+
+
+@dataclass(frozen=True)
+class Answers:
+    """For one block of the user's rows."""
+
+    scores: Array
+    probabilities: Array
+    confidence: Array
+    reached: Array
+
+
+def in_user_order(
+    shards: Round, scores: Round, parts: Round, bounds: Array, n_classes: int
+) -> Round:
+    """`Answers` for each block. It waits for them, so that a failure is the fit's."""
+    inboxes = shards.then(_send, scores, parts, bounds=bounds).inboxes(len(bounds) - 1)
+    answers = shards.cluster.start(_collect, np.diff(bounds), inboxes, n_classes=n_classes)
+    del inboxes
+    shards.cluster.wait(answers.futures)
+    return answers
+
+
+def fitted_arrays(answers: Round, bounds: Array, classes: Array) -> dict[str, da.Array]:
+    """The estimator's attributes, by name."""
+
+    def array(read: Callable[[Answers], Array], dtype: Any, *width: int) -> da.Array:
+        task = dask.delayed(partial(_read, read), name="answers", pure=False)
+        return da.concatenate([
+            da.from_delayed(task(future), (n_rows, *width), dtype)
+            for future, n_rows in zip(answers.futures, np.diff(bounds).tolist())
+        ])  # fmt: skip
+
+    return {
+        "transduction_": array(partial(_best_class, classes), classes.dtype),
+        "scores_": array(attrgetter("scores"), float, len(classes)),
+        "label_distributions_": array(attrgetter("probabilities"), float, len(classes)),
+        "confidence_": array(attrgetter("confidence"), float),
+        "reached_": array(attrgetter("reached"), bool),
+    }
+
+
+def _send(shard: Shard, scores: tuple[Array, float], part: Part, bounds: Array) -> Step:
+    centred, offset = scores
+    return Step(
+        mail={
+            to: (
+                shard.ids[at] - bounds[to], centred[at] + offset, part.values[at],
+                part.confidence[at], part.reached[at],
+            )
+            for to, at in by_owner(shard.ids, bounds).items()
+        }
+    )  # fmt: skip
+
+
+def _collect(n_rows: int, inbox: Inbox, n_classes: int) -> Step:
+    columns = *np.empty((2, n_rows, n_classes)), np.empty(n_rows), np.empty(n_rows, bool)
+    for rows, *parcel in inbox.values():
+        for column, values in zip(columns, parcel):
+            column[rows] = values
+    return Step(Answers(*columns))
+
+
+def _read(read: Callable[[Answers], Array], step: Step) -> Array:
+    return read(step.kept)
+
+
+def _best_class(classes: Array, answers: Answers) -> Array:
+    return classes[answers.probabilities.argmax(axis=1)]
