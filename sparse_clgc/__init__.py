@@ -1,6 +1,7 @@
 """Labels for millions of rows from a few, by Constrained Local and Global Consistency.
 
-The public interface is ``__all__`` here and in ``sparse_clgc.plot``. Other modules are private.
+The public interface is ``__all__`` here, in ``sparse_clgc.plot`` and in
+``sparse_clgc.distributed``. Other modules are private.
 """
 
 from importlib import import_module

@@ -90,9 +90,10 @@ def make_parser() -> argparse.ArgumentParser:
 
     table = ".csv, .tsv, .csv.gz or .parquet"
     command("demo", "demo:demo", "label 1,797 handwritten digits from 50, and print the accuracy")
-    _add_label_output(
-        fitting("label", "label:label", "label every row of a file", f"{table}; or an .h5ad copy")
-    )
+    outputs = f"{table}; an .h5ad copy; or, on a cluster, a folder"
+    label = fitting("label", "label:label", "label every row of a file", outputs)
+    _add_label_output(label)
+    _add_cluster_options(label)
     predict = command("predict", "label:predict", "label new rows with a saved model")
     predict.add_argument("model", help="a file that --save wrote")
     _add_input(predict, with_labels=False)
@@ -185,6 +186,14 @@ def _add_label_output(parser: argparse.ArgumentParser) -> None:
         "--min-confidence", type=_share, default=0.0, metavar="P",
         help="below this a row is uncertain, and its label is left empty (0)",
     )  # fmt: skip
+
+
+def _add_cluster_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("on a Dask cluster, with folders of Parquet files in and out")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--scheduler", metavar="ADDRESS", help="of a running cluster, on a trusted network")
+    add("--workers", type=_count, metavar="N", help="start this many on this machine")
+    group.add_argument("--n-shards", type=_count, metavar="N", help="(default: by the workers)")
 
 
 def _add_bench_options(parser: argparse.ArgumentParser) -> None:

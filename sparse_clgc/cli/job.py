@@ -84,10 +84,7 @@ def make_job(args: Namespace) -> Job:
     if data.labels is None:
         raise ValueError("There are no labels: pass --label-column NAME or --labels FILE.")
     y = as_labels(data.labels, args.unlabeled)
-    if args.class_prior not in (None, "uniform", "labels"):
-        model.set_params(
-            class_prior=parse_prior(args.class_prior, read_labels(y, model.unlabeled).classes)
-        )
+    set_prior(model, args, y)
     if data.is_graph:
         model.set_params(affinity="precomputed")
     scaling = None
@@ -98,7 +95,9 @@ def make_job(args: Namespace) -> Job:
         scaling = column_scaling(data.X)
         data.X = standardized(data.X, *scaling)
     elif not model._precomputed and not sparse.issparse(data.X):
-        _warn_of_scales(data)
+        with np.errstate(all="ignore"):
+            spread = np.std(data.X[:: max(1, len(data.X) // 2000)], axis=0, dtype=np.float64)
+        warn_of_scales(spread, data.feature_names)
     return Job(model, data, y, scaling)
 
 
@@ -110,6 +109,12 @@ def describe(data: Dataset) -> None:
         announce(f"{data.X.shape[0]:,} rows, {data.X.shape[1]:,} features{names}")
     if data.ids and (repeats := len(data.ids) - len(set(data.ids))):
         warn(f"{repeats:,} ids repeat an earlier one. The output keeps the input's row order.")
+
+
+def set_prior(model: GraphEstimator, args: Namespace, y: Any) -> None:
+    if args.class_prior not in (None, "uniform", "labels"):
+        classes = read_labels(y, model.unlabeled).classes
+        model.set_params(class_prior=parse_prior(args.class_prior, classes))
 
 
 def parse_prior(text: str, classes: Array) -> Any:
@@ -126,13 +131,11 @@ def parse_prior(text: str, classes: Array) -> Any:
     return {by_name.get(name.strip(), name): share for (name, _, _), share in zip(items, shares)}
 
 
-def _warn_of_scales(data: Dataset) -> None:
-    with np.errstate(all="ignore"):
-        spread = np.std(data.X[:: max(1, len(data.X) // 2000)], axis=0, dtype=np.float64)
+def warn_of_scales(spread: Array, names: list[str] | None) -> None:
     varied = np.sort(spread[spread > 0])
     if len(varied) > 1 and varied[-1] > _SCALE_RATIO * (usual := varied[(len(varied) - 1) // 2]):
         widest = int(np.nanargmax(spread))
-        name = data.feature_names[widest] if data.feature_names else widest
+        name = names[widest] if names else widest
         warn(
             f"The columns are on very different scales: {name!r} varies {varied[-1] / usual:,.0f} "
             "times as much as the typical one, and will decide the distances alone. "

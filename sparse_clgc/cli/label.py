@@ -1,6 +1,5 @@
 """The commands that write a label for every row."""
 
-import re
 import warnings
 from argparse import Namespace
 from dataclasses import replace
@@ -13,6 +12,7 @@ from ..estimators import prediction
 from ..estimators.base import GraphEstimator
 from ..estimators.diagnostics import check_new_rows
 from ..estimators.saving import load
+from ..io.parquet import whole_columns
 from ..io.reading import read_dataset
 from ..io.results import Result
 from ..io.sources import open_source
@@ -22,6 +22,13 @@ from .output import finish, write_plot, write_result
 
 
 def label(args: Namespace) -> None:
+    if args.workers or args.scheduler:
+        from .cluster import label_on_cluster
+
+        return label_on_cluster(args)
+    if args.n_shards or Path(args.input).is_dir():
+        cause = "--n-shards" if args.n_shards else f"{args.input} is a folder, which"
+        raise ValueError(f"{cause} needs a cluster: pass --workers N or --scheduler ADDRESS.")
     job = make_job(args)
     model = job.model.fit(job.data.X, job.y)
     summary = write_result(args, fitted_result(args, job, model))
@@ -67,8 +74,7 @@ def _matching_features(args: Namespace, model: GraphEstimator) -> tuple[Any, lis
     if args.input != "-" and Path(args.input).is_file():
         with open_source(args.input) as source:
             kind = source.kind
-    # The parts of an embedding are called "column[0]", "column[1]" and so on.
-    wholes = list(dict.fromkeys(re.sub(r"\[\d+\]$", "", name) for name in names))
+    wholes = whole_columns(names)
     if kind == "h5ad" and len(wholes) == 1 < len(names):
         request = replace(request, use_rep=wholes[0])
     elif names and kind in ("text", "xlsx", "parquet", "h5ad"):

@@ -30,9 +30,7 @@ def write_result(args: Namespace, result: Result) -> dict[str, Any]:
 
 
 def result_summary(result: Result) -> dict[str, Any]:
-    counts = np.bincount(result.codes[result.codes >= 0], minlength=len(result.classes))
-    statuses = [int(np.sum(result.status == name)) for name in STATUSES]
-    return summary_of(result.classes, counts, statuses)
+    return summary_of(result.classes, *result.counts())
 
 
 def summary_of(classes: Array, counts: Array, statuses: Any) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from typing import Any
 from uuid import uuid4
 
 import dask
-from distributed import Future, KilledWorker, get_client, wait
+from dask.system import CPU_COUNT
+from distributed import Client, Future, KilledWorker, get_client, wait
 
 from ..runtime.threads import kernel_threads
 from .steps import Step
@@ -20,6 +21,12 @@ Routes = Sequence[Iterable[int]]  # for each sender, the receivers of its mail
 # Seconds for which a cluster may be without workers, or without the memory to go on.
 _PATIENCE = 60.0
 _MEMORY_CURE = "Give the workers more memory, add workers, or raise n_shards."
+
+
+def local_client(n_workers: int, **options: Any) -> Client:
+    """A client with workers of its own. Every port is on loopback, the scheduler's web page too."""
+    options = {"threads_per_worker": max(1, CPU_COUNT // n_workers)} | options
+    return Client(n_workers=n_workers, host="127.0.0.1", dashboard_address="127.0.0.1:0", **options)
 
 
 class Cluster:
@@ -79,7 +86,7 @@ class Cluster:
                 moving = moving if self._is_stuck() else time.monotonic()
                 if time.monotonic() - moving > _PATIENCE:
                     raise ChildProcessError(
-                        f"The Dask workers are all gone, or paused for lack of memory. {_MEMORY_CURE}"
+                        f"The Dask workers are gone, or paused for lack of memory. {_MEMORY_CURE}"
                     )
             for future in futures:
                 if future.status == "error":

@@ -115,7 +115,7 @@ def _check(values: Any, first: int, labels: Inbox, is_graph: bool) -> Step:
         return Step(Block(first, None, codes))
     if sparse.issparse(values) and not is_graph:
         raise ValueError(
-            "DaskCLGC does not support a sparse X. Reduce it to dense features, say by TruncatedSVD."
+            "DaskCLGC does not support a sparse X. Make it dense, say by TruncatedSVD."
         )
     values = check_matrix(values, 1, first)
     for rows, their_codes in labels.values():

@@ -25,6 +25,7 @@ class Answers:
     probabilities: Array
     confidence: Array
     reached: Array
+    given: Array
 
 
 def in_user_order(
@@ -63,7 +64,7 @@ def _send(shard: Shard, scores: tuple[Array, float], part: Part, bounds: Array) 
         mail={
             to: (
                 shard.ids[at] - bounds[to], centred[at] + offset, part.values[at],
-                part.confidence[at], part.reached[at],
+                part.confidence[at], part.reached[at], shard.codes[at] >= 0,
             )
             for to, at in by_owner(shard.ids, bounds).items()
         }
@@ -71,7 +72,7 @@ def _send(shard: Shard, scores: tuple[Array, float], part: Part, bounds: Array) 
 
 
 def _collect(n_rows: int, inbox: Inbox, n_classes: int) -> Step:
-    columns = *np.empty((2, n_rows, n_classes)), np.empty(n_rows), np.empty(n_rows, bool)
+    columns = *np.empty((2, n_rows, n_classes)), np.empty(n_rows), *np.empty((2, n_rows), bool)
     for rows, *parcel in inbox.values():
         for column, values in zip(columns, parcel):
             column[rows] = values

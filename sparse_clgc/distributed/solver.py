@@ -95,7 +95,7 @@ class _Run:
         self._measure(self.operators.then(_at_rest, self.targets))
 
     def _measure(self, states: Round) -> Array:
-        """Go on from `states`: find the next direction and step, and return the residuals' norms."""
+        """Find the next direction and step from `states`, and return the residuals' norms."""
         solver, self.states = self.solver, states
         self.images = self.operators.then(
             _multiply, solver.projections, states, self.exchange(states)

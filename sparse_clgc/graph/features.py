@@ -57,6 +57,14 @@ def column_scaling(X: Any) -> tuple[Array, Array]:
     return scaler.mean_ * scaler.with_mean, scaler.scale_
 
 
+def pooled_scaling(means: Array, deviations: Array, lengths: Array) -> tuple[Array, Array, Array]:
+    """`column_scaling` from that of some parts, and the deviations before zeros became ones."""
+    # Two rows, one deviation either side of the mean, stand exactly for a part.
+    rows = np.vstack([means - deviations, means + deviations])
+    scaler = StandardScaler().fit(rows, sample_weight=np.tile(lengths, 2))
+    return scaler.mean_, scaler.scale_, np.sqrt(scaler.var_)
+
+
 def standardized(X: Any, mean: Array, deviation: Array) -> Any:
     if sparse.issparse(X) and not mean.any():
         return sparse.csr_array(X @ sparse.diags_array(1 / deviation)).sorted_indices()

@@ -30,12 +30,17 @@ def as_labels(cells: Any, marker: str) -> Any:
         if cells.dtype.kind not in "SU" or cells.ndim != 1:
             return cells
         cells = cells.astype(str).tolist()
+    values = label_values(Counter(cells), marker)
+    return np.array([values.get(cell) for cell in cells], object)
+
+
+def label_values(counts: dict[str, int], marker: str) -> dict[str, Any]:
+    """The class that each cell stands for, from how often each occurs. Unknown ones are absent."""
     unknown = {"", marker, f"{marker}.0"} if is_plain_integer(marker) else {"", marker}
-    counts = {cell: count for cell, count in Counter(cells).items() if cell.strip() not in unknown}
+    counts = {cell: count for cell, count in counts.items() if cell.strip() not in unknown}
     _warn_of_slips(counts)
     whole = all(map(is_plain_integer, counts))
-    values = {cell: int(cell) if whole else cell for cell in counts}
-    return np.array([values.get(cell) for cell in cells], object)
+    return {cell: int(cell) if whole else cell for cell in counts}
 
 
 def _warn_of_slips(counts: dict[str, int]) -> None:

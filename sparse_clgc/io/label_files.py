@@ -26,6 +26,20 @@ def read_label_file(name: str, data: Dataset, request: Request) -> Any:
         return with_table(source, own, lambda table: _join(table, source, data, own))
 
 
+def mentioned_cells(name: str, request: Request) -> set[str]:
+    """Everything in the file that could be an id."""
+    own = Request(encoding=request.encoding)
+
+    def cells(table: Table) -> set[str]:
+        columns = table.read([], list(range(len(table.names))))[1] if table.names[1:] else []
+        return {cell.strip() for column in columns for cell in column}
+
+    with open_source(name) as source:
+        if source.kind != "npy" and (found := with_table(source, own, cells)):
+            return found
+    raise ValueError(f"On a cluster, {name} needs two columns: id, or row number, and label.")
+
+
 def _single_column(lines: Iterator[str]) -> list[str] | None:
     """The lines, if each is one cell: here an empty line is an unlabelled row."""
     lines_seen = []

@@ -1,6 +1,7 @@
 """A Parquet file, whose features may be one column of lists."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,12 @@ def as_numbers(column: Any, where: str, first_row: int = 0) -> Array:
             "Fill it in, or leave the column out with --exclude."
         )
     return values.reshape(n_rows, width)
+
+
+def whole_columns(feature_names: list[str], plain: Container[str] = ()) -> list[str]:
+    """The columns that features come from: the parts of an embedding are "column[0]" and so on."""
+    wholes = (name if name in plain else re.sub(r"\[\d+\]$", "", name) for name in feature_names)
+    return list(dict.fromkeys(wholes))
 
 
 class ParquetTable:

@@ -53,9 +53,15 @@ class Result:
             return {}
         return {f"p_{name}": column for name, column in zip(self.classes, self.probabilities.T)}
 
-    def columns(self) -> dict[str, Array]:
+    def counts(self) -> tuple[Array, Array]:
+        """The rows in each class, and with each status."""
+        classes = np.bincount(self.codes[self.codes >= 0], minlength=len(self.classes))
+        return classes, np.array([np.sum(self.status == name) for name in STATUSES])
+
+    def columns(self, first_row: int = 0) -> dict[str, Array]:
+        rows = np.arange(len(self.codes))
         return {
-            "id": row_ids(self.ids, np.arange(len(self.codes))),
+            "id": row_ids(self.ids, rows) if self.ids else first_row + rows,
             "label": np.append(self.classes.astype(object), [None])[self.codes],  # type: ignore[arg-type]
             "confidence": self.confidence,
             "status": self.status,

@@ -1,0 +1,79 @@
+"""`label` on a Dask cluster."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..decision.rules import totals
+from ..distributed import DaskCLGC
+from ..distributed.cluster import Cluster, local_client
+from ..io.dataset import some
+from ..io.folders import check_output_folder, replacing_folder
+from ..io.parts import read_parts
+from ..io.writing import check_outputs
+from ..runtime.messages import announce, require
+from .job import make_model, request_of, set_prior, warn_of_scales
+from .output import finish, summary_of
+
+
+def label_on_cluster(args: Namespace) -> None:
+    _check_arguments(args)
+    model = make_model(args, {"clgc": DaskCLGC})
+    assert isinstance(model, DaskCLGC)
+    model.set_params(n_shards=args.n_shards or "auto")._check_support()
+    with _connected(args):
+        parts = read_parts(Cluster(), args.input, request_of(args), args.labels)
+        for note in parts.notes:
+            announce(note)
+        names = parts.feature_names
+        announce(f"{parts.bounds[-1]:,} rows, {len(names):,} features: {some(names)}")
+        if not args.standardize:
+            warn_of_scales(parts.spread, names)
+        y, classes = parts.labels(args.unlabeled)
+        set_prior(model, args, classes)
+        model.fit(parts.features(args.standardize), y)
+        with replacing_folder(args.output) as draft:
+            counts = parts.write(
+                draft, model._answers, model.classes_, args.min_confidence, args.probabilities
+            )
+    finish(args, summary_of(model.classes_, *totals(counts)), report=model.report_)
+
+
+def _check_arguments(args: Namespace) -> None:
+    refused = {
+        "--save": args.save,
+        "--plot": args.plot,
+        "--edges": args.edges,
+        f"--method {args.method}": args.method != "clgc",
+        "--affinity precomputed": args.affinity == "precomputed",
+    }
+    if flags := [flag for flag, given in refused.items() if given]:
+        raise ValueError(f"{', '.join(flags)}: not supported with --workers or --scheduler.")
+    if not args.output:
+        raise ValueError(
+            "On a cluster, the labels go to a folder of Parquet files: pass -o FOLDER."
+        )
+    if not (args.label_column or args.labels):
+        raise ValueError("There are no labels: pass --label-column NAME or --labels FILE.")
+    check_output_folder(args.output, args.input)
+    if args.json not in (None, "-"):
+        check_outputs(
+            [args.json], [name for name in (args.input, args.labels, args.output) if name]
+        )
+
+
+@contextmanager
+def _connected(args: Namespace) -> Iterator[None]:
+    try:
+        client = (
+            local_client(args.workers)
+            if args.workers
+            else require("distributed", "dask").Client(args.scheduler, timeout=10)
+        )
+    except OSError as error:
+        raise ConnectionError(
+            f"No Dask scheduler answers at {args.scheduler or 'this machine'} ({error}). Start "
+            "one with `dask scheduler`, or pass --workers N."
+        ) from None
+    with client:
+        yield
