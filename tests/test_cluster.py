@@ -1,0 +1,325 @@
+"""`DaskCLGC` and the command, on real worker processes, against one machine."""
+
+import gc
+import json
+import os
+import signal
+from pathlib import Path
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from distributed import WorkerPlugin
+from hypothesis import given, settings, strategies as st
+from samples import accuracy, awkward_graphs, blobs, hide
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from sparse_clgc import CLGC, build_graph, evaluate
+from sparse_clgc.benchmark.cases import mixture, moons
+from sparse_clgc.distributed import DaskCLGC, cluster
+from sparse_clgc.io import parts
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    with cluster.local_client(2, threads_per_worker=1, memory_limit="3GB") as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def case():
+    X, truth = mixture(6000)
+    return X, hide(truth, 5), truth
+
+
+def assert_same_scores(sharded, single, share=1e-6):
+    size = np.abs(single.scores_ - 1 / len(single.classes_)).max()
+    assert np.abs(sharded.scores_.compute() - single.scores_).max() <= share * size
+
+
+def same_labels(sharded, single):
+    return np.mean(sharded.transduction_.compute() == single.transduction_)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"decision": "argmax", "laplacian": "unnormalized", "mu": 1e4},
+        {"decision": "scaled", "eta": 1.0, "mu_unlabeled": 1e-3},
+        {"class_prior": np.arange(6, 16) / 105, "eta": 1.0000001},
+    ],
+)
+def test_the_same_graph_gives_the_same_fit(case, settings):
+    X, y, _ = case
+    graph = build_graph(X)
+    single = CLGC(tol=1e-10, **settings).fit(graph, y)
+    sharded = DaskCLGC(tol=1e-10, n_shards=3, **settings).fit(graph, y)
+    assert_same_scores(sharded, single)
+    assert same_labels(sharded, single) == 1
+    for name in ("label_distributions_", "confidence_"):
+        np.testing.assert_allclose(getattr(sharded, name), getattr(single, name), atol=1e-4)
+    for name in ("eta", "decision", "class_prior", "class_shares", "unreached", "undecided"):
+        assert sharded.report_[name] == single.report_[name]
+
+
+@settings(max_examples=8)
+@given(awkward_graphs(max_rows=800), st.sampled_from([1.0, 1.01]))
+@pytest.mark.filterwarnings("ignore:.*decided by less")
+def test_awkward_graphs_match_the_dense_mode(graph, eta):
+    options = {"affinity": "precomputed", "eta": eta, "decision": "argmax", "tol": 1e-10}
+    dense = CLGC(solver="dense", **options).fit(*graph)
+    assert_same_scores(DaskCLGC(n_shards=3, **options).fit(*graph), dense, 1e-5)
+
+
+@pytest.mark.parametrize("eta", [1.0, "auto"])
+def test_islands_and_repairs_in_a_dask_graph(eta):
+    X, y, _ = blobs(900)
+    X[100:140] += 100
+    y[100:140] = -1
+    W = sparse.block_diag([sparse.triu(build_graph(X).weights), np.eye(3)], "csr")
+    y = np.append(y, [-1, -1, 0])
+    options = {"affinity": "precomputed", "eta": eta, "tol": 1e-10}
+    with pytest.warns(UserWarning) as expected:
+        single = CLGC(**options).fit(W, y)
+    with pytest.warns(UserWarning) as got:
+        chunks = da.from_array(sparse.csr_matrix(W), (200, 500), asarray=False)
+        sharded = DaskCLGC(n_shards=3, **options).fit(chunks, y)
+    assert [str(w.message) for w in got] == [str(w.message) for w in expected]
+    assert len(got) == 2
+    assert_same_scores(sharded, single)
+    assert np.array_equal(sharded.reached_, single.reached_)
+    np.testing.assert_allclose(sharded.confidence_, single.confidence_, atol=1e-4)
+
+
+def test_more_classes_than_one_batch():
+    X, y, _ = blobs(1000, classes=18)
+    graph = build_graph(X)
+    single, sharded = (kind(tol=1e-10).fit(graph, y) for kind in (CLGC, DaskCLGC))
+    assert_same_scores(sharded, single)
+    np.testing.assert_allclose(sharded.label_distributions_, single.label_distributions_, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"metric": "cosine", "affinity": "rbf"}, {"neighbors": "approximate", "n_shards": 2}],
+)
+def test_from_features(case, settings):
+    X, y, truth = case
+    sharded = DaskCLGC(**{"n_shards": 5} | settings).fit(da.from_array(X, (1700, 20)), y)
+    single = CLGC(**{k: v for k, v in settings.items() if k in ("metric", "affinity")}).fit(X, y)
+    assert sharded.report_["recall"] >= 0.97
+    assert sharded.scores_.chunks == ((1700, 1700, 1700, 900), (10,))
+    assert same_labels(sharded, single) >= 0.98
+    assert abs(accuracy(sharded, y, truth).compute() - accuracy(single, y, truth)) < 0.005
+    assert_same_scores(sharded, single, 0.05)
+
+
+def test_one_shard_builds_the_same_graph_as_one_machine():
+    X, y, _ = blobs(500)
+    assert_same_scores(DaskCLGC(n_shards=1, tol=1e-10).fit(X, y), CLGC(tol=1e-10).fit(X, y))
+
+
+def test_a_thin_overlap_shows_in_the_recall(case, monkeypatch):
+    monkeypatch.setattr("sparse_clgc.distributed.partition._MOST_COPIES", 1.0)
+    with pytest.warns(UserWarning, match="recall.*Lower n_shards"):
+        DaskCLGC(n_shards=8).fit(np.random.default_rng(0).normal(size=(6000, 30)), case[1])
+
+
+def test_row_order_and_chunks_play_no_part(case):
+    X, y, truth = case
+    order = np.argsort(truth)
+    first = DaskCLGC(n_shards=4).fit(da.from_array(X, 2500), da.from_array(y, 700))
+    second = DaskCLGC(n_shards=4).fit(da.from_array(X[order], 900), y[order])
+    assert np.array_equal(first.scores_.compute()[order], second.scores_)
+    assert np.array_equal(first.confidence_.compute()[order], second.confidence_)
+
+
+def test_copies_and_outliers():
+    X, y, truth = blobs(1500, spread=2.0)
+    X[:600], truth[:600], y[:600] = X[0], truth[0], -1
+    X[600] = 1e9
+    y = np.where(np.arange(1500) > 1470, truth, -1)
+    assert accuracy(DaskCLGC(n_shards=4).fit(X, y), y, truth).compute() > 0.97
+
+
+def test_iterations_hardly_grow_with_the_shards():
+    X, truth = moons(20_000)
+    y = hide(truth, 5)
+    few, many = (DaskCLGC(n_shards=n, decision="argmax").fit(X, y) for n in (2, 16))
+    assert many.report_["shards"] == 16
+    assert many.n_iter_ <= 2 * few.n_iter_
+    assert many.report_["boundary_rows"] < 0.25 * len(X)
+
+
+def test_a_data_frame_with_text_labels_and_an_empty_partition():
+    X, y, truth = blobs(1200)
+    names = np.array(["ant", "bee", "cat", None])
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(kind=names[y], row=range(1200))
+    table = dd.from_pandas(frame, npartitions=4)
+    table = table[(table.row < 300) | (table.row >= 600) | table.kind.notnull() & (table.row < 0)]
+    kept = frame[(frame.row < 300) | (frame.row >= 600)]
+    model = DaskCLGC().fit(table[list("abcd")], table.kind)
+    assert model.feature_names_in_.tolist() == list("abcd")
+    labelled = table.assign(label=model.transduction_)
+    del model
+    gc.collect()
+    single = CLGC().fit(kept[list("abcd")], kept.kind)
+    assert np.mean(labelled.compute().label == single.transduction_) > 0.99
+
+
+def test_an_unfinished_solve_warns(case):
+    with pytest.warns(UserWarning) as caught:
+        DaskCLGC(max_iter=2).fit(*case[:2])
+    assert ConvergenceWarning in {warning.category for warning in caught}
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("power", 2),
+        ("solver", "dense"),
+        ("metric", "manhattan"),
+        ("neighbors", "exact"),
+        ("n_jobs", 2),
+        ("n_shards", 0),
+    ],
+)
+def test_parameters_are_refused_by_name(name, value):
+    with pytest.raises(ValueError, match=f"{name}.*{value}"):
+        DaskCLGC(**{name: value}).fit(*blobs()[:2])
+
+
+def test_bad_input_and_unsupported_calls():
+    X, y, _ = blobs()
+    holed = X.copy()
+    holed[120, 2] = np.nan
+    for arguments, message in [
+        ((da.from_array(holed, 50), y), "row 120, column 2"),
+        ((X, y[1:]), "150 rows but y has 149"),
+        ((X, np.minimum(y, 0)), "only one class"),
+        ((X, np.eye(3)[y]), "soft labels"),
+        ((X, None), "y is None"),
+        ((sparse.csr_array(X), y), "sparse X"),
+        ((X, y, np.ones(150)), "sample_weight"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            DaskCLGC().fit(*arguments)
+    model = DaskCLGC().fit(X, y)
+    with pytest.raises(ValueError, match="does not support predict"):
+        model.predict(X)
+    with pytest.raises(ValueError, match="does not support evaluate"):
+        evaluate(model, X, y)
+
+
+class Assassin(WorkerPlugin):
+    """Kills the first worker that is about to finish a task of some name for the `nth` time."""
+
+    name = "assassin"
+
+    def __init__(self, task, nth, token):
+        self.task, self.left, self.token = task, nth, token
+
+    def transition(self, key, start, finish, **_):
+        if start == "executing" and key[0].startswith(self.task + "-"):
+            self.left -= 1
+            if self.left == 0:
+                try:
+                    self.token.unlink()
+                except FileNotFoundError:
+                    return
+                os.kill(os.getpid(), signal.SIGTERM if os.name == "nt" else signal.SIGKILL)
+
+
+@pytest.mark.parametrize(("task", "nth"), [("search", 2), ("advance", 9)])
+def test_a_killed_worker_does_not_change_the_answer(client, case, tmp_path, task, nth):
+    X, y = da.from_array(case[0], 2000), case[1]
+    expected = DaskCLGC(n_shards=4).fit(X, y)
+    expected = expected.scores_.compute(), expected.confidence_.compute()
+    (token := tmp_path / "once").touch()
+    before = set(client.nthreads())
+    client.register_plugin(Assassin(task, nth, token))
+    model = DaskCLGC(n_shards=4).fit(X, y)
+    client.unregister_worker_plugin("assassin")
+    client.wait_for_workers(2)
+    assert set(client.nthreads()) != before
+    assert np.array_equal(model.scores_, expected[0])
+    assert np.array_equal(model.confidence_, expected[1])
+
+
+def test_nothing_listens_beyond_loopback(client):
+    processes = [psutil.Process(pid) for pid in (os.getpid(), *client.run(os.getpid).values())]
+    sockets = [s for p in processes for s in p.net_connections() if s.status == "LISTEN"]
+    assert {s.laddr.ip for s in sockets} == {"127.0.0.1"}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Eleven parts, so that their order matters, and the same table in one file."""
+    X, y, _ = blobs(1100)
+    frame = pd.DataFrame({"id": [f"r{row}" for row in range(1100)], "size": 50 * X[:, 0]})
+    frame["embedding"], frame["kind"] = list(X[:, 1:]), np.array(["007", "1", "2", None])[y]
+    frame.to_parquet(tmp_path / "whole.parquet")
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/_SUCCESS").touch()
+    for number in range(12):
+        frame[100 * number :][:100].to_parquet(tmp_path / f"data/part.{number}.parquet")
+    frame.dropna()[["id", "kind"]].to_csv(tmp_path / "known.csv", index=False)
+    return frame
+
+
+@pytest.mark.parametrize(
+    "labels", [("--label-column", "kind"), ("--labels", "known.csv", "--exclude", "kind")]
+)
+def test_the_command_matches_one_machine(run, client, folder, labels):
+    options = *labels, "--standardize", "--probabilities", "--min-confidence", 0.7
+    assert run("label", "whole.parquet", *options, "-o", "one.parquet")[0] == 0
+    where = "--scheduler", client.scheduler.address, "--n-shards", 1
+    status, out, err = run("label", "data", *options, *where, "-o", "out", "--json")
+    assert status == 0, err
+    single = pd.read_parquet("one.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("out"), single, atol=1e-3)
+    assert json.loads(out)["uncertain"] == sum(single.status == "uncertain") > 0
+
+
+def test_the_command_starts_its_own_workers(run, folder):
+    options = "--label-column", "kind", "--exclude", "id", "--workers", 1
+    status, _, err = run("label", "data", *options, "-o", "out")
+    assert status == 0, err
+    assert "'size' varies" in err
+    assert pd.read_parquet("out").id.tolist() == list(range(1100))
+
+
+def test_a_failed_run_leaves_the_earlier_output(run, client, folder, monkeypatch):
+    command = "label", "data", "--label-column", "kind", "--scheduler", client.scheduler.address
+    assert run(*command, "-o", "out")[0] == 0
+    before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    names = set(Path().iterdir())
+    real = parts.part_name
+    monkeypatch.setattr(parts, "part_name", lambda n, total: "no/way" if n == 7 else real(n, total))
+    for output in ("out", "new"):
+        assert run(*command, "--probabilities", "-o", output)[0] != 0
+    assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before
+    assert set(Path().iterdir()) == names
+
+
+def test_the_command_refuses(run, client, folder):
+    folder.assign(size=np.nan)[:5].to_parquet("data/part.12.parquet")
+    where = "--label-column", "kind", "--scheduler", client.scheduler.address
+    for arguments, message in [
+        (("data", *where, "-o", "out"), "part.12.parquet, column 'size', row 0"),
+        (("data", *where, "-o", "out", "--power", 2), "power=2"),
+        (("data", *where, "-o", "out", "--save", "m.npz"), "--save"),
+        (("data", *where, "-o", "out.csv"), "a folder of Parquet files"),
+        (("data", *where, "-o", "data/out"), "mix the labels with the input"),
+        (("whole.parquet", *where, "-o", "data"), "holds other files"),
+        (("known.csv", *where, "-o", "out"), "no .parquet files"),
+        (("data", "--label-column", "kind"), "--workers"),
+    ]:
+        status, _, err = run("label", *arguments)
+        assert (status, message in err) == (2, True), err
+    assert not Path("out").exists()
