@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 
 from sparse_clgc import build_graph
-from sparse_clgc.graph.kernels import permute_rows
+from sparse_clgc.graph.kernels import permute_rows, shorten_hops
 from sparse_clgc.graph.laplacian import hops_to, make_laplacian
 from sparse_clgc.solvers import blocks, kernels
 from sparse_clgc.solvers.cycle import DAMPING, Cycle
@@ -66,6 +66,15 @@ def test_hops():
     graph = build_graph(matrix + matrix.T, affinity="precomputed")
     exact = shortest_path(matrix, directed=False, unweighted=True, indices=[3, 9]).min(axis=0)
     assert np.array_equal(hops_to(graph, np.array([3, 9])), np.where(np.isinf(exact), -1, exact))
+
+
+def test_hops_from_seeds_that_start_at_different_counts():
+    matrix, seeds, starts = random_matrix(300), np.array([3, 9, 40, 7]), np.array([0, 1, 4, 9])
+    hops = np.full(300, 999, np.int32)
+    hops[seeds] = starts
+    shorten_hops(*blocks.arrays(matrix)[:2], hops, seeds)
+    paths = shortest_path(matrix, unweighted=True, indices=seeds) + starts[:, None]
+    assert np.array_equal(hops, paths.min(axis=0).clip(max=999))
 
 
 def test_v_cycle():
