@@ -56,8 +56,12 @@ def prior_offsets(logs: Array, prior: Array) -> Array:
             break
         leads = np.subtract(shifted.T, first, order="C")
         leads[best, np.arange(n_rows)] = first - second
-        cuts = [
-            np.partition(lead, at - 1)[at - 1 : at + 1].mean() for lead, at in zip(leads, places)
-        ]
+        cuts = list(map(_between, leads, places))
         offsets = offsets - np.where(prior > 0, cuts, 0) * (0.5 if n_classes == 2 else 0.65)
     return kept
+
+
+def _between(values: Array, count: int) -> float:
+    """Half-way from the `count` least values to the rest."""
+    parted = np.partition(values, count - 1)
+    return (parted[count - 1] + (parted[count:] if count < len(values) else parted).min()) / 2

@@ -16,12 +16,12 @@ from ..solvers.cycle import Cycle, unit_multiply
 from ..solvers.hierarchy import Level, build_levels, galerkin
 from ..system import Array
 
-_GROUPS, _LEAST_A_SHARD = 8000, 16
+_GROUPS, _ROWS_A_GROUP, _LEAST_A_SHARD = 8000, 25, 16
 _TOL, _MAX_STEPS = 1e-4, 100
 
 
-def groups_a_shard(n_shards: int) -> int:
-    return max(_LEAST_A_SHARD, _GROUPS // n_shards)
+def groups_a_shard(n_rows: int, n_shards: int) -> int:
+    return max(_LEAST_A_SHARD, min(_GROUPS, n_rows // _ROWS_A_GROUP) // n_shards)
 
 
 def groups_of(levels: list[Level], most: int) -> Array:

@@ -91,7 +91,7 @@ class DaskCLGC(CLGC):
             scores, parts, inferred = infer(self, sharded, census)
             with stage("results"):
                 answers = in_user_order(sharded.shards, scores, parts, bounds, len(census.classes))
-            vars(self).update(fitted_arrays(answers, bounds, census.classes))
+            self.__dict__.update(fitted_arrays(answers, bounds, census.classes))
             self.classes_, self.n_iter_, self._answers = (
                 census.classes,
                 inferred["iterations"],
@@ -173,6 +173,6 @@ class DaskCLGC(CLGC):
 
     def _remember_columns(self, X: Any, n_columns: int) -> None:
         self.n_features_in_, names = n_columns, list(getattr(X, "columns", ()))
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, object)

@@ -46,8 +46,8 @@ class Input:
 
 
 def read_input(cluster: Cluster, X: Any, y: Any, unlabeled: Any, is_graph: bool) -> Input:
-    if y is None or len(getattr(y, "shape", [0])) != 1:
-        raise ValueError("y must be one column of classes: DaskCLGC does not support soft labels.")
+    if y is None:
+        raise ValueError("y is None. Give one class a row, with -1 or None where it is unknown.")
     labels = _on_workers(cluster, y).then(_read_labels, unlabeled=unlabeled)
     lengths, names, counts = zip(*labels.notes)
     classes = reduce(all_classes, names)

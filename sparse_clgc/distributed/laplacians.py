@@ -1,6 +1,7 @@
 """A shard's rows of the Laplacians in `graph.laplacian`."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,10 @@ def paper_laplacian(kind: str, eta: float) -> MakeLaplacian:
 
 def sharpened_laplacian(graph: ShardedGraph, eta: float) -> MakeLaplacian:
     felt = graph.shards.then(_felt_edges, n_rows=graph.n_rows).notes
-    shape = {"heaviest": graph.heaviest, "exponent": sharpening(np.concatenate(felt))}
+    shape: dict[str, Any] = {
+        "heaviest": graph.heaviest,
+        "exponent": sharpening(np.concatenate(felt)),
+    }
     means = np.sum(graph.shards.then(_degree_sums, **shape).notes, axis=0) / graph.n_rows
     return partial(_sharpened, **shape, means=means.tolist(), eta=eta)
 

@@ -46,7 +46,7 @@ def set_up(
     graph: ShardedGraph, make_laplacian: MakeLaplacian, sigmas: Round
 ) -> tuple[Round, Round, CoarseSolver]:
     """An `Operator` and a `Projection` for each shard, and the client's part."""
-    shards, most = graph.shards, groups_a_shard(len(graph.shards))
+    shards, most = graph.shards, groups_a_shard(graph.n_rows, len(graph.shards))
     factors = shards.then(_share_factors, sigmas, make_laplacian=make_laplacian)
     built = shards.then(
         _build, sigmas, graph.exchange(factors), make_laplacian=make_laplacian, most=most

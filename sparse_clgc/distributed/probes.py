@@ -28,7 +28,8 @@ class Probes:
         found = layout.homes.then(
             _nearest, layout.bounds[:-1], queries=points, space=layout.space, k=k + 1
         )
-        indices, distances = select_nearest(*map(np.hstack, zip(*found.notes)), k + 1, None)
+        candidates, lengths = map(np.hstack, zip(*found.notes))
+        indices, distances = select_nearest(candidates, lengths, k + 1, None)
         cut = min(_FOR_RECALL, len(points) // 2)
         # The nearest of all is the probe itself.
         first, second = (

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
 from typing import Any
+from uuid import uuid4
 
-import dask
 import dask.array as da
 import numpy as np
 
@@ -33,7 +33,7 @@ def in_user_order(
 ) -> Round:
     """`Answers` for each block. It waits for them, so that a failure is the fit's."""
     inboxes = shards.then(_send, scores, parts, bounds=bounds).inboxes(len(bounds) - 1)
-    answers = shards.cluster.start(_collect, np.diff(bounds), inboxes, n_classes=n_classes)
+    answers = shards.cluster.start(_collect, np.diff(bounds).tolist(), inboxes, n_classes=n_classes)
     del inboxes
     shards.cluster.wait(answers.futures)
     return answers
@@ -43,11 +43,13 @@ def fitted_arrays(answers: Round, bounds: Array, classes: Array) -> dict[str, da
     """The estimator's attributes, by name."""
 
     def array(read: Callable[[Answers], Array], dtype: Any, *width: int) -> da.Array:
-        task = dask.delayed(partial(_read, read), name="answers", pure=False)
-        return da.concatenate([
-            da.from_delayed(task(future), (n_rows, *width), dtype)
-            for future, n_rows in zip(answers.futures, np.diff(bounds).tolist())
-        ])  # fmt: skip
+        # Not by concatenating, which would drop the empty chunks that X has.
+        name, chunks = f"answers-{uuid4().hex}", (np.diff(bounds).tolist(), *zip(width))
+        tasks = {
+            (name, number, *[0] * len(width)): (partial(_read, read), future)
+            for number, future in enumerate(answers.futures)
+        }
+        return da.Array(tasks, name, tuple(map(tuple, chunks)), dtype)
 
     return {
         "transduction_": array(partial(_best_class, classes), classes.dtype),

@@ -85,7 +85,7 @@ def read_parts(cluster: Cluster, name: str, request: Request, label_file: str | 
         _choose, largest, request=own, ids=bool(label_file)
     ).notes[0]
     paths, lengths = [path for path, n in zip(paths, lengths) if n], list(filter(None, lengths))
-    own = replace(own, columns=columns, exclude=None)
+    own = replace(own, columns=columns)
     texts = cluster.start(_survey, paths, request=own, names=names, ids=bool(label_file))
     means, deviations, has_ids = map(np.array, zip(*texts.notes))
     if has_ids.any() and not has_ids.all():
