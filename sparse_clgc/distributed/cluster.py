@@ -1,6 +1,8 @@
 """Rounds of tasks on Dask: one task a shard, with mail between rounds."""
 
+import itertools
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
@@ -45,7 +47,7 @@ class Cluster:
         except TimeoutError:
             raise ConnectionError("The Dask scheduler has no workers. Start some.") from None
         workers = self._states()
-        self.workers = sorted(workers)
+        self.workers, self._token, self._turns = sorted(workers), uuid4().hex, itertools.count()
         self.threads = min(worker["nthreads"] for worker in workers.values())
         self.memory = min(worker["memory_limit"] or float("inf") for worker in workers.values())
 
@@ -67,16 +69,28 @@ class Cluster:
     def run(
         self, task: Task, places: list[int], columns: Sequence[Any], constants: dict[str, Any]
     ) -> "Round":
-        name, call = _unique(task), partial(_run, partial(task, **constants))
-        futures = [
-            self.client.submit(call, *map(_sealed, args), key=(name, number), **self.pin(place))
-            for number, (place, *args) in enumerate(zip(places, *columns, strict=True))
-        ]
-        return Round(self, futures, places)
+        rows = [tuple(map(_sealed, args)) for args in zip(*columns, strict=True)]
+        call = partial(_run, partial(task, **constants))
+        return Round(self, self.submit(task.__name__, call, places, rows), places)
 
-    def pin(self, place: int) -> dict[str, Any]:
-        """Loosely, or the tasks of a lost worker would wait for it for ever."""
-        return {"workers": [self.workers[place]], "allow_other_workers": True}
+    def submit(self, name: str, call: Any, places: list[int], rows: list[Any]) -> list[Future]:
+        """``call(*row)`` for each row, on the worker at its place."""
+        # The scheduler's time grows with the messages and with the distinct first parts of keys.
+        group, turn = f"{name.strip('_')}-{self._token}", next(self._turns)
+        futures: dict[int, Future] = {}
+        numbers_at = defaultdict(list)
+        for number, place in enumerate(places):
+            numbers_at[place].append(number)
+        for place, numbers in numbers_at.items():
+            submitted = self.client.map(
+                call,
+                *zip(*(rows[number] for number in numbers)),
+                key=[(group, turn, number) for number in numbers],
+                workers=[self.workers[place]],
+                allow_other_workers=True,  # or a lost worker's tasks would wait for ever
+            )
+            futures.update(zip(numbers, submitted))
+        return [futures[number] for number in range(len(rows))]
 
     def wait(self, futures: Sequence[Future]) -> None:
         """Until all have finished. The first failure is raised."""
@@ -147,25 +161,22 @@ class Round:
 
     def inboxes(self, count: int | None = None, routes: Routes | None = None) -> list["_Inbox"]:
         """The mail for each of `count` receivers. With known `routes`, it does not wait."""
-        name, boxes = _unique(_parcel), [_Inbox() for _ in range(count or len(self))]
-        for sender, receivers in enumerate(self.routes if routes is None else routes):
-            # Cut out where the step is, so that only the parcel travels.
-            parcels = self.cluster.client.map(
-                _parcel, [self[sender]] * len(receivers := list(receivers)), receivers,
-                key=[(name, sender, receiver) for receiver in receivers],
-                **self.cluster.pin(self.places[sender]),
-            ) if receivers else []  # fmt: skip
-            for receiver, parcel in zip(receivers, parcels):
-                boxes[receiver][sender] = parcel
+        routes = self.routes if routes is None else routes
+        pairs = [(sender, to) for sender, receivers in enumerate(routes) for to in receivers]
+        # Cut out where the step is, so that only the parcel travels.
+        places = [self.places[sender] for sender, _ in pairs]
+        rows = [(self[sender], to) for sender, to in pairs]
+        boxes = [_Inbox() for _ in range(count or len(self))]
+        for (sender, to), parcel in zip(
+            pairs, self.cluster.submit("parcel", _parcel, places, rows)
+        ):
+            boxes[to][sender] = parcel
         return boxes
 
     @cached_property
     def _headers(self) -> list[tuple[Any, list[int]]]:
-        cluster, name = self.cluster, _unique(_header)
-        futures = [
-            cluster.client.submit(_header, step, key=(name, number), **cluster.pin(place))
-            for number, (step, place) in enumerate(zip(self.futures, self.places))
-        ]
+        cluster = self.cluster
+        futures = cluster.submit("header", _header, self.places, list(zip(self.futures)))
         cluster.wait(futures)
         headers = cluster.client.gather(futures)
         for note, _ in headers:
@@ -199,10 +210,6 @@ def _parcel(step: Step, receiver: int) -> Any:
 
 def _header(step: Step) -> tuple[Any, list[int]]:
     return step.note, list(step.mail)
-
-
-def _unique(task: Callable[..., Any]) -> str:
-    return f"{task.__name__.strip('_')}-{uuid4().hex}"
 
 
 def _finish_within(futures: Sequence[Future], seconds: float) -> bool:

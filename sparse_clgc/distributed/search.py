@@ -19,6 +19,10 @@ from .probes import Probes, rows_by_shard
 from .shards import Rows
 from .steps import Inbox, Step, bounds_of, by_owner
 
+# Lower than on one machine: the merge adds to the recall, and all shards would wait for the one
+# whose small sample was unlucky.
+_GOOD_RECALL = 0.965
+
 
 @dataclass(frozen=True)
 class Listed:
@@ -66,7 +70,7 @@ def _search(
     positions, points = map(np.concatenate, zip(*parts))
     # One search runs at a time in a process, so it takes all the worker's threads.
     with kernel_threads(threads):
-        found = search_points(space, points, k, search, seed)
+        found = search_points(space, points, k, search, seed, _GOOD_RECALL)
     indices = np.append(positions, -1).astype(np.int32)[found.indices]
     cuts = bounds_of(len(some) for some, _ in parts)
     own, *theirs = (

@@ -14,17 +14,17 @@ from .ordering import spatial_order
 from .projection import neighbor_axes
 from .space import Space
 
-_GOOD_RECALL = 0.98
+GOOD_RECALL = 0.98
 _LOW_RECALL = 0.9
 _RECALL_ROWS = 256
 
 
 def approximate_neighbors(
-    space: Space, points: Any, k: int, seed: int
+    space: Space, points: Any, k: int, seed: int, good_recall: float
 ) -> tuple[Array, Array, float]:
     """The neighbours of every point, and the share of the true ones that a sample shows.
 
-    Dense points are shuffled in place.
+    Under `good_recall` it searches again. Dense points are shuffled in place.
     """
     n_rows = points.shape[0]
     order = np.arange(n_rows, dtype=np.int32)
@@ -41,7 +41,7 @@ def approximate_neighbors(
         indices, distances = _projected_search(space, points, axes, k, seed, quick)
     # NN-descent holds 16 bytes for each candidate and 25 for each neighbour.
     needed = n_rows * (16 * thorough["max_candidates"] + 25 * thorough["n_neighbors"])
-    if recall_of(distances[sample], truth) < _GOOD_RECALL and needed < free_bytes():
+    if recall_of(distances[sample], truth) < good_recall and needed < free_bytes():
         indices, distances = _search(space, points, k, seed, thorough)
     recall = recall_of(distances[sample], truth)
     rank = inverse_permutation(order)

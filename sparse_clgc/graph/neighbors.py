@@ -9,7 +9,7 @@ from scipy import sparse
 from ..runtime.memory import release_pages
 from ..runtime.threads import row_slices
 from ..system import Array
-from .approximate import approximate_neighbors, warn_if_low
+from .approximate import GOOD_RECALL, approximate_neighbors, warn_if_low
 from .exact import empty_lists, exact_neighbors, select_nearest, suits_tree
 from .features import refuse_entries
 from .space import Space, fingerprints
@@ -72,7 +72,9 @@ def searchable(space: Space, points: Any, k: int) -> tuple[Array, tuple[Array, A
     return searched, crowds
 
 
-def search_points(space: Space, points: Any, k: int, search: str, seed: int) -> Neighbors:
+def search_points(
+    space: Space, points: Any, k: int, search: str, seed: int, good_recall: float = GOOD_RECALL
+) -> Neighbors:
     """The neighbours of embedded points, which may be shuffled in place."""
     searched, crowds = searchable(space, points, k)
     rows = np.flatnonzero(searched)
@@ -85,7 +87,7 @@ def search_points(space: Space, points: Any, k: int, search: str, seed: int) -> 
     elif search == "exact" or len(rows) <= 4 * k + 50:
         indices, distances = exact_neighbors(space, points, points, k, np.arange(len(rows)))
     else:
-        indices, distances, recall = approximate_neighbors(space, points, k, seed)
+        indices, distances, recall = approximate_neighbors(space, points, k, seed, good_recall)
     if searched.all():
         return Neighbors(indices, distances, search, recall, space)
 
