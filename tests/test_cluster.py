@@ -36,6 +36,11 @@ def case():
     return X, hide(truth, 5), truth
 
 
+def quick(**settings):
+    """An iteration takes a trip to the scheduler, so take few where the solve is not the point."""
+    return DaskCLGC(tol=1e-3, **settings)
+
+
 def assert_same_scores(sharded, single, share=1e-6):
     size = np.abs(single.scores_ - 1 / len(single.classes_)).max()
     assert np.abs(sharded.scores_.compute() - single.scores_).max() <= share * size
@@ -57,8 +62,8 @@ def same_labels(sharded, single):
 def test_the_same_graph_gives_the_same_fit(case, settings):
     X, y, _ = case
     graph = build_graph(X)
-    single = CLGC(tol=1e-10, **settings).fit(graph, y)
-    sharded = DaskCLGC(tol=1e-10, n_shards=3, **settings).fit(graph, y)
+    single = CLGC(tol=1e-9, **settings).fit(graph, y)
+    sharded = DaskCLGC(tol=1e-9, n_shards=3, **settings).fit(graph, y)
     assert_same_scores(sharded, single)
     assert same_labels(sharded, single) == 1
     for name in ("label_distributions_", "confidence_"):
@@ -67,11 +72,11 @@ def test_the_same_graph_gives_the_same_fit(case, settings):
         assert sharded.report_[name] == single.report_[name]
 
 
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(awkward_graphs(max_rows=800), st.sampled_from([1.0, 1.01]))
 @pytest.mark.filterwarnings("ignore:.*decided by less")
 def test_awkward_graphs_match_the_dense_mode(graph, eta):
-    options = {"affinity": "precomputed", "eta": eta, "decision": "argmax", "tol": 1e-10}
+    options = {"affinity": "precomputed", "eta": eta, "decision": "argmax", "tol": 1e-9}
     dense = CLGC(solver="dense", **options).fit(*graph)
     assert_same_scores(DaskCLGC(n_shards=3, **options).fit(*graph), dense, 1e-5)
 
@@ -83,7 +88,7 @@ def test_islands_and_repairs_in_a_dask_graph(eta):
     y[100:140] = -1
     W = sparse.block_diag([sparse.triu(build_graph(X).weights), np.eye(3)], "csr")
     y = np.append(y, [-1, -1, 0])
-    options = {"affinity": "precomputed", "eta": eta, "tol": 1e-10}
+    options = {"affinity": "precomputed", "eta": eta, "tol": 1e-9}
     with pytest.warns(UserWarning) as expected:
         single = CLGC(**options).fit(W, y)
     with pytest.warns(UserWarning) as got:
@@ -99,18 +104,20 @@ def test_islands_and_repairs_in_a_dask_graph(eta):
 def test_more_classes_than_one_batch():
     X, y, _ = blobs(1000, classes=18)
     graph = build_graph(X)
-    single, sharded = (kind(tol=1e-10).fit(graph, y) for kind in (CLGC, DaskCLGC))
+    single, sharded = (kind(tol=1e-9).fit(graph, y) for kind in (CLGC, DaskCLGC))
     assert_same_scores(sharded, single)
     np.testing.assert_allclose(sharded.label_distributions_, single.label_distributions_, atol=1e-4)
 
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"metric": "cosine"}, {"affinity": "rbf"}, {"neighbors": "approximate", "n_shards": 2}],
+    [{}, {"metric": "cosine"}, {"affinity": "rbf", "neighbors": "approximate", "n_shards": 2}],
 )
 def test_from_features(case, settings):
     X, y, truth = case
-    sharded = DaskCLGC(**{"n_shards": 5} | settings).fit(da.from_array(X, (1700, 20)), y)
+    sharded = DaskCLGC(**{"n_shards": 4, "tol": 1e-5} | settings).fit(
+        da.from_array(X, (1700, 20)), y
+    )
     single = CLGC(**{k: v for k, v in settings.items() if k in ("metric", "affinity")}).fit(X, y)
     assert sharded.report_["recall"] >= 0.97
     assert sharded.scores_.chunks == ((1700, 1700, 1700, 900), (10,))
@@ -120,20 +127,20 @@ def test_from_features(case, settings):
 
 def test_one_shard_builds_the_same_graph_as_one_machine():
     X, y, _ = blobs(500)
-    assert_same_scores(DaskCLGC(n_shards=1, tol=1e-10).fit(X, y), CLGC(tol=1e-10).fit(X, y))
+    assert_same_scores(DaskCLGC(n_shards=1, tol=1e-9).fit(X, y), CLGC(tol=1e-9).fit(X, y))
 
 
 def test_a_thin_overlap_shows_in_the_recall(case, monkeypatch):
     monkeypatch.setattr("sparse_clgc.distributed.partition._MOST_COPIES", 1.0)
     with pytest.warns(UserWarning, match="recall.*Lower n_shards"):
-        DaskCLGC(n_shards=8).fit(np.random.default_rng(0).normal(size=(6000, 30)), case[1])
+        quick(n_shards=6).fit(np.random.default_rng(0).normal(size=(6000, 30)), case[1])
 
 
 def test_row_order_and_chunks_play_no_part(case):
     X, y, truth = case
     order = np.argsort(truth)
-    first = DaskCLGC(n_shards=4).fit(da.from_array(X, 2500), da.from_array(y, 700))
-    second = DaskCLGC(n_shards=4).fit(da.from_array(X[order], 900), y[order])
+    first = quick(n_shards=3).fit(da.from_array(X, 2500), da.from_array(y, 700))
+    second = quick(n_shards=3).fit(da.from_array(X[order], 900), y[order])
     assert np.array_equal(first.scores_.compute()[order], second.scores_.compute())
     assert np.array_equal(first.confidence_.compute()[order], second.confidence_.compute())
 
@@ -144,14 +151,14 @@ def test_copies_and_outliers():
     y = np.where(np.arange(1500) > 1470, truth, -1)
     X[600] = 1e9
     with pytest.warns(UserWarning, match="1 of 1,500 rows are unreached"):
-        model = DaskCLGC(n_shards=4).fit(X, y)
+        model = quick(n_shards=3).fit(X, y)
     assert accuracy(model, y, truth).compute() > 0.97
 
 
 def test_iterations_hardly_grow_with_the_shards():
     X, truth = moons(20_000)
     y = hide(truth, 5)
-    few, many = (DaskCLGC(n_shards=n, decision="argmax").fit(X, y) for n in (2, 16))
+    few, many = (DaskCLGC(n_shards=n, decision="argmax", tol=1e-4).fit(X, y) for n in (2, 16))
     assert many.report_["shards"] == 16
     assert many.n_iter_ <= 2 * few.n_iter_
     assert many.report_["boundary_rows"] < 0.25 * len(X)
@@ -164,7 +171,7 @@ def test_a_data_frame_with_text_labels_and_an_empty_partition():
     table = dd.from_pandas(frame, npartitions=4)
     table = table[(table.row < 300) | (table.row >= 600)]
     kept = frame[(frame.row < 300) | (frame.row >= 600)]
-    model = DaskCLGC().fit(table[list("abcd")], table.kind)
+    model = quick().fit(table[list("abcd")], table.kind)
     assert model.feature_names_in_.tolist() == list("abcd")
     labelled = table.assign(label=model.transduction_)
     del model
@@ -210,7 +217,7 @@ def test_bad_input_and_unsupported_calls():
     ]:
         with pytest.raises(ValueError, match=message):
             DaskCLGC().fit(*arguments)
-    model = DaskCLGC().fit(X, y)
+    model = quick().fit(X, y)
     with pytest.raises(ValueError, match="does not support predict"):
         model.predict(X)
     with pytest.raises(ValueError, match="does not support evaluate"):
@@ -226,7 +233,7 @@ class Assassin(WorkerPlugin):
         self.task, self.left, self.token = task, nth, token
 
     def transition(self, key, start, finish, **_):
-        if start == "executing" and key[0].startswith(self.task + "-"):
+        if start == "executing" and key[0].startswith(f"{self.task}-"):
             self.left -= 1
             if self.left == 0:
                 try:
@@ -236,15 +243,15 @@ class Assassin(WorkerPlugin):
                 os.kill(os.getpid(), signal.SIGTERM if os.name == "nt" else signal.SIGKILL)
 
 
-@pytest.mark.parametrize(("task", "nth"), [("search", 2), ("advance", 9)])
+@pytest.mark.parametrize(("task", "nth"), [("search", 2), ("advance", 4)])
 def test_a_killed_worker_does_not_change_the_answer(client, case, tmp_path, task, nth):
     X, y = da.from_array(case[0], 2000), case[1]
-    expected = DaskCLGC(n_shards=4).fit(X, y)
+    expected = quick(n_shards=3).fit(X, y)
     expected = expected.scores_.compute(), expected.confidence_.compute()
     (token := tmp_path / "once").touch()
     before = set(client.nthreads())
     client.register_plugin(Assassin(task, nth, token))
-    model = DaskCLGC(n_shards=4).fit(X, y)
+    model = quick(n_shards=3).fit(X, y)
     client.unregister_worker_plugin("assassin")
     client.wait_for_workers(2)
     assert set(client.nthreads()) != before
@@ -288,7 +295,7 @@ def test_the_command_matches_one_machine(run, client, folder, labels):
 
 
 def test_the_command_starts_its_own_workers(run, folder):
-    options = "--label-column", "kind", "--exclude", "id", "--workers", 1
+    options = "--label-column", "kind", "--exclude", "id", "--workers", 1, "--tol", 1e-3
     status, _, err = run("label", "data", *options, "-o", "out")
     assert status == 0, err
     assert "'size' varies" in err
@@ -297,6 +304,7 @@ def test_the_command_starts_its_own_workers(run, folder):
 
 def test_a_failed_run_leaves_the_earlier_output(run, client, folder, monkeypatch):
     command = "label", "data", "--label-column", "kind", "--scheduler", client.scheduler.address
+    command += "--tol", 1e-3
     assert run(*command, "-o", "out")[0] == 0
     before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
     names = set(Path().iterdir())

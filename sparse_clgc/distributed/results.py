@@ -9,6 +9,7 @@ from uuid import uuid4
 
 import dask.array as da
 import numpy as np
+from dask.task_spec import Task
 
 from ..decision.table import Part
 from ..system import Array
@@ -45,10 +46,8 @@ def fitted_arrays(answers: Round, bounds: Array, classes: Array) -> dict[str, da
     def array(read: Callable[[Answers], Array], dtype: Any, *width: int) -> da.Array:
         # Not by concatenating, which would drop the empty chunks that X has.
         name, chunks = f"answers-{uuid4().hex}", (np.diff(bounds).tolist(), *zip(width))
-        tasks = {
-            (name, number, *[0] * len(width)): (partial(_read, read), future)
-            for number, future in enumerate(answers.futures)
-        }
+        keys = [(name, number, *[0] * len(width)) for number in range(len(answers))]
+        tasks = {key: Task(key, _read, read, step) for key, step in zip(keys, answers.futures)}
         return da.Array(tasks, name, tuple(map(tuple, chunks)), dtype)
 
     return {
