@@ -38,7 +38,7 @@ def case():
 
 def quick(**settings):
     """An iteration takes a trip to the scheduler, so take few where the solve is not the point."""
-    return DaskCLGC(tol=1e-3, **settings)
+    return DaskCLGC(tol=1e-4, **settings)
 
 
 def assert_same_scores(sharded, single, share=1e-6):

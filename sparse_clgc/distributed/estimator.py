@@ -85,6 +85,8 @@ class DaskCLGC(CLGC):
             Not supported.
         """
         self._check_support(sample_weight=sample_weight, graph=graph)
+        if isinstance(X, Graph):
+            self._check_graph(X)
         with self._fitting():
             cluster = Cluster()
             sharded, bounds, census, n_columns, report = self._sharded(cluster, X, y)
@@ -133,7 +135,6 @@ class DaskCLGC(CLGC):
             if is_graph and not dask.is_dask_collection(X):
                 # The client holds this W anyway, and can put neighbours into one shard.
                 whole = X if isinstance(X, Graph) else build_graph(X, affinity="precomputed")
-                self._check_graph(whole)
                 report |= {"neighbors": whole.neighbors, "recall": whole.recall}
                 X, positions = whole._weights[whole._rank], whole._rank
             data = read_input(cluster, X, y, self.unlabeled, is_graph)

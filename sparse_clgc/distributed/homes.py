@@ -46,7 +46,9 @@ def lay_out(data: Input, n_shards: int, k: int, metric: str, search: str, seed: 
     sample = _sample(data, max(_SAMPLE, _SAMPLE_A_SHARD * n_shards), seed)
     space = Space.of(sample, metric)
     if search == "auto":
-        search = choose_search(space, np.broadcast_to(0, (data.n_rows // n_shards, data.n_columns)))
+        # One search of this many rows compares as many pairs as all of a worker's shards do.
+        n_rows = int(data.n_rows / np.sqrt(n_shards * len(data.blocks.cluster.workers)))
+        search = choose_search(space, np.broadcast_to(0, (n_rows, data.n_columns)))
     sample = space.embed(sample, precision(search))
     tree = grow(sample, n_shards)
     dealt = data.blocks.then(_deal, tree=tree, space=space, search=search)
