@@ -1,30 +1,20 @@
 """`DaskCLGC`."""
 
 from dataclasses import dataclass
-from math import ceil
 from typing import Any, NoReturn, Self
 
-import dask
 import numpy as np
 
 from ..estimators.diagnostics import summarise
 from ..estimators.propagation import CLGC
-from ..graph.build import build_graph, check_square, seed_of
 from ..graph.graph import Graph
 from ..graph.space import ANGULAR
-from ..labels import check_enough, class_shares
-from ..limits import fit_bytes
 from ..runtime.messages import stage
 from ..runtime.parameters import check_parameters
-from ..system import Array
+from .build import from_features, from_weights
 from .cluster import Cluster
-from .given import shard_weights
-from .homes import lay_out
 from .inference import infer
-from .inputs import Input, read_input
 from .results import fitted_arrays, in_user_order
-from .search import search_shards, weigh
-from .shards import ShardedGraph, join
 
 _SUPPORTED: dict[str, tuple[Any, ...]] = {
     "metric": ("euclidean", "l2", *ANGULAR),
@@ -33,9 +23,6 @@ _SUPPORTED: dict[str, tuple[Any, ...]] = {
     "solver": ("auto", "amg"),
     "n_jobs": (-1,),
 }
-_FEWEST_ROWS, _USUAL_ROWS, _MOST_ROWS = 250, 100_000, 1_000_000
-# The share of a worker's memory for the shards that it is working on, guests included.
-_WORKING_SHARE = 0.4
 
 
 def _unsupported(name: str) -> Any:
@@ -87,21 +74,18 @@ class DaskCLGC(CLGC):
         self._check_support(sample_weight=sample_weight, graph=graph)
         if isinstance(X, Graph):
             self._check_graph(X)
+        build = from_weights if self._precomputed or isinstance(X, Graph) else from_features
         with self._fitting():
-            cluster = Cluster()
-            sharded, bounds, census, n_columns, report = self._sharded(cluster, X, y)
-            scores, parts, inferred = infer(self, sharded, census)
+            built = build(self, self.n_shards, Cluster(), X, y)
+            sharded, bounds, census = built.graph, built.outline.bounds, built.outline.census
+            scores, parts, report = infer(self, sharded, census)
             with stage("results"):
                 answers = in_user_order(sharded.shards, scores, parts, bounds, len(census.classes))
             self.__dict__.update(fitted_arrays(answers, bounds, census.classes))
-            self.classes_, self.n_iter_, self._answers = (
-                census.classes,
-                inferred["iterations"],
-                answers,
-            )
+            self._answers, self.classes_ = answers, census.classes
             shape = {"shards": len(sharded.shards), "boundary_rows": sharded.n_ghosts}
-            self.report_ = report | inferred | shape
-            self._remember_columns(X, n_columns)
+            self.report_, self.n_iter_ = built.report | report | shape, report["iterations"]
+            self._remember_columns(X, built.outline.n_columns)
             summarise(self.report_, sharded.n_rows)
         return self
 
@@ -125,52 +109,6 @@ class DaskCLGC(CLGC):
         for name, value in arguments.items():
             if value is not None:
                 raise ValueError(f"DaskCLGC does not support {name}. Leave it out, or use CLGC.")
-
-    def _sharded(
-        self, cluster: Cluster, X: Any, y: Any
-    ) -> tuple[ShardedGraph, Array, Any, int, dict[str, Any]]:
-        report: dict[str, Any] = {"neighbors": "precomputed", "recall": None, "copies": None}
-        is_graph, positions = self._precomputed or isinstance(X, Graph), None
-        with stage("input"):
-            if is_graph and not dask.is_dask_collection(X):
-                # The client holds this W anyway, and can put neighbours into one shard.
-                whole = X if isinstance(X, Graph) else build_graph(X, affinity="precomputed")
-                report |= {"neighbors": whole.neighbors, "recall": whole.recall}
-                X, positions = whole._weights[whole._rank], whole._rank
-            data = read_input(cluster, X, y, self.unlabeled, is_graph)
-            check_enough(data.census, self.unlabeled)
-            class_shares(self.class_prior, data.census)
-        n_shards = self._count_shards(cluster, data, 0 if is_graph else data.n_columns)
-        facts = data.bounds, data.census, data.n_columns
-        if is_graph:
-            check_square(data.n_rows, data.n_columns)
-            with stage("graph"):
-                return shard_weights(data, n_shards, positions), *facts, report
-        k, seed = min(self.n_neighbors, data.n_rows - 1), seed_of(self.random_state)
-        with stage("neighbors"):
-            layout = lay_out(data, n_shards, k, self.metric, self.neighbors, seed)
-            del data
-            (lists, report), bounds = search_shards(layout, k, seed), layout.bounds
-            del layout
-        with stage("graph"):
-            rows = weigh(lists, bounds, self.affinity)
-            del lists
-            return join(rows, bounds, given=False), *facts, report
-
-    def _count_shards(self, cluster: Cluster, data: Input, n_features: int) -> int:
-        n_rows, n_workers = data.n_rows, len(cluster.workers)
-        if isinstance(wanted := self.n_shards, str):
-            bytes_a_row = (
-                2
-                * fit_bytes(n_rows, n_features, len(data.census.classes), self.n_neighbors)
-                / n_rows
-            )
-            most_rows = min(
-                _MOST_ROWS, _WORKING_SHARE * cluster.memory / cluster.threads / bytes_a_row
-            )
-            a_worker = min(cluster.threads, n_rows // (_USUAL_ROWS * n_workers))
-            wanted = n_workers * max(a_worker, ceil(n_rows / most_rows / n_workers))
-        return int(max(1, min(wanted, n_rows // _FEWEST_ROWS)))
 
     def _remember_columns(self, X: Any, n_columns: int) -> None:
         self.n_features_in_, names = n_columns, list(getattr(X, "columns", ()))

@@ -3,18 +3,21 @@
 import numpy as np
 
 from ..system import Array
-from .inputs import Block, Input
+from .cluster import Round
+from .inputs import Block, Outline
 from .shards import Rows, ShardedGraph, join
 from .steps import Inbox, Step, by_owner, stacked
 
 
-def shard_weights(data: Input, n_shards: int, positions: Array | None) -> ShardedGraph:
+def shard_weights(
+    blocks: Round, outline: Outline, n_shards: int, positions: Array | None
+) -> ShardedGraph:
     """Equal ranges of positions, which W's columns are. By default they are the row numbers."""
-    bounds = np.arange(n_shards + 1) * data.n_rows // n_shards
-    spans = zip(data.bounds, data.bounds[1:])
+    bounds = np.arange(n_shards + 1) * outline.n_rows // n_shards
+    spans = zip(outline.bounds, outline.bounds[1:])
     own = [None if positions is None else positions[a:b] for a, b in spans]
-    inboxes = data.blocks.then(_deal, own, bounds=bounds).inboxes(n_shards)
-    return join(data.blocks.cluster.start(_settle, range(n_shards), inboxes), bounds, given=True)
+    inboxes = blocks.then(_deal, own, bounds=bounds).inboxes(n_shards)
+    return join(blocks.cluster.start(_settle, range(n_shards), inboxes), bounds, given=True)
 
 
 def _deal(block: Block, positions: Array | None, bounds: Array) -> Step:

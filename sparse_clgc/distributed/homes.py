@@ -12,7 +12,7 @@ from ..graph.space import Space, fingerprints
 from ..runtime.threads import over_slices
 from ..system import Array
 from .cluster import Round
-from .inputs import Block, Input
+from .inputs import Block, Outline
 from .partition import Cut, cells_of, count_cells, grow
 from .steps import Inbox, Step, bounds_of, stacked
 
@@ -42,29 +42,31 @@ class Layout:
     sample: Array  # distinct points, in random order
 
 
-def lay_out(data: Input, n_shards: int, k: int, metric: str, search: str, seed: int) -> Layout:
-    sample = _sample(data, max(_SAMPLE, _SAMPLE_A_SHARD * n_shards), seed)
+def lay_out(
+    blocks: Round, outline: Outline, n_shards: int, k: int, metric: str, search: str, seed: int
+) -> Layout:
+    sample = _sample(blocks, outline.n_rows, max(_SAMPLE, _SAMPLE_A_SHARD * n_shards), seed)
     space = Space.of(sample, metric)
     if search == "auto":
         # One search of this many rows compares as many pairs as all of a worker's shards do.
-        n_rows = int(data.n_rows / np.sqrt(n_shards * len(data.blocks.cluster.workers)))
-        search = choose_search(space, np.broadcast_to(0, (n_rows, data.n_columns)))
+        n_rows = int(outline.n_rows / np.sqrt(n_shards * len(blocks.cluster.workers)))
+        search = choose_search(space, np.broadcast_to(0, (n_rows, outline.n_columns)))
     sample = space.embed(sample, precision(search))
     tree = grow(sample, n_shards)
-    dealt = data.blocks.then(_deal, tree=tree, space=space, search=search)
+    dealt = blocks.then(_deal, tree=tree, space=space, search=search)
     inboxes = dealt.inboxes(count_cells(tree))
     del dealt
-    homes = data.blocks.cluster.start(_settle, range(len(inboxes)), inboxes, space=space, k=k)
+    homes = blocks.cluster.start(_settle, range(len(inboxes)), inboxes, space=space, k=k)
     del inboxes
     return Layout(homes, bounds_of(homes.notes), tree, space, search, sample)
 
 
-def _sample(data: Input, size: int, seed: int) -> Array:
+def _sample(blocks: Round, n_rows: int, size: int, seed: int) -> Array:
     """The distinct rows with the least hashes."""
-    size = min(size, max(data.n_rows // 4, 50))
-    share = 1.2 * size / data.n_rows
+    size = min(size, max(n_rows // 4, 50))
+    share = 1.2 * size / n_rows
     while True:
-        drawn = [note for note in data.blocks.then(_draw, share=share, seed=seed).notes if note]
+        drawn = [note for note in blocks.then(_draw, share=share, seed=seed).notes if note]
         hashes, rows = map(np.concatenate, zip(*drawn))
         firsts = np.unique(hashes, return_index=True)[1]
         if len(firsts) >= size or share >= 1:

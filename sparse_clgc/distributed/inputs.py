@@ -34,9 +34,10 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Input:
-    blocks: Round
-    bounds: Array
+class Outline:
+    """What the client knows of the input."""
+
+    bounds: Array  # of the blocks
     n_columns: int
     census: Labels  # one row a class, which weighs as much as the class has labels
 
@@ -45,7 +46,9 @@ class Input:
         return int(self.bounds[-1])
 
 
-def read_input(cluster: Cluster, X: Any, y: Any, unlabeled: Any, is_graph: bool) -> Input:
+def read_input(
+    cluster: Cluster, X: Any, y: Any, unlabeled: Any, is_graph: bool
+) -> tuple[Round, Outline]:
     if y is None:
         raise ValueError("y is None. Give one class a row, with -1 or None where it is unknown.")
     labels = _on_workers(cluster, y).then(_read_labels, unlabeled=unlabeled)
@@ -66,7 +69,7 @@ def read_input(cluster: Cluster, X: Any, y: Any, unlabeled: Any, is_graph: bool)
     if len(widths := set(blocks.notes) - {None}) > 1:
         raise ValueError(f"The blocks of X differ in their numbers of columns: {sorted(widths)}.")
     census = Labels(classes, one_each.rows, one_each.shares, len(classes), totals)
-    return Input(blocks, bounds, max(widths, default=0), census)
+    return blocks, Outline(bounds, max(widths, default=0), census)
 
 
 def _on_workers(cluster: Cluster, data: Any) -> Round:

@@ -30,7 +30,8 @@ def _bytes(value: Any) -> int:
         value = vars(value)
     if isinstance(value, dict):
         value = list(value.values())
-    return sum(map(_bytes, value)) if isinstance(value, list | tuple) else sizeof(value)
+    is_short = isinstance(value, list | tuple) and len(value) < 10_000
+    return sum(map(_bytes, value)) if is_short else sizeof(value)
 
 
 def reporting_bad_input(task: Callable[..., Step]) -> Callable[..., Step]:

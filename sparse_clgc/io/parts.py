@@ -93,8 +93,8 @@ def read_parts(cluster: Cluster, name: str, request: Request, label_file: str | 
     bounds = bounds_of(lengths)
     if label_file:
         texts = _join_labels(texts, bounds, label_file, request, notes)
-    *scaling, spread = pooled_scaling(means, deviations, np.array(lengths))
-    return Parts(paths, own, bounds, texts, names, (scaling[0], scaling[1]), spread, notes)
+    mean, deviation, spread = pooled_scaling(means, deviations, np.array(lengths))
+    return Parts(paths, own, bounds, texts, names, (mean, deviation), spread, notes)
 
 
 def _join_labels(
@@ -121,20 +121,20 @@ def _count_rows(path: Path) -> Step:
 
 @reporting_bad_input
 def _choose(path: Path, request: Request, ids: bool) -> Step:
-    data = read_part(path, request, ids)
+    data = _read_part(path, request, ids)
     with open_parquet(path, str(path)) as table:
         columns = whole_columns(data.feature_names or [], table.names)
     return Step(note=(columns, data.feature_names, data.notes))
 
 
-def read_part(path: Path, request: Request, ids: bool) -> Dataset:
+def _read_part(path: Path, request: Request, ids: bool) -> Dataset:
     with open_parquet(path, str(path)) as table:
         return read_features(table, request, need_ids=ids)
 
 
 @reporting_bad_input
 def _survey(path: Path, request: Request, names: list[str], ids: bool) -> Step:
-    data = read_part(path, request, ids)
+    data = _read_part(path, request, ids)
     if data.feature_names != names:
         raise ValueError(
             f"{path} has {data.X.shape[1]:,} features, and the largest part has {len(names):,}. "
@@ -152,7 +152,7 @@ class _Reader:
     scaling: tuple[Array, Array] | None
 
     def __call__(self, path: str) -> Array:
-        X = read_part(Path(path), replace(self.request, label_column=None), False).X
+        X = _read_part(Path(path), replace(self.request, label_column=None), False).X
         return standardized(X, *self.scaling) if self.scaling else X
 
 

@@ -1,0 +1,81 @@
+"""From the user's X or W to a sharded graph, as `graph.build` does on one machine."""
+
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+import dask
+
+from ..estimators.propagation import CLGC
+from ..graph.build import build_graph, check_square, seed_of
+from ..graph.graph import Graph
+from ..labels import check_enough, class_shares
+from ..limits import fit_bytes
+from ..runtime.messages import stage
+from .cluster import Cluster, Round
+from .given import shard_weights
+from .homes import lay_out
+from .inputs import Outline, read_input
+from .search import search_shards, weigh
+from .shards import ShardedGraph, join
+
+_FEWEST_ROWS, _USUAL_ROWS, _MOST_ROWS = 250, 100_000, 1_000_000
+# The share of a worker's memory for the shards that it is working on, without their guests.
+_WORKING_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Built:
+    graph: ShardedGraph
+    outline: Outline
+    report: dict[str, Any]
+
+
+def from_features(model: CLGC, wanted: int | str, cluster: Cluster, X: Any, y: Any) -> Built:
+    blocks, outline = _read(model, cluster, X, y, is_graph=False)
+    k, seed = min(model.n_neighbors, outline.n_rows - 1), seed_of(model.random_state)
+    n_shards = count_shards(wanted, cluster, outline, outline.n_columns, k)
+    # Each `del` lets the cluster drop a copy of the data.
+    with stage("neighbors"):
+        layout = lay_out(blocks, outline, n_shards, k, model.metric, model.neighbors, seed)
+        del blocks
+        (lists, report), bounds = search_shards(layout, k, seed), layout.bounds
+        del layout
+    with stage("graph"):
+        rows = weigh(lists, bounds, model.affinity)
+        del lists
+        return Built(join(rows, bounds, given=False), outline, report)
+
+
+def from_weights(model: CLGC, wanted: int | str, cluster: Cluster, W: Any, y: Any) -> Built:
+    report: dict[str, Any] = {"neighbors": "precomputed", "recall": None, "copies": None}
+    positions = None
+    if not dask.is_dask_collection(W):
+        # The client holds this W anyway, and can put neighbours into one shard.
+        whole = W if isinstance(W, Graph) else build_graph(W, affinity="precomputed")
+        report |= {"neighbors": whole.neighbors, "recall": whole.recall}
+        W, positions = whole._weights[whole._rank], whole._rank
+    blocks, outline = _read(model, cluster, W, y, is_graph=True)
+    check_square(outline.n_rows, outline.n_columns)
+    n_shards = count_shards(wanted, cluster, outline, 0, model.n_neighbors)
+    with stage("graph"):
+        return Built(shard_weights(blocks, outline, n_shards, positions), outline, report)
+
+
+def _read(model: CLGC, cluster: Cluster, X: Any, y: Any, is_graph: bool) -> tuple[Round, Outline]:
+    with stage("input"):
+        blocks, outline = read_input(cluster, X, y, model.unlabeled, is_graph)
+    check_enough(outline.census, model.unlabeled)
+    class_shares(model.class_prior, outline.census)
+    return blocks, outline
+
+
+def count_shards(wanted: int | str, cluster: Cluster, outline: Outline, width: int, k: int) -> int:
+    """By default one a thread, if the rows are worth it, and more if memory demands it."""
+    n_rows, n_workers = outline.n_rows, len(cluster.workers)
+    if isinstance(wanted, str):
+        needed = fit_bytes(n_rows, width, len(outline.census.classes), k)
+        least = max(n_rows / _MOST_ROWS, needed * cluster.threads / cluster.memory / _WORKING_SHARE)
+        a_worker = min(cluster.threads, n_rows // (_USUAL_ROWS * n_workers))
+        wanted = n_workers * max(a_worker, ceil(least / n_workers))
+    return int(max(1, min(wanted, n_rows // _FEWEST_ROWS)))
