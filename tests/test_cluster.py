@@ -3,7 +3,6 @@
 import gc
 import json
 import os
-import signal
 from pathlib import Path
 
 import dask.array as da
@@ -21,6 +20,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sparse_clgc import CLGC, build_graph, evaluate
 from sparse_clgc.benchmark.cases import mixture, moons
 from sparse_clgc.distributed import DaskCLGC, cluster
+from sparse_clgc.distributed.steps import Step
 from sparse_clgc.io import parts
 
 
@@ -240,7 +240,7 @@ class Assassin(WorkerPlugin):
                     self.token.unlink()
                 except FileNotFoundError:
                     return
-                os.kill(os.getpid(), signal.SIGTERM if os.name == "nt" else signal.SIGKILL)
+                psutil.Process().kill()
 
 
 @pytest.mark.parametrize(("task", "nth"), [("search", 2), ("advance", 4)])
@@ -257,6 +257,15 @@ def test_a_killed_worker_does_not_change_the_answer(client, case, tmp_path, task
     assert set(client.nthreads()) != before
     assert np.array_equal(model.scores_.compute(), expected[0])
     assert np.array_equal(model.confidence_.compute(), expected[1])
+
+
+def test_work_goes_on_after_all_workers_are_lost_at_once(client):
+    first = cluster.Cluster().start(lambda number: Step(number + 1), [10, 20])
+    first.cluster.wait(first.futures)
+    for pid in client.run(os.getpid).values():
+        psutil.Process(pid).kill()
+    assert first.then(lambda number: Step(note=2 * number)).notes == [22, 42]
+    client.wait_for_workers(2)
 
 
 def test_nothing_listens_beyond_loopback(client):

@@ -45,7 +45,9 @@ class Cluster:
         try:
             self.client.wait_for_workers(1, _PATIENCE)
         except TimeoutError:
-            raise ConnectionError("The Dask scheduler has no workers. Start some.") from None
+            raise ConnectionError(
+                "The Dask scheduler has no running workers. Start some, with 1 GB or more each."
+            ) from None
         workers = self._states()
         self.workers, self._token, self._turns = sorted(workers), uuid4().hex, itertools.count()
         self.threads = min(worker["nthreads"] for worker in workers.values())
@@ -97,6 +99,7 @@ class Cluster:
         try:
             moving = time.monotonic()
             while not _finish_within(futures, _PATIENCE / 12):
+                self.client.run_on_scheduler(_wake_stranded)
                 moving = moving if self._is_stuck() else time.monotonic()
                 if time.monotonic() - moving > _PATIENCE:
                     raise ChildProcessError(
@@ -210,6 +213,12 @@ def _parcel(step: Step, receiver: int) -> Any:
 
 def _header(step: Step) -> tuple[Any, list[int]]:
     return step.note, list(step.mail)
+
+
+def _wake_stranded(dask_scheduler: Any) -> None:
+    """If no worker was running when a pinned task became ready, Dask waits for that very worker."""
+    stranded = [task.key for task in dask_scheduler.unrunnable if task.loose_restrictions]
+    dask_scheduler.transitions(dict.fromkeys(stranded, "processing"), "sparse-clgc-wake")
 
 
 def _finish_within(futures: Sequence[Future], seconds: float) -> bool:
