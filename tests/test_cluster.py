@@ -5,6 +5,7 @@ import json
 import os
 from pathlib import Path
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -26,7 +27,9 @@ from sparse_clgc.io import parts
 
 @pytest.fixture(scope="module", autouse=True)
 def client():
-    with cluster.local_client(2, threads_per_worker=1, memory_limit="3GB") as client:
+    # Or a second kill at the wrong moment would make the cluster give a worker up.
+    patient = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
+    with patient, cluster.local_client(2, threads_per_worker=1, memory_limit="3GB") as client:
         yield client
 
 
@@ -253,7 +256,7 @@ def test_a_killed_worker_does_not_change_the_answer(client, case, tmp_path, task
     client.register_plugin(Assassin(task, nth, token))
     model = quick(n_shards=3).fit(X, y)
     client.unregister_worker_plugin("assassin")
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
     assert set(client.nthreads()) != before
     assert np.array_equal(model.scores_.compute(), expected[0])
     assert np.array_equal(model.confidence_.compute(), expected[1])
@@ -265,7 +268,7 @@ def test_work_goes_on_after_all_workers_are_lost_at_once(client):
     for pid in client.run(os.getpid).values():
         psutil.Process(pid).kill()
     assert first.then(lambda number: Step(note=2 * number)).notes == [22, 42]
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
 
 
 def test_nothing_listens_beyond_loopback(client):

@@ -22,6 +22,8 @@ Routes = Sequence[Iterable[int]]  # for each sender, the receivers of its mail
 
 # Seconds for which a cluster may be without workers, or without the memory to go on.
 _PATIENCE = 60.0
+# One message holds many tasks, so its size is no sign of a mistake.
+_ANY_SIZE = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
 _MEMORY_CURE = "Give the workers more memory, add workers, or raise n_shards."
 
 
@@ -84,13 +86,14 @@ class Cluster:
         for number, place in enumerate(places):
             numbers_at[place].append(number)
         for place, numbers in numbers_at.items():
-            submitted = self.client.map(
-                call,
-                *zip(*(rows[number] for number in numbers)),
-                key=[(group, turn, number) for number in numbers],
-                workers=[self.workers[place]],
-                allow_other_workers=True,  # or a lost worker's tasks would wait for ever
-            )
+            with dask.config.set(_ANY_SIZE):
+                submitted = self.client.map(
+                    call,
+                    *zip(*(rows[number] for number in numbers)),
+                    key=[(group, turn, number) for number in numbers],
+                    workers=[self.workers[place]],
+                    allow_other_workers=True,  # or a lost worker's tasks would wait for ever
+                )
             futures.update(zip(numbers, submitted))
         return [futures[number] for number in range(len(rows))]
 

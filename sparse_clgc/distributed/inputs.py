@@ -17,7 +17,7 @@ from ..system import Array
 from .cluster import Cluster, Round
 from .steps import Inbox, Step, bounds_of, by_owner, reporting_bad_input
 
-# Data in memory goes inside tasks, of about this many cells: Dask warns of larger ones.
+# Data in memory goes inside tasks, of about this many cells.
 _CELLS = 1 << 19
 
 
