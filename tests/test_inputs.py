@@ -61,7 +61,7 @@ def test_copies_stay_joined(estimator, copies):
 
 
 @every_estimator
-@pytest.mark.parametrize("distance", [1e2, 1e6, 1e200])
+@pytest.mark.parametrize("distance", [60, 1e2, 1e6, 1e200])
 @pytest.mark.filterwarnings("ignore:1 of 151 rows are unreached")
 def test_a_far_outlier(estimator, distance):
     model = estimator().fit(np.vstack([X, np.full(4, distance)]), np.append(Y, -1))

@@ -69,7 +69,10 @@ def totals(results: list[Any]) -> list[Any]:
 def _mass(part: Part) -> tuple[Array, float, float, int]:
     if not part.reached.all():
         part.values[~part.reached] = 0.0
-    part.strength[:] = np.abs(part.values) @ np.ones(part.values.shape[1]) + _TINY
+    sizes = np.abs(part.values)
+    part.strength[:] = sizes @ np.ones(sizes.shape[1]) + _TINY
+    # In a row that is all error, the margin can exceed the error of any one entry.
+    part.undecided[:] = top_two(sizes)[1] <= 2 * part.noise
     mass = np.ones(len(part.values)) @ part.values
     return mass, part.strength.sum(), part.profile[part.reached].sum(), int(part.reached.sum())
 
@@ -99,7 +102,7 @@ def _from_scores(mean_strength: float, part: Part) -> None:
     lead = part.scores - top_two(part.scores)[1][:, None]
     size = np.maximum(part.strength, -lead @ ones / len(ones))
     part.values[:] = lead / (size * np.clip(outweighed, 1, 1e4))[:, None]
-    part.undecided[:] = part.strength < _FAINT * mean_strength * (outweighed > 1)
+    part.undecided[:] |= part.strength < _FAINT * mean_strength * (outweighed > 1)
     part.noise[:] = np.where(part.strength > part.noise, part.noise / size, np.inf)
     part.noise[:] /= np.clip(outweighed, 1, 1e4)
 
