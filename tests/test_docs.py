@@ -3,6 +3,8 @@
 import doctest
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -45,6 +47,12 @@ def test_commands(run, page):
             assert status == 0, err
         if shown and arguments[0] != "bench":
             assert without_figures(err + out) == without_figures(shown)
+
+
+def test_the_cluster_example(tmp_path):
+    (script := tmp_path / "example.py").write_text(*blocks(ROOT / "docs/cluster.md", "python"))
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
+    assert re.fullmatch(r"\[(\d ){9}\d]\n", done.stdout)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -48,7 +48,7 @@ class Cluster:
             self.client.wait_for_workers(1, _PATIENCE)
         except TimeoutError:
             raise ConnectionError(
-                "The Dask scheduler has no running workers. Start some, with 1 GB or more each."
+                "The Dask scheduler has no running workers. Start some, with 1.5 GB or more each."
             ) from None
         workers = self._states()
         self.workers, self._token, self._turns = sorted(workers), uuid4().hex, itertools.count()
