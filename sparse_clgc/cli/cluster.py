@@ -7,12 +7,11 @@ from contextlib import contextmanager
 from ..decision.rules import totals
 from ..distributed import DaskCLGC
 from ..distributed.cluster import Cluster, local_client
-from ..io.dataset import some
 from ..io.folders import check_output_folder, replacing_folder
 from ..io.parts import read_parts
 from ..io.writing import check_outputs
 from ..runtime.messages import announce, require
-from .job import make_model, request_of, set_prior, warn_of_scales
+from .job import NO_LABELS, describe_features, make_model, request_of, set_prior, warn_of_scales
 from .output import finish, summary_of
 
 
@@ -26,7 +25,7 @@ def label_on_cluster(args: Namespace) -> None:
         for note in parts.notes:
             announce(note)
         names = parts.feature_names
-        announce(f"{parts.bounds[-1]:,} rows, {len(names):,} features: {some(names)}")
+        describe_features((parts.bounds[-1], len(names)), names)
         if not args.standardize:
             warn_of_scales(parts.spread, names)
         y, classes = parts.labels(args.unlabeled)
@@ -54,7 +53,7 @@ def _check_arguments(args: Namespace) -> None:
             "On a cluster, the labels go to a folder of Parquet files: pass -o FOLDER."
         )
     if not (args.label_column or args.labels):
-        raise ValueError("There are no labels: pass --label-column NAME or --labels FILE.")
+        raise ValueError(NO_LABELS)
     check_output_folder(args.output, args.input)
     if args.json not in (None, "-"):
         check_outputs(

@@ -24,6 +24,7 @@ from .arguments import MODEL_OPTIONS
 
 # A column this many times as wide as the typical one decides the distances by itself.
 _SCALE_RATIO = 25
+NO_LABELS = "There are no labels: pass --label-column NAME or --labels FILE."
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def make_job(args: Namespace) -> Job:
     data = read_dataset(args.input, request_of(args), args.labels)
     describe(data)
     if data.labels is None:
-        raise ValueError("There are no labels: pass --label-column NAME or --labels FILE.")
+        raise ValueError(NO_LABELS)
     y = as_labels(data.labels, args.unlabeled)
     set_prior(model, args, y)
     if data.is_graph:
@@ -105,10 +106,14 @@ def describe(data: Dataset) -> None:
     for note in data.notes:
         announce(note)
     if not data.is_graph:
-        names = f": {some(data.feature_names)}" if data.feature_names else ""
-        announce(f"{data.X.shape[0]:,} rows, {data.X.shape[1]:,} features{names}")
+        describe_features(data.X.shape, data.feature_names)
     if data.ids and (repeats := len(data.ids) - len(set(data.ids))):
         warn(f"{repeats:,} ids repeat an earlier one. The output keeps the input's row order.")
+
+
+def describe_features(shape: tuple[int, int], names: list[str] | None) -> None:
+    listed = f": {some(names)}" if names else ""
+    announce(f"{shape[0]:,} rows, {shape[1]:,} features{listed}")
 
 
 def set_prior(model: GraphEstimator, args: Namespace, y: Any) -> None:

@@ -11,6 +11,7 @@ from ..graph.exact import exact_neighbors
 from ..graph.ordering import leading_axes
 from ..graph.space import Space
 from ..system import Array
+from .steps import bounds_of
 
 _LANDMARKS = 128
 # The share of true neighbours that should meet in some shard...
@@ -92,7 +93,7 @@ def calibrate(tree: Cut | int, sample: Array, left: Array, right: Array) -> Over
     def membership(points: Array, margins: Array) -> sparse.csc_array:
         cells = cells_of(tree, points, margins, np.arange(len(points)))
         rows = [cells.get(cell, np.empty(0, int)) for cell in range(n_cells)]
-        indptr = np.cumsum([0, *map(len, rows)])
+        indptr = bounds_of(map(len, rows))
         entries = (np.ones(indptr[-1]), np.concatenate(rows), indptr)
         return sparse.csc_array(entries, (len(points), n_cells))
 

@@ -39,10 +39,10 @@ def refuse_entries(X: Any, is_bad: Any, problem: str, cure: str, first_row: int 
             return
         row, column = np.searchsorted(X.indptr, entries[0], "right") - 1, X.indices[entries[0]]
     else:
-        rows = over_slices(lambda part: is_bad(X[part]).any(axis=1), *X.shape)
-        if not any(map(np.any, rows)):
+        rows = np.concatenate(over_slices(lambda part: is_bad(X[part]).any(axis=1), *X.shape))
+        if not rows.any():
             return
-        row = np.concatenate(rows).argmax()
+        row = rows.argmax()
         column = is_bad(X[row]).argmax()
     raise ValueError(
         f"{problem}: row {first_row + row}, column {column} is {X[row, column]}. {cure}"
