@@ -17,13 +17,13 @@ from sklearn.decomposition import PCA
 
 from sparse_clgc import CLGC, Graph, build_graph
 from sparse_clgc.benchmark.cases import accuracy
-from sparse_clgc.graph.kernel import kernel_columns
+from sparse_clgc.graph.graph import unwrap
 from sparse_clgc.graph.laplacian import PAPER_ETA, make_laplacian
+from sparse_clgc.graph.nystrom import kernel_columns
 from sparse_clgc.labels import read_labels
+from sparse_clgc.linalg.blocks import explicit
 from sparse_clgc.methods.manifold import laprls, lapsvm, regularized_basis, smooth_modes
-from sparse_clgc.methods.propagation import clgc, lgc, rmgt
-from sparse_clgc.solvers.blocks import explicit
-from sparse_clgc.system import Solution
+from sparse_clgc.methods.propagation import Totals, clgc, lgc, rmgt
 
 K_VALUES = range(4, 41, 2)
 LABEL_COUNTS = (10, 100)
@@ -33,24 +33,13 @@ MUS = (0.01, 0.05, 0.1, 0.5, 1, 2, 5, 10, 50, 100)
 GAMMAS = list(product((1e-6, 1e-4, 1e-2, 1), (1e-2, 1, 100)))
 
 
-class KnownInverse:
-    """A `Solver` for G⁻¹ + Σ with Σ on the labelled rows, given G's columns there and G1."""
-
-    route = "spectral"
-
-    def __init__(self, columns, row_sums, rows, mu: float) -> None:
-        self.columns, self.rows, self.slack = columns, rows, 1 / mu
-        self.pull = row_sums - columns.sum(axis=1)
-        self.sigma = np.zeros(len(columns))
-        self.sigma[rows] = mu
-
-    def solve(self, rhs) -> Solution:
-        rhs = rhs.toarray()
-        # Off the labelled rows, each column of rhs is constant: 0, or 1 for the ones.
-        outside = np.outer(self.pull, rhs[np.argmin(self.sigma)])
-        gap = rhs[self.rows] * (self.slack or 1) - outside[self.rows]
-        block = self.columns[self.rows] + self.slack * np.eye(len(self.rows))
-        return Solution(outside + self.columns @ np.linalg.solve(block, gap), None, None, 1, [])
+def solve_from_inverse(columns, row_sums, labels, mu: float) -> tuple[np.ndarray, np.ndarray]:
+    """U and v for G⁻¹ + Σ with Σ on the labelled rows, given G's columns there and G1."""
+    rows, slack = labels.rows, 1 / mu
+    pull = row_sums - columns.sum(axis=1)  # of the ones on the unlabelled rows
+    gap = np.column_stack([labels.shares.toarray(), slack - pull[rows]])
+    solved = columns @ np.linalg.solve(columns[rows] + slack * np.eye(len(rows)), gap)
+    return solved[:, :-1], solved[:, -1] + pull
 
 
 @cache
@@ -66,7 +55,7 @@ def paper_graph(name: str, k: int) -> Graph:
 
 
 def dense_laplacian(graph: Graph, kind: str) -> np.ndarray:
-    laplacian = make_laplacian(graph, kind, PAPER_ETA)
+    laplacian = make_laplacian(unwrap(graph), kind, PAPER_ETA)
     return explicit(laplacian)[laplacian.rank][:, laplacian.rank].toarray()
 
 
@@ -79,9 +68,8 @@ def graph_scores(graph: Graph, splits: list, prior: np.ndarray) -> Iterator:
         for number, labels in enumerate(splits):
             columns = inverse[labels.rows].T
             for name, settings, method, mu in cases:
-                load = labels.spread(np.full(len(labels.rows), 1.0 if np.isinf(mu) else mu))
-                solver = KnownInverse(columns, row_sums, labels.rows, mu)
-                yield name, settings, number, method(solver, load, prior).centred
+                U, v = solve_from_inverse(columns, row_sums, labels, mu)
+                yield name, settings, number, method(U, v, prior, Totals.of(U, v)).centred
 
     for power in POWERS:
         cases = [("CLGC", {"power": power, "mu": mu}, clgc, mu) for mu in MUS]
@@ -112,7 +100,9 @@ def kernel_scores(name: str, graph: Graph, splits: list) -> Iterator:
             kept = sizes > 1e-12 * sizes[-1]
             basis = gram[labels.rows].T @ (axes[:, kept] / np.sqrt(sizes[kept]))
             for method, learner in (("LapRLS", laprls), ("LapSVM", lapsvm)):
-                w = learner(basis[labels.rows], labels.shares.toarray(), labels.weights, 100).values
+                w = learner(
+                    basis[labels.rows], labels.shares.toarray(), labels.weights, 1e-6, 100
+                ).values
                 yield method, {"gamma_a": gamma_a, "gamma_i": gamma_i}, number, basis @ w
 
 

@@ -8,9 +8,11 @@ from measure import row, timed
 
 from sparse_clgc import build_graph
 from sparse_clgc.benchmark.cases import draw_labels
+from sparse_clgc.graph.graph import unwrap
 from sparse_clgc.graph.laplacian import make_laplacian
+from sparse_clgc.linalg import blocks
 from sparse_clgc.runtime.threads import using_threads
-from sparse_clgc.solvers import blocks, prepare
+from sparse_clgc.solvers import prepare
 from sparse_clgc.system import System
 
 
@@ -33,7 +35,10 @@ def bytes_per_iteration(levels: list, width: int) -> int:
 if __name__ == "__main__":
     row("Graph", "threads", "MB an iteration", "ms", "GB/s", "of the bandwidth")
     for name, (X, truth) in solver_cases().items():
-        y, laplacian = draw_labels(truth, 5), make_laplacian(build_graph(X), "normalized", 1.01)
+        y, laplacian = (
+            draw_labels(truth, 5),
+            make_laplacian(unwrap(build_graph(X)), "normalized", 1.01),
+        )
         solver = prepare(System(laplacian, 0.1 * (y >= 0)), "amg", 1e-6, 100)
         rhs = np.column_stack([y[:, None] == np.unique(truth), np.ones(len(y))])
         size = bytes_per_iteration(solver.levels, blocks.new_block(1, rhs.shape[1]).shape[1])

@@ -8,18 +8,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .estimators.manifold import LapRLS as LapRLS, LapSVM as LapSVM
-    from .estimators.propagation import (
+    from .estimators.methods import (
         CLGC as CLGC,
         GFHF as GFHF,
         LGC as LGC,
         RMGT as RMGT,
         RMGTHOR as RMGTHOR,
+        LapRLS as LapRLS,
+        LapSVM as LapSVM,
     )
     from .estimators.saving import load as load
-    from .graph.build import build_graph as build_graph
-    from .graph.graph import Graph as Graph
-    from .io.cells import annotate as annotate
+    from .graph.graph import Graph as Graph, build_graph as build_graph
+    from .integrations.anndata import annotate as annotate
+    from .runtime.errors import InputError as InputError
     from .workflows.evaluation import evaluate as evaluate
     from .workflows.folds import LabeledKFold as LabeledKFold
     from .workflows.suggestion import suggest as suggest
@@ -30,12 +31,11 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that the command's --help does not wait for scikit-learn and numba.
 _HOMES = {
-    "estimators.manifold": ("LapRLS", "LapSVM"),
-    "estimators.propagation": ("CLGC", "GFHF", "LGC", "RMGT", "RMGTHOR"),
+    "estimators.methods": ("CLGC", "GFHF", "LGC", "RMGT", "RMGTHOR", "LapRLS", "LapSVM"),
     "estimators.saving": ("load",),
-    "graph.build": ("build_graph",),
-    "graph.graph": ("Graph",),
-    "io.cells": ("annotate",),
+    "graph.graph": ("Graph", "build_graph"),
+    "integrations.anndata": ("annotate",),
+    "runtime.errors": ("InputError",),
     "workflows.evaluation": ("evaluate",),
     "workflows.folds": ("LabeledKFold",),
     "workflows.suggestion": ("suggest",),

@@ -11,13 +11,17 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
+from .runtime.errors import InputError, as_input_error
 from .runtime.messages import warn
 from .system import Array
 
 
 @dataclass(frozen=True)
 class Labels:
-    """Row ``rows[i]`` has the class shares ``shares[i]``, which sum to 1; the rest are unknown."""
+    """Row ``rows[i]`` has the class shares ``shares[i]``, which sum to 1; the rest are unknown.
+
+    `rows` are in rising order.
+    """
 
     classes: Array
     rows: Array
@@ -29,8 +33,13 @@ class Labels:
     def from_codes(cls, classes: Array, codes: Array) -> "Labels":
         """From each row's position in `classes`, or -1."""
         rows = np.flatnonzero(codes >= 0)
-        parts = (np.ones(len(rows)), codes[rows], np.arange(len(rows) + 1))
-        return cls(classes, rows, sparse.csr_array(parts, (len(rows), len(classes))), len(codes))
+        return cls.of_rows(classes, rows, codes[rows], len(codes))
+
+    @classmethod
+    def of_rows(cls, classes: Array, rows: Array, codes: Array, n_rows: int) -> "Labels":
+        """From the labelled rows, and the position of each one's class."""
+        parts = (np.ones(len(rows)), codes, np.arange(len(rows) + 1))
+        return cls(classes, rows, sparse.csr_array(parts, (len(rows), len(classes))), n_rows)
 
     @cached_property
     def codes(self) -> Array:
@@ -54,6 +63,17 @@ class Labels:
         """`counts`, with the weights scaled to a mean of 1."""
         return self.counts * (np.count_nonzero(self.weights) / self.weights.sum())
 
+    @cached_property
+    def effective(self) -> "Labels":
+        """Without the labels of weight zero, which must act on no other row."""
+        return self.only(self.weights > 0)
+
+    def find(self, keys: Array) -> tuple[Array, Array]:
+        """Where labelled rows are among `keys`, and where the same ones are among `rows`."""
+        places = np.searchsorted(self.rows, keys).clip(max=len(self.rows) - 1)
+        here = np.flatnonzero(self.rows[places] == keys)
+        return here, places[here]
+
     def only(self, kept: Array) -> "Labels":
         """The same classes, with some of the labelled rows."""
         return replace(self, rows=self.rows[kept], shares=self.shares[kept])
@@ -76,12 +96,6 @@ class Labels:
             None if weights is None else np.append(weights, np.ones(more.n_rows)),
         )
 
-    def spread(self, strength: Array) -> sparse.csc_array:
-        """Y as an n × c matrix, with each labelled row multiplied by its `strength`."""
-        shares = self.shares.tocoo()
-        entries = (shares.data * strength[shares.row], (self.rows[shares.row], shares.col))
-        return sparse.csc_array(entries, (self.n_rows, len(self.classes)))
-
 
 def all_classes(known: Array, more: Array) -> Array:
     """The sorted union. It is `known` itself if `more` adds nothing."""
@@ -101,8 +115,10 @@ def positions_among(classes: Array, some: Array) -> Array:
 def read_labels(y: Any, unlabeled: Any, sample_weight: Any = None) -> Labels:
     """Labels from a column of classes or a matrix of shares. They may be too few for a fit."""
     if y is None:
-        raise ValueError("This requires y to be passed, but the target y is None.")
+        raise InputError("This requires y to be passed, but the target y is None.")
     values = y if sparse.issparse(y) else _as_array(y)
+    if values.dtype.kind == "c":
+        raise InputError("Complex data not supported. Give y as whole numbers or text.")
     if values.ndim == 2 and values.shape[1] == 1:
         warn(
             "A column-vector y was passed when a 1d array was expected. It is read as y.ravel().",
@@ -114,7 +130,7 @@ def read_labels(y: Any, unlabeled: Any, sample_weight: Any = None) -> Labels:
     elif values.ndim == 2:
         labels = _soft_labels(values, getattr(y, "columns", None))
     else:
-        raise ValueError(f"y must have one label a row, and it has the shape {values.shape}.")
+        raise InputError(f"y must have one label a row, and it has the shape {values.shape}.")
     return replace(labels, sample_weight=_check_sample_weight(sample_weight, labels.n_rows))
 
 
@@ -125,7 +141,7 @@ def labels_per_class(counts: Array) -> float:
 
 def check_length(n_labels: int, n_rows: int) -> None:
     if n_labels != n_rows:
-        raise ValueError(
+        raise InputError(
             f"X has {n_rows:,} rows but y has {n_labels:,}: their lengths must match. "
             "Give y one entry for each row, with -1 or None where the class is unknown."
         )
@@ -134,12 +150,12 @@ def check_length(n_labels: int, n_rows: int) -> None:
 def check_enough(labels: Labels, unlabeled: Any) -> None:
     present = labels.classes[labels.counts > 0]
     if not len(labels.rows):
-        raise ValueError("y has no labels: label at least one row in each of two or more classes.")
+        raise InputError("y has no labels: label at least one row in each of two or more classes.")
     if len(present) < 2:
         hint = "" if unlabeled is None else (
             f" {unlabeled!r} marks an unlabelled row; if it is a class, pass unlabeled=None."
         )  # fmt: skip
-        raise ValueError(
+        raise InputError(
             f"y has labels of only one class, {present.tolist()[0]!r}: at least two classes "
             f"are needed.{hint}"
             if len(present)
@@ -150,7 +166,8 @@ def check_enough(labels: Labels, unlabeled: Any) -> None:
 def _as_array(y: Any) -> Array:
     if hasattr(y, "isna") and y.ndim == 1 and not isinstance(y.dtype, np.dtype):
         return np.array(y.astype(object))  # nullable integers would turn into floats
-    values = np.asarray(y)
+    with as_input_error("y must have one label a row: "):
+        values = np.asarray(y)
     if isinstance(y, list | tuple) and values.dtype.kind == "U":
         return np.array(y, object)  # ["cat", 3] keeps its number
     if np.ma.is_masked(y):
@@ -176,7 +193,7 @@ def _encode(values: Array, unlabeled: Any) -> tuple[Array, Array]:
         classes = np.array(found, None if numeric else values.dtype)
     if classes.dtype.kind == "f" and not (np.isfinite(classes).all() and (classes % 1 == 0).all()):
         odd = classes[~np.isfinite(classes) | (classes != np.round(classes))][0]
-        raise ValueError(
+        raise InputError(
             f"Unknown label type: continuous. y holds {odd}, which looks like a measurement "
             "and not a class. Use whole numbers or text."
         )
@@ -198,12 +215,12 @@ def _soft_labels(values: Any, columns: Any) -> Labels:
     try:
         shares = sparse.csr_array(values.astype(np.float64))
     except (TypeError, ValueError):
-        raise ValueError("A y with several columns must hold class shares, as numbers.") from None
+        raise InputError("A y with several columns must hold class shares, as numbers.") from None
     shares.eliminate_zeros()
     totals, sizes = shares.sum(axis=1), abs(shares).sum(axis=1)
     wrong = np.flatnonzero((sizes != 0) & ~((np.abs(totals - 1) < 1e-3) & (sizes - totals < 1e-12)))
     if len(wrong):
-        raise ValueError(
+        raise InputError(
             f"Row {wrong[0]} of y is {shares[wrong[:1]].toarray()[0]}. Class shares must not be "
             "negative, and must sum to 1; a row of zeros is unlabelled."
         )
@@ -216,26 +233,41 @@ def _soft_labels(values: Any, columns: Any) -> Labels:
 def _check_sample_weight(sample_weight: Any, n_rows: int) -> Array | None:
     if sample_weight is None:
         return None
-    weights = np.array(sample_weight, np.float64)
+    with as_input_error("sample_weight must hold numbers: "):
+        weights = np.array(sample_weight, np.float64)
     weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
     if weights.shape != (n_rows,):
-        raise ValueError(
+        raise InputError(
             f"sample_weight has the shape {weights.shape}: give one weight for each of the "
             f"{n_rows:,} rows."
         )
     if len(wrong := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
-        raise ValueError(
+        raise InputError(
             f"sample_weight must be finite and not negative: row {wrong[0]} is {weights[wrong[0]]}."
         )
     return weights
 
 
-def class_shares(class_prior: Any, labels: Labels) -> Array:
-    """ω, in the order of the classes."""
+@dataclass(frozen=True)
+class Prior:
+    shares: Array  # ω, in the order of the classes
+    is_known: bool  # stated by the user, and not assumed or counted from the labels
+
+    @classmethod
+    def of(cls, class_prior: Any, labels: Labels) -> "Prior":
+        return cls(_class_shares(class_prior, labels), not isinstance(class_prior, str))
+
+    @property
+    def is_even(self) -> bool:
+        """Whether the shares are equal but for rounding, as (0.34, 0.33, 0.33) are."""
+        return bool(np.allclose(self.shares, 1 / len(self.shares), rtol=0.05, atol=0))
+
+
+def _class_shares(class_prior: Any, labels: Labels) -> Array:
     classes = labels.classes.tolist()
     if isinstance(class_prior, str):
         if class_prior not in ("uniform", "labels"):
-            raise ValueError(
+            raise InputError(
                 'class_prior must be "uniform", "labels", a mapping from class to share, '
                 f"or an array; got {class_prior!r}."
             )
@@ -245,21 +277,22 @@ def class_shares(class_prior: Any, labels: Labels) -> Array:
         class_prior = class_prior.to_dict()
     if isinstance(class_prior, Mapping):
         if missing := [name for name in classes if name not in class_prior]:
-            raise ValueError(f"class_prior has no share for {missing}: give one for every class.")
+            raise InputError(f"class_prior has no share for {missing}: give one for every class.")
         if extra := [name for name in class_prior if name not in set(classes)]:
-            raise ValueError(
+            raise InputError(
                 f"class_prior names {extra}, which no row is labelled with. "
                 "Label at least one row of each, or leave them out."
             )
         class_prior = [class_prior[name] for name in classes]
-    shares = np.array(class_prior, np.float64)
+    with as_input_error("class_prior must hold numbers: "):
+        shares = np.array(class_prior, np.float64)
     if shares.shape != (len(classes),):
-        raise ValueError(
+        raise InputError(
             f"class_prior has {shares.size} shares for {len(classes)} classes: give one for "
             "each class, in sorted order."
         )
     if not ((shares >= 0).all() and abs(shares.sum() - 1) <= 1e-4):
-        raise ValueError(
+        raise InputError(
             f"The shares in class_prior must sum to 1 and not be negative; they are {shares}, "
             f"and sum to {shares.sum():g}. Divide them by their sum."
         )

@@ -1,5 +1,6 @@
 """The sizes beyond which a fit is refused, before anything is allocated."""
 
+from .runtime.errors import InputError
 from .runtime.memory import ensure_memory
 
 MAX_CLASSES = 20_000
@@ -18,14 +19,14 @@ def fit_bytes(n_rows: int, n_features: int, n_classes: int, k: int) -> float:
 
 def check_classes(n_classes: int) -> None:
     if n_classes > MAX_CLASSES:
-        raise ValueError(
+        raise InputError(
             f"y has {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. Are the labels ids?"
         )
 
 
 def check_cluster_rows(n_rows: int) -> None:
     if n_rows > MAX_CLUSTER_ROWS:
-        raise ValueError(
+        raise InputError(
             f"X has {n_rows:,} rows, and the limit is {MAX_CLUSTER_ROWS:,}. Fit it in parts."
         )
 

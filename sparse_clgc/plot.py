@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .estimators.base import GraphEstimator
+from .estimators.base import GraphEstimator, fit_of
+from .fitting.fit import Fit
 from .graph.embedding import diffusion_embedding
+from .runtime.errors import InputError
 from .runtime.messages import require
 from .system import Array
 from .workflows.evaluation import Evaluation
@@ -31,11 +33,13 @@ def plot_labels(model: GraphEstimator, layout: Any = None, *, max_rows: int = 30
     `layout` holds two coordinates for each row, such as a UMAP. By default it is the features
     if there are two, and else t-SNE of the graph.
     """
-    check_is_fitted(model)
-    figure, n_rows, rng = _figure(11, 4.8), model.graph_.n_rows, np.random.default_rng(0)
-    given = rng.permutation(model._labels.rows)[: max(1, max_rows // 10)]
+    fit = fit_of(model)
+    figure = _figure(11, 4.8)
+    n_rows = fit.problem.graph.n_rows
+    rng = np.random.default_rng(0)
+    given = rng.permutation(fit.problem.labels.rows)[: max(1, max_rows // 10)]
     rows = np.union1d(given, rng.choice(n_rows, min(n_rows, max_rows), replace=False))
-    x, y = _coordinates(model, layout, rows).T
+    x, y = _coordinates(fit, layout, rows).T
     left, right = figure.subplots(1, 2, sharex=True, sharey=True)
 
     n_classes, codes = len(model.classes_), model.label_distributions_[rows].argmax(axis=1)
@@ -58,17 +62,17 @@ def plot_labels(model: GraphEstimator, layout: Any = None, *, max_rows: int = 30
     return figure
 
 
-def _coordinates(model: GraphEstimator, layout: Any, rows: Array) -> Array:
-    features = model._features
+def _coordinates(fit: Fit, layout: Any, rows: Array) -> Array:
+    features = fit.problem.features
     if layout is None and isinstance(features, np.ndarray) and features.shape[1] == 2:
         layout = features
     if layout is not None:
-        if np.shape(layout) != (model.graph_.n_rows, 2):
-            raise ValueError(f"layout must have two columns and {model.graph_.n_rows:,} rows.")
+        if np.shape(layout) != (fit.problem.graph.n_rows, 2):
+            raise InputError(f"layout must have two columns and {fit.problem.graph.n_rows:,} rows.")
         return np.asarray(layout)[rows]
     from sklearn.manifold import TSNE
 
-    points = diffusion_embedding(model.graph_, 1 + 10 * (model.report_["eta"] - 1), rows, 0)
+    points = diffusion_embedding(fit.problem.graph, 1 + 10 * (fit.report["eta"] - 1), rows, 0)
     return TSNE(perplexity=min(40, len(rows) / 2), max_iter=500, random_state=0).fit_transform(
         points
     )

@@ -1,14 +1,16 @@
 """The linear system that every method solves, and what a solver hands back."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 Array = NDArray[Any]
+Matrix: TypeAlias = Array | sparse.csr_array  # a checked X
 
 
 def inverse_permutation(order: Array) -> Array:
@@ -55,6 +57,20 @@ class System:
     power: int = 1
 
 
+class Status(IntEnum):
+    """Why a solve ended. Of several batches of columns, the greatest counts."""
+
+    CONVERGED = 0
+    ITERATION_LIMIT = 1  # more iterations would help
+    STALLED = 2  # they would not: rounding has taken over
+
+    @classmethod
+    def of(cls, error: float, tol: float, at_limit: bool = False) -> "Status":
+        if error <= tol:
+            return cls.CONVERGED
+        return cls.ITERATION_LIMIT if at_limit and np.isfinite(error) else cls.STALLED
+
+
 @dataclass(frozen=True)
 class Solution:
     """X, and for each column what the solver measured after it had finished.
@@ -69,6 +85,7 @@ class Solution:
     errors: Array
     iterations: int
     history: list[float]
+    status: Status
     noise: Array | None = None
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 from scipy.spatial.distance import cdist
+from scipy.special import expit, softmax
 
 
 def laplacian(W, kind="normalized", eta=1.01):
@@ -83,3 +84,35 @@ def clgc_by_spectrum(spectrum, y, power, mu=0.1, mu_unlabeled=0.0):
         observed @ observed.T + np.diag(noise), np.vstack([targets, 0 * Y[0]])
     )
     return 1 / Y.shape[1] + root @ (observed.T @ weights)
+
+
+def smoothed_votes(W, y, eta, kind="normalized", mu=0.1):
+    """The graph's own decision for equal numbers of labels, with Θ formed, before calibration."""
+    W, Y = W.toarray(), one_hot(y)
+    theta = np.linalg.inv(laplacian(W, kind, eta).toarray() + np.diag(mu * (y >= 0)))
+    U, v = mu * theta @ Y, theta.sum(axis=1)
+    background = np.outer(v, U.sum(axis=0)) / v.sum()
+    strength = U.sum(axis=1, keepdims=True)
+    background *= np.minimum(1, strength / background.sum(axis=1, keepdims=True))
+    evidence = (U - background) / strength
+    start = softmax(1.5 * evidence / np.median(evidence.std(axis=1)), axis=1)
+    step = 0.85 * W / W.sum(axis=1, keepdims=True)
+    powers = [np.linalg.matrix_power(step, count) for count in range(7)]
+    return (powers[6] + 0.15 * sum(powers[:6])) @ start, strength[:, 0]
+
+
+def default_probabilities(W, y, eta, kind):
+    """Of the unlabelled rows, as docs/accuracy.md describes them."""
+    votes, strength = smoothed_votes(W, y, eta, kind)
+    c = votes.shape[1]
+    second, first = np.sort(votes, axis=1).T[-2:]
+    margin = np.log(first / second)
+    log_odds = (
+        0.87 + 0.89 * np.log(margin + 1e-3) - 0.47 / np.mean(one_hot(y).sum(axis=0))
+        + 1.31 * np.log(np.clip(strength / np.median(strength), 0.02, 1))
+        + 0.91 * np.log(np.clip(np.quantile(margin, 0.1), 0.2, 3)) + 0.32 * np.log(c)
+    )  # fmt: skip
+    confidence = 1 / c + (1 - 1 / c) * expit(log_odds)
+    target = np.where((confidence < first)[:, None], 1 / c, np.eye(c)[votes.argmax(axis=1)])
+    way = (confidence - first) / (target.max(axis=1) - first)
+    return (votes + way[:, None] * (target - votes))[y < 0]

@@ -4,6 +4,7 @@ import gc
 import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import dask
 import dask.array as da
@@ -20,9 +21,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sparse_clgc import CLGC, build_graph, evaluate
 from sparse_clgc.benchmark.cases import mixture, moons
-from sparse_clgc.distributed import DaskCLGC, cluster
+from sparse_clgc.distributed import DaskCLGC, cluster, parts
 from sparse_clgc.distributed.steps import Step
-from sparse_clgc.io import parts
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -344,3 +344,17 @@ def test_the_command_refuses(run, client, folder):
         status, _, err = run("label", *arguments)
         assert (status, message in err) == (2, True), err
     assert not Path("out").exists()
+
+
+def test_only_this_fits_tasks_are_woken():
+    tasks = [SimpleNamespace(key=(f"search-{token}", 0, 0)) for token in ("ours", "theirs")]
+    woken = {}
+    scheduler = SimpleNamespace(unrunnable=tasks, transitions=lambda moves, _: woken.update(moves))
+    cluster._wake_stranded(scheduler, "ours")
+    assert list(woken) == [tasks[0].key]
+
+
+def test_above_the_sample_size_too_the_labels_are_one_machines():
+    X, truth = moons(30_000)
+    graph, y = build_graph(X), hide(truth, [12, 4])
+    assert same_labels(DaskCLGC(n_shards=2).fit(graph, y), CLGC().fit(graph, y)) == 1

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from sklearn.datasets import load_digits
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -52,7 +53,7 @@ def test_commands(run, page):
 def test_the_cluster_example(tmp_path):
     (script := tmp_path / "example.py").write_text(*blocks(ROOT / "docs/cluster.md", "python"))
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
-    assert re.fullmatch(r"\[(\d ){9}\d]\n", done.stdout)
+    assert done.stdout == f"{load_digits().target[50:60]}\n"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

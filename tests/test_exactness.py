@@ -9,6 +9,7 @@ from sklearn.datasets import make_moons
 from sklearn.exceptions import ConvergenceWarning
 
 from sparse_clgc import CLGC, build_graph
+from sparse_clgc.graph.graph import unwrap
 from sparse_clgc.graph.laplacian import make_laplacian
 from sparse_clgc.solvers import prepare
 from sparse_clgc.system import System
@@ -60,7 +61,7 @@ def test_permuting_rows_and_classes_permutes_the_scores(case, seed):
 def test_a_deep_hierarchy_is_exact_in_few_iterations(eta):
     X, truth = make_moons(12_000, noise=0.12, random_state=0)
     graph, y = build_graph(X), hide(truth, 20)
-    laplacian = make_laplacian(graph, "normalized", eta)
+    laplacian = make_laplacian(unwrap(graph), "normalized", eta)
     solver = prepare(System(laplacian, 0.1 * (y >= 0)), "amg", 1e-10, 100)
     assert len(solver.levels) >= 3
     rhs = np.column_stack([oracles.one_hot(y), np.ones(len(y))])

@@ -196,7 +196,11 @@ def test_anndata(run, cells, used):
     assert anndata.read_h5ad("out.h5ad").obs.clgc.tolist() == EXPECTED
     assert "clgc" not in anndata.read_h5ad("cells.h5ad").obs
     status, out, err = run("predict", "m.npz", "cells.h5ad")
-    assert "--use-rep" in err if "obsp" in used else table(out).label.tolist() == EXPECTED
+    if "obsp" in used:
+        assert (status, out) == (2, "")
+        assert "holds a graph and no features" in err
+    else:
+        assert (status, table(out).label.tolist()) == (0, EXPECTED)
     assert annotate(cells, "kind", copy=True).obs.clgc.tolist() == EXPECTED
     assert "clgc" not in cells.obs
     assert annotate(cells, "kind") is None

@@ -6,9 +6,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 
 from sparse_clgc import build_graph
+from sparse_clgc.graph.graph import unwrap
 from sparse_clgc.graph.kernels import permute_rows, shorten_hops
 from sparse_clgc.graph.laplacian import hops_to, make_laplacian
-from sparse_clgc.solvers import blocks, kernels
+from sparse_clgc.linalg import blocks, kernels
 from sparse_clgc.solvers.cycle import DAMPING, Cycle
 from sparse_clgc.solvers.hierarchy import build_levels
 
@@ -65,7 +66,9 @@ def test_hops():
     matrix = sparse.triu(random_matrix(200), 1)
     graph = build_graph(matrix + matrix.T, affinity="precomputed")
     exact = shortest_path(matrix, directed=False, unweighted=True, indices=[3, 9]).min(axis=0)
-    assert np.array_equal(hops_to(graph, np.array([3, 9])), np.where(np.isinf(exact), -1, exact))
+    assert np.array_equal(
+        hops_to(unwrap(graph), np.array([3, 9])), np.where(np.isinf(exact), -1, exact)
+    )
 
 
 def test_hops_from_seeds_that_start_at_different_counts():
@@ -79,7 +82,7 @@ def test_hops_from_seeds_that_start_at_different_counts():
 
 def test_v_cycle():
     graph = build_graph(np.random.default_rng(0).random((2500, 2)))
-    laplacian = make_laplacian(graph, "normalized", 1.01)
+    laplacian = make_laplacian(unwrap(graph), "normalized", 1.01)
     coupling = blocks.scaled(laplacian.weights, laplacian.scale / 1.01**0.5)
     levels = build_levels(coupling, laplacian.near_null, np.float64)
     assert len(levels) >= 3
@@ -99,8 +102,8 @@ def test_v_cycle():
 def test_the_order_is_a_permutation_that_brings_neighbours_together():
     X = np.random.default_rng(0).random((20_000, 2))
     graph = build_graph(np.vstack([X, X[:50] + 9]))
-    inside, outside = graph._weights.tocoo(), graph.weights.tocoo()
-    assert np.array_equal(np.sort(graph._order), np.arange(20_050))
+    inside, outside = unwrap(graph).weights.tocoo(), graph.weights.tocoo()
+    assert np.array_equal(np.sort(unwrap(graph).order), np.arange(20_050))
     assert np.abs(inside.row - inside.col).mean() < np.abs(outside.row - outside.col).mean() / 10
 
 

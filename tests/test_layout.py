@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -13,8 +14,8 @@ import sparse_clgc
 ROOT = Path(sparse_clgc.__file__).parent
 LAYERS = [
     "__main__", "__init__", "cli", "benchmark", "plot",
-    "io", "workflows", "distributed", "estimators",
-    "limits", "decision", "labels", "graph", "methods", "solvers", "runtime", "system",
+    "integrations", "workflows", "distributed", "estimators", "io", "fitting",
+    "limits", "decision", "labels", "graph", "methods", "solvers", "linalg", "runtime", "system",
 ]  # fmt: skip
 
 
@@ -33,6 +34,20 @@ def test_imports_point_down():
         used = {name.split(".")[1] for name in imports(path) if name.startswith("sparse_clgc.")}
         allowed = {"methods", "system"} if layer == "methods" else LAYERS[LAYERS.index(layer) :]
         assert used <= set(allowed), path
+
+
+def test_no_import_circle():
+    """Late imports and those for type checkers count too."""
+    names = {
+        path: ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(
+            ".__init__"
+        )
+        for path in ROOT.rglob("*.py")
+    }
+    needs = {name: set(imports(path)) & set(names.values()) for path, name in names.items()}
+    for name in ("sparse_clgc", "sparse_clgc.graph", "sparse_clgc.linalg"):  # `from . import x`
+        needs[name] = set()
+    assert len(list(TopologicalSorter(needs).static_order())) == len(names)
 
 
 @pytest.mark.parametrize("library", ["pynndescent", "pyamg"])

@@ -8,7 +8,8 @@ from scipy.spatial.distance import cdist
 from test_inputs import every_estimator
 
 from sparse_clgc import CLGC, build_graph
-from sparse_clgc.graph import build
+from sparse_clgc.estimators.base import fit_of
+from sparse_clgc.graph import build, search
 
 X, Y, TRUTH = blobs(spread=2.6)
 NEW, _, NEW_TRUTH = blobs(60, spread=2.6, seed=1)
@@ -32,7 +33,8 @@ def test_held_out_digits(digits, neighbors):
     model = CLGC(neighbors=neighbors).fit(X[~new], hide(truth[~new], 5))
     assert model.score(X[new], truth[new]) > np.mean(model.transduction_ == truth[~new]) - 0.02
     assert np.array_equal(model.predict(X[~new]), model.transduction_)
-    found = model._index.search(model._index.embed(X[new]), 10)
+    index = fit_of(model).problem.index
+    found = index.nearest(index.embed(X[new]))
     tenth = np.sort(cdist(X[new], X[~new]))[:, 9:10]
     assert np.mean(np.take_along_axis(cdist(X[new], X[~new]), found.indices, 1) <= tenth) > 0.99
 
@@ -97,3 +99,20 @@ def test_extending_an_approximate_graph(digits):
     fresh = CLGC().fit(X, np.append(y, [-1] * 197))
     assert np.mean(grown.graph_.weights[fresh.graph_.weights.nonzero()] > 0) > 0.98
     assert np.mean(grown.transduction_ == fresh.transduction_) > 0.99
+
+
+@SEARCHES
+def test_extending_fewer_rows_than_neighbours(neighbors):
+    y = [0, 1] + [-1] * 4
+    grown = CLGC(neighbors=neighbors).fit(X[:6], y).extend(X[6:40])
+    assert abs(grown.graph_.weights - build_graph(X[:40]).weights).max() < 1e-5
+
+
+@pytest.mark.parametrize(("asked", "used"), [("auto", "approximate"), ("exact", "exact")])
+def test_extend_outgrows_an_automatic_exact_search(digits, monkeypatch, asked, used):
+    X, truth = digits
+    monkeypatch.setattr(search, "_EXACT_BUDGET", 1e8)
+    model = CLGC(neighbors=asked).fit(X[:600], hide(truth[:600], 5))
+    assert model.report_["neighbors"] == "exact"
+    assert model.extend(X[600:]).report_["neighbors"] == used
+    assert np.mean(model.transduction_ == truth) > 0.88

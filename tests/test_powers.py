@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import oracles
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import assume, given, strategies as st
 from numpy.polynomial.chebyshev import chebval
 from samples import awkward_graphs, hide
 from sklearn.exceptions import ConvergenceWarning
@@ -67,11 +67,15 @@ def test_the_sparse_path_is_right_or_warns(case, power, eta, kind, mu_unlabeled)
         affinity="precomputed", power=power, eta=eta, laplacian=kind, mu_unlabeled=mu_unlabeled,
         decision="argmax", max_iter=30,
     )  # fmt: skip
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        found, exact = (model.set_params(solver=s).fit(W, y).scores_ for s in ("amg", "dense"))
-    warned = any(warning.category is ConvergenceWarning for warning in caught)
-    assert warned or oracles.score_error(found, exact) < 1e-4
+    scores = []
+    for solver in ("amg", "dense"):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            scores.append(model.set_params(solver=solver).fit(W, y).scores_)
+        warned = any(warning.category is ConvergenceWarning for warning in caught)
+        assert warned == (model.report_["error"] > model.tol)
+        assume(not warned)  # the test fails if nearly every solve warns
+    assert oracles.score_error(*scores) < 1e-4
 
 
 @pytest.mark.filterwarnings("ignore:.*solver's own error")

@@ -7,6 +7,7 @@ from test_inputs import every_estimator
 
 from sparse_clgc import CLGC, LabeledKFold, evaluate, plot, suggest, suspect_labels, tune
 from sparse_clgc.graph import build
+from sparse_clgc.labels import read_labels
 from sparse_clgc.workflows.folds import assign_folds
 
 
@@ -25,7 +26,7 @@ def test_evaluate_equals_fits_that_never_saw_the_fold(estimator):
     X, _, truth = blobs(spread=6)
     y, model = hide(truth, [12, 6, 4]), estimator(class_prior="labels")
     known, confusion = np.flatnonzero(y >= 0), np.zeros((3, 3), int)
-    folds = assign_folds(estimator().fit(X, y)._labels, 3, None, 0)
+    folds = assign_folds(read_labels(y, -1), 3, None, 0)
     for held in (known[folds == fold] for fold in range(3)):
         labels = estimator(class_prior="labels").fit_predict(
             X, np.where(np.isin(range(150), held), -1, y)

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..estimators.propagation import CLGC
-from ..graph.neighbors import choose_search
+from ..estimators.methods import CLGC
+from ..graph.search import choose_search
 from ..graph.space import Space
 from ..io.dataset import Request
 from ..io.label_cells import as_labels
 from ..io.reading import read_dataset
 from ..labels import read_labels
 from ..limits import fit_bytes
+from ..runtime.errors import InputError
 from ..runtime.memory import ensure_memory
 from ..solvers.dense import check_dense_size
 from ..system import Array
@@ -36,10 +37,10 @@ class Data:
     def read(self) -> tuple[Any, Array]:
         data = read_dataset(self.name, Request(self.label_column), self.labels)
         if data.labels is None or data.is_graph:
-            raise ValueError(f"{self.name} must hold features, with --labels or --label-column.")
+            raise InputError(f"{self.name} must hold features, with --labels or --label-column.")
         labels = read_labels(as_labels(data.labels, "-1"), -1)
         if labels.n_rows != data.X.shape[0]:
-            raise ValueError(
+            raise InputError(
                 f"{self.name} has {data.X.shape[0]:,} rows and {labels.n_rows:,} labels."
             )
         truth = np.full(labels.n_rows, -1)
@@ -52,7 +53,7 @@ class Data:
             return GENERATED[self.name](n_rows)
         X, truth = self.read()
         if n_rows > len(truth):
-            raise ValueError(f"{self.name} has only {len(truth):,} rows.")
+            raise InputError(f"{self.name} has only {len(truth):,} rows.")
         rows = np.sort(np.random.default_rng(0).permutation(len(truth))[:n_rows])
         return (X.tocsr() if hasattr(X, "tocsr") else X)[rows], truth[rows]
 
@@ -64,7 +65,7 @@ def measure(data: Data, n_rows: int, solver: str, power: int, per_class: int) ->
         if solver == "dense":
             check_dense_size(n_rows, power)
         return record | in_own_process(_fit, data, n_rows, solver, power, per_class)[0]
-    except (ValueError, MemoryError) as error:
+    except (InputError, MemoryError) as error:
         return record | {"skipped": str(error).partition(". ")[0].rstrip(". ") or "out of memory"}
     except BrokenProcessPool:
         return record | {"skipped": "the process was killed, most likely for its memory"}
@@ -80,7 +81,9 @@ def _few_labels(truth: Array, per_class: int) -> Array:
 
 def _fit(data: Data, n_rows: int, solver: str, power: int, per_class: int) -> dict[str, Any]:
     X, truth = data.take(n_rows)
-    model = CLGC(solver=solver, power=power, neighbors=choose_search(Space.of(X, "euclidean"), X))
+    model = CLGC(
+        solver=solver, power=power, neighbors=choose_search(Space.of(X, "euclidean"), X).name
+    )
     # A small fit of the same kind compiles or loads all that the timed one needs.
     some = np.arange(0, n_rows, 1 + n_rows // (500 if solver == "dense" else _WARM_UP_ROWS))
     warm_up = model.fit(X[some], _few_labels(truth[some], per_class)).report_["seconds"]["total"]

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 
+from ..runtime.errors import InputError
 from ..runtime.messages import announce
 from .arguments import make_parser
 
@@ -27,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with _plain_warnings(), _terminate_as_interrupt():
             getattr(import_module(f".{module}", __name__), function)(args)
             sys.stdout.flush()
-    except (ValueError, ImportError) as error:
+    except (InputError, ImportError) as error:
         return _fail(str(error), 2)
     except BrokenPipeError:  # as in `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

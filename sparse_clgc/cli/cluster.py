@@ -4,12 +4,14 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..decision.rules import totals
-from ..distributed import DaskCLGC
+from ..decision.table import totals
 from ..distributed.cluster import Cluster, local_client
+from ..distributed.estimator import DaskCLGC, answers_of, check_supported
+from ..distributed.parts import read_parts
+from ..estimators.parameters import settings_of
 from ..io.folders import check_output_folder, replacing_folder
-from ..io.parts import read_parts
 from ..io.writing import check_outputs
+from ..runtime.errors import InputError
 from ..runtime.messages import announce, require
 from .job import NO_LABELS, describe_features, make_model, request_of, set_prior, warn_of_scales
 from .output import finish, summary_of
@@ -17,9 +19,9 @@ from .output import finish, summary_of
 
 def label_on_cluster(args: Namespace) -> None:
     _check_arguments(args)
-    model = make_model(args, {"clgc": DaskCLGC})
-    assert isinstance(model, DaskCLGC)
-    model.set_params(n_shards=args.n_shards or "auto")._check_support()
+    model = make_model(args, DaskCLGC)
+    model.set_params(n_shards=args.n_shards or "auto")
+    check_supported(settings_of(model))
     with _connected(args):
         parts = read_parts(Cluster(), args.input, request_of(args), args.labels)
         for note in parts.notes:
@@ -33,7 +35,7 @@ def label_on_cluster(args: Namespace) -> None:
         model.fit(parts.features(args.standardize), y)
         with replacing_folder(args.output) as draft:
             counts = parts.write(
-                draft, model._answers, model.classes_, args.min_confidence, args.probabilities
+                draft, answers_of(model), model.classes_, args.min_confidence, args.probabilities
             )
     finish(args, summary_of(model.classes_, *totals(counts)), report=model.report_)
 
@@ -47,13 +49,13 @@ def _check_arguments(args: Namespace) -> None:
         "--affinity precomputed": args.affinity == "precomputed",
     }
     if flags := [flag for flag, given in refused.items() if given]:
-        raise ValueError(f"{', '.join(flags)}: not supported with --workers or --scheduler.")
+        raise InputError(f"{', '.join(flags)}: not supported with --workers or --scheduler.")
     if not args.output:
-        raise ValueError(
+        raise InputError(
             "On a cluster, the labels go to a folder of Parquet files: pass -o FOLDER."
         )
     if not (args.label_column or args.labels):
-        raise ValueError(NO_LABELS)
+        raise InputError(NO_LABELS)
     check_output_folder(args.output, args.input)
     if args.json not in (None, "-"):
         check_outputs(

@@ -7,8 +7,8 @@ from argparse import Namespace
 import numpy as np
 
 from ..benchmark.cases import accuracy, draw_labels
-from ..estimators.propagation import CLGC
-from ..graph.build import build_graph
+from ..estimators.methods import CLGC
+from ..graph.graph import build_graph
 from ..runtime.messages import announce
 
 

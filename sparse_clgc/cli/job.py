@@ -2,25 +2,30 @@
 
 import sys
 from argparse import Namespace
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from ..estimators.base import GraphEstimator
-from ..estimators.saving import estimator_classes
+from ..estimators.methods import ESTIMATORS
+from ..estimators.parameters import Parameters, settings_of
+from ..fitting.fit import Fit
 from ..graph.features import check_matrix, column_scaling, standardized
 from ..io.dataset import Dataset, Request, some
 from ..io.label_cells import as_labels, marker_value
 from ..io.reading import read_dataset
 from ..io.writing import check_outputs, check_table_format
 from ..labels import read_labels
+from ..runtime.errors import InputError
 from ..runtime.messages import announce, require, warn
 from ..runtime.parameters import check_parameters
 from ..system import Array
 from .arguments import MODEL_OPTIONS
+
+Estimator = TypeVar("Estimator", bound=Parameters)
 
 # A column this many times as wide as the typical one decides the distances by itself.
 _SCALE_RATIO = 25
@@ -34,12 +39,12 @@ class Job:
     y: Any
     scaling: tuple[Array, Array] | None
 
-    def remember_columns(self, fitted: GraphEstimator) -> None:
-        """What `predict` needs to treat a new file alike."""
-        if fitted._features is not None and self.data.feature_names:
-            fitted.feature_names_in_ = np.array(self.data.feature_names, object)
-        if self.scaling:
-            fitted._scaling = self.scaling
+    def described(self, fit: Fit) -> Fit:
+        """With what `predict` needs to treat a new file alike."""
+        columns = replace(fit.problem.columns, scaling=self.scaling)
+        if fit.problem.index and self.data.feature_names:
+            columns = replace(columns, names=np.array(self.data.feature_names, object))
+        return replace(fit, problem=replace(fit.problem, columns=columns))
 
 
 def request_of(args: Namespace) -> Request:
@@ -54,24 +59,21 @@ def check_destinations(args: Namespace, *inputs: str | None) -> None:
     if getattr(args, "plot", None):
         canvas = require("matplotlib.backend_bases", "plot").FigureCanvasBase
         if Path(args.plot).suffix[1:].lower() not in canvas.get_supported_filetypes():
-            raise ValueError(f"--plot {args.plot}: end the name with .png, .svg or .pdf.")
+            raise InputError(f"--plot {args.plot}: end the name with .png, .svg or .pdf.")
     if getattr(args, "output", None) and "probabilities" in args:
         if not (args.output.lower().endswith(".h5ad") and args.input.lower().endswith(".h5ad")):
             check_table_format(args.output)
     elif args.json == "-" and "probabilities" in args:
-        raise ValueError(
+        raise InputError(
             "The labels and the JSON cannot share standard output: pass -o, or --json FILE."
         )
 
 
-def make_model(args: Namespace, classes: dict[str, Any] | None = None) -> GraphEstimator:
-    estimator = {name.lower(): cls for name, cls in (classes or estimator_classes()).items()}[
-        args.method
-    ]
+def make_model(args: Namespace, estimator: type[Estimator]) -> Estimator:
     settings = {name: value for name in MODEL_OPTIONS if (value := getattr(args, name)) is not None}
     if foreign := sorted(set(settings) - set(estimator().get_params())):
         flags = ", ".join("--" + name.replace("_", "-") for name in foreign)
-        raise ValueError(f"{estimator.__name__} does not take {flags}.")
+        raise InputError(f"{estimator.__name__} does not take {flags}.")
     check_parameters(**settings)
     verbose = int(sys.stderr.isatty() if args.verbose is None else args.verbose)
     return estimator(**settings, unlabeled=marker_value(args.unlabeled), verbose=verbose)
@@ -79,23 +81,25 @@ def make_model(args: Namespace, classes: dict[str, Any] | None = None) -> GraphE
 
 def make_job(args: Namespace) -> Job:
     check_destinations(args, args.input, args.labels)
-    model = make_model(args)
+    by_name = {name.lower(): estimator for name, estimator in ESTIMATORS.items()}
+    model = make_model(args, by_name[args.method])
     data = read_dataset(args.input, request_of(args), args.labels)
     describe(data)
     if data.labels is None:
-        raise ValueError(NO_LABELS)
+        raise InputError(NO_LABELS)
     y = as_labels(data.labels, args.unlabeled)
     set_prior(model, args, y)
     if data.is_graph:
         model.set_params(affinity="precomputed")
+    precomputed = settings_of(model).graph.precomputed
     scaling = None
     if args.standardize:
-        if model._precomputed:
-            raise ValueError("--standardize needs features, and the input is a graph.")
+        if precomputed:
+            raise InputError("--standardize needs features, and the input is a graph.")
         data.X = check_matrix(data.X)
         scaling = column_scaling(data.X)
         data.X = standardized(data.X, *scaling)
-    elif not model._precomputed and not sparse.issparse(data.X):
+    elif not precomputed and not sparse.issparse(data.X):
         with np.errstate(all="ignore"):
             spread = np.std(data.X[:: max(1, len(data.X) // 2000)], axis=0, dtype=np.float64)
         warn_of_scales(spread, data.feature_names)
@@ -116,7 +120,7 @@ def describe_features(shape: tuple[int, int], names: list[str] | None) -> None:
     announce(f"{shape[0]:,} rows, {shape[1]:,} features{listed}")
 
 
-def set_prior(model: GraphEstimator, args: Namespace, y: Any) -> None:
+def set_prior(model: Parameters, args: Namespace, y: Any) -> None:
     if args.class_prior not in (None, "uniform", "labels"):
         classes = read_labels(y, model.unlabeled).classes
         model.set_params(class_prior=parse_prior(args.class_prior, classes))
@@ -128,7 +132,7 @@ def parse_prior(text: str, classes: Array) -> Any:
     try:
         shares = [float(share) for _, _, share in items]
     except ValueError:
-        raise ValueError(
+        raise InputError(
             f"--class-prior must be uniform, labels, 0.7,0.3 or cat=0.7,dog=0.3; got {text!r}."
         ) from None
     if "=" not in text:

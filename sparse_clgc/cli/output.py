@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..io.cells import write_h5ad
+from ..io.h5ad import write_h5ad
 from ..io.results import STATUSES, Result
 from ..io.writing import write_table
 from ..runtime.files import replacing

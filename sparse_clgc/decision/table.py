@@ -1,128 +1,83 @@
-"""The rows that a decision works on, in parts, so that the rules need not know where they are."""
+"""The rows that a decision works on, in parts, so that it need not know where they are."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
-from scipy import sparse
 
-from ..graph.graph import Graph
-from ..labels import Labels
-from ..runtime.threads import over_rows, row_slices
-from ..solvers import blocks
+from ..runtime.threads import row_slices
 from ..system import Array
 
 T = TypeVar("T")
 
-SAMPLE = 12_000
-# Each smoothing step takes this much from the neighbours, and the rest from the row's own start.
-SMOOTHING_STEPS, SMOOTHING_PULL = 6, 0.85
-
 
 @dataclass(frozen=True)
 class Part:
-    """Some rows. The steps of a decision write into these arrays."""
+    """Some rows, with one entry a row in every field. Steps write into the arrays."""
 
-    values: Array  # U at first, and the probabilities in the end
-    scores: Array | None  # the method's F up to a constant a row, if the rule reads it
-    noise: Array  # the solver's error in `values`
-    profile: Array  # how a load spread over all rows would show in `values`
+    keys: Array  # name the rows in `Labels`, and draw the sample
+    values: Array  # the influence U at first, then votes, and the probabilities in the end
+    response: Array  # v, or its like: how an equal pull on all rows would show in U
+    noise: Array  # the solver's error in U
     reached: Array
-    known: Array  # positions of the labelled rows
-    shares: sparse.csr_array  # and their labels
-    sampled: Array  # positions of the rows that stand for the rest
+    scores: Array  # the method's F
     strength: Array  # the influence of all labels together
-    confidence: Array
     undecided: Array
+    confidence: Array
 
     @classmethod
     def of(
-        cls, labels: Labels, reached: Array, values: Array, noise: Array, profile: Array,
-        scores: Array | None, rate: float, seed: int = 0,
-    ) -> "Part":  # fmt: skip
-        """Rows before any step, with a share `rate` of the reached ones in the sample."""
-        n_rows = len(values)
-        drawn = np.random.default_rng(seed).random(n_rows, np.float32) < rate
+        cls, keys: Array, influence: Array, response: Array, noise: Array | None, reached: Array
+    ) -> "Part":
+        """Rows as the solve leaves them."""
+        n_rows = len(keys)
         return cls(
-            values, scores, noise, profile, reached, labels.rows, labels.shares,
-            np.flatnonzero(reached & drawn), np.zeros(n_rows), np.zeros(n_rows),
-            np.zeros(n_rows, bool),
-        )  # fmt: skip
+            keys=keys,
+            values=influence,
+            response=response,
+            noise=np.zeros(n_rows) if noise is None else noise,
+            reached=reached,
+            scores=np.zeros(influence.shape),
+            strength=np.zeros(n_rows),
+            undecided=np.zeros(n_rows, bool),
+            confidence=np.zeros(n_rows),
+        )
+
+    @classmethod
+    def joined(cls, parts: list["Part"]) -> "Part":
+        """In the order of the keys, however the rows were spread."""
+        columns = zip(*(vars(part).values() for part in parts))
+        whole = cls(*map(np.concatenate, columns))
+        return whole[np.argsort(whole.keys)]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, rows: slice | Array) -> "Part":
+        return Part(*(column[rows] for column in vars(self).values()))
 
     def copy(self) -> "Part":
         """A part on which a step leaves this one unchanged."""
-        written = ("values", "noise", "strength", "confidence", "undecided")
+        written = ("values", "scores", "strength", "undecided", "confidence")
         return replace(self, **{name: getattr(self, name).copy() for name in written})
 
     def pieces(self) -> Iterator["Part"]:
         """Views of a few rows each, so that a step's temporaries stay small."""
-        for rows in row_slices(*self.values.shape):
-            known, sampled = (
-                slice(*np.searchsorted(places, [rows.start, rows.stop]))
-                for places in (self.known, self.sampled)
-            )
-            yield Part(
-                self.values[rows], None if self.scores is None else self.scores[rows],
-                self.noise[rows], self.profile[rows], self.reached[rows],
-                self.known[known] - rows.start, self.shares[known],
-                self.sampled[sampled] - rows.start, self.strength[rows], self.confidence[rows],
-                self.undecided[rows],
-            )  # fmt: skip
-
-    def keep_labels(self) -> None:
-        if len(self.known):
-            self.values[self.known] = self.shares.toarray()
+        return (self[rows] for rows in row_slices(*self.values.shape))
 
 
 class Table(Protocol):
-    def each(self, step: Callable[[Part], T]) -> list[T]:
-        """Run `step` on every part."""
+    def read(self, step: Callable[[Part], T]) -> list[T]:
+        """Run a step that changes nothing on every part."""
 
-    def smooth(self) -> None:
-        """Average `values` over the graph, by `smoothing_step`."""
+    def write(self, step: Callable[[Part], T]) -> list[T]:
+        """Run a step that writes into every part."""
 
-
-def sample_rate(n_reached: int, n_classes: int) -> float:
-    return min(1.0, max(SAMPLE, 20 * n_classes) / max(1, n_reached))
-
-
-def smoothing_step(
-    out: Array, walk: sparse.csr_array, now: Array, start: Array, known: Array
-) -> None:
-    blocks.product(out, SMOOTHING_PULL, walk, now, 1 - SMOOTHING_PULL, start)
-    out[known] = start[known]
+    def smooth(self, n_steps: int, pull: float) -> None:
+        """Average `values` over the graph, by `smoothing.step`."""
 
 
-def random_walk(weights: sparse.csr_array, degree: Array) -> sparse.csr_array:
-    """D⁻¹W in float32."""
-    inverse = blocks.ratio(np.ones(1), degree)
-    return blocks.scaled(weights, inverse, np.ones(weights.shape[1]), np.float32)
-
-
-class LocalTable:
-    """Rows in this process's memory. `values` is overwritten."""
-
-    def __init__(
-        self, graph: Graph, labels: Labels, reached: Array, values: Array, noise: Array,
-        profile: Array, scores: Array | None,
-    ) -> None:  # fmt: skip
-        self.graph, self.known, self.values = graph, labels.rows, values
-        rate = sample_rate(int(reached.sum()), values.shape[1])
-        whole = Part.of(labels, reached, values, noise, profile, scores, rate)
-        self.parts, self.confidence = list(whole.pieces()), whole.confidence
-
-    def each(self, step: Callable[[Part], T]) -> list[T]:
-        groups = over_rows(lambda a, b: list(map(step, self.parts[a:b])), len(self.parts), grain=1)
-        return [result for group in groups for result in group]
-
-    def smooth(self) -> None:
-        graph, ones = self.graph, np.ones(self.graph.n_rows)
-        walk, known = random_walk(graph._weights, graph._degree), graph._rank[self.known]
-        for columns in blocks.column_batches(self.values.shape[1]):
-            now = start = blocks.gather(self.values, columns, graph._rank, ones, np.float32)
-            buffers = blocks.like(start), blocks.like(start)
-            for step in range(SMOOTHING_STEPS):
-                smoothing_step(buffers[step % 2], walk, now, start, known)
-                now = buffers[step % 2]
-            blocks.scatter(self.values, columns, graph._order, ones, now)
+def totals(results: Iterable[tuple[Any, ...]]) -> list[Any]:
+    """Add up the tuples that the parts returned, place by place."""
+    return [sum(values) for values in zip(*results)]

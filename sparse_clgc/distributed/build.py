@@ -6,10 +6,11 @@ from typing import Any
 
 import dask
 
-from ..estimators.propagation import CLGC
-from ..graph.build import build_graph, check_square, seed_of
-from ..graph.graph import Graph
-from ..labels import check_enough, class_shares
+from ..fitting.problem import checked_graph
+from ..fitting.settings import Settings
+from ..graph.build import check_square
+from ..graph.graph import Graph, build_graph, unwrap
+from ..labels import Prior, check_enough
 from ..limits import fit_bytes
 from ..runtime.messages import stage
 from .cluster import Cluster, Round
@@ -31,42 +32,49 @@ class Built:
     report: dict[str, Any]
 
 
-def from_features(model: CLGC, wanted: int | str, cluster: Cluster, X: Any, y: Any) -> Built:
-    blocks, outline = _read(model, cluster, X, y, is_graph=False)
-    k, seed = min(model.n_neighbors, outline.n_rows - 1), seed_of(model.random_state)
+def from_features(settings: Settings, wanted: int | str, cluster: Cluster, X: Any, y: Any) -> Built:
+    blocks, outline = _read(settings, cluster, X, y, is_graph=False)
+    k = min(settings.n_neighbors, outline.n_rows - 1)
+    seed = settings.draw_seed()
     n_shards = count_shards(wanted, cluster, outline, outline.n_columns, k)
     # Each `del` lets the cluster drop a copy of the data.
     with stage("neighbors"):
-        layout = lay_out(blocks, outline, n_shards, k, model.metric, model.neighbors, seed)
+        layout = lay_out(blocks, outline, n_shards, k, settings.metric, settings.neighbors, seed)
         del blocks
         (lists, report), bounds = search_shards(layout, k, seed), layout.bounds
         del layout
     with stage("graph"):
-        rows = weigh(lists, bounds, model.affinity)
+        rows = weigh(lists, bounds, settings.affinity)
         del lists
         return Built(join(rows, bounds, given=False), outline, report)
 
 
-def from_weights(model: CLGC, wanted: int | str, cluster: Cluster, W: Any, y: Any) -> Built:
+def from_weights(settings: Settings, wanted: int | str, cluster: Cluster, W: Any, y: Any) -> Built:
     report: dict[str, Any] = {"neighbors": "precomputed", "recall": None, "copies": None}
     positions = None
     if not dask.is_dask_collection(W):
         # The client holds this W anyway, and can put neighbours into one shard.
-        whole = W if isinstance(W, Graph) else build_graph(W, affinity="precomputed")
-        report |= {"neighbors": whole.neighbors, "recall": whole.recall}
-        W, positions = whole._weights[whole._rank], whole._rank
-    blocks, outline = _read(model, cluster, W, y, is_graph=True)
+        if isinstance(W, Graph):
+            whole = checked_graph(settings, unwrap(W))
+        else:
+            whole = unwrap(build_graph(W, affinity="precomputed"))
+        report |= {"neighbors": whole.options.neighbors, "recall": whole.recall}
+        positions = whole.rank
+        W = whole.weights[positions]
+    blocks, outline = _read(settings, cluster, W, y, is_graph=True)
     check_square(outline.n_rows, outline.n_columns)
-    n_shards = count_shards(wanted, cluster, outline, 0, model.n_neighbors)
+    n_shards = count_shards(wanted, cluster, outline, 0, settings.n_neighbors)
     with stage("graph"):
         return Built(shard_weights(blocks, outline, n_shards, positions), outline, report)
 
 
-def _read(model: CLGC, cluster: Cluster, X: Any, y: Any, is_graph: bool) -> tuple[Round, Outline]:
+def _read(
+    settings: Settings, cluster: Cluster, X: Any, y: Any, is_graph: bool
+) -> tuple[Round, Outline]:
     with stage("input"):
-        blocks, outline = read_input(cluster, X, y, model.unlabeled, is_graph)
-    check_enough(outline.census, model.unlabeled)
-    class_shares(model.class_prior, outline.census)
+        blocks, outline = read_input(cluster, X, y, settings.unlabeled, is_graph)
+    check_enough(outline.census, settings.unlabeled)
+    Prior.of(settings.class_prior, outline.census)
     return blocks, outline
 
 

@@ -14,6 +14,7 @@ import dask
 from dask.system import CPU_COUNT
 from distributed import Client, Future, KilledWorker, get_client, wait
 
+from ..runtime.errors import InputError
 from ..runtime.threads import kernel_threads
 from .steps import Step
 
@@ -40,7 +41,7 @@ class Cluster:
         try:
             self.client = get_client()
         except ValueError:
-            raise ValueError(
+            raise InputError(
                 "DaskCLGC needs a Dask cluster. Make a distributed.Client first: Client() starts "
                 "a local one, and Client(address) joins a scheduler. Or use CLGC on one machine."
             ) from None
@@ -102,7 +103,7 @@ class Cluster:
         try:
             moving = time.monotonic()
             while not _finish_within(futures, _PATIENCE / 12):
-                self.client.run_on_scheduler(_wake_stranded)
+                self.client.run_on_scheduler(_wake_stranded, token=self._token)
                 moving = moving if self._is_stuck() else time.monotonic()
                 if time.monotonic() - moving > _PATIENCE:
                     raise ChildProcessError(
@@ -186,7 +187,7 @@ class Round:
         cluster.wait(futures)
         headers = cluster.client.gather(futures)
         for note, _ in headers:
-            if isinstance(note, ValueError):
+            if isinstance(note, InputError):
                 raise note
         return headers
 
@@ -218,9 +219,12 @@ def _header(step: Step) -> tuple[Any, list[int]]:
     return step.note, list(step.mail)
 
 
-def _wake_stranded(dask_scheduler: Any) -> None:
-    """If no worker was running when a pinned task became ready, Dask waits for that very worker."""
-    stranded = [task.key for task in dask_scheduler.unrunnable if task.loose_restrictions]
+def _wake_stranded(dask_scheduler: Any, token: str) -> None:
+    """If no worker was running when a pinned task became ready, Dask waits for that very worker.
+
+    Only keys that carry this fit's `token` are woken: the scheduler may have other clients.
+    """
+    stranded = [task.key for task in dask_scheduler.unrunnable if token in str(task.key)]
     dask_scheduler.transitions(dict.fromkeys(stranded, "processing"), "sparse-clgc-wake")
 
 

@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 from scipy import sparse
 
-from ..solvers.blocks import combine, dot, like, ratio
+from ..linalg.blocks import combine, dot, like, ratio
 from ..solvers.cg import conjugate_gradients
 from ..solvers.cycle import Cycle, unit_multiply
 from ..solvers.hierarchy import Level, build_levels, galerkin

@@ -5,17 +5,20 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from ..estimators.diagnostics import summarise
-from ..estimators.propagation import CLGC
+from ..estimators.parameters import CLGCParameters, settings_of
+from ..fitting.diagnostics import summarise
+from ..fitting.infer import infer
+from ..fitting.settings import Settings
 from ..graph.graph import Graph
 from ..graph.space import ANGULAR
+from ..runtime.errors import InputError
 from ..runtime.messages import stage
-from ..runtime.parameters import check_parameters
 from .build import from_features, from_weights
-from .cluster import Cluster
-from .inference import infer
+from .cluster import Cluster, Round
+from .engine import ShardedEngine
 from .results import fitted_arrays, in_user_order
 
+_ON_ONE_MACHINE = ("predict", "predict_proba", "score", "refit", "extend", "save", "graph_")
 _SUPPORTED: dict[str, tuple[Any, ...]] = {
     "metric": ("euclidean", "l2", *ANGULAR),
     "neighbors": ("auto", "approximate"),
@@ -25,19 +28,12 @@ _SUPPORTED: dict[str, tuple[Any, ...]] = {
 }
 
 
-def _unsupported(name: str) -> Any:
-    def refuse(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
-        raise ValueError(
-            f"DaskCLGC does not support {name}. It labels the rows that `fit` is given: fit "
-            "them all together, or use CLGC on one machine."
-        )
-
-    refuse.__doc__ = "Not supported on a cluster."
-    return refuse
+class _Unsupported(InputError, AttributeError):
+    """`hasattr` says no, and a call says why."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class DaskCLGC(CLGC):
+class DaskCLGC(CLGCParameters):
     """`CLGC` on the cluster of the current `distributed.Client`.
 
     Parameters
@@ -71,47 +67,62 @@ class DaskCLGC(CLGC):
         sample_weight, graph : None
             Not supported.
         """
-        self._check_support(sample_weight=sample_weight, graph=graph)
-        if isinstance(X, Graph):
-            self._check_graph(X)
-        build = from_weights if self._precomputed or isinstance(X, Graph) else from_features
-        with self._fitting():
-            built = build(self, self.n_shards, Cluster(), X, y)
-            sharded, bounds, census = built.graph, built.outline.bounds, built.outline.census
-            scores, parts, report = infer(self, sharded, census)
+        settings = settings_of(self)
+        check_supported(settings)
+        for name, value in (("sample_weight", sample_weight), ("graph", graph)):
+            if value is not None:
+                raise InputError(f"DaskCLGC does not support {name}. Leave it out, or use CLGC.")
+        build = (
+            from_weights if settings.graph.precomputed or isinstance(X, Graph) else from_features
+        )
+        with settings.applied() as seconds:
+            built = build(settings, self.n_shards, Cluster(), X, y)
+            sharded, bounds = built.graph, built.outline.bounds
+            classes = built.outline.census.classes
+            engine = ShardedEngine(sharded, classes)
+            report = built.report | infer(settings, engine)
             with stage("results"):
-                answers = in_user_order(sharded.shards, scores, parts, bounds, len(census.classes))
-            self.__dict__.update(fitted_arrays(answers, bounds, census.classes))
-            self._answers, self.classes_ = answers, census.classes
-            shape = {"shards": len(sharded.shards), "boundary_rows": sharded.n_ghosts}
-            self.report_, self.n_iter_ = built.report | report | shape, report["iterations"]
-            self._remember_columns(X, built.outline.n_columns)
-            summarise(self.report_, sharded.n_rows)
+                self._answers = in_user_order(sharded.shards, engine.parts, bounds, len(classes))
+        self.__dict__.update(fitted_arrays(self._answers, bounds, classes))
+        self.classes_ = classes
+        self.n_iter_ = report["iterations"]
+        self.report_ = report | {
+            "shards": len(sharded.shards),
+            "boundary_rows": sharded.n_ghosts,
+            "seconds": seconds,
+        }
+        self._remember_columns(X, built.outline.n_columns)
+        summarise(self.report_, sharded.n_rows)
         return self
 
-    refit, extend, save = map(_unsupported, ("refit", "extend", "save"))
-    predict, predict_proba, score = map(_unsupported, ("predict", "predict_proba", "score"))
-    _checked = _unsupported("evaluate, tune or suspect_labels")
+    def fit_predict(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """`fit`, and return `transduction_`."""
+        return self.fit(X, y, sample_weight).transduction_
 
-    def __getattr__(self, name: str) -> Any:
-        hint = ": its graph is in shards, which plots and workflows cannot use. Use CLGC."
-        hint *= name in ("graph_", "_labels", "_index")
-        raise AttributeError(f"{type(self).__name__} has no {name}{hint}")
-
-    def _check_support(self, **arguments: Any) -> None:
-        check_parameters(**self.get_params())
-        for name, allowed in _SUPPORTED.items():
-            if (value := getattr(self, name)) not in allowed:
-                raise ValueError(
-                    f"DaskCLGC does not support {name}={value!r}. Use "
-                    f"{' or '.join(map(repr, allowed))}, or CLGC on one machine."
-                )
-        for name, value in arguments.items():
-            if value is not None:
-                raise ValueError(f"DaskCLGC does not support {name}. Leave it out, or use CLGC.")
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in _ON_ONE_MACHINE:
+            raise _Unsupported(
+                f"DaskCLGC does not support {name}. It labels the rows that `fit` is given: fit "
+                "them all together, or use CLGC on one machine."
+            )
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def _remember_columns(self, X: Any, n_columns: int) -> None:
         self.n_features_in_, names = n_columns, list(getattr(X, "columns", ()))
         self.__dict__.pop("feature_names_in_", None)
         if names and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, object)
+
+
+def check_supported(settings: Settings) -> None:
+    for name, allowed in _SUPPORTED.items():
+        if (value := getattr(settings, name)) not in allowed:
+            raise InputError(
+                f"DaskCLGC does not support {name}={value!r}. Use "
+                f"{' or '.join(map(repr, allowed))}, or CLGC on one machine."
+            )
+
+
+def answers_of(model: DaskCLGC) -> Round:
+    """A fitted model's `Answers`, for tasks that run beside them."""
+    return model._answers  # noqa: SLF001

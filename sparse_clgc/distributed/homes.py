@@ -3,11 +3,12 @@
 Rows are drawn and ordered by a hash of their values, so the user's order plays no part.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..graph.neighbors import choose_search, precision, searchable
+from ..graph.search import APPROXIMATE, choose_search, searchable
+from ..graph.search.protocol import Search
 from ..graph.space import Space, fingerprints
 from ..runtime.threads import over_slices
 from ..system import Array
@@ -17,6 +18,9 @@ from .partition import Cut, cells_of, count_cells, grow
 from .steps import Inbox, Step, bounds_of, stacked
 
 _SAMPLE, _SAMPLE_A_SHARD = 8192, 200
+# Less strict than on one machine: the merge adds to the recall, and all shards would wait for
+# the one whose small sample was unlucky.
+_SHARD_SEARCH = replace(APPROXIMATE, good_recall=0.965)
 
 
 @dataclass(frozen=True)
@@ -38,20 +42,21 @@ class Layout:
     bounds: Array
     tree: Cut | int
     space: Space
-    search: str
+    search: Search
     sample: Array  # distinct points, in random order
 
 
 def lay_out(
-    blocks: Round, outline: Outline, n_shards: int, k: int, metric: str, search: str, seed: int
+    blocks: Round, outline: Outline, n_shards: int, k: int, metric: str, name: str, seed: int
 ) -> Layout:
     sample = _sample(blocks, outline.n_rows, max(_SAMPLE, _SAMPLE_A_SHARD * n_shards), seed)
     space = Space.of(sample, metric)
-    if search == "auto":
-        # One search of this many rows compares as many pairs as all of a worker's shards do.
-        n_rows = int(outline.n_rows / np.sqrt(n_shards * len(blocks.cluster.workers)))
-        search = choose_search(space, np.broadcast_to(0, (n_rows, outline.n_columns)))
-    sample = space.embed(sample, precision(search))
+    # One search of this many rows compares as many pairs as all of a worker's shards do.
+    n_rows = int(outline.n_rows / np.sqrt(n_shards * len(blocks.cluster.workers)))
+    search = choose_search(space, np.broadcast_to(0, (n_rows, outline.n_columns)), name)
+    if search is APPROXIMATE:
+        search = _SHARD_SEARCH
+    sample = space.embed(sample, search.precision)
     tree = grow(sample, n_shards)
     dealt = blocks.then(_deal, tree=tree, space=space, search=search)
     inboxes = dealt.inboxes(count_cells(tree))
@@ -88,10 +93,10 @@ def _draw(block: Block, share: float, seed: int) -> Step:
     return Step(note=(hashes, values[rows[firsts]]))
 
 
-def _deal(block: Block, tree: Cut | int, space: Space, search: str) -> Step:
+def _deal(block: Block, tree: Cut | int, space: Space, search: Search) -> Step:
     if block.values is None:
         return Step()
-    points, ids = space.embed(block.values, precision(search)), block.ids
+    points, ids = space.embed(block.values, search.precision), block.ids
     cells = cells_of(tree, points, np.zeros(len(ids)), np.arange(len(ids)))
     return Step(mail={to: (ids[at], block.codes[at], points[at]) for to, at in cells.items()})
 

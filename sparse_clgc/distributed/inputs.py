@@ -12,6 +12,7 @@ from ..graph.features import check_matrix
 from ..graph.weights import check_weights
 from ..labels import Labels, all_classes, check_length, positions_among, read_labels
 from ..limits import check_classes, check_cluster_rows
+from ..runtime.errors import InputError
 from ..runtime.threads import row_slices
 from ..system import Array
 from .cluster import Cluster, Round
@@ -50,7 +51,7 @@ def read_input(
     cluster: Cluster, X: Any, y: Any, unlabeled: Any, is_graph: bool
 ) -> tuple[Round, Outline]:
     if y is None:
-        raise ValueError("y is None. Give one class a row, with -1 or None where it is unknown.")
+        raise InputError("y is None. Give one class a row, with -1 or None where it is unknown.")
     labels = _on_workers(cluster, y).then(_read_labels, unlabeled=unlabeled)
     lengths, names, counts = zip(*labels.notes)
     classes = reduce(all_classes, names)
@@ -67,7 +68,7 @@ def read_input(
     sent = labels.then(_send_labels, bounds_of(lengths)[:-1], classes=classes, bounds=bounds)
     blocks = held.then(_check, bounds[:-1], sent.inboxes(len(held)), is_graph=is_graph)
     if len(widths := set(blocks.notes) - {None}) > 1:
-        raise ValueError(f"The blocks of X differ in their numbers of columns: {sorted(widths)}.")
+        raise InputError(f"The blocks of X differ in their numbers of columns: {sorted(widths)}.")
     census = Labels(classes, one_each.rows, one_each.shares, len(classes), totals)
     return blocks, Outline(bounds, max(widths, default=0), census)
 
@@ -100,7 +101,7 @@ def _hold(pieces: list[Any]) -> Step:
 @reporting_bad_input
 def _read_labels(y: Any, unlabeled: Any) -> Step:
     if np.ndim(y) != 1:
-        raise ValueError("y must be one column of classes: DaskCLGC does not support soft labels.")
+        raise InputError("y must be one column of classes: DaskCLGC does not support soft labels.")
     labels = read_labels(y, unlabeled)
     check_classes(len(labels.classes))
     return Step(labels, note=(labels.n_rows, labels.classes, labels.counts))
@@ -117,7 +118,7 @@ def _check(values: Any, first: int, labels: Inbox, is_graph: bool) -> Step:
     if not len(codes):
         return Step(Block(first, None, codes))
     if sparse.issparse(values) and not is_graph:
-        raise ValueError(
+        raise InputError(
             "DaskCLGC does not support a sparse X. Make it dense, say by TruncatedSVD."
         )
     values = check_matrix(values, 1, first)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ..solvers.blocks import product, ratio, scaled, with_entries
+from ..linalg.blocks import product, ratio, scaled, with_entries
 from ..solvers.hierarchy import COARSEST, Level, build_levels
 from ..solvers.iterative import needs_krylov, step_precision, unit_scale
 from ..system import Array, Laplacian

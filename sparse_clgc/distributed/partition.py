@@ -7,8 +7,8 @@ from itertools import count
 import numpy as np
 from scipy import sparse
 
-from ..graph.exact import exact_neighbors
 from ..graph.ordering import leading_axes
+from ..graph.search.exact import exact_neighbors
 from ..graph.space import Space
 from ..system import Array
 from .steps import bounds_of

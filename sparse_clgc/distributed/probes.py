@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..graph.exact import empty_lists, exact_neighbors, select_nearest
+from ..graph.neighbors import empty_lists, select_nearest
+from ..graph.search.exact import exact_neighbors
 from ..graph.space import Space
 from ..system import Array
 from .homes import Home, Layout

@@ -5,7 +5,7 @@ from itertools import zip_longest
 import numpy as np
 
 from ..graph import kernels
-from ..solvers.blocks import arrays
+from ..linalg.blocks import arrays
 from ..system import Array
 from .cluster import Round
 from .shards import Shard, ShardedGraph, entries_outside

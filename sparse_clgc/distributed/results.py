@@ -29,11 +29,9 @@ class Answers:
     given: Array
 
 
-def in_user_order(
-    shards: Round, scores: Round, parts: Round, bounds: Array, n_classes: int
-) -> Round:
+def in_user_order(shards: Round, parts: Round, bounds: Array, n_classes: int) -> Round:
     """`Answers` for each block. It waits for them, so that a failure is the fit's."""
-    inboxes = shards.then(_send, scores, parts, bounds=bounds).inboxes(len(bounds) - 1)
+    inboxes = shards.then(_send, parts, bounds=bounds).inboxes(len(bounds) - 1)
     answers = shards.cluster.start(_collect, np.diff(bounds).tolist(), inboxes, n_classes=n_classes)
     del inboxes
     shards.cluster.wait(answers.futures)
@@ -59,12 +57,11 @@ def fitted_arrays(answers: Round, bounds: Array, classes: Array) -> dict[str, da
     }
 
 
-def _send(shard: Shard, scores: tuple[Array, float], part: Part, bounds: Array) -> Step:
-    centred, offset = scores
+def _send(shard: Shard, part: Part, bounds: Array) -> Step:
     return Step(
         mail={
             to: (
-                shard.ids[at] - bounds[to], centred[at] + offset, part.values[at],
+                shard.ids[at] - bounds[to], part.scores[at], part.values[at],
                 part.confidence[at], part.reached[at], shard.codes[at] >= 0,
             )
             for to, at in by_owner(shard.ids, bounds).items()

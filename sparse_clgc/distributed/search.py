@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.approximate import recall_of, warn_if_low
-from ..graph.exact import select_nearest
-from ..graph.neighbors import Neighbors, search_points
+from ..graph.neighbors import Neighbors, select_nearest
+from ..graph.search import search_points
+from ..graph.search.approximate import recall_of, warn_if_low
+from ..graph.search.protocol import Search
 from ..graph.space import Space
 from ..graph.weights import as_matrix, edge_weights, paper_bandwidth, radii
 from ..runtime.threads import kernel_threads, row_slices
@@ -18,10 +19,6 @@ from .partition import Cut, Overlap, calibrate, cells_of
 from .probes import Probes, rows_by_shard
 from .shards import Rows
 from .steps import Inbox, Step, bounds_of, by_owner
-
-# Lower than on one machine: the merge adds to the recall, and all shards would wait for the one
-# whose small sample was unlucky.
-_GOOD_RECALL = 0.965
 
 
 @dataclass(frozen=True)
@@ -63,14 +60,14 @@ def _visit(home: Home, first: int, tree: Cut | int, overlap: Overlap) -> Step:
 
 
 def _search(
-    home: Home, first: int, guests: Inbox, space: Space, k: int, search: str, seed: int,
+    home: Home, first: int, guests: Inbox, space: Space, k: int, search: Search, seed: int,
     threads: int,
 ) -> Step:  # fmt: skip
     parts = [(first + np.arange(len(home.ids)), home.points), *guests.values()]
     positions, points = map(np.concatenate, zip(*parts))
     # One search runs at a time in a process, so it takes all the worker's threads.
     with kernel_threads(threads):
-        found = search_points(space, points, k, search, seed, _GOOD_RECALL)
+        found = search_points(space, points, k, search, seed)
     indices = np.append(positions, -1).astype(np.int32)[found.indices]
     cuts = bounds_of(len(some) for some, _ in parts)
     own, *theirs = (

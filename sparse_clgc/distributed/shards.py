@@ -50,6 +50,7 @@ class Border:
 class Shard:
     number: int
     ids: Array  # the user's row numbers
+    keys: Array  # `Part.keys`: for a given W the ids, and else positions, which no order changes
     codes: Array  # each row's class, or -1
     weights: sparse.csr_array  # its columns are the shard's rows, and then its ghosts
     border: Border
@@ -65,7 +66,6 @@ class ShardedGraph:
     routes: Routes
     n_rows: int
     n_ghosts: int
-    heaviest: float
 
     def exchange(self, sent: Round) -> Any:
         """Inboxes for a round whose mail is `Border.mail`."""
@@ -79,7 +79,7 @@ def join(rows: Round, bounds: Array, given: bool) -> ShardedGraph:
     routes, ghosts, loops, skews, heaviest = zip(*shards.notes)
     if given:
         note_repairs(sum(loops), max(skews), max(heaviest))
-    return ShardedGraph(shards, routes, int(bounds[-1]), sum(ghosts), max(heaviest))
+    return ShardedGraph(shards, routes, int(bounds[-1]), sum(ghosts))
 
 
 def entries_outside(matrix: sparse.csr_array, first: int, last: int) -> tuple[Array, Array, Array]:
@@ -123,5 +123,7 @@ def _assemble(own: Rows, inbox: Inbox, bounds: Array, given: bool) -> Step:
     entries = (outer.data, (rank[outer.row], columns.astype(np.int32)))
     inner = permuted(inner, order)
     weights = sparse.hstack([inner, sparse.csr_array(entries, (len(rank), len(ghosts)))], "csr")
-    shard = Shard(own.number, own.ids[order], own.codes[order], weights, Border(sends, len(ghosts)))
+    ids = own.ids[order]
+    keys = ids if given else first + order
+    shard = Shard(own.number, ids, keys, own.codes[order], weights, Border(sends, len(ghosts)))
     return Step(shard, note=(list(sends), len(ghosts), loops, skew, weights.data.max(initial=0)))

@@ -12,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..decision.rules import totals
-from ..solvers.batches import worst_history
-from ..solvers.blocks import (
+from ..decision.table import totals
+from ..linalg.blocks import (
     column_batches,
     combine,
     dot,
@@ -26,9 +25,10 @@ from ..solvers.blocks import (
     row_peaks,
     with_entries,
 )
+from ..solvers.batches import worst_history
 from ..solvers.cycle import Cycle
 from ..solvers.iterative import converge
-from ..system import Array, Solution
+from ..system import Array, Solution, Status
 from .cluster import Round
 from .operators import MakeLaplacian, Operator, Projection, set_up
 from .shards import ShardedGraph
@@ -77,7 +77,8 @@ class ShardedSolver:
             batches.append(run.result())
             del run
         solved = batches[0].then(_side_by_side, *batches[1:])
-        return solved, Solution(np.empty(0), residuals, residuals, len(history), history)
+        status = Status.of(residuals.max(), self.tol, len(history) >= self.max_iter)
+        return solved, Solution(np.empty(0), residuals, residuals, len(history), history, status)
 
 
 class _Run:

@@ -9,6 +9,7 @@ import numpy as np
 from dask.sizeof import sizeof
 from scipy import sparse
 
+from ..runtime.errors import InputError
 from ..system import Array
 
 Inbox = Mapping[int, Any]  # parcels by their sender's number, in rising order
@@ -35,14 +36,14 @@ def _bytes(value: Any) -> int:
 
 
 def reporting_bad_input(task: Callable[..., Step]) -> Callable[..., Step]:
-    """Raise the task's ValueError on the client alone, without a trace in the worker's log."""
+    """Raise the task's InputError on the client alone, without a trace in the worker's log."""
 
     @wraps(task)
     def run(*args: Any, **constants: Any) -> Step:
         try:
             return task(*args, **constants)
-        except ValueError as error:
-            return Step(note=ValueError(str(error)))
+        except InputError as error:
+            return Step(note=InputError(str(error)))
 
     return run
 

@@ -1,85 +1,48 @@
-"""`build_graph`: X to neighbours to W."""
+"""From a checked X to neighbours to W."""
 
-from typing import Any
-
-import numpy as np
-from sklearn.utils import check_random_state
-
-from ..runtime.messages import recording, stage
-from ..runtime.parameters import check_parameters
-from ..runtime.threads import using_threads
-from .exact import LIBRARY_METRICS
-from .features import check_matrix
-from .graph import Graph
-from .neighbors import Neighbors, find_neighbors, listed_neighbors
+from ..runtime.errors import InputError
+from ..runtime.messages import stage
+from ..system import Matrix
+from .neighbors import Neighbors, listed_neighbors
+from .search import find_neighbors
+from .search.exact import LIBRARY_METRICS
 from .space import Space
+from .weighted import GraphOptions, WeightedGraph
 from .weights import given_weights, neighbor_weights
 
 
-def build_graph(
-    X: Any,
-    *,
-    n_neighbors: int = 10,
-    metric: str = "euclidean",
-    affinity: str = "local",
-    neighbors: str = "auto",
-    n_jobs: int | None = -1,
-    random_state: Any = 0,
-    verbose: int = 0,
-) -> Graph:
-    """Join each row to its nearest rows, once, for any number of fits.
-
-    X is dense or sparse, n_rows × n_features; or n_rows × n_rows if `metric` or `affinity`
-    is "precomputed". The parameters are those of `CLGC`.
-
-    >>> build_graph([[0.0], [1.0], [3.0], [7.0]], n_neighbors=1)
-    Graph(4 rows, 3 edges, affinity='local')
-    """
-    check_parameters(
-        n_neighbors=n_neighbors, metric=metric, affinity=affinity, neighbors=neighbors,
-        n_jobs=n_jobs, verbose=verbose,
-    )  # fmt: skip
-    with using_threads(n_jobs), recording(verbose):
-        return graph_of(check_matrix(X), n_neighbors, metric, affinity, neighbors, random_state)
-
-
-def graph_of(X: Any, k: int, metric: str, affinity: str, search: str, random_state: Any) -> Graph:
-    """`build_graph` for an X that has been checked."""
-    if "precomputed" in (metric, affinity):
+def graph_of(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
+    if options.precomputed:
         check_square(*X.shape)
-    if affinity == "precomputed":
+    if options.affinity == "precomputed":
         with stage("graph"):
-            return Graph._from_weights(k, metric, affinity, None, given_weights(X))
+            return WeightedGraph.of(options, None, given_weights(X))
     with stage("neighbors"):
-        kept = min(k, X.shape[0] - 1)
-        if metric == "precomputed":
-            found = listed_neighbors(X, kept)
+        k = min(options.n_neighbors, X.shape[0] - 1)
+        if options.metric == "precomputed":
+            lists = listed_neighbors(X, k)
         else:
-            found = find_neighbors(_space(X, metric), X, kept, search, seed_of(random_state))
-    return graph_from_neighbors(found, k, metric, affinity)
+            lists = find_neighbors(_space(X, options.metric), X, k, options.neighbors, seed)
+    return graph_from_neighbors(lists, options)
+
+
+def graph_from_neighbors(lists: Neighbors, options: GraphOptions) -> WeightedGraph:
+    with stage("graph"):
+        return WeightedGraph.of(options, lists, neighbor_weights(lists, options.affinity))
 
 
 def check_square(n_rows: int, n_columns: int) -> None:
     if n_rows != n_columns:
-        raise ValueError(
+        raise InputError(
             f"A precomputed X must be square, and this one is {n_rows} × {n_columns}. "
             "For features, leave metric and affinity at their defaults."
         )
 
 
-def graph_from_neighbors(found: Neighbors, k: int, metric: str, affinity: str) -> Graph:
-    with stage("graph"):
-        return Graph._from_weights(k, metric, affinity, found, neighbor_weights(found, affinity))
-
-
-def seed_of(random_state: Any) -> int:
-    return int(check_random_state(random_state).randint(np.iinfo(np.int32).max))
-
-
-def _space(X: Any, metric: str) -> Space:
+def _space(X: Matrix, metric: str) -> Space:
     space = Space.of(X, metric)
     if not space.euclidean and metric not in LIBRARY_METRICS:
-        from .descent import distance_function
+        from .search.descent import distance_function
 
-        distance_function(metric)
+        distance_function(metric)  # refuses an unknown name before the search
     return space

@@ -4,15 +4,16 @@ import numpy as np
 
 from ..solvers import prepare
 from ..system import Array, System
-from .graph import Graph
-from .laplacian import sharpened_laplacian
+from .laplacian import make_laplacian
+from .weighted import WeightedGraph
 
 _BATCHES, _WIDTH = 8, 16
 
 
-def diffusion_embedding(graph: Graph, eta: float, rows: Array, seed: int) -> Array:
+def diffusion_embedding(graph: WeightedGraph, eta: float, rows: Array, seed: int) -> Array:
     """Random noise, smoothed twice as labels are, at `rows`; each is scaled to unit length."""
-    laplacian, rng = sharpened_laplacian(graph, max(eta, 1 + 1e-6)), np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
+    laplacian = make_laplacian(graph, "unnormalized", max(eta, 1 + 1e-6))
     mass = laplacian.diagonal[laplacian.rank]
     solver = prepare(System(laplacian, 1.0 * (mass == 0)), "amg", 1e-2, 100)
 

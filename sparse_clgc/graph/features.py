@@ -7,15 +7,19 @@ from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_array
 
+from ..runtime.errors import InputError, as_input_error
 from ..runtime.threads import over_slices, row_slices
 from ..system import Array
 
 
 def check_matrix(X: Any, min_rows: int = 2, first_row: int = 0) -> Any:
     """X as a numeric array or a canonical CSR array, copied only where it must be."""
-    X = check_array(X, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=min_rows)
-    if X.dtype.kind not in "biuf":
-        X = X.astype(np.float64)
+    with as_input_error():
+        X = check_array(
+            X, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=min_rows
+        )
+        if X.dtype.kind not in "biuf":
+            X = X.astype(np.float64)
     if sparse.issparse(X):
         X = sparse.csr_array(X)
         if not X.has_canonical_format:
@@ -32,7 +36,7 @@ def check_matrix(X: Any, min_rows: int = 2, first_row: int = 0) -> Any:
 
 
 def refuse_entries(X: Any, is_bad: Any, problem: str, cure: str, first_row: int = 0) -> None:
-    """Raise a ValueError that names the first entry for which `is_bad`."""
+    """Raise an InputError that names the first entry for which `is_bad`."""
     if sparse.issparse(X):
         entries = np.flatnonzero(is_bad(X.data))
         if not len(entries):
@@ -44,7 +48,7 @@ def refuse_entries(X: Any, is_bad: Any, problem: str, cure: str, first_row: int 
             return
         row = rows.argmax()
         column = is_bad(X[row]).argmax()
-    raise ValueError(
+    raise InputError(
         f"{problem}: row {first_row + row}, column {column} is {X[row, column]}. {cure}"
     )
 

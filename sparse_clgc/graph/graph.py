@@ -1,17 +1,17 @@
-"""The `Graph` record."""
+"""`Graph` and `build_graph`: what users see of a graph."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
-import numpy as np
 from scipy import sparse
 
 from ..runtime.archive import PathLike, write_archive
-from ..system import Array, inverse_permutation
-from .neighbors import Neighbors
-from .ordering import locality_order, permuted
-from .space import Space
+from ..runtime.messages import recording
+from ..runtime.parameters import check_parameters, seed_of
+from ..runtime.threads import using_threads
+from .build import graph_of
+from .features import check_matrix
+from .weighted import GraphOptions, WeightedGraph
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,83 +29,69 @@ class Graph:
         The share of true neighbours found, estimated on a sample; None if none were searched.
     """
 
-    n_neighbors: int
-    metric: str
-    affinity: str
-    _found: Neighbors | None
-    _weights: sparse.csr_array  # in locality order
-    _order: Array
-
-    @classmethod
-    def _from_weights(
-        cls, k: int, metric: str, affinity: str, found: Neighbors | None, weights: sparse.csr_array
-    ) -> "Graph":
-        order = locality_order(weights)
-        return cls(k, metric, affinity, found, permuted(weights, order), order)
+    _inner: WeightedGraph
 
     def save(self, path: PathLike) -> None:
         """Write the graph to one .npz file that `load` reads."""
-        write_archive(path, {"kind": "Graph", "graph": self._content()})
-
-    def _content(self) -> dict[str, Any]:
-        found = self._found
-        return {
-            "n_neighbors": self.n_neighbors,
-            "metric": self.metric,
-            "affinity": self.affinity,
-            "weights": self._weights,
-            "order": self._order,
-            "neighbors": found and {**vars(found), "space": found.space and vars(found.space)},
-        }
-
-    @classmethod
-    def _from_content(cls, content: dict[str, Any]) -> "Graph":
-        found, weights, order = content["neighbors"], content["weights"], content["order"]
-        if found:
-            found = Neighbors(**{**found, "space": found["space"] and Space(**found["space"])})
-        n_rows = len(order)
-        # The kernels do not check indices.
-        sound = weights.shape == (n_rows, n_rows) and (np.sort(order) == np.arange(n_rows)).all()
-        if found:
-            sound &= len(found.indices) == n_rows and found.indices.shape == found.distances.shape
-            sound &= found.indices.min() >= -1 and found.indices.max() < n_rows
-        if not sound:
-            raise ValueError("the parts of its graph do not match")
-        return cls(
-            content["n_neighbors"], content["metric"], content["affinity"], found, weights, order
-        )
-
-    def _check_features(self, X: Any) -> None:
-        center = np.shape(self._found.space.center) if self._found and self._found.space else ()
-        if X.shape[0] != self.n_rows or center not in ((), X.shape[1:]):
-            raise ValueError(f"{self!r} was not built from this X, of shape {X.shape}.")
+        write_archive(path, {"kind": "Graph", "graph": self._inner.content()})
 
     @property
     def weights(self) -> sparse.csr_array:
-        weights = permuted(self._weights, self._rank)
-        weights.sort_indices()
-        return weights
+        return self._inner.in_user_order()
 
     @property
     def n_rows(self) -> int:
-        return len(self._order)
+        return self._inner.n_rows
+
+    @property
+    def n_neighbors(self) -> int:
+        return self._inner.options.n_neighbors
+
+    @property
+    def metric(self) -> str:
+        return self._inner.options.metric
+
+    @property
+    def affinity(self) -> str:
+        return self._inner.options.affinity
 
     @property
     def neighbors(self) -> str:
-        return self._found.search if self._found else "precomputed"
+        return self._inner.options.neighbors
 
     @property
     def recall(self) -> float | None:
-        return self._found.recall if self._found else None
-
-    @cached_property
-    def _rank(self) -> Array:
-        return inverse_permutation(self._order)
-
-    @cached_property
-    def _degree(self) -> Array:
-        return self._weights @ np.ones(self.n_rows)
+        return self._inner.recall
 
     def __repr__(self) -> str:
-        edges = self._weights.nnz // 2
+        edges = self._inner.weights.nnz // 2
         return f"Graph({self.n_rows:,} rows, {edges:,} edges, affinity={self.affinity!r})"
+
+
+def unwrap(graph: Graph) -> WeightedGraph:
+    return graph._inner  # noqa: SLF001
+
+
+def build_graph(
+    X: Any,
+    *,
+    n_neighbors: int = 10,
+    metric: str = "euclidean",
+    affinity: str = "local",
+    neighbors: str = "auto",
+    n_jobs: int | None = -1,
+    random_state: Any = 0,
+    verbose: int = 0,
+) -> Graph:
+    """Join each row to its nearest rows, once, for any number of fits.
+
+    X is dense or sparse, n_rows × n_features; or n_rows × n_rows if `metric` or `affinity`
+    is "precomputed". The parameters are those of `CLGC`.
+
+    >>> build_graph([[0.0], [1.0], [3.0], [7.0]], n_neighbors=1)
+    Graph(4 rows, 3 edges, affinity='local')
+    """
+    options = GraphOptions(n_neighbors, metric, affinity, neighbors)
+    check_parameters(**vars(options), n_jobs=n_jobs, random_state=random_state, verbose=verbose)
+    with using_threads(n_jobs), recording(verbose):
+        return Graph(graph_of(check_matrix(X), options, seed_of(random_state)))

@@ -1,117 +1,122 @@
 """The neighbours of new rows among the rows of a graph."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..runtime.threads import over_rows
-from ..solvers.blocks import arrays
-from ..system import Array
-from . import kernels
-from .exact import empty_lists, exact_neighbors, select_nearest
-from .graph import Graph
-from .neighbors import Neighbors, find_neighbors, precision
-from .space import Space, fingerprints
+from ..runtime.errors import InputError
+from ..runtime.messages import stage
+from ..runtime.threads import over_slices
+from ..system import Array, Matrix
+from .build import graph_from_neighbors, graph_of
+from .neighbors import Neighbors, merged
+from .search import EXACT, SEARCHES, choose_search, find_neighbors
+from .search.exact import paired_distances
+from .search.protocol import Corpus
+from .space import Space, as_dense, fingerprints
+from .weighted import WeightedGraph
+from .weights import radii
 
-_ENTRY_POINTS = 8
+# Other metrics are measured a pair at a time, so only this many rows are checked under them.
+_CHECKED_ROWS = 500
 
 
 class Index:
-    """A graph with the features it was built from. All else is derived, and is not pickled.
+    """A graph with the features it was built from. All else is derived, and is not pickled."""
 
-    An approximate graph is searched by walking it, which needs no compilation of pynndescent's
-    query code, and gives the same answer in every process.
-    """
-
-    def __init__(self, graph: Graph, features: Any) -> None:
-        assert graph._found and graph._found.space
-        self.graph, self.features = graph, features
-        self.found: Neighbors = graph._found
-        self.space: Space = graph._found.space
+    def __init__(self, graph: WeightedGraph, features: Matrix) -> None:
+        assert graph.lists and graph.lists.space
+        self.graph = graph
+        self.features = features
+        self.lists: Neighbors = graph.lists
+        self.space: Space = graph.lists.space
+        self.search = SEARCHES[graph.lists.search]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Index, (self.graph, self.features)
 
-    def embed(self, X: Any) -> Any:
-        return self.space.embed(X, precision(self.found.search))
+    def embed(self, X: Matrix) -> Matrix:
+        return self.space.embed(X, self.search.precision)
 
     @cached_property
-    def _placed(self) -> tuple[Any, Array]:
-        """The points, and the rows of those that can be anyone's neighbour."""
-        points = self.embed(self.features)
-        return points, np.flatnonzero(self.space.has_direction(points)).astype(np.int32)
+    def corpus(self) -> Corpus:
+        return Corpus(self.space, self.embed(self.features), self.graph)
+
+    @cached_property
+    def radius(self) -> Array:
+        return radii(self.lists.distances)
 
     @cached_property
     def _hashes(self) -> tuple[Array, Array]:
-        hashes = fingerprints(self._placed[0])
+        hashes = fingerprints(self.corpus.points)
         return hashes, np.argsort(hashes, kind="stable")
 
-    def equal_rows(self, queries: Any) -> Array:
+    def check_shape(self) -> None:
+        shape = self.features.shape
+        if shape[0] != self.graph.n_rows or np.shape(self.space.center) not in ((), shape[1:]):
+            raise InputError(
+                f"The Graph, of {self.graph.n_rows:,} rows, was not built from this X, of shape "
+                f"{shape}. Build it again, or leave it out."
+            )
+
+    def check_rows(self) -> None:
+        """Refuse features in which a row is not as far from its last neighbour as is listed."""
+        self.check_shape()
+        rows = np.flatnonzero(self.lists.indices[:, -1] >= 0)
+        if not self.space.euclidean:
+            rows = rows[:: 1 + len(rows) // _CHECKED_ROWS]
+
+        def differing(some: slice) -> Array:
+            own = rows[some]
+            left = self.embed(self.features[own])
+            right = self.embed(self.features[self.lists.indices[own, -1]])
+            measured = paired_distances(self.space, left, right)
+            return own[~np.isclose(measured, self.lists.distances[own, -1], 1e-3, 1e-5)]
+
+        width = self.features.shape[1] if self.space.dense else 100
+        wrong = np.concatenate([rows[:0], *over_slices(differing, len(rows), width)])
+        if len(wrong):
+            raise InputError(
+                f"The Graph was not built from this X: row {wrong[0]} is not where the Graph has "
+                "it. Were the rows reordered, changed or rescaled? Build the Graph again."
+            )
+
+    def equal_rows(self, queries: Matrix) -> Array:
         """For each query, a row of the graph that is the same point, or -1."""
-        (hashes, order), wanted = self._hashes, fingerprints(queries)
+        hashes, order = self._hashes
+        wanted = fingerprints(queries)
         if np.array_equal(hashes, wanted):
             return np.arange(len(hashes))
         rows = order[np.searchsorted(hashes, wanted, sorter=order).clip(max=len(order) - 1)]
         return np.where(hashes[rows] == wanted, rows, -1)
 
-    def search(self, queries: Any, k: int) -> Neighbors:
-        points, rows = self._placed
-        if self.found.search == "approximate" and self.space.euclidean and self.space.dense:
-            indices, distances = self._walk(queries, k)
-        else:
-            indices, distances = self._among(rows, queries, k)
-        aimless = ~self.space.has_direction(queries)
-        indices[aimless], distances[aimless] = -1, np.inf
-        return Neighbors(indices, distances, self.found.search, None, self.space)
+    def nearest(self, queries: Matrix) -> Neighbors:
+        indices, distances = self.search.query(self.corpus, queries, self.lists.indices.shape[1])
+        return replace(self.lists, indices=indices, distances=distances)
 
-    def _among(self, rows: Array, queries: Any, k: int) -> tuple[Array, Array]:
-        points = self._placed[0]
-        points = points if len(rows) == points.shape[0] else points[rows]
-        indices, distances = exact_neighbors(self.space, points, queries, k)
-        return np.append(rows, np.int32(-1))[indices], distances
-
-    def _walk(self, queries: Array, k: int) -> tuple[Array, Array]:
-        (points, rows), graph = self._placed, self.graph
-        count = min(len(rows), 4 * int(np.sqrt(len(rows))))
-        landmarks = rows[np.linspace(0, len(rows) - 1, count).astype(int)]
-        entries, _ = self._among(landmarks, queries, _ENTRY_POINTS)
-        lists = empty_lists(len(queries), k + 30, points.dtype)
-        over_rows(
-            kernels.walk_to_nearest, len(queries), *lists, queries, points, entries,
-            arrays(graph._weights)[:2], graph._order, graph._rank, grain=32,
-        )  # fmt: skip
-        return select_nearest(lists[0], self.space.neighbor_distances(lists[1]), k, None)
-
-    def extended(self, X: Any, seed: int) -> tuple[Neighbors, Any]:
-        """The neighbour lists and the features once the rows X have joined."""
-        n_old, queries = self.graph.n_rows, self.embed(X)
-        k = min(self.graph.n_neighbors, n_old + X.shape[0] - 1)
-        exact = self.found.search == "exact"
-        outward = self.search(queries, k if exact else 4 * k)
-        inward = find_neighbors(self.space, X, k, "exact" if exact else "auto", seed)
-        new = _merged(
-            outward.indices, outward.distances, inward.indices, inward.distances, n_old, k
-        )
-        if exact:
-            back = Index(self.graph, X).search(self._placed[0], k)
-            old = _merged(
-                self.found.indices, self.found.distances, back.indices, back.distances, n_old, k
-            )
-        else:
-            old = self.found.indices.copy(), self.found.distances.copy()
-            kernels.offer_back(*old, outward.indices, outward.distances, n_old)
+    def extended(self, X: Matrix, search: str, seed: int) -> "Index":
+        """With the rows X after the old ones. `search` is the user's `neighbors`."""
+        features = _stacked(self.features, X)
+        options = self.graph.options
+        n_old, k = self.lists.indices.shape
+        outgrown = self.search is EXACT and choose_search(self.space, features, search) is not EXACT
+        if outgrown or k < options.n_neighbors:
+            options = replace(options, neighbors=search if outgrown else options.neighbors)
+            return Index(graph_of(features, options, seed), features)
+        with stage("neighbors"):
+            before = self.lists.indices, self.lists.distances
+            old, outward = self.search.link(self.corpus, before, self.embed(X))
+            inward = find_neighbors(self.space, X, k, search, seed)
+            new = merged(outward, (inward.indices, inward.distances), n_old, k)
         indices, distances = (np.vstack(pair) for pair in zip(old, new))
-        found = Neighbors(indices, distances, self.found.search, self.found.recall, self.space)
-        if sparse.issparse(self.features):
-            return found, sparse.vstack([self.features, sparse.csr_array(X)], format="csr")
-        return found, np.vstack([self.features, X.toarray() if sparse.issparse(X) else X])
+        lists = replace(self.lists, indices=indices, distances=distances)
+        return Index(graph_from_neighbors(lists, options), features)
 
 
-def _merged(
-    old: Array, old_lengths: Array, new: Array, new_lengths: Array, first_new: int, k: int
-) -> tuple[Array, Array]:
-    candidates = np.hstack([old, np.where(new >= 0, new + first_new, new)])
-    lengths = np.hstack([old_lengths, new_lengths], dtype=old_lengths.dtype)
-    return select_nearest(candidates, lengths, k, None)
+def _stacked(old: Matrix, new: Matrix) -> Matrix:
+    if sparse.issparse(old):
+        return sparse.vstack([old, sparse.csr_array(new)], format="csr")
+    return np.vstack([old, as_dense(new)])

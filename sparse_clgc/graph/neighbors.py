@@ -1,21 +1,19 @@
-"""Each row's k nearest rows."""
+"""Lists of each row's k nearest rows."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
-from ..runtime.memory import release_pages
-from ..runtime.threads import row_slices
+from ..runtime.threads import over_rows, row_slices
 from ..system import Array
-from .approximate import GOOD_RECALL, approximate_neighbors, warn_if_low
-from .exact import empty_lists, exact_neighbors, select_nearest, suits_tree
+from . import kernels
 from .features import refuse_entries
-from .space import Space, fingerprints
+from .space import Space
 
-# Multiply-adds that an exact search may take: about what loading pynndescent costs.
-_EXACT_BUDGET = 1e11
+Lists = tuple[Array, Array]  # the `indices` and `distances` of `Neighbors`
 
 
 @dataclass(frozen=True)
@@ -29,104 +27,32 @@ class Neighbors:
     space: Space | None = None  # in whose unit the distances are
 
     def nearest(self, k: int) -> "Neighbors":
-        indices, distances = (part[:, :k].copy() for part in (self.indices, self.distances))
-        return replace(self, indices=indices, distances=distances)
+        indices = self.indices[:, :k].copy()
+        return replace(self, indices=indices, distances=self.distances[:, :k].copy())
 
 
-def choose_search(space: Space, X: Any) -> str:
-    n_rows, n_columns = X.shape
-    if suits_tree(space, X):
-        return "exact"
-    if space.dense:
-        # NN-descent compiles other metrics anew in every process, which takes a minute.
-        work = n_rows**2 * (n_columns + 50)
-    else:
-        # Sparse products only meet in shared columns, and sparse NN-descent is slow.
-        work = 5 * (np.square(np.unique_counts(X.indices).counts, dtype=float).sum() + n_rows**2)
-    return "exact" if work <= _EXACT_BUDGET else "approximate"
+def empty_lists(n_rows: int, k: int, dtype: DTypeLike) -> Lists:
+    return np.full((n_rows, k), -1, np.int32), np.full((n_rows, k), np.inf, dtype)
 
 
-def precision(search: str) -> type:
-    return np.float64 if search == "exact" else np.float32
+def select_nearest(candidates: Array, lengths: Array, k: int, skip: Array | None) -> Lists:
+    """The k nearest of each row's candidates, leaving out `skip[row]`."""
+    lists = empty_lists(len(candidates), k, lengths.dtype)
+    skip = np.full(len(candidates), -1, np.int32) if skip is None else skip.astype(np.int32)
+    over_rows(kernels.select_nearest, len(candidates), *lists, candidates, lengths, skip)
+    return lists
 
 
-def find_neighbors(space: Space, X: Any, k: int, search: str, seed: int) -> Neighbors:
-    search = choose_search(space, X) if search == "auto" else search
-    found = search_points(space, _points(space, X, search), k, search, seed)
-    assert found.recall is not None
-    warn_if_low(found.recall, 'Use neighbors="exact"')
-    return found
+def renumbered(indices: Array, rows: Array) -> Array:
+    """Positions among `rows` as row numbers. An empty slot stays -1."""
+    return np.append(rows, -1).astype(np.int32)[indices]
 
 
-def _points(space: Space, X: Any, search: str) -> Any:
-    points = space.embed(X, precision(search))
-    release_pages(X)
-    return points
-
-
-def searchable(space: Space, points: Any, k: int) -> tuple[Array, tuple[Array, Array]]:
-    """Which points take part in a search, and the `_crowds` that do not."""
-    crowds = _crowds(points, k)
-    searched = space.has_direction(points)
-    searched[crowds[0]] = False
-    return searched, crowds
-
-
-def search_points(
-    space: Space, points: Any, k: int, search: str, seed: int, good_recall: float = GOOD_RECALL
-) -> Neighbors:
-    """The neighbours of embedded points, which may be shuffled in place."""
-    searched, crowds = searchable(space, points, k)
-    rows = np.flatnonzero(searched)
-    if not searched.all():
-        points = points[rows]
-
-    recall = 1.0
-    if not len(rows):
-        indices, distances = empty_lists(0, k, points.dtype)
-    elif search == "exact" or len(rows) <= 4 * k + 50:
-        indices, distances = exact_neighbors(space, points, points, k, np.arange(len(rows)))
-    else:
-        indices, distances, recall = approximate_neighbors(space, points, k, seed, good_recall)
-    if searched.all():
-        return Neighbors(indices, distances, search, recall, space)
-
-    found = Neighbors(*empty_lists(len(searched), k, distances.dtype), search, recall, space)
-    found.indices[rows] = np.where(indices >= 0, rows[indices], -1)
-    found.distances[rows] = distances
-    copies, originals = (part[searched[crowds[1]]] for part in crowds)
-    _attach_copies(found, copies, originals)
-    return found
-
-
-def _crowds(points: Any, k: int) -> tuple[Array, Array]:
-    """The later copies of each point that occurs more than k times, and the first of each.
-
-    In a search, such copies would list only each other and become an island.
-    """
-    hashes = fingerprints(points)
-    ordered = np.sort(hashes)
-    crowded = np.unique(ordered[k:][ordered[k:] == ordered[:-k]])
-    rows = np.flatnonzero(np.isin(hashes, crowded))
-    rows = rows[np.argsort(hashes[rows], kind="stable")]
-    originals = rows[np.searchsorted(hashes[rows], hashes[rows])]
-    return rows[rows != originals], originals[rows != originals]
-
-
-def _attach_copies(found: Neighbors, copies: Array, originals: Array) -> None:
-    """Half a copy's list is other copies, and half the original's neighbours, near to far."""
-    k = found.indices.shape[1]
-    inside = max(1, k // 2)
-    outside = np.linspace(0, k - 1, k - inside).round().astype(int)
-    _, first, group, size = np.unique(
-        originals, return_index=True, return_inverse=True, return_counts=True
-    )
-    place = np.arange(len(copies)) - first[group]
-    ring = first[group, None] + (place[:, None] + np.arange(inside)) % size[group, None]
-    found.indices[copies] = np.hstack([copies[ring], found.indices[originals][:, outside]])
-    found.indices[copies, 0] = originals
-    found.distances[copies, :inside] = 0.0
-    found.distances[copies, inside:] = found.distances[originals][:, outside]
+def merged(old: Lists, new: Lists, first_new: int, k: int) -> Lists:
+    """The nearest of two lists a row. `new` counts its rows from `first_new`."""
+    candidates = np.hstack([old[0], np.where(new[0] >= 0, new[0] + first_new, -1)])
+    lengths = np.hstack([old[1], new[1]], dtype=old[1].dtype)
+    return select_nearest(candidates, lengths, k, None)
 
 
 def listed_neighbors(distances: Any, k: int, skip_diagonal: bool = True) -> Neighbors:

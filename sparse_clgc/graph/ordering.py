@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from ..solvers.blocks import arrays
+from ..linalg.blocks import arrays
+from ..runtime.errors import InputError
 from ..system import Array, inverse_permutation
 from . import kernels
 
@@ -41,7 +42,7 @@ def permuted(matrix: sparse.csr_array, order: Array) -> sparse.csr_array:
 
 def locality_order(weights: sparse.csr_array) -> Array:
     if weights.nnz > MAX_EDGES:
-        raise ValueError(
+        raise InputError(
             f"The graph has {weights.nnz:,} entries, and the limit is {MAX_EDGES:,}. "
             "Use fewer neighbours."
         )

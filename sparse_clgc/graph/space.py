@@ -113,7 +113,11 @@ class Space:
 
 
 def _densify(rows: Any) -> Array:
-    return np.array(rows.toarray() if sparse.issparse(rows) else rows, np.float64)
+    return np.array(as_dense(rows), np.float64)
+
+
+def as_dense(rows: Any) -> Array:
+    return rows.toarray() if sparse.issparse(rows) else rows
 
 
 def squared_norms(points: Any) -> Array:

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ..runtime.errors import InputError
 from ..system import Array
 from .dataset import Dataset, Request, loosely, some
 
@@ -37,9 +38,9 @@ def find_columns(names: list[str], wanted: list[str], source: str) -> list[int]:
         loose[loosely(name)].append(place)
     found = [exact.get(name) or loose.get(loosely(name), []) for name in wanted]
     if missing := [name for name, places in zip(wanted, found) if not places]:
-        raise ValueError(f"{source} has no column {some(missing)}. It has {some(names, 20)}.")
+        raise InputError(f"{source} has no column {some(missing)}. It has {some(names, 20)}.")
     if twice := [name for name, places in zip(wanted, found) if len(places) > 1]:
-        raise ValueError(f"{source} has more than one column called {some(twice)}. Rename one.")
+        raise InputError(f"{source} has more than one column called {some(twice)}. Rename one.")
     return [places[0] for places in found]
 
 
@@ -63,12 +64,12 @@ def read_features(table: Table, request: Request, need_ids: bool) -> Dataset:
             table.notes.append(f"ids are from the column {table.names[free[0]]!r}")
     taken |= set(texts.values())
     if clash := [table.names[place] for place in chosen if place in texts.values()]:
-        raise ValueError(f"The column {some(clash)} cannot be a feature and an id, label or group.")
+        raise InputError(f"The column {some(clash)} cannot be a feature and an id, label or group.")
     unused = [] if chosen else sorted({*table.index_columns, *called_id} - taken)
     numbers = [c for c in chosen or range(len(table.names)) if c not in taken and c not in unused]
     find([table.names[place] for place in numbers])  # predict matches by name: no repeats
     if not numbers:
-        raise ValueError(
+        raise InputError(
             f"{table.source} has no feature columns, only {some(table.names)}. "
             "If it is an edge list, pass --edges."
         )
@@ -89,7 +90,7 @@ def _refuse_totals(X: Array, source: str) -> None:
         return
     sums = X[:-1].sum(axis=0, dtype=np.float64)
     if (np.abs(sums) > 3 * np.abs(X[-10:-1]).max(axis=0)).any() and np.allclose(X[-1], sums, 1e-3):
-        raise ValueError(f"The last row of {source} is the total of the others. Remove it.")
+        raise InputError(f"The last row of {source} is the total of the others. Remove it.")
 
 
 def _without_counters(data: Dataset) -> Dataset:

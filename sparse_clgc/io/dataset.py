@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..limits import MAX_COLUMNS
+from ..runtime.errors import InputError
 from ..runtime.memory import ensure_memory
 
 
@@ -57,7 +58,7 @@ def some(names: Any, most: int = 8) -> str:
 def check_shape(source: str, n_rows: int, n_columns: int, itemsize: int = 8) -> None:
     """Refuse a dense table before it is allocated."""
     if n_columns > MAX_COLUMNS:
-        raise ValueError(
+        raise InputError(
             f"{source} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. Is it "
             "transposed? Rows must be the things to label. Wider data must be sparse."
         )

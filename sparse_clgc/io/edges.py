@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from ..runtime.errors import InputError
 from .columns import Table, find_columns
 from .dataset import Dataset, Request, loosely, some
 from .label_cells import is_plain_integer
@@ -26,16 +27,16 @@ def read_edges(table: Table, request: Request) -> Dataset:
     if undecided and not any(
         end in column[1:] for end in (sources[0], targets[0]) for column in (sources, targets)
     ):
-        raise ValueError(
+        raise InputError(
             f"{table.source} starts with {sources[0]!r} and {targets[0]!r}, which occur in no "
             "other edge: it is ambiguous whether they are a header. Pass --header or --no-header."
         )
     weights = values[:, 0] if weight else np.ones(len(sources))
     for place in [column.index("") for column in (sources, targets) if "" in column]:
-        raise ValueError(f"{table.source}, edge {place + 1}: one end is empty. Remove the line.")
+        raise InputError(f"{table.source}, edge {place + 1}: one end is empty. Remove the line.")
     if len(negative := np.flatnonzero(weights < 0)):
         place = negative[0]
-        raise ValueError(
+        raise InputError(
             f"{table.source}, edge {place + 1} ({sources[place]!r} to {targets[place]!r}): the "
             f"weight {weights[place]:g} is negative. Weights are similarities, from 0 up."
         )
@@ -91,7 +92,7 @@ def _choose_columns(table: Table, request: Request) -> tuple[list[int], list[int
         elif len(ends) == 2:
             usable = ends + [place for place in usable if place not in ends]
     if len(usable) not in (2, 3):
-        raise ValueError(
+        raise InputError(
             f"An edge list needs two columns of ids and may have one of weights; {table.source} "
             f"has {some(names)}. Name them with --columns source,target or source,target,weight."
         )

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from ..runtime.errors import InputError
 from ..runtime.memory import ensure_memory
 from ..runtime.messages import require
 from .dataset import Request, some
@@ -25,13 +26,13 @@ def open_sheet(path: Path, source: str, request: Request) -> Iterator[RecordTabl
             with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
                 titles = [sheet.title for sheet in book.worksheets]
                 if (title := request.sheet or titles[0]) not in titles:
-                    raise ValueError(f"{source} has no sheet {title!r}. It has {some(titles)}.")
+                    raise InputError(f"{source} has no sheet {title!r}. It has {some(titles)}.")
                 table = RecordTable(source, _records(book[title]), request, "\t")
                 if len(titles) > 1:
                     table.notes.append(f"read the sheet {title!r} (--sheet picks another)")
                 yield table
     except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
-        raise ValueError(f"{source} is not an xlsx workbook, or is damaged ({error}).") from None
+        raise InputError(f"{source} is not an xlsx workbook, or is damaged ({error}).") from None
 
 
 def _records(sheet: Any) -> Iterator[Record]:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..runtime.errors import InputError
+
 _OUR_PART = re.compile(r"labels-\d+\.parquet")
 _SINGLE_FILES = (".csv", ".tsv", ".gz", ".h5ad", ".xlsx", ".npy", ".npz", ".json")
 
@@ -21,7 +23,7 @@ def list_parts(name: str) -> list[Path]:
     ]  # fmt: skip
     parts = [path for path in found if path.suffix.lower() in (".parquet", ".parq", ".pq", "")]
     if not parts:
-        raise ValueError(
+        raise InputError(
             f"{name} has no .parquet files. On a cluster, the input is a folder of them: "
             "convert it, or leave out --workers and --scheduler."
         )
@@ -36,13 +38,13 @@ def check_output_folder(name: str, source: str) -> None:
     """Refuse, before any work, what could not be written or would destroy something."""
     folder = Path(name).resolve()
     if folder.is_relative_to(Path(source).resolve()) or Path(source).resolve().parent == folder:
-        raise ValueError(f"{name} would mix the labels with the input. Choose another folder.")
+        raise InputError(f"{name} would mix the labels with the input. Choose another folder.")
     if folder.suffix.lower() in _SINGLE_FILES or (folder.exists() and not folder.is_dir()):
-        raise ValueError(f"-o {name}: on a cluster, the output is a folder of Parquet files.")
+        raise InputError(f"-o {name}: on a cluster, the output is a folder of Parquet files.")
     if folder.exists() and not all(_OUR_PART.fullmatch(path.name) for path in folder.iterdir()):
-        raise ValueError(f"{name} holds other files than earlier labels. Choose another folder.")
+        raise InputError(f"{name} holds other files than earlier labels. Choose another folder.")
     if not os.access(folder.parent, os.W_OK):
-        raise ValueError(f"{name} cannot be written: its parent folder is missing or read-only.")
+        raise InputError(f"{name} cannot be written: its parent folder is missing or read-only.")
 
 
 @contextmanager

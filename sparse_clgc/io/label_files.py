@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from ..runtime.errors import InputError
 from ..runtime.npz import read_npy
 from .columns import Table, find_columns
 from .dataset import Dataset, Request, loosely, some
@@ -37,7 +38,7 @@ def mentioned_cells(name: str, request: Request) -> set[str]:
     with open_source(name) as source:
         if source.kind != "npy" and (found := with_table(source, own, cells)):
             return found
-    raise ValueError(f"On a cluster, {name} needs two columns: id, or row number, and label.")
+    raise InputError(f"On a cluster, {name} needs two columns: id, or row number, and label.")
 
 
 def _single_column(lines: Iterator[str]) -> list[str] | None:
@@ -61,7 +62,7 @@ def _by_position(cells: list[str], source: Source, data: Dataset) -> list[str]:
     if named or (len(cells) == n_rows + 1 and cells[0] not in cells[1:] and cells[-1].strip()):
         cells = cells[1:]
     if len(cells) < n_rows or any(map(str.strip, cells[n_rows:])) or data.is_graph and data.ids:
-        raise ValueError(
+        raise InputError(
             f"{source.name} has one column of {len(cells):,} labels for {n_rows:,} rows. Give it "
             "two columns, id and label; or, for features, one line for each row."
         )
@@ -82,19 +83,19 @@ def _join(table: Table, source: Source, data: Dataset, request: Request) -> list
     keys, values = table.read([], _id_and_label(table, request))[1]
     if len(row_of) < len(ids):
         twice = (name for name, count in Counter(ids).items() if count > 1)
-        raise ValueError(f"Labels cannot be joined, because these ids repeat: {some(twice)}.")
+        raise InputError(f"Labels cannot be joined, because these ids repeat: {some(twice)}.")
     cells, strays, repeats = [""] * len(ids), [], 0
     for key, value in zip(map(str.strip, keys), values):
         if key not in row_of:
             strays.append(key)
         elif value.strip():
             if (earlier := cells[row_of[key]]) and earlier != value:
-                raise ValueError(
+                raise InputError(
                     f"{source.name} labels {key!r} as both {earlier!r} and {value!r}. Keep one."
                 )
             cells[row_of[key]], repeats = value, repeats + bool(earlier)
     if len(strays) == len(keys):
-        raise ValueError(
+        raise InputError(
             f"No id in {source.name} ({some(keys, 3)}) is among the rows' ids ({some(ids, 3)}). "
             "Name the id column with --id-column, and spell the ids alike."
         )
@@ -121,7 +122,7 @@ def _id_and_label(table: Table, request: Request) -> list[int]:
     if len(rest) > missing:
         rest = [place for place in rest if place not in table.index_columns]
     if missing and len(rest) != missing:
-        raise ValueError(
+        raise InputError(
             f"{table.source} has the columns {some(table.names)}. Say which hold the id and the "
             "label, with --id-column and --label-column."
         )

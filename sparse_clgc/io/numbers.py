@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..runtime.errors import InputError
 from ..system import Array
 
 _SPACES = "[ '’\u00a0\u202f\u2009]"
@@ -47,13 +48,13 @@ class NumberReader:
         mark = self.mark or "."
         try:
             if "_" in joined or (mark == "," and "." in joined):
-                raise ValueError("Python would misread these")
+                raise InputError("Python would misread these")
             plain = joined.replace(",", ".").split("\0") if mark == "," else cells
             values = np.fromiter(map(float, plain), np.float64, len(cells))
         except ValueError:
             values = np.array([parse(cell, mark) for cell in cells])
         if len(bad := np.flatnonzero(~np.isfinite(values))):
-            raise ValueError(f"{where(bad[0])}: {self._complaint(cells[bad[0]])}")
+            raise InputError(f"{where(bad[0])}: {self._complaint(cells[bad[0]])}")
         return values
 
     def _settle(self, cells: list[str], where: Callable[[int], str]) -> None:
@@ -68,7 +69,7 @@ class NumberReader:
         # Only cells like 1,234 or 1.234. A comma between fields rules out a decimal comma.
         for place in unclear:
             if self.delimiter == ";" or ("," in cells[place] and self.delimiter != ","):
-                raise ValueError(
+                raise InputError(
                     f"{where(place)}: {cells[place]!r} is ambiguous, since its mark may separate "
                     "decimals or thousands. Pass --decimal . or --decimal ,"
                 )

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.errors import InputError
 from ..runtime.memory import ensure_memory
 from ..runtime.messages import require
 from ..system import Array
@@ -22,7 +23,7 @@ def open_parquet(path: Path, source: str) -> Iterator["ParquetTable"]:
         with parquet.ParquetFile(path) as file:
             yield ParquetTable(file, source)
     except (arrow.ArrowException, OSError) as error:
-        raise ValueError(f"{source} is not a Parquet file, or is damaged ({error}).") from None
+        raise InputError(f"{source} is not a Parquet file, or is damaged ({error}).") from None
 
 
 def as_text(column: Any) -> list[str]:
@@ -46,13 +47,13 @@ def as_numbers(column: Any, where: str, first_row: int = 0) -> Array:
         lengths = column.value_lengths().fill_null(0).to_numpy()
         width, column = int(lengths.max(initial=0)), column.flatten()
         if len(odd := np.flatnonzero((lengths != lengths[:1]) | (lengths == 0))):
-            raise ValueError(
+            raise InputError(
                 f"{where}, row {first_row + odd[0]}: the list has {lengths[odd[0]]} numbers. "
                 "Every row needs an embedding, all of one length."
             )
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
     if not any(kind(column.type) for kind in kinds):
-        raise ValueError(
+        raise InputError(
             f"{where} holds {column.type} and not numbers. Leave it out with --exclude, or name "
             "it with --id-column or --label-column."
         )
@@ -60,7 +61,7 @@ def as_numbers(column: Any, where: str, first_row: int = 0) -> Array:
         column = column.cast(pa.float64(), safe=False)
     values = column.to_numpy(zero_copy_only=False)
     if len(bad := np.flatnonzero(~np.isfinite(values))):
-        raise ValueError(
+        raise InputError(
             f"{where}, row {first_row + bad[0] // width}: the cell is empty or {values[bad[0]]}. "
             "Fill it in, or leave the column out with --exclude."
         )
@@ -99,7 +100,7 @@ class ParquetTable:
         declared = 4 * values + 60 * meta.num_rows * len(texts)
         ensure_memory(declared, f"Reading {self.source}", "Use fewer rows or columns.")
         if not meta.num_rows:
-            raise ValueError(f"{self.source} has no rows.")
+            raise InputError(f"{self.source} has no rows.")
         X, done = np.empty((meta.num_rows, 0)), 0
         columns: list[list[str]] = [[] for _ in texts]
         size = max(1, (1 << 22) * meta.num_rows // max(1, values))
@@ -114,7 +115,7 @@ class ParquetTable:
                 check_shape(self.source, meta.num_rows, sum(widths.values()), dtype.itemsize)
                 X = np.empty((meta.num_rows, sum(widths.values())), dtype)
             if widths != self.widths:
-                raise ValueError(f"{self.source}, row {done}: the lists change in length.")
+                raise InputError(f"{self.source}, row {done}: the lists change in length.")
             if parts:
                 np.concatenate(parts, axis=1, out=X[done : done + len(batch)])
             for column, name in zip(columns, wanted[len(numbers) :]):

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from ..runtime.errors import InputError
 from . import matrices
-from .cells import read_h5ad
 from .columns import Table, read_features
 from .dataset import Dataset, Request
 from .edges import read_edges
+from .h5ad import read_h5ad
 from .label_files import read_label_file
 from .records import RecordTable
 from .sources import open_source, with_table
@@ -38,7 +39,7 @@ def read_dataset(name: str, request: Request, label_file: str | None = None) -> 
             data = read_h5ad(source.path, source.name, own)
         elif source.kind in _MATRICES:
             if own.label_column or own.group_column or own.columns or own.exclude:
-                raise ValueError(
+                raise InputError(
                     f"{source.name} has no named columns. Give the labels with --labels."
                 )
             data = replace(_MATRICES[source.kind](source.path, source.name), is_graph=request.edges)

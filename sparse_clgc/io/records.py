@@ -6,6 +6,7 @@ from itertools import chain, islice
 
 import numpy as np
 
+from ..runtime.errors import InputError
 from ..system import Array
 from .columns import index_like
 from .dataset import Request, check_shape, loosely
@@ -33,7 +34,7 @@ class RecordTable:
         self.numbers = NumberReader(request.decimal, delimiter, self.notes)
         self.pending = list(islice(filled(records), SAMPLE_ROWS))
         if not self.pending:
-            raise ValueError(f"{source} is empty.")
+            raise InputError(f"{source} is empty.")
         self.width = usual_width(self.pending)[0]
         check_shape(source, 0, self.width)
         named = {loosely(name) for name in request.named if not name.isdigit()}
@@ -105,7 +106,7 @@ class RecordTable:
             for column, part in zip(columns, cells):
                 column += part
         if not count:
-            raise ValueError(f"{self.source} has a header and no rows.")
+            raise InputError(f"{self.source} has a header and no rows.")
         X.resize((count, len(numbers)), refcheck=False)
         return X, columns
 
@@ -119,7 +120,7 @@ class RecordTable:
         for line, cells in batch:
             if len(cells) != self.width:
                 if len(cells) < needed or any(map(str.strip, cells[self.width :])):
-                    raise ValueError(
+                    raise InputError(
                         f"{self.source}, line {line}: {len(cells)} cells where {self.width} are "
                         f"expected ({' | '.join(cells)[:60]!r}). Remove or complete the line, and "
                         "quote text that holds the delimiter."

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..estimators.base import GraphEstimator
+from ..fitting.fit import Fit
 from ..system import Array
 
 STATUSES = np.array(["given", "inferred", "uncertain", "unreached"], object)
@@ -40,11 +40,11 @@ class Result:
 
     @classmethod
     def of_fit(
-        cls, model: GraphEstimator, ids: list[str] | None, min_confidence: float,
+        cls, fit: Fit, ids: list[str] | None, min_confidence: float,
         keep_probabilities: bool = False,
     ) -> "Result":  # fmt: skip
         return cls.of(
-            ids, model.classes_, model.label_distributions_, model.reached_, model._labels.rows,
+            ids, fit.classes, fit.probabilities, fit.reached, fit.problem.labels.rows,
             min_confidence, keep_probabilities,
         )  # fmt: skip
 

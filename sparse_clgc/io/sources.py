@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from ..runtime.errors import InputError
 from ..runtime.messages import announce
 from .columns import Table
 from .dataset import Request
@@ -55,7 +56,7 @@ def _kind(path: Path, name: str) -> str:
         head = stream.read(4096)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in _FOREIGN or re.match(rb"\x80[\x02-\x05]", head):
-        raise ValueError(
+        raise InputError(
             f"{name} is in a format that is not read (a pickle never is, since it can run code). "
             "Save it as CSV, xlsx, Parquet, .npy, SciPy .npz, Matrix Market, svmlight or .h5ad."
         )
@@ -81,7 +82,7 @@ def with_lines(source: Source, request: Request, use: Callable[[Iterator[str]], 
         try:
             encodings = [codecs.lookup(request.encoding).name]
         except LookupError:
-            raise ValueError(f"--encoding {request.encoding} is not known. Try utf-8.") from None
+            raise InputError(f"--encoding {request.encoding} is not known. Try utf-8.") from None
     for encoding in encodings:
         try:
             with open_bytes(source.path, source.name) as stream:
@@ -91,7 +92,7 @@ def with_lines(source: Source, request: Request, use: Callable[[Iterator[str]], 
         if encoding != encodings[0]:
             announce(f"{source.name} is not UTF-8, and was read as Windows-1252 (see --encoding)")
         return result
-    raise ValueError(f"{source.name} is not {' or '.join(encodings)} text. Pass --encoding.")
+    raise InputError(f"{source.name} is not {' or '.join(encodings)} text. Pass --encoding.")
 
 
 def with_table(source: Source, request: Request, use: Callable[[Table], T]) -> T:
@@ -105,4 +106,4 @@ def with_table(source: Source, request: Request, use: Callable[[Table], T]) -> T
     if source.kind == "xlsx":
         with open_sheet(source.path, source.name, request) as sheet:
             return use(sheet)
-    raise ValueError(f"{source.name} must be a table: CSV, xlsx or Parquet.")
+    raise InputError(f"{source.name} must be a table: CSV, xlsx or Parquet.")

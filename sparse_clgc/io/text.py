@@ -15,6 +15,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from ..runtime.errors import InputError
 from .dataset import Request
 from .records import CHUNK_CELLS, SAMPLE_ROWS, Chunk, Record, RecordTable, filled, usual_width
 
@@ -35,7 +36,7 @@ def open_bytes(path: Path, source: str) -> Iterator[Any]:
         try:
             yield gzip.GzipFile(fileobj=raw) if zipped else raw
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise ValueError(
+            raise InputError(
                 f"{source} is truncated or damaged ({error}). Copy it again."
             ) from None
 
@@ -54,9 +55,9 @@ def lines_of(stream: IO[bytes], encoding: str, source: str) -> Iterator[str]:
     text = io.TextIOWrapper(stream, encoding, newline="")  # type: ignore[type-var]
     while line := text.readline(MAX_LINE):
         if len(line) == MAX_LINE:
-            raise ValueError(f"{source} has a line of over {MAX_LINE:,} characters, the limit.")
+            raise InputError(f"{source} has a line of over {MAX_LINE:,} characters, the limit.")
         if "\0" in line:
-            raise ValueError(f"{source} is not text, nor a format that is known by its suffix.")
+            raise InputError(f"{source} is not text, nor a format that is known by its suffix.")
         yield line
 
 
@@ -112,7 +113,7 @@ class TextTable(RecordTable):
                 first, self.line = self.line + 1, before + reader.line_num
                 yield first, cells
         except csv.Error as error:
-            raise ValueError(
+            raise InputError(
                 f"{self.source}, line {self.line + 1}: a quote is out of place ({error}). "
                 'Close it, and write a quote inside quoted text as "".'
             ) from None

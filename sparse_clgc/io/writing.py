@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from typing import IO, Any
 
+from ..runtime.errors import InputError
 from ..runtime.files import replacing
 from ..runtime.messages import require
 from ..runtime.threads import row_slices
@@ -25,11 +26,11 @@ def check_outputs(outputs: list[str], inputs: list[str]) -> None:
         for other in (*inputs, *outputs[:place]):
             if _same_file(path, other) and not path.is_char_device():
                 role = "an input" if other in inputs else "another output"
-                raise ValueError(f"{name} is also {role}. Choose another name.")
+                raise InputError(f"{name} is also {role}. Choose another name.")
         if path.is_dir() or not path.resolve().parent.is_dir():
-            raise ValueError(f"{name} cannot be written: it is a folder, or its folder is missing.")
+            raise InputError(f"{name} cannot be written: it is a folder, or its folder is missing.")
         if not os.access(path if path.exists() else path.resolve().parent, os.W_OK):
-            raise ValueError(f"{name} cannot be written: permission denied.")
+            raise InputError(f"{name} cannot be written: permission denied.")
 
 
 def _same_file(path: Path, other: str) -> bool:
@@ -45,7 +46,7 @@ def _same_file(path: Path, other: str) -> bool:
 def check_table_format(name: str) -> None:
     suffix = Path(name).suffix.lower()
     if suffix in _UNWRITTEN:
-        raise ValueError(
+        raise InputError(
             f"{name}: tables are written as .csv, .tsv, .csv.gz or .parquet. "
             "Labels for an .h5ad file can also go into an .h5ad copy."
         )

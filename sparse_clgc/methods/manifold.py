@@ -8,9 +8,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
-from ..system import Array, Solution
+from ..system import Array, Solution, Status
 
-Learner = Callable[[Array, Array, Array, int], Solution]
+Learner = Callable[[Array, Array, Array, float, int], Solution]
 
 
 def smooth_modes(landmark_kernel: Array, roughness: Array) -> tuple[Array, Array]:
@@ -38,14 +38,15 @@ def ridge(Z: Array, targets: Array, weights: Array) -> Array:
     return np.linalg.solve(Z.T @ Z + np.eye(Z.shape[1]), Z.T @ targets)
 
 
-def laprls(Z: Array, Y: Array, weights: Array, max_iter: int) -> Solution:
+def laprls(Z: Array, Y: Array, weights: Array, tol: float, max_iter: int) -> Solution:
     """Squared loss against Y, on the labelled rows Z of the basis."""
     w = ridge(Z, Y, weights)
     residuals = _relative_gradient(Z, w, weights[:, None] * (Y - Z @ w), weights[:, None] * Y)
-    return Solution(w, residuals, residuals, 1, [float(residuals.max())])
+    error = float(residuals.max())
+    return Solution(w, residuals, residuals, 1, [error], Status.of(error, tol))
 
 
-def lapsvm(Z: Array, Y: Array, weights: Array, max_iter: int) -> Solution:
+def lapsvm(Z: Array, Y: Array, weights: Array, tol: float, max_iter: int) -> Solution:
     """Squared hinge loss, one class against the rest, by Newton's method in the primal.
 
     A soft label counts as a positive row with its share and a negative row with the rest.
@@ -56,7 +57,9 @@ def lapsvm(Z: Array, Y: Array, weights: Array, max_iter: int) -> Solution:
     w = np.column_stack([column for column, _ in columns])
     pull = costs * signs[:, None]
     residuals = _relative_gradient(Z, w, pull * np.maximum(0, 1 - signs[:, None] * (Z @ w)), pull)
-    return Solution(w, residuals, residuals, max(n for _, n in columns), [float(residuals.max())])
+    error, iterations = float(residuals.max()), max(count for _, count in columns)
+    status = Status.of(error, tol, iterations >= max_iter)
+    return Solution(w, residuals, residuals, iterations, [error], status)
 
 
 def _newton(Z: Array, signs: Array, costs: Array, max_iter: int) -> tuple[Array, int]:

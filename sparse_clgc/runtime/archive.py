@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ..system import Array
+from .errors import InputError
 from .files import replacing
 from .npz import read_npz
 
@@ -32,9 +33,9 @@ def read_archive(path: PathLike) -> dict[str, Any]:
     except (KeyError, TypeError, ValueError):
         ours = False
     if not ours:
-        raise ValueError(f"{path} is not a model or graph that sparse-clgc saved.")
+        raise InputError(f"{path} is not a model or graph that sparse-clgc saved.")
     if version > VERSION:
-        raise ValueError(
+        raise InputError(
             f"{path} was saved by a newer sparse-clgc, in format version {version}; this one "
             f"reads up to version {VERSION}. Upgrade sparse-clgc."
         )
@@ -44,8 +45,8 @@ def read_archive(path: PathLike) -> dict[str, Any]:
         raise damaged(path, error) from None
 
 
-def damaged(path: PathLike, error: Exception) -> ValueError:
-    return ValueError(f"{path} is damaged ({error!r}). Copy or save it again.")
+def damaged(path: PathLike, error: Exception) -> InputError:
+    return InputError(f"{path} is damaged ({error!r}). Copy or save it again.")
 
 
 def _encode(value: Any, name: str, arrays: dict[str, Array]) -> Any:
@@ -70,7 +71,7 @@ def _encode(value: Any, name: str, arrays: dict[str, Array]) -> Any:
             return {"objects": inner(value.tolist(), "objects")}
         arrays[name] = value
         return {"array": name}
-    raise ValueError(
+    raise InputError(
         f"{name} holds a {type(value).__name__}, which cannot be saved. Use numbers or text."
     )
 

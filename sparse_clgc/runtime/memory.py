@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from .errors import InputError
+
 _ALWAYS_FITS = 64 << 20
 # The mount, then the files for the limit, the use and the part of the use that can be reclaimed.
 _CGROUP_V2 = ("", "memory.max", "memory.current", "inactive_file")
@@ -51,9 +53,9 @@ def describe_bytes(count: float) -> str:
 
 
 def ensure_memory(needed: float, task: str, cure: str) -> None:
-    """Raise a ValueError that names the `task` and the `cure` if `needed` bytes are not free."""
+    """Raise an InputError that names the `task` and the `cure` if `needed` bytes are not free."""
     if needed > _ALWAYS_FITS and needed > (free := free_bytes()):
-        raise ValueError(
+        raise InputError(
             f"{task} needs about {describe_bytes(needed)} of memory, "
             f"and {describe_bytes(free)} is free. {cure}"
         )

@@ -1,5 +1,6 @@
 """Warnings, progress and the time that each stage takes."""
 
+import inspect
 import sys
 import time
 import warnings
@@ -24,7 +25,7 @@ _recorder: ContextVar[_Recorder | None] = ContextVar("recorder", default=None)
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the first line of the stack that is the user's."""
-    frame: FrameType | None = sys._getframe()
+    frame: FrameType | None = inspect.currentframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").startswith("sparse_clgc"):
         frame, level = frame.f_back, level + 1
@@ -49,12 +50,14 @@ def require(module: str, extra: str) -> ModuleType:
 
 @contextmanager
 def recording(verbose: int) -> Iterator[dict[str, float]]:
-    """Collect the seconds of each `stage`, with a progress bar for each if `verbose`."""
+    """Collect the seconds of each `stage` and their "total", with progress bars if `verbose`."""
     recorder = _Recorder(bool(verbose))
     token = _recorder.set(recorder)
+    start = time.perf_counter()
     try:
         yield recorder.seconds
     finally:
+        recorder.seconds["total"] = time.perf_counter() - start
         _recorder.reset(token)
 
 

@@ -5,6 +5,8 @@ from math import isfinite
 from numbers import Integral, Real
 from typing import Any
 
+from .errors import InputError
+
 CHOICES = {
     "affinity": ("local", "rbf", "connectivity", "precomputed"),
     "neighbors": ("auto", "exact", "approximate"),
@@ -43,15 +45,27 @@ _RULES: dict[str, _Rule] = {
     "power": (lambda v: _whole(v) and 1 <= v <= 5, "a whole number from 1 to 5"),
     "tol": (lambda v: _number(v) and 0 < v < 1, "a number between 0 and 1, such as 1e-6"),
     "n_jobs": (lambda v: v is None or (_whole(v) and v != 0), "a number of threads, or -1 for all"),
+    "random_state": (
+        lambda v: (
+            v is None or hasattr(v, "randint") or (isinstance(v, Integral) and 0 <= int(v) < 2**32)
+        ),
+        "a whole number from 0 to 2³² - 1, a RandomState or None",
+    ),
     "verbose": (lambda v: isinstance(v, Integral), "0 or 1"),
 }
 
 
 def check_parameters(**parameters: Any) -> None:
-    """Raise a ValueError for the first parameter that breaks its rule."""
+    """Raise an InputError for the first parameter that breaks its rule."""
     for name, value in parameters.items():
         if name in CHOICES and not (isinstance(value, str) and value in CHOICES[name]):
             allowed = ", ".join(map(repr, CHOICES[name]))
-            raise ValueError(f"{name} must be one of {allowed}; got {value!r}.")
+            raise InputError(f"{name} must be one of {allowed}; got {value!r}.")
         if name in _RULES and not _RULES[name][0](value):
-            raise ValueError(f"{name} must be {_RULES[name][1]}; got {value!r}.")
+            raise InputError(f"{name} must be {_RULES[name][1]}; got {value!r}.")
+
+
+def seed_of(random_state: Any) -> int:
+    from sklearn.utils import check_random_state
+
+    return int(check_random_state(random_state).randint(2**31 - 1))

@@ -13,11 +13,11 @@ _SMALL = 2500
 def prepare(system: System, name: str, tol: float, max_iter: int) -> Solver:
     """Do the work that does not depend on the right-hand sides."""
     if name == "dense":
-        return DenseSolver(system)
+        return DenseSolver(system, tol)
     if system.power == 1:
         return IterativeSolver(system, name != "cg", tol, max_iter)
     low, high = system.laplacian.spectrum
     awkward = high**system.power > MAX_RANGE * (low**system.power + system.sigma.min())
     if name == "auto" and awkward and len(system.sigma) <= _SMALL:
-        return DenseSolver(system)
+        return DenseSolver(system, tol)
     return PowerSolver(system, tol, max_iter)

@@ -7,8 +7,8 @@ from itertools import zip_longest
 import numpy as np
 from scipy import sparse
 
-from ..system import Array, Solution
-from .blocks import batch_width, column_batches, gather, scatter
+from ..linalg.blocks import batch_width, column_batches, gather, scatter
+from ..system import Array, Solution, Status
 
 
 def solve_in_batches(
@@ -28,15 +28,17 @@ def solve_in_batches(
     residuals, errors = np.empty((2, rhs.shape[1]))
     noise = np.zeros(rhs.shape[0])
     history: list[float] = []
+    status = Status.CONVERGED
     for columns in column_batches(rhs.shape[1], batch_width(rhs.shape[0])):
         part = solve_block(partial(gather, rhs, columns, rank, scale))
         scatter(values, columns, order, scale, part.values)
         width = columns.stop - columns.start
         residuals[columns], errors[columns] = part.residuals[:width], part.errors[:width]
         history = worst_history(history, part.history)
+        status = max(status, part.status)
         noise = np.maximum(noise, scale * part.noise)
         del part
-    return Solution(values, residuals, errors, len(history), history, noise[rank])
+    return Solution(values, residuals, errors, len(history), history, status, noise[rank])
 
 
 def worst_history(first: list[float], second: list[float]) -> list[float]:

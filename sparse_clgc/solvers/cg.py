@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ..linalg.blocks import combine, dot, like, ratio
 from ..system import Array
-from .blocks import combine, dot, like, ratio
 
 Multiply = Callable[[Array, Array], Array]  # (out, p): out = A p; returns the sums of out * p
 Precondition = Callable[[Array], Array]

@@ -5,8 +5,8 @@ from itertools import islice
 import numpy as np
 from scipy import sparse
 
+from ..linalg.blocks import like, new_block, product
 from ..system import Array
-from .blocks import like, new_block, product
 from .cg import Multiply, conjugate_gradients
 from .hierarchy import Level
 

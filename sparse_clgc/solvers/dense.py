@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import linalg, sparse
 
+from ..linalg.blocks import explicit, ratio
+from ..runtime.errors import InputError
 from ..runtime.memory import describe_bytes, ensure_memory
-from ..system import Array, Solution, System
-from .blocks import explicit, ratio
+from ..system import Array, Solution, Status, System
 
 # Beyond this a solve takes minutes, and threaded LAPACK has been seen to crash.
 MAX_ROWS = 15_000
@@ -17,7 +18,7 @@ def check_dense_size(n_rows: int, power: int = 1) -> None:
     task = f'solver="dense" on {n_rows:,} rows'
     cure = 'Use solver="auto", which solves the same system without an n × n matrix.'
     if n_rows > MAX_ROWS:
-        raise ValueError(
+        raise InputError(
             f"{task} would need about {describe_bytes(needed)} of memory, "
             f"and its limit is {MAX_ROWS:,} rows. {cure}"
         )
@@ -33,10 +34,11 @@ class DenseSolver:
 
     route = "dense"
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: System, tol: float) -> None:
         laplacian = system.laplacian
         check_dense_size(len(laplacian.order), system.power)
         self.system, self.sigma = system, system.sigma
+        self.tol = tol
         self.matrix = explicit(laplacian)[laplacian.rank][:, laplacian.rank]
         self.free = np.flatnonzero(np.isfinite(system.sigma))
         self.hold = system.sigma[self.free]
@@ -88,7 +90,8 @@ class DenseSolver:
         residuals = ratio(np.linalg.norm(residual, axis=0), np.linalg.norm(first, axis=0))
         noise = 1e-14 * np.abs(x).max(axis=1)
         noise[self.free] += np.abs(step).max(axis=1)
-        return Solution(x, residuals, errors, len(history) - 1, history[1:], noise)
+        status = Status.of(history[-1], self.tol)
+        return Solution(x, residuals, errors, len(history) - 1, history[1:], status, noise)
 
     def _residual(self, rhs: Array, x: Array) -> Array:
         smoothness = self._powered(x, self.system.power)

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from ..linalg import kernels
+from ..linalg.blocks import arrays, ratio, scaled, with_entries
 from ..runtime.threads import over_rows
 from ..system import Array
-from . import kernels
-from .blocks import arrays, ratio, scaled, with_entries
 
 # A dense inverse of this size costs less than one more level.
 COARSEST = 300

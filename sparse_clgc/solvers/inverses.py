@@ -7,8 +7,8 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 from scipy import linalg
 
+from ..linalg.blocks import explicit, like, product
 from ..system import Array, Laplacian, System
-from .blocks import explicit, like, product
 from .iterative import IterativeSolver
 
 # A polynomial's rounding error is 1e-16 of its largest value, and must stay below its smallest.

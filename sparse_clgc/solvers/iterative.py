@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy import sparse
 
+from ..linalg.blocks import combine, dot, like, product, ratio, row_peaks, scaled, with_entries
 from ..runtime.messages import progress
-from ..system import Array, Solution, System
+from ..system import Array, Solution, Status, System
 from .batches import solve_in_batches
-from .blocks import combine, dot, like, product, ratio, row_peaks, scaled, with_entries
 from .cg import conjugate_gradients
 from .cycle import Cycle, unit_multiply
 from .hierarchy import Level, build_levels
@@ -112,7 +112,8 @@ class IterativeSolver:
         # Multigrid turns a residual into an error. Without it, the error is larger than the
         # residual by about the distance that the iterations have carried it.
         noise = row_peaks(correction, norms * (1 if len(self.levels) > 1 else len(history)))
-        return Solution(x, residuals, residuals, len(history), history, noise)
+        status = Status.of(residuals.max(), self.tol, len(history) >= self.max_iter)
+        return Solution(x, residuals, residuals, len(history), history, status, noise)
 
     def _iterate(self, target: Array) -> tuple[Array, Array, list[float], Array]:
         """The solution, its true residuals, their history, and the last correction."""

@@ -10,10 +10,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
+from ..linalg.blocks import combine, dot, explicit, largest, like, product, ratio, row_peaks
 from ..runtime.messages import progress
-from ..system import Array, Solution, System
+from ..system import Array, Solution, Status, System
 from .batches import solve_in_batches
-from .blocks import combine, dot, explicit, largest, like, product, ratio, row_peaks
 from .cg import conjugate_gradients
 from .inverses import (
     PolynomialInverse,
@@ -117,4 +117,6 @@ class PowerSolver:
             stalled = len(history) - np.argmin(history) > min(5 / np.sqrt(self.theta), 500)
             if history[-1] <= self.tol or len(history) >= self.max_iter or stalled:
                 noise = row_peaks(correction, np.minimum(1, 2 * shrinkage) / self.theta)
-                return Solution(x, ratio(norms, first), errors, len(history), history, noise)
+                status = Status.of(history[-1], self.tol, not stalled)
+                residuals = ratio(norms, first)
+                return Solution(x, residuals, errors, len(history), history, status, noise)

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
+from ..linalg.blocks import column_batches, largest, new_block
 from ..runtime.memory import ensure_memory
 from ..runtime.messages import progress
 from ..system import Array
-from .blocks import column_batches, largest, new_block
 
 
 class Woodbury:

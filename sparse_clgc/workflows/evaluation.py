@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..estimators.base import GraphEstimator
+from ..estimators.base import GraphEstimator, check_is_local
+from ..estimators.parameters import settings_of
+from ..fitting.problem import checked_labels, pose
 from ..system import Array
 from .folds import assign_folds, group_codes, held_out_probabilities
 
@@ -48,12 +50,12 @@ def evaluate(
     accuracy. `groups` keeps near-duplicates in one fold. `n_splits` defaults to 10 for up to
     200 labels, and to 5 for more.
     """
-    with model._working():
-        data, labels = model._checked(X, y, None)
-        folds = assign_folds(labels, n_splits, groups, model.random_state)
-        probabilities = held_out_probabilities(
-            model, *model._graph_and_features(data), labels, folds
-        )
+    check_is_local(model)
+    settings = settings_of(model)
+    with settings.applied():
+        labels = checked_labels(settings, y)
+        folds = assign_folds(labels, n_splits, groups, settings.random_state)
+        probabilities = held_out_probabilities(settings, pose(settings, X, labels), folds)
     held, n_classes = folds >= 0, len(labels.classes)
     confusion = np.zeros((n_classes, n_classes), int)
     np.add.at(confusion, (labels.codes[held], probabilities[held].argmax(axis=1)), 1)

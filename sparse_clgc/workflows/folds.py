@@ -1,16 +1,18 @@
 """Hold some labels out, and keep their rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
-from ..estimators.base import GraphEstimator
-from ..estimators.inference import infer
-from ..graph.graph import Graph
+from ..fitting.fit import Fit
+from ..fitting.problem import Problem
+from ..fitting.settings import Settings
 from ..labels import Labels, read_labels
+from ..runtime.errors import InputError
 from ..runtime.messages import progress, recording, stage, warn
 from ..system import Array
 
@@ -20,7 +22,7 @@ def group_codes(labels: Labels, groups: Any) -> Array:
     if groups is None:
         return np.arange(len(labels.rows))
     if len(groups) != labels.n_rows:
-        raise ValueError(f"groups has {len(groups):,} entries for {labels.n_rows:,} rows.")
+        raise InputError(f"groups has {len(groups):,} entries for {labels.n_rows:,} rows.")
     named = read_labels(np.asarray(groups, object)[labels.rows], None)
     codes = len(named.classes) + np.arange(len(labels.rows))
     codes[named.rows] = named.codes
@@ -32,14 +34,14 @@ def assign_folds(labels: Labels, n_splits: int | None, groups: Any, random_state
     if n_splits is None:
         n_splits = 10 if len(labels.rows) <= 200 else 5
     if not isinstance(n_splits, int | np.integer) or n_splits < 2:
-        raise ValueError(f"n_splits must be a whole number of at least 2; got {n_splits!r}.")
+        raise InputError(f"n_splits must be a whole number of at least 2; got {n_splits!r}.")
     group, codes = group_codes(labels, groups), labels.codes
     n_groups = group.max(initial=-1) + 1
     pairs = np.unique(np.column_stack([codes, group]), axis=0)
     # Without its only group, a class could not be predicted at all.
     vital = np.isin(np.arange(n_groups), pairs[np.bincount(pairs[:, 0])[pairs[:, 0]] == 1, 1])
     if np.sum(~vital) < 2:
-        raise ValueError(
+        raise InputError(
             "There are too few labels to hold any out: label at least two rows of a class, "
             "in different groups."
         )
@@ -55,20 +57,19 @@ def assign_folds(labels: Labels, n_splits: int | None, groups: Any, random_state
     return fold[group]
 
 
-def held_out_probabilities(
-    model: GraphEstimator, graph: Graph, features: Any, labels: Labels, folds: Array
-) -> Array:
+def held_out_probabilities(settings: Settings, problem: Problem, folds: Array) -> Array:
     """For each labelled row, its probabilities from a fit that never saw its fold's labels.
 
     The prior and every "auto" are worked out anew in each fold, so nothing leaks through them.
     """
+    labels = problem.labels
     probabilities = np.full((len(folds), len(labels.classes)), np.nan)
     with stage("folds"):
         for fold in range(folds.max() + 1):
             progress(f"{fold + 1} of {folds.max() + 1}")
             with recording(0):
-                outcome = infer(model, graph, features, labels.only(folds != fold), False)
-            probabilities[folds == fold] = outcome.probabilities[labels.rows[folds == fold]]
+                fit = Fit.of(settings, replace(problem, labels=labels.only(folds != fold)))
+            probabilities[folds == fold] = fit.probabilities[labels.rows[folds == fold]]
     return probabilities
 
 
@@ -95,7 +96,7 @@ class LabeledKFold(BaseCrossValidator):
         labels = read_labels(y, self.unlabeled)
         folds = assign_folds(labels, self.n_splits, groups, self.random_state)
         if folds.max() + 1 < self.n_splits:
-            raise ValueError(
+            raise InputError(
                 f"Only {folds.max() + 1} labels or groups can be held out: lower "
                 f"n_splits={self.n_splits}, or label more rows."
             )

@@ -4,11 +4,12 @@ import heapq
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
-from sklearn.utils.validation import check_is_fitted
 
-from ..estimators.base import GraphEstimator
-from ..graph.build import seed_of
+from ..estimators.base import GraphEstimator, fit_of
+from ..estimators.parameters import settings_of
+from ..fitting.fit import Fit
 from ..graph.embedding import diffusion_embedding
+from ..runtime.errors import InputError
 from ..runtime.threads import row_slices
 from ..system import Array
 
@@ -25,46 +26,49 @@ def suggest(model: GraphEstimator, n: int = 10) -> Array:
     Unreached islands come first, largest first. Each further row is the one that stands for
     the most uncertain rows that no label, and no earlier suggestion, stands for yet.
     """
-    check_is_fitted(model)
+    fit = fit_of(model)
+    settings = settings_of(model)
     if not isinstance(n, int | np.integer) or n < 1:
-        raise ValueError(f"n must be a whole number of at least 1; got {n!r}.")
-    with model._working():
-        is_open = np.ones(model.graph_.n_rows, bool)
-        is_open[model._labels.rows] = False
-        islands = _island_centres(model, is_open)
+        raise InputError(f"n must be a whole number of at least 1; got {n!r}.")
+    with settings.applied():
+        is_open = np.ones(fit.problem.graph.n_rows, bool)
+        is_open[fit.problem.labels.rows] = False
+        islands = _island_centres(fit, is_open)
         # A swarm of tiny islands must not take the whole batch.
         if len(islands) > n:
-            islands = islands[: max((n + 1) // 2, round(n * np.mean(~model.reached_)))]
+            islands = islands[: max((n + 1) // 2, round(n * np.mean(~fit.reached)))]
         is_open[islands] = False
-        return np.append(islands, _cover(model, is_open, n - len(islands))).astype(np.intp)
+        return np.append(
+            islands, _cover(fit, is_open, n - len(islands), settings.draw_seed())
+        ).astype(np.intp)
 
 
-def _island_centres(model: GraphEstimator, is_open: Array) -> Array:
+def _island_centres(fit: Fit, is_open: Array) -> Array:
     """The best-connected row of each unreached island."""
-    graph = model.graph_
-    lost = np.flatnonzero((~model.reached_ & is_open)[graph._order])
+    graph = fit.problem.graph
+    lost = np.flatnonzero((~fit.reached & is_open)[graph.order])
     if not len(lost):
         return lost
-    lost = lost[np.argsort(-graph._degree[lost], kind="stable")]
-    _, island = connected_components(graph._weights[lost][:, lost], directed=False)
+    lost = lost[np.argsort(-graph.degree[lost], kind="stable")]
+    _, island = connected_components(graph.weights[lost][:, lost], directed=False)
     _, first, size = np.unique(island, return_index=True, return_counts=True)
-    return graph._order[lost[first[np.argsort(-size, kind="stable")]]]
+    return graph.order[lost[first[np.argsort(-size, kind="stable")]]]
 
 
-def _cover(model: GraphEstimator, is_open: Array, count: int) -> Array:
+def _cover(fit: Fit, is_open: Array, count: int, seed: int) -> Array:
     """Greedily pick the rows that most raise how well labels cover the doubtful rows of a pool."""
-    seed, graph = seed_of(model.random_state), model.graph_
+    graph = fit.problem.graph
     rng = np.random.default_rng(seed)
     # One label settles an island, so its other rows are only a last resort.
-    candidates = is_open & model.reached_ if np.sum(is_open & model.reached_) >= count else is_open
+    candidates = is_open & fit.reached if np.sum(is_open & fit.reached) >= count else is_open
     pool = rng.permutation(np.flatnonzero(candidates))[: max(_POOL, 2 * count)]
     count = min(count, len(pool))
     if not count:
         return pool[:0]
-    eta = 1 + _LOCALITY * (model.report_["eta"] - 1)
+    eta = 1 + _LOCALITY * (fit.report["eta"] - 1)
     rows = np.append(pool, rng.permutation(np.flatnonzero(~is_open))[: 10 * _POOL])
     points = diffusion_embedding(graph, eta, rows, seed).astype(np.float32)
-    doubt = 1.001 - model.confidence_[pool[:_POOL]]
+    doubt = 1.001 - fit.confidence[pool[:_POOL]]
 
     def similarity(places: slice) -> Array:
         return np.exp((points[places] @ points[: len(doubt)].T - 1) / _SOFTNESS)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
-from ..estimators.base import GraphEstimator
+from ..estimators.base import GraphEstimator, fit_of
+from ..estimators.parameters import settings_of
 from ..system import Array
 from .folds import assign_folds, held_out_probabilities
 
@@ -23,11 +23,12 @@ class Suspects:
 
 def suspect_labels(model: GraphEstimator, *, groups: Any = None) -> Suspects:
     """Rank a fitted model's labels by how strongly the other labels contradict them."""
-    check_is_fitted(model)
-    labels = model._labels
-    with model._working():
-        folds = assign_folds(labels, 10, groups, model.random_state)
-        probabilities = held_out_probabilities(model, model.graph_, model._features, labels, folds)
+    problem = fit_of(model).problem
+    settings = settings_of(model)
+    labels = problem.labels
+    with settings.applied():
+        folds = assign_folds(labels, 10, groups, settings.random_state)
+        probabilities = held_out_probabilities(settings, problem, folds)
     probabilities, rows, given = (
         part[folds >= 0] for part in (probabilities, labels.rows, labels.codes)
     )

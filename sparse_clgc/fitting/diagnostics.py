@@ -1,4 +1,4 @@
-"""The report and the warnings of a fit. Each warning names what to change."""
+"""The warnings of a fit. Each names what to change."""
 
 from typing import Any
 
@@ -6,28 +6,30 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from ..runtime.messages import warn
-from ..system import Array, Solution
+from ..system import Array, Solution, Status
+from .settings import Settings
 
 
-def solution_report(solution: Solution) -> dict[str, Any]:
-    return {
-        "iterations": solution.iterations,
-        "residuals": solution.residuals.tolist(),
-        "error": float(solution.errors.max()),
-        "history": solution.history,
-    }
-
-
-def check_convergence(solution: Solution, tol: float, power: int) -> None:
-    if solution.errors.max() <= tol:
+def check_convergence(solution: Solution, settings: Settings) -> None:
+    if solution.status is Status.CONVERGED:
         return
-    cures = 'a larger max_iter, solver="amg", a larger eta'
-    if power > 1:
-        cures = 'a lower power, a larger eta, laplacian="normalized", a larger max_iter'
+    cures = ["a larger eta", "a larger tol"]
+    if settings.power > 1:
+        cures.insert(0, "a lower power")
+        if settings.laplacian != "normalized" and settings.method.has_power:
+            cures.append('laplacian="normalized"')
+    elif settings.solver == "cg":
+        cures.insert(0, 'solver="amg"')
+    if settings.solver != "dense":
+        cures.append('solver="dense" on small data')
+    ending = "stalled"
+    if solution.status is Status.ITERATION_LIMIT:
+        ending = "stopped at max_iter"
+        cures.insert(0, "a larger max_iter")
     warn(
-        f"The solve stopped after {solution.iterations} iterations at an error of "
-        f"{solution.errors.max():.1e}, above its tolerance of {tol:g}, so labels may be wrong. "
-        f'Try {cures}, a larger tol, or solver="dense" on small data.',
+        f"The solve {ending} after {solution.iterations} iterations at an error of "
+        f"{solution.errors.max():.1e}, above its tolerance of {settings.tol:g}, so labels may be "
+        f"wrong. Try {', '.join(cures[:-1])} or {cures[-1]}.",
         ConvergenceWarning,
     )
 

@@ -17,9 +17,10 @@ import numpy as np
 from numba.core import event
 from scipy import sparse
 
-from ..runtime.messages import announce
-from ..runtime.threads import thread_count
-from ..system import Array
+from ...runtime.errors import InputError
+from ...runtime.messages import announce
+from ...runtime.threads import thread_count
+from ...system import Array
 
 # numba's fallback threading layer aborts the process if two threads enter it at once.
 _one_search_at_a_time = threading.Lock()
@@ -72,7 +73,7 @@ def _imported() -> ModuleType:
     try:
         import pynndescent
     except RuntimeError:
-        from ..runtime.jit import use_temporary_cache
+        from ...runtime.jit import use_temporary_cache
 
         use_temporary_cache()
         import pynndescent
@@ -83,7 +84,7 @@ def distance_function(metric: str) -> Any:
     with _pynndescent() as library:
         known = {k: f for k, f in library.distances.named_distances.items() if k not in _UNUSABLE}
     if metric not in known:
-        raise ValueError(f"metric={metric!r} is not known. Choose from: {', '.join(known)}.")
+        raise InputError(f"metric={metric!r} is not known. Choose from: {', '.join(known)}.")
     return known[metric]
 
 

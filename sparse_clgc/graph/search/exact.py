@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..runtime.messages import progress
-from ..runtime.threads import over_rows, row_slices, thread_count
-from ..system import Array
-from . import kernels
-from .space import Space, squared_norms
+from ...runtime.errors import as_input_error
+from ...runtime.messages import progress
+from ...runtime.threads import over_rows, row_slices, thread_count
+from ...system import Array, Matrix
+from .. import kernels
+from ..neighbors import Lists, empty_lists, merged, renumbered, select_nearest
+from ..space import Space, as_dense, squared_norms
+from .protocol import Corpus
 
 TREE_DIMENSIONS = 6
 # Metrics that scikit-learn or SciPy computes as pynndescent does, without its slow import.
@@ -22,14 +25,36 @@ _SPARE = 6
 _TILE = (512, 2048)
 
 
-def empty_lists(n_rows: int, k: int, dtype: Any) -> tuple[Array, Array]:
-    """Neighbour lists with every slot empty: index -1 at an infinite distance."""
-    return np.full((n_rows, k), -1, np.int32), np.full((n_rows, k), np.inf, dtype)
+class ExactSearch:
+    name = "exact"
+    precision = np.float64
+
+    def among(self, space: Space, points: Matrix, k: int, seed: int) -> tuple[Lists, float]:
+        return exact_neighbors(space, points, points, k, np.arange(points.shape[0])), 1.0
+
+    def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
+        return nearest_of_rows(corpus.space, corpus.points, corpus.eligible, queries, k)
+
+    def link(self, corpus: Corpus, lists: Lists, queries: Matrix) -> tuple[Lists, Lists]:
+        n_old, k = lists[0].shape
+        eligible = np.flatnonzero(corpus.space.has_direction(queries))
+        back = nearest_of_rows(corpus.space, queries, eligible, corpus.points, k)
+        return merged(lists, back, n_old, k), self.query(corpus, queries, k)
+
+
+def nearest_of_rows(space: Space, points: Matrix, rows: Array, queries: Matrix, k: int) -> Lists:
+    """The k nearest to each query among some `rows` of the points."""
+    points = points if len(rows) == points.shape[0] else points[rows]
+    indices, distances = exact_neighbors(space, points, queries, k)
+    aimless = ~space.has_direction(queries)
+    indices[aimless] = -1
+    distances[aimless] = np.inf
+    return renumbered(indices, rows), distances
 
 
 def exact_neighbors(
-    space: Space, points: Any, queries: Any, k: int, skip: Array | None = None
-) -> tuple[Array, Array]:
+    space: Space, points: Matrix, queries: Matrix, k: int, skip: Array | None = None
+) -> Lists:
     """The k nearest points to each query, leaving out point `skip[query]`."""
     count = min(k + 1 + _SPARE, points.shape[0])
     if suits_tree(space, points) and queries.shape[0] > _TILE[0]:
@@ -46,13 +71,13 @@ def exact_neighbors(
     return select_nearest(candidates, lengths, k, skip)
 
 
-def suits_tree(space: Space, points: Any) -> bool:
+def suits_tree(space: Space, points: Matrix) -> bool:
     return space.euclidean and space.dense and points.shape[1] <= TREE_DIMENSIONS
 
 
 def nearest_among(
-    space: Space, points: Any, queries: Any, candidates: Array, k: int, skip: Array | None
-) -> tuple[Array, Array]:
+    space: Space, points: Matrix, queries: Matrix, candidates: Array, k: int, skip: Array | None
+) -> Lists:
     """Measure each candidate by subtraction, which cannot cancel, and keep the k nearest."""
     squared = np.empty(candidates.shape, points.dtype)
     if space.dense:
@@ -63,27 +88,25 @@ def nearest_among(
     return select_nearest(candidates, space.neighbor_distances(squared), k, skip)
 
 
-def select_nearest(
-    candidates: Array, lengths: Array, k: int, skip: Array | None
-) -> tuple[Array, Array]:
-    lists = empty_lists(len(candidates), k, lengths.dtype)
-    skip = np.full(len(candidates), -1, np.int32) if skip is None else skip.astype(np.int32)
-    over_rows(kernels.select_nearest, len(candidates), *lists, candidates, lengths, skip)
-    return lists
+def paired_distances(space: Space, left: Matrix, right: Matrix) -> Array:
+    """The distance between each row of `left` and the same row of `right`."""
+    if space.euclidean:
+        return space.from_squared(squared_norms(left - right))
+    rows = range(left.shape[0])
+    return np.array([pairwise(space.metric, left[[row]], right[[row]])[0, 0] for row in rows])
 
 
-def _scan(space: Space, points: Any, queries: Any, count: int) -> tuple[Array, Array]:
+def _scan(space: Space, points: Matrix, queries: Matrix, count: int) -> Lists:
     """Compare every query with every point. Euclidean lengths lack the query's own norm."""
     indices, lengths = empty_lists(queries.shape[0], count, points.dtype)
     for columns in row_slices(points.shape[0], 1, _TILE[1]):
         part = points[columns]
         shift = squared_norms(part) if space.euclidean else np.zeros(part.shape[0], points.dtype)
         if space.euclidean:
-            part = part.T if space.dense else part.T.tocsr()
+            part = part.T if space.dense else sparse.csr_array(part.T)
         for rows in row_slices(queries.shape[0], 1, _TILE[0]):
             if space.euclidean:
-                tile = (-2 * queries[rows]) @ part
-                tile = tile.toarray() if sparse.issparse(tile) else tile
+                tile = as_dense((-2 * queries[rows]) @ part)
             else:
                 tile = pairwise(space.metric, queries[rows], part).astype(points.dtype)
             kernels.keep_nearest(
@@ -99,14 +122,14 @@ def pairwise(metric: str, left: Any, right: Any) -> Array:
 
     if metric == "jaccard":
         left, right = ((side != 0).astype(np.float64) for side in (left, right))
-        shared = left @ right.T
-        shared = shared.toarray() if sparse.issparse(shared) else shared
+        shared = as_dense(left @ right.T)
         union = left.sum(axis=1)[:, None] + right.sum(axis=1) - shared
         return (union - shared) / np.maximum(union, 1)
     if metric == "dice":
         left, right = left != 0, right != 0
     if metric in LIBRARY_METRICS:
-        return np.nan_to_num(pairwise_distances(left, right, metric=metric), copy=False)
+        with as_input_error(f"metric={metric!r}: "):
+            return np.nan_to_num(pairwise_distances(left, right, metric=metric), copy=False)
     from .descent import pairwise_by_name
 
     return pairwise_by_name(metric, left, right)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..linalg.blocks import column_batches, explicit, like, new_block, product
 from ..runtime.threads import row_slices
-from ..solvers.blocks import column_batches, explicit, like, new_block, product
 from ..system import Array, Laplacian
-from .exact import pairwise
+from .search.exact import pairwise
 from .space import Space, squared_norms
 from .weights import gaussian, paper_bandwidth
 
@@ -40,7 +40,6 @@ def kernel_columns(X: Any, metric: str, landmarks: Array, k: int) -> Array:
     radius = np.partition(columns[landmarks], k, axis=1)[:, k]
     # One far outlier must not set the mean.
     bandwidth = paper_bandwidth(np.minimum(radius, 30 * np.median(radius) or np.inf))
-    bandwidth *= float(__import__("os").environ.get("BW", 1))
     for rows in slices:
         # Far enough is zero: products of smaller numbers would be slow denormals.
         columns[rows] = gaussian(np.minimum(columns[rows], 20 * bandwidth), bandwidth)

@@ -1,81 +1,14 @@
-"""The estimators that spread labels over the graph alone."""
+"""One estimator for each of the seven methods."""
 
 from dataclasses import dataclass
 
-import numpy as np
-from scipy import sparse
-
-from ..graph.laplacian import make_laplacian, sharpened_laplacian
-from ..labels import Labels
-from ..methods.propagation import Scores, clgc, lgc, rmgt
-from ..runtime.messages import stage
-from ..solvers import prepare
-from ..system import Array, Laplacian, System
+from ..fitting.settings import METHODS
 from .base import GraphEstimator
-from .diagnostics import check_convergence
-from .inference import Task
-
-
-class _Propagation(GraphEstimator):
-    _method = staticmethod(clgc)
-
-    def _sigma(self) -> tuple[float, float]:
-        """Σ on the labelled rows and on the others. By default, labels are pinned."""
-        return np.inf, 0.0
-
-    def _scores(self, task: Task) -> tuple[Scores, str]:
-        kind, power = self._smoothness
-        with stage("setup"):
-            laplacian = make_laplacian(task.graph, kind, task.eta)
-            sigma, load = fidelity(task.labels, task.reached, task.prior, laplacian, *self._sigma())
-            solver = prepare(System(laplacian, sigma, power), self.solver, self.tol, self.max_iter)
-        with stage("solve"):
-            return self._method(solver, load, task.prior), solver.route
-
-    @property
-    def _sharpens(self) -> bool:
-        return self._smoothness[1] == 1
-
-    @property
-    def _decision_tol(self) -> float:
-        return min(100 * self.tol, 0.1)
-
-    def _sharpened_influence(self, task: Task) -> tuple[Array, Array | None]:
-        laplacian, tol = sharpened_laplacian(task.graph, task.eta), self._decision_tol
-        sigma, load = fidelity(task.labels, task.reached, task.prior, laplacian, *self._sigma())
-        solver = prepare(System(laplacian, sigma), self.solver, tol, self.max_iter)
-        del laplacian  # its weights are as large as the graph
-        solution = solver.solve(load)
-        check_convergence(solution, tol, 1)
-        return solution.values, solution.noise
-
-
-def fidelity(
-    labels: Labels, reached: Array, prior: Array, laplacian: Laplacian,
-    labelled: float, unlabelled: float,
-) -> tuple[Array, sparse.sparray]:  # fmt: skip
-    """Σ and ΣY. Rows that nothing determines, such as islands at η = 1, are pinned to ω."""
-    sigma = np.full(labels.n_rows, float(unlabelled))
-    if labels.sample_weight is not None:
-        sigma *= labels.sample_weight
-    pinned = np.isinf(labelled)
-    strength = (labels.weights > 0) * 1.0 if pinned else labelled * labels.weights
-    sigma[labels.rows] = np.where(strength > 0, np.inf, 0.0) if pinned else strength
-    load = labels.spread(strength)
-
-    loose = np.flatnonzero(~reached)
-    if laplacian.eta > 1:
-        loose = loose[laplacian.diagonal[laplacian.rank[loose]] == 0]
-    loose = loose[sigma[loose] == 0]
-    if len(loose):
-        sigma[loose] = np.inf
-        marks = sparse.csc_array((np.ones(len(loose)), (loose, 0 * loose)), (len(sigma), 1))
-        load = load + marks @ sparse.csc_array(prior[None])
-    return sigma, load
+from .parameters import CLGCParameters
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class CLGC(_Propagation):
+class CLGC(GraphEstimator, CLGCParameters):
     """Constrained Local and Global Consistency (Sousa and Batista, 2016).
 
     Minimises tr(F'LF + (F - Y)'Σ(F - Y)) over the F whose rows sum to 1 and whose columns
@@ -133,17 +66,9 @@ class CLGC(_Propagation):
         What each "auto" became, residuals, recall and seconds by stage.
     """
 
-    laplacian: str = "normalized"
-    power: int = 1
-    mu: float = 0.1
-    mu_unlabeled: float = 0.0
-
-    def _sigma(self) -> tuple[float, float]:
-        return self.mu, self.mu_unlabeled or 0.0
-
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class LGC(_Propagation):
+class LGC(GraphEstimator):
     """Local and Global Consistency: minimises tr(F'LF + (F - Y)'Σ(F - Y)).
 
     Parameters and attributes are those of `CLGC`, but `mu_unlabeled=None` means Σ = μI.
@@ -153,14 +78,11 @@ class LGC(_Propagation):
     power: int = 1
     mu: float = 0.1
     mu_unlabeled: float | None = None
-    _method = staticmethod(lgc)
-
-    def _sigma(self) -> tuple[float, float]:
-        return self.mu, self.mu if self.mu_unlabeled is None else self.mu_unlabeled
+    _method = METHODS["LGC"]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class GFHF(_Propagation):
+class GFHF(GraphEstimator):
     """Gaussian Fields and Harmonic Functions: minimises tr(F'LF) with F = Y on labelled rows.
 
     Parameters and attributes are those of `CLGC`, without `mu` and `mu_unlabeled`.
@@ -168,21 +90,21 @@ class GFHF(_Propagation):
 
     laplacian: str = "normalized"
     power: int = 1
-    _method = staticmethod(lgc)
+    _method = METHODS["GFHF"]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class RMGT(_Propagation):
+class RMGT(GraphEstimator):
     """Robust Multi-class Graph Transduction: `GFHF` with columns that sum to nω.
 
     It always takes the unnormalised Laplacian at power 1. The rest is as in `GFHF`.
     """
 
-    _method = staticmethod(rmgt)
+    _method = METHODS["RMGT"]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class RMGTHOR(_Propagation):
+class RMGTHOR(GraphEstimator):
     """`RMGT` with Higher Order Regularisation: any Laplacian and power, and rows that sum to 1.
 
     Parameters and attributes are those of `GFHF`.
@@ -190,3 +112,48 @@ class RMGTHOR(_Propagation):
 
     laplacian: str = "normalized"
     power: int = 1
+    _method = METHODS["RMGTHOR"]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Manifold(GraphEstimator):
+    laplacian: str = "normalized"
+    power: int = 1
+    gamma_a: float = 1e-4
+    gamma_i: float = 1.0
+    n_components: int = 2000
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LapRLS(_Manifold):
+    """Laplacian Regularised Least Squares (Belkin, Niyogi and Sindhwani, 2006).
+
+    Minimises Σ ‖f(xᵢ) - yᵢ‖² + γ_A ‖f‖²_K + γ_I tr(F'LF), with the sum over labelled rows and K
+    an RBF kernel. It needs features. Parameters and attributes are those of `GFHF`, and:
+
+    Parameters
+    ----------
+    gamma_a : float, default=1e-4
+        The weight of the kernel norm.
+    gamma_i : float, default=1.0
+        The weight of the graph.
+    n_components : int, default=2000
+        The rank of the Nyström kernel. With `solver="dense"` the kernel is exact.
+    """
+
+    _method = METHODS["LapRLS"]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LapSVM(_Manifold):
+    """Laplacian SVM: `LapRLS` with the squared hinge loss, one class against the rest.
+
+    It is solved in the primal, with no intercept. Parameters are those of `LapRLS`.
+    """
+
+    _method = METHODS["LapSVM"]
+
+
+ESTIMATORS: dict[str, type[GraphEstimator]] = {
+    cls.__name__: cls for cls in (CLGC, LGC, GFHF, RMGT, RMGTHOR, LapRLS, LapSVM)
+}

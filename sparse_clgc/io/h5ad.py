@@ -1,4 +1,4 @@
-"""Single-cell data: AnnData objects and .h5ad files."""
+"""Single-cell data in .h5ad files."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -7,10 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from ..estimators.base import GraphEstimator
-from ..estimators.propagation import CLGC
+from ..runtime.errors import InputError, as_input_error
 from ..runtime.memory import ensure_memory
 from ..runtime.messages import require
 from .columns import find_columns
@@ -19,52 +17,24 @@ from .matrices import check_sparse_shape
 from .results import Result
 
 
-def annotate(
-    adata: Any,
-    label_key: str,
-    *,
-    model: GraphEstimator | None = None,
-    use_rep: str | None = None,
-    key_added: str = "clgc",
-    min_confidence: float = 0.0,
-    copy: bool = False,
-) -> Any:
-    """Label every cell of an AnnData from the few labelled in ``adata.obs[label_key]``.
-
-    It uses the object's neighbour graph if it has one, else its PCA, else X; `use_rep` names
-    a key of `obsp` or `obsm`, or "X". It adds ``obs[key_added]``, with the suffixes
-    "_confidence" and "_status" beside it, and says what it used in ``uns[key_added]``.
-    Returns a changed copy if `copy`, and else None.
-    """
-    if label_key not in adata.obs:
-        raise ValueError(f"adata.obs has no column {label_key!r}. It has {some(adata.obs, 20)}.")
-    slot, key = _choose(list(adata.obsp), list(adata.obsm), use_rep)
-    model = CLGC() if model is None else clone(model)
-    if slot == "obsp":
-        model.set_params(affinity="precomputed")
-    model.fit(getattr(adata, slot)[key] if key else adata.X, adata.obs[label_key])
-    adata = adata.copy() if copy else adata
-    _add_columns(adata.obs, Result.of_fit(model, None, min_confidence), key_added)
-    adata.uns[key_added] = {"label_key": label_key, "used": _describe(slot, key)}
-    return adata if copy else None
-
-
-def _choose(graphs: list[str], tables: list[str], use_rep: str | None) -> tuple[str, str]:
+def choose_representation(
+    graphs: list[str], tables: list[str], use_rep: str | None
+) -> tuple[str, str]:
     for key in [use_rep] if use_rep else ["connectivities", "X_pca", "X"]:
         if key == "X":
             return "X", ""
         if key in graphs or key in tables:
             return "obsp" if key in graphs else "obsm", key
-    raise ValueError(
+    raise InputError(
         f"There is no {use_rep!r} to use. Choose from {some(['X', *tables, *graphs])}."
     )
 
 
-def _describe(slot: str, key: str) -> str:
+def describe_representation(slot: str, key: str) -> str:
     return f"{slot}[{key!r}]" if key else slot
 
 
-def _add_columns(obs: Any, result: Result, key: str) -> None:
+def add_columns(obs: Any, result: Result, key: str) -> None:
     import pandas as pd
 
     obs[key] = pd.Categorical.from_codes(result.codes, result.classes)
@@ -86,24 +56,27 @@ def _open(path: Path, source: str) -> Iterator[tuple[Any, Callable[[str], Any]]]
                 check_sparse_shape(source, element.attrs["shape"])
         declared = sum(getattr(part, "nbytes", 0) for part in parts)
         ensure_memory(declared, f"Reading {key} of {source}", "Use its PCA, or fewer cells.")
-        value = elements.read_elem(element)
-        getattr(value, "check_format", lambda: None)()
+        with as_input_error(f"{key} of {source} is damaged: "):
+            value = elements.read_elem(element)
+            getattr(value, "check_format", lambda: None)()
         return value
 
     try:
         with h5py.File(path) as file:
             yield file, read
     except (OSError, KeyError) as error:
-        raise ValueError(f"{source} is not an AnnData file, or is damaged ({error}).") from None
+        raise InputError(f"{source} is not an AnnData file, or is damaged ({error}).") from None
 
 
 def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
     with _open(path, source) as (file, read):
-        slot, key = _choose(list(file.get("obsp", [])), list(file.get("obsm", [])), request.use_rep)
+        slot, key = choose_representation(
+            list(file.get("obsp", [])), list(file.get("obsm", [])), request.use_rep
+        )
         obs, X = read("obs"), read(f"{slot}/{key}" if key else slot)
         names = list(map(str, read("var").index)) if slot == "X" else None
     if not hasattr(obs, "index"):
-        raise ValueError(
+        raise InputError(
             f"{source} is from a very old anndata. Read and write it with a newer one."
         )
     if slot == "obsm":
@@ -111,7 +84,7 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
         names = [f"{key}[{place}]" for place in range(X.shape[1])]
     if request.columns or request.exclude:
         if names is None or slot != "X":
-            raise ValueError("--columns and --exclude choose genes, and need --use-rep X.")
+            raise InputError("--columns and --exclude choose genes, and need --use-rep X.")
         dropped = set(find_columns(names, request.exclude or [], source))
         kept = (
             find_columns(names, request.columns, source) if request.columns else range(len(names))
@@ -130,7 +103,7 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
 
     ids = column(request.id_column) or list(map(str, obs.index))
     kind = ", its own neighbour graph" * (slot == "obsp")
-    note = f"using {_describe(slot, key)}{kind} (see --use-rep)"
+    note = f"using {describe_representation(slot, key)}{kind} (see --use-rep)"
     return Dataset(
         X,
         ids,
@@ -148,7 +121,7 @@ def write_h5ad(draft: Path, original: Path, result: Result) -> None:
     elements = require("anndata.io", "anndata")
     with require("h5py", "anndata").File(draft, "r+") as file:
         obs = elements.read_elem(file["obs"])
-        _add_columns(obs, result, "clgc")
+        add_columns(obs, result, "clgc")
         for name, values in result.probability_columns().items():
             obs[f"clgc_{name}".replace("/", "_")] = values
         del file["obs"]

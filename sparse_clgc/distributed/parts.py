@@ -9,20 +9,21 @@ import dask
 import dask.array as da
 import numpy as np
 
-from ..distributed.cluster import Cluster, Round
-from ..distributed.results import Answers
-from ..distributed.steps import Step, bounds_of, reporting_bad_input
 from ..graph.features import pooled_scaling, standardized
+from ..io.columns import read_features
+from ..io.dataset import Dataset, Request
+from ..io.folders import list_parts, part_name
+from ..io.label_cells import label_values
+from ..io.label_files import mentioned_cells, read_label_file
+from ..io.parquet import open_parquet, whole_columns
+from ..io.results import Result
+from ..io.writing import write_table
+from ..runtime.errors import InputError
 from ..runtime.messages import require
 from ..system import Array
-from .columns import read_features
-from .dataset import Dataset, Request
-from .folders import list_parts, part_name
-from .label_cells import label_values
-from .label_files import mentioned_cells, read_label_file
-from .parquet import open_parquet, whole_columns
-from .results import Result
-from .writing import write_table
+from .cluster import Cluster, Round
+from .results import Answers
+from .steps import Step, bounds_of, reporting_bad_input
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def read_parts(cluster: Cluster, name: str, request: Request, label_file: str | 
     paths = list_parts(name)
     lengths = cluster.start(_count_rows, paths).notes
     if not any(lengths):
-        raise ValueError(f"{name} has no rows.")
+        raise InputError(f"{name} has no rows.")
     own = replace(request, label_column=None) if label_file else request
     largest = [paths[np.argmax(lengths)]]
     columns, names, notes = cluster.start(
@@ -89,7 +90,7 @@ def read_parts(cluster: Cluster, name: str, request: Request, label_file: str | 
     texts = cluster.start(_survey, paths, request=own, names=names, ids=bool(label_file))
     means, deviations, has_ids = map(np.array, zip(*texts.notes))
     if has_ids.any() and not has_ids.all():
-        raise ValueError(f"{paths[has_ids.argmin()]} has no id column, and other parts have one.")
+        raise InputError(f"{paths[has_ids.argmin()]} has no id column, and other parts have one.")
     bounds = bounds_of(lengths)
     if label_file:
         texts = _join_labels(texts, bounds, label_file, request, notes)
@@ -112,7 +113,7 @@ def _join_labels(
 @reporting_bad_input
 def _count_rows(path: Path) -> Step:
     if not path.exists():
-        raise ValueError(
+        raise InputError(
             f"A worker cannot see {path}. Put the input on a file system that all share."
         )
     with open_parquet(path, str(path)) as table:
@@ -136,7 +137,7 @@ def _read_part(path: Path, request: Request, ids: bool) -> Dataset:
 def _survey(path: Path, request: Request, names: list[str], ids: bool) -> Step:
     data = _read_part(path, request, ids)
     if data.feature_names != names:
-        raise ValueError(
+        raise InputError(
             f"{path} has {data.X.shape[1]:,} features, and the largest part has {len(names):,}. "
             "Every row needs an embedding, all of one length."
         )
@@ -180,7 +181,7 @@ def _write(
     min_confidence: float, probabilities: bool,
 ) -> Step:  # fmt: skip
     if not path.parent.is_dir():
-        raise ValueError("A worker cannot see the output folder. Put it on a shared file system.")
+        raise InputError("A worker cannot see the output folder. Put it on a shared file system.")
     result = Result.of(
         texts.ids, classes, answers.probabilities, answers.reached, answers.given, min_confidence,
         probabilities,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..system import Array
+from ...system import Array
 
 _WIDE = 256
 _SAMPLE = 4096

@@ -1,0 +1,62 @@
+"""A `Fit` as the content of a saved file, and back. docs/saved-files.md has the format."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from ..graph.index import Index
+from ..graph.weighted import WeightedGraph
+from ..labels import Labels
+from ..runtime.errors import InputError
+from .fit import Fit
+from .problem import Columns, Problem
+
+
+def content_of(fit: Fit) -> dict[str, Any]:
+    problem = fit.problem
+    columns = {
+        "n_features_in_": problem.columns.count,
+        "feature_names_in_": problem.columns.names,
+        "_scaling": problem.columns.scaling,
+    }
+    return {
+        "graph": problem.graph.content(),
+        "features": problem.features,
+        "labels": {field.name: getattr(problem.labels, field.name) for field in fields(Labels)},
+        "fitted": {
+            "scores_": fit.scores,
+            "label_distributions_": fit.probabilities,
+            "confidence_": fit.confidence,
+            "reached_": fit.reached,
+            "n_iter_": fit.report["iterations"],
+            "report_": fit.report,
+            **{name: value for name, value in columns.items() if value is not None},
+        },
+    }
+
+
+def fit_from(content: dict[str, Any]) -> Fit:
+    graph = WeightedGraph.from_content(content["graph"])
+    labels = Labels(**content["labels"])
+    fitted = content["fitted"]
+    index = None if content["features"] is None else Index(graph, content["features"])
+    if index:
+        index.check_shape()
+    columns = Columns(*map(fitted.get, ("n_features_in_", "feature_names_in_", "_scaling")))
+    fit = Fit(
+        Problem(graph, labels, index, columns),
+        fitted["scores_"],
+        fitted["label_distributions_"],
+        fitted["confidence_"],
+        fitted["reached_"],
+        fitted["report_"],
+    )
+    shape = (graph.n_rows, len(labels.classes))
+    sound = fit.scores.shape == fit.probabilities.shape == shape
+    sound &= fit.confidence.shape == fit.reached.shape == shape[:1]
+    sound &= labels.shares.shape == (len(labels.rows), shape[1]) and labels.n_rows == shape[0]
+    sound &= bool(np.all((labels.rows >= 0) & (labels.rows < shape[0])))
+    if not sound or len(fit.report["class_prior"]) != shape[1]:
+        raise InputError("its labels do not match its graph")
+    return fit

@@ -1,0 +1,51 @@
+"""The result of a fit on one machine."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..runtime.threads import row_slices
+from ..system import Array
+from .infer import infer
+from .local import LocalEngine
+from .problem import Problem
+from .settings import Settings
+
+
+@dataclass(frozen=True)
+class Fit:
+    problem: Problem
+    scores: Array
+    probabilities: Array
+    confidence: Array
+    reached: Array
+    report: dict[str, Any]
+
+    @classmethod
+    def of(cls, settings: Settings, problem: Problem) -> "Fit":
+        engine = LocalEngine(problem)
+        graph = problem.graph
+        report = {"neighbors": graph.options.neighbors, "recall": graph.recall}
+        report |= infer(settings, engine)
+        rows = engine.rows
+        return cls(
+            problem, rows.scores, _packed(rows.values), rows.confidence, rows.reached, report
+        )
+
+    @property
+    def classes(self) -> Array:
+        return self.problem.labels.classes
+
+    @property
+    def codes(self) -> Array:
+        """Each row's class, as a position in `classes`."""
+        return self.probabilities.argmax(axis=1)
+
+
+def _packed(columns: Array) -> Array:
+    """The leading columns of an array, moved together within it. A copy would set the peak."""
+    if columns.flags.c_contiguous or columns.base is None:
+        return columns
+    packed = columns.base.reshape(-1)[: columns.size].reshape(columns.shape)
+    for rows in row_slices(*columns.shape):
+        packed[rows] = columns[rows]
+    return packed

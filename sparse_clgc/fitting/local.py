@@ -1,0 +1,79 @@
+"""The engine for a problem in this process's memory."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from ..decision import smoothing
+from ..decision.table import Part
+from ..graph.laplacian import hops_to, make_laplacian
+from ..linalg import blocks
+from ..runtime.messages import stage
+from ..runtime.threads import over_rows
+from ..solvers import prepare
+from ..system import Array, Solution, System
+from .equation import Equation
+from .kernel_methods import fit_kernel
+from .problem import Problem
+
+T = TypeVar("T")
+
+
+class LocalEngine:
+    """Its rows are in the user's order, and their keys are their numbers."""
+
+    reached: Array
+    rows: Part
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.graph = problem.graph
+        self.labels = problem.labels
+
+    def count_hops(self) -> Array:
+        hops = hops_to(self.graph, self.labels.effective.rows)
+        self.reached = hops >= 0
+        return np.bincount(hops[self.reached])
+
+    def solve(self, equation: Equation) -> tuple[Solution, str]:
+        keys = np.arange(self.graph.n_rows, dtype=np.int32)
+        scores = None
+        if equation.settings.method.learner:
+            scores, solution, route = fit_kernel(self.problem, equation)
+        else:
+            solution, route = self._solve_system(equation, keys)
+        influence, response = equation.split(solution.values, self.graph.degree[self.graph.rank])
+        rows = Part.of(keys, influence, response, solution.noise, self.reached)
+        self.rows = rows if scores is None else replace(rows, scores=scores)
+        return solution, route
+
+    def _solve_system(self, equation: Equation, keys: Array) -> tuple[Solution, str]:
+        settings = equation.settings
+        with stage("setup"):
+            laplacian = make_laplacian(self.graph, settings.laplacian, equation.eta)
+            sigma, rhs = equation.terms(keys, self.reached, laplacian)
+            system = System(laplacian, sigma, settings.power)
+            solver = prepare(system, settings.solver, settings.tol, settings.max_iter)
+        with stage("solve"):
+            return solver.solve(rhs), solver.route
+
+    def read(self, step: Callable[[Part], T]) -> list[T]:
+        pieces = list(self.rows.pieces())
+        groups = over_rows(lambda a, b: list(map(step, pieces[a:b])), len(pieces), grain=1)
+        return [result for group in groups for result in group]
+
+    write = read
+
+    def smooth(self, n_steps: int, pull: float) -> None:
+        graph, values = self.graph, self.rows.values
+        ones = np.ones(graph.n_rows)
+        walk = smoothing.random_walk(graph.weights, graph.degree)
+        for columns in blocks.column_batches(values.shape[1]):
+            now = start = blocks.gather(values, columns, graph.rank, ones, np.float32)
+            buffers = blocks.like(start), blocks.like(start)
+            for turn in range(n_steps):
+                smoothing.step(buffers[turn % 2], walk, pull, now, start)
+                now = buffers[turn % 2]
+            blocks.scatter(values, columns, graph.order, ones, now)

@@ -1,0 +1,121 @@
+"""What to fit: a graph, its features if there are any, and labels."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from ..graph.build import graph_of
+from ..graph.features import check_matrix, standardized
+from ..graph.graph import Graph, unwrap
+from ..graph.index import Index
+from ..graph.weighted import GraphOptions, WeightedGraph
+from ..labels import Labels, Prior, check_enough, check_length, read_labels
+from ..limits import check_size
+from ..runtime.errors import InputError
+from ..solvers.dense import check_dense_size
+from ..system import Array, Matrix
+from .settings import Settings
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What new rows must have in common with the fitted X."""
+
+    count: int | None = None
+    names: Array | None = None
+    scaling: tuple[Array, Array] | None = None  # the means and deviations that X has had
+
+    @classmethod
+    def of(cls, X: Any) -> "Columns":
+        probe = BaseEstimator()
+        validate_data(probe, X, skip_check_array=True)
+        return cls(
+            getattr(probe, "n_features_in_", None), getattr(probe, "feature_names_in_", None)
+        )
+
+    def scaled(self, X: Matrix) -> Matrix:
+        return X if self.scaling is None else standardized(X, *self.scaling)
+
+
+@dataclass(frozen=True)
+class Problem:
+    graph: WeightedGraph
+    labels: Labels
+    index: Index | None = None  # the features that the graph was built from
+    columns: Columns = Columns()
+
+    @property
+    def features(self) -> Matrix | None:
+        return None if self.index is None else self.index.features
+
+    def with_graph(self, graph: WeightedGraph) -> "Problem":
+        """Another graph of the same rows."""
+        return replace(self, graph=graph, index=self.index and Index(graph, self.index.features))
+
+
+def pose(settings: Settings, X: Any, labels: Labels, graph: Graph | None = None) -> Problem:
+    """Check what the user passed, and only then build the graph."""
+    if isinstance(X, Graph):
+        _check_feasible(settings, labels, X.n_rows, 0)
+        return Problem(checked_graph(settings, unwrap(X)), labels)
+    data = check_matrix(X)
+    columns = Columns.of(X)
+    is_dense = isinstance(data, np.ndarray) and not settings.graph.precomputed
+    _check_feasible(settings, labels, data.shape[0], data.shape[1] if is_dense else 0)
+    if graph is None:
+        built = graph_of(data, settings.graph, settings.draw_seed())
+    else:
+        built = checked_graph(settings, unwrap(graph))
+        check_length(labels.n_rows, built.n_rows)
+    index = None if built.options.precomputed else Index(built, data)
+    if index and graph:
+        index.check_rows()
+    return Problem(built, labels, index, columns)
+
+
+def relabelled(settings: Settings, problem: Problem, labels: Labels) -> Problem:
+    checked_graph(settings, problem.graph)
+    _check_feasible(settings, labels, problem.graph.n_rows, 0)
+    return replace(problem, labels=labels)
+
+
+def extended(settings: Settings, problem: Problem, X: Matrix, y: Any) -> Problem:
+    """With the rows X, which are checked and scaled, after the old ones."""
+    assert problem.index is not None
+    checked_graph(settings, problem.graph)
+    added = read_labels([None] * X.shape[0] if y is None else y, settings.unlabeled)
+    check_length(added.n_rows, X.shape[0])
+    labels = problem.labels.followed_by(added)
+    _check_feasible(settings, labels, labels.n_rows, X.shape[1] if problem.index.space.dense else 0)
+    index = problem.index.extended(X, settings.neighbors, settings.draw_seed())
+    return Problem(index.graph, labels, index, problem.columns)
+
+
+def checked_labels(settings: Settings, y: Any, sample_weight: Any = None) -> Labels:
+    labels = read_labels(y, settings.unlabeled, sample_weight)
+    check_enough(labels, settings.unlabeled)
+    return labels
+
+
+def _check_feasible(settings: Settings, labels: Labels, n_rows: int, n_dense_features: int) -> None:
+    check_length(labels.n_rows, n_rows)
+    Prior.of(settings.class_prior, labels)
+    if settings.solver == "dense":
+        check_dense_size(n_rows, settings.power)
+    check_size(n_rows, n_dense_features, len(labels.classes), settings.n_neighbors)
+
+
+def checked_graph(settings: Settings, graph: WeightedGraph) -> WeightedGraph:
+    """Refuse a graph that was built otherwise than the settings ask."""
+    for name, default in vars(GraphOptions()).items():
+        own, built = getattr(settings, name), getattr(graph.options, name)
+        unsearched = name == "neighbors" and graph.options.precomputed
+        if own not in (default, built) and not unsearched:
+            raise InputError(
+                f"{name}={own!r} differs from the {built!r} that the Graph was built with. "
+                "Leave it at its default, or build the graph again."
+            )
+    return graph

@@ -1,0 +1,1 @@
+"""Threaded operations on blocks of columns, and their compiled loops."""

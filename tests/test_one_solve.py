@@ -1,0 +1,126 @@
+"""The labels come from the estimator's own solve, and the report describes that solve."""
+
+from itertools import combinations
+
+import numpy as np
+import oracles
+import pytest
+from samples import blobs, hide
+from sklearn.exceptions import ConvergenceWarning
+from test_inputs import ON_GRAPHS, every_estimator
+
+from sparse_clgc import CLGC, InputError, build_graph
+from sparse_clgc.fitting import local
+
+X, Y, TRUTH = blobs(spread=5)
+W = build_graph(X).weights
+
+
+@pytest.mark.parametrize("solver", ["amg", "dense"])
+@pytest.mark.parametrize("kind", ["normalized", "unnormalized"])
+def test_default_probabilities_match_a_dense_oracle(solver, kind):
+    model = CLGC(affinity="precomputed", solver=solver, laplacian=kind).fit(W, Y)
+    expected = oracles.default_probabilities(W, Y, model.report_["eta"], kind)
+    np.testing.assert_allclose(model.label_distributions_[Y < 0], expected, atol=2e-4)
+
+
+def test_the_dense_mode_gives_the_defaults_labels(digits, digits_graph):
+    y = hide(digits[1], 2)
+    dense, default = (CLGC(solver=name).fit(digits_graph, y) for name in ("dense", "auto"))
+    assert np.array_equal(dense.transduction_, default.transduction_)
+
+
+@pytest.mark.parametrize("decision", ["auto", "argmax", "scaled"])
+def test_there_is_one_solve_at_tol(decision, monkeypatch):
+    calls, prepare = [], local.prepare
+    monkeypatch.setattr(local, "prepare", lambda *args: calls.append(args) or prepare(*args))
+    report = CLGC(decision=decision, tol=1e-8).fit(X, Y).report_
+    assert [tol for _, _, tol, _ in calls] == [1e-8]
+    assert report["status"] == "converged"
+    assert report["error"] <= 1e-8
+
+
+def test_every_method_and_laplacian_has_its_own_probabilities():
+    models = [estimator() for estimator in ON_GRAPHS] + [CLGC(laplacian="unnormalized")]
+    for one, other in combinations([model.fit(X, Y) for model in models], 2):
+        assert np.abs(one.label_distributions_ - other.label_distributions_).max() > 0.005
+
+
+@pytest.mark.filterwarnings("ignore:.*solver's own error")
+@pytest.mark.parametrize(
+    ("settings", "status", "advice"),
+    [
+        ({"max_iter": 2}, "iteration_limit", "Try a larger max_iter"),
+        ({"tol": 1e-30}, "stalled", "stalled.*Try a larger eta, a larger tol"),
+    ],
+)
+def test_a_stall_is_told_from_the_iteration_limit(settings, status, advice):
+    with pytest.warns(ConvergenceWarning, match=advice):
+        assert (
+            CLGC(solver="cg" if "max_iter" in settings else "amg", **settings)
+            .fit(X, Y)
+            .report_["status"]
+            == status
+        )
+
+
+@pytest.mark.parametrize("estimator", ON_GRAPHS)
+def test_a_label_of_weight_zero_acts_on_no_other_row(estimator):
+    row = np.flatnonzero((Y < 0) & (TRUTH == 1))[0]
+    others = np.arange(len(Y)) != row
+    weighted = estimator(mu_unlabeled=0) if estimator.__name__ == "LGC" else estimator()
+    expected = weighted.fit(X, Y).label_distributions_
+    found = weighted.fit(X, np.where(others, Y, 0), 1.0 * others).label_distributions_
+    np.testing.assert_allclose(found[others], expected[others], atol=1e-5)
+
+
+def test_a_small_weight_has_a_small_effect():
+    row = np.flatnonzero((Y < 0) & (TRUTH == 1))[0]
+    others = np.arange(len(Y)) != row
+    none, small, full = (
+        CLGC(eta=1.01)
+        .fit(X, np.where(others, Y, 0), np.where(others, 1, weight))
+        .label_distributions_[others]
+        for weight in (0, 1e-4, 1)
+    )
+    assert np.abs(small - none).max() < 0.02 < 0.2 < np.abs(full - none).max()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+@pytest.mark.parametrize("neighbors", ["exact", "approximate"])
+def test_a_graph_of_other_rows_is_refused(metric, neighbors):
+    neighbors = "exact" if metric == "manhattan" else neighbors  # it would compile for a minute
+    graph = build_graph(X, metric=metric, neighbors=neighbors)
+    CLGC().fit(X.astype(np.float32), Y, graph=graph)
+    for order in (np.random.default_rng(0).permutation(150), [1, 0, *range(2, 150)]):
+        with pytest.raises(InputError, match="not built from this X"):
+            CLGC().fit(X[order], Y[order], graph=graph)
+
+
+def test_rounded_thirds_are_thirds():
+    exact, rounded = (
+        CLGC(class_prior=prior).fit(X, Y) for prior in ([1 / 3] * 3, [0.3334, 0.3333, 0.3333])
+    )
+    assert exact.report_["decision"] == rounded.report_["decision"]
+    np.testing.assert_allclose(rounded.label_distributions_, exact.label_distributions_)
+
+
+def test_counted_shares_earn_less_confidence_than_known_ones():
+    y = hide(TRUTH, [5, 3, 2])
+    counted, known = (CLGC(class_prior=prior).fit(X, y) for prior in ("labels", [0.5, 0.3, 0.2]))
+    assert np.array_equal(counted.transduction_, known.transduction_)
+    assert counted.confidence_.mean() < known.confidence_.mean() - 0.01
+
+
+@every_estimator
+def test_the_environment_changes_nothing(estimator, monkeypatch):
+    expected = estimator().fit(X, Y).scores_
+    monkeypatch.setenv("BW", "3")
+    assert np.array_equal(estimator().fit(X, Y).scores_, expected)
+
+
+def test_our_own_fault_is_not_called_bad_input(run, monkeypatch):
+    monkeypatch.setattr(local, "prepare", lambda *_: int("a bug"))
+    with pytest.raises(ValueError, match="a bug") as caught:
+        run("demo")
+    assert not isinstance(caught.value, InputError)
