@@ -53,6 +53,11 @@ class Labels:
         given = self.sample_weight
         return np.ones(len(self.rows)) if given is None else given[self.rows]
 
+    @cached_property
+    def relative_weights(self) -> Array:
+        """`weights`, scaled to a mean of 1."""
+        return self.weights * (np.count_nonzero(self.weights) / self.weights.sum())
+
     @property
     def counts(self) -> Array:
         """The weighted number of labels in each class."""
@@ -60,8 +65,8 @@ class Labels:
 
     @property
     def tally(self) -> Array:
-        """`counts`, with the weights scaled to a mean of 1."""
-        return self.counts * (np.count_nonzero(self.weights) / self.weights.sum())
+        """`counts`, by the `relative_weights`."""
+        return self.relative_weights @ self.shares
 
     @cached_property
     def effective(self) -> "Labels":

@@ -24,7 +24,7 @@ def _kind(description: str, convert: Callable[[str], Any], allowed: Any = None) 
     return parse
 
 
-_eta = _kind("auto or a number", lambda text: text if text == "auto" else float(text))
+_auto_or_number = _kind("auto or a number", lambda text: text if text == "auto" else float(text))
 _count = _kind("a whole number of at least 1", int, lambda value: value >= 1)
 _share = _kind("a number from 0 to 1", float, lambda value: 0 <= value <= 1)
 _names = _kind("names with commas between them", lambda text: next(csv.reader([text]), None))
@@ -41,12 +41,16 @@ MODEL_OPTIONS: dict[str, tuple[Any, str]] = {
     "affinity": (str, "edge weights (local); precomputed means that the input is W"),
     "neighbors": (str, "kind of search (auto)"),
     "laplacian": (str, "(normalized)"),
-    "eta": (_eta, "at least 1: the nearer to 1, the farther labels reach (auto)"),
+    "eta": (_auto_or_number, "at least 1: the nearer to 1, the farther labels reach (auto)"),
     "power": (int, "of the Laplacian, 1 to 5 (1)"),
     "mu": (float, "how closely labelled rows keep their label (0.1)"),
     "mu_unlabeled": (float, "how closely other rows are held to zero (0)"),
     "class_prior": (str, "uniform (default), labels, shares as 0.7,0.3, or cat=0.7,dog=0.3"),
     "decision": (str, "from scores to classes; argmax is the paper's rule (auto)"),
+    "feature_weight": (
+        _auto_or_number,
+        "how far a model of the features counts, from 0 to 1 (auto)",
+    ),
     "gamma_a": (float, "laprls and lapsvm: the kernel norm's weight (1e-4)"),
     "gamma_i": (float, "laprls and lapsvm: the graph's weight (1)"),
     "n_components": (int, "laprls and lapsvm: the kernel's rank (2000)"),

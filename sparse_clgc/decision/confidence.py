@@ -1,58 +1,133 @@
-"""The chance that a row's class is right."""
+"""The chance that a row's class is right: a general curve, moved by the user's held-out labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from ..system import Array
+from .kernels import top_two
 
-# The log-odds of being right for a better reason than chance, as weights on `Setting.features`.
-# bench/calibrate.py fits them.
-WEIGHTS = np.array([0.87, 0.89, 1.31, -0.47, 0.91, 0.32, 0.66])
+# Certainties at which the curve is kept: margins from 0.001 to 150, and room for weak influence.
+_GRID = np.linspace(-10, 5, 151)
 
 
 @dataclass(frozen=True)
-class Setting:
-    """What the confidence of every row depends on alike."""
+class Certainty:
+    """One number a row, in the order of its chance to be right."""
 
-    n_classes: int
-    labels_per_class: float
-    shares_known: bool
     usual_strength: float
-    low_margin: float  # a tenth of the rows have less: it is small where classes overlap
+    graph_weight: float
+    weakness: float = 0.4  # the exponent of a row's influence, where that is below the usual,
+    weakest: float = 0.02  # down to this part of it
+    cut_off: float = 1e-6  # under this part, a row hangs on next to nothing, and is a guess
 
-    def features(self, margin: Array, strength: Array) -> list[Array | float]:
-        """None of them depends on the number of rows."""
-        return [
-            1.0,
-            np.log(margin + 1e-3),
-            np.log(np.clip(strength / self.usual_strength, 0.02, 1)),
-            1 / max(1.0, self.labels_per_class),
-            np.log(np.clip(self.low_margin, 0.2, 3)),
-            np.log(min(self.n_classes, 40)),
-            float(self.shares_known),
-        ]
-
-    def confidence(self, margin: Array, strength: Array) -> Array:
-        log_odds = sum(map(np.multiply, WEIGHTS, self.features(margin, strength)))
-        return 1 / self.n_classes + (1 - 1 / self.n_classes) * expit(log_odds)
+    def __call__(self, margins: Array, strength: Array | float) -> Array:
+        relative = strength / self.usual_strength
+        penalty = self.graph_weight * self.weakness * np.log(np.clip(relative, self.weakest, 1))
+        return np.where(relative < self.cut_off, _GRID[0], np.log(margins + 1e-3) + penalty)
 
 
-def margins(first: Array, second: Array) -> Array:
-    """The log of the ratio between a row's two largest votes."""
+@dataclass(frozen=True)
+class Calibration:
+    """Confidence as a rising function of certainty."""
+
+    certainties: Array
+    confidences: Array
+
+    def __call__(self, certainty: Array) -> Array:
+        return np.interp(certainty, self.certainties, self.confidences)
+
+    def shifted(self, offset: float) -> "Calibration":
+        """For certainties that are higher by `offset`."""
+        return replace(self, certainties=self.certainties + offset)
+
+
+class Tests(NamedTuple):
+    """The held-out labels."""
+
+    certainty: Array
+    right: Array
+    weights: Array
+
+
+@dataclass(frozen=True)
+class Confidence:
+    """Chance, plus the rest times (1 - lapse) σ(level + slope × certainty).
+
+    The level and the lapse are averaged over their posterior, given the held-out labels.
+    """
+
+    # bench/calibrate.py fits these five.
+    level: float = -0.4
+    slope: float = 1.4
+    per_class_count: float = 0.7  # times log(classes): among many, a lead is seldom an accident
+    per_low_margin: float = 1.2  # times log(the margin that a tenth of the rows are under)
+    known_shares: float = 0.6
+
+    level_spread: float = 0.5  # between data sets; 0 turns off the adaptation of the level
+    held_out_loss: float = 0.25  # in log-odds: a held-out row lacks a label and the learnt metric
+    # The part of the rows that is wrong however certain, as when a stray label claims a cluster.
+    lapses: tuple[float, ...] = (0.0, 0.1, 0.3, 0.6)
+    lapse_prior: tuple[float, ...] = (0.67, 0.15, 0.105, 0.075)
+
+    def learn(
+        self, tests: Tests, n_classes: int, low_margin: float, shares_known: bool
+    ) -> Calibration:
+        expected = (
+            self.level
+            + self.per_class_count * np.log(min(n_classes, 40))
+            + self.per_low_margin * np.log(np.clip(low_margin, 0.1, 3))
+            + self.known_shares * shares_known
+        )
+        deviations = np.linspace(-2.5, 2.5, 9)[:, None]
+        levels = (expected + self.level_spread * deviations)[..., None]
+        chance = 1 / n_classes
+        spans = (1 - chance) * (1 - np.array(self.lapses))[:, None]
+
+        of_tests = chance + spans * expit(
+            levels - self.held_out_loss + self.slope * tests.certainty
+        )
+        likelihoods = np.where(tests.right, of_tests, 1 - of_tests).clip(1e-4)
+        log_prior = np.log(self.lapse_prior) - deviations**2 / 2
+        posterior = softmax(log_prior + np.log(likelihoods) @ tests.weights)
+        curve = chance + np.einsum(
+            "ab,abg->g", posterior, spans * expit(levels + self.slope * _GRID)
+        )
+
+        # Few tests cannot show a small error: with ten or fewer, confidence stays under 0.9.
+        least_error = min(0.15, 1.5 / (tests.weights.sum() + 5))
+        error = ((1 - curve) ** 8 + least_error**8) ** (1 / 8)
+        return Calibration(_GRID, np.maximum(1 - error, guess(n_classes)))
+
+
+def guess(n_classes: int) -> float:
+    """Just above chance, so that the largest probability still names the class."""
+    return (1 + 1e-6) / n_classes
+
+
+def log_margins(probabilities: Array) -> Array:
+    """The log of the ratio between a row's two largest probabilities."""
+    _, first, second = top_two(probabilities)
     return np.log(np.maximum(first, 1e-30) / np.maximum(second, 1e-30))
 
 
-def with_confidence(votes: Array, best: Array, first: Array, confidence: Array) -> None:
+def on_scale_of(values: Array, own: Array, other: Array) -> Array:
+    """What has the same rank among `other` as each of the `values` has among `own`."""
+    return np.interp(values, np.sort(own), np.sort(other))
+
+
+def set_confidence(probabilities: Array, confidence: Array) -> None:
     """Mix each row with equal shares, or with its winner, until that has `confidence`."""
-    chance = 1 / votes.shape[1]
-    lower = confidence < first
+    best, first, _ = top_two(probabilities)
+    chance = 1 / probabilities.shape[1]
+    is_lower = confidence < first
     kept = np.where(
-        lower,
+        is_lower,
         (confidence - chance) / np.maximum(first - chance, 1e-300),
         (1 - confidence) / np.maximum(1 - first, 1e-300),
     ).clip(0, 1)
-    votes *= kept[:, None]
-    votes += (lower * (1 - kept) * chance)[:, None]
-    votes[np.arange(len(votes)), best] = confidence
+    probabilities *= kept[:, None]
+    probabilities += (is_lower * (1 - kept) * chance)[:, None]
+    probabilities[np.arange(len(best)), best] = confidence

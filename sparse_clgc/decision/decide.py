@@ -1,22 +1,29 @@
 """From the solve to probabilities: a short list of stages, learnt on a sample, applied to all."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..labels import Labels, Prior, labels_per_class
+from ..labels import Labels, Prior
 from ..methods.propagation import Scores
 from ..system import Array
 from .balance import Background, LabelCap, ShareMatching
-from .confidence import Setting, margins, with_confidence
-from .kernels import top_two
+from .conclusion import Conclusion
+from .confidence import Calibration, Certainty, Confidence, Tests, log_margins, on_scale_of
+from .feature_model import FeatureModel
+from .features import FeatureBlend, Joined
+from .gate import Setting
+from .held_out import Folds
+from .novelty import Novelty
+from .probe import Probe
 from .rules import Argmax, Balanced, Rule, Scaled, log_influence, strength_of
-from .sample import Sampling
-from .smoothing import Smoothing
+from .sample import Sampling, fetch
+from .smoothing import Sharpening, Smoothing
 from .table import Part, Table, totals
+from .votes import Voter, as_probabilities, margins, scale_of
 
 
 @dataclass(frozen=True)
@@ -27,105 +34,180 @@ class Stages:
     label_cap: LabelCap | None = LabelCap()
     background: Background | None = Background()
     share_matching: ShareMatching | None = ShareMatching()
-    sharpness: float = 1.5  # log-odds to a standard deviation of a usual row's evidence
+    features: FeatureBlend | None = FeatureBlend()
+    sharpening: Sharpening | None = Sharpening()
     smoothing: Smoothing | None = Smoothing()
+    confidence: Confidence = Confidence()
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """What of a decision serves new rows."""
+
+    novelty: Novelty
+    features: FeatureModel | None
+    calibration: Calibration | None  # of `features` alone
+
+
+class _Census(NamedTuple):
+    """Sums over the reached rows."""
+
+    n_reached: int
+    influence: Array  # U'1
+    strength: float
+    response: float  # v'1
+    n_touched: Array  # for each class, the rows on which its labels have any influence
 
 
 @dataclass(frozen=True)
 class Decision:
     name: str  # the user's `decision`
+    feature_weight: float | str
     stages: Stages
     labels: Labels
     prior: Prior
     scores: Callable[[Part], Scores]
+    folds: Folds | None
+    pinned: bool
+    given_graph: bool  # the user's own, and not built from the features
 
-    @property
-    def rule_name(self) -> str:
-        if self.name != "auto":
-            return self.name
-        return "balanced" if self.prior.is_even else "scaled"
+    def decide(self, table: Table) -> tuple[dict[str, Any], Learnt]:
+        """Leave probabilities in the table's `values`. It also returns a report."""
+        stages, labels = self.stages, self.labels.effective
+        census = _Census(*totals(table.read(_count)))
+        sample = stages.sampling.rows(table, labels.n_rows, census.n_reached, len(labels.classes))
+        reached = sample[np.flatnonzero(sample.reached)]
+        factors = self._label_factors(reached, census)
+        drawn = stages.sampling.labels(labels, factors)
+        probe = Probe.of(table, stages.sampling, sample, drawn, self.prior, self.folds, self.pinned)
 
-    def decide(self, table: Table) -> dict[str, Any]:
-        """Leave probabilities in the table's `values`, fill its confidence, and report."""
-        stages = self.stages
-        n_classes = len(self.labels.classes)
-        n_reached, influence, strength, response = totals(table.read(_reached_totals))
-        sample = stages.sampling.draw(table, n_reached, n_classes)
+        rule = self._rule(reached, census, factors)
+        joined = self._join_features(Voter(rule, scale_of(rule(reached).values)), probe)
+        voter = joined.voter
+        novelty = Novelty.of(probe)
+        table.write(partial(_vote, voter, novelty))
 
-        rule = self._rule(sample, influence, response, strength / n_reached)
-        spread = np.median(rule(sample).values.std(axis=1))
-        table.write(partial(_vote, rule, stages.sharpness / max(spread, 1e-9)))
-        smoothing = stages.smoothing if self.name == "auto" else None
-        if smoothing:
-            table.smooth(smoothing.n_steps, smoothing.pull)
+        steps = [self._rule_name, "with features"] if voter.feature_weight else [self._rule_name]
+        graph_has_won = voter.features is not None and voter.feature_weight <= 0.5
+        if stages.sharpening and graph_has_won and self.feature_weight == "auto":
+            stages.sharpening.apply(table, labels)
+            steps.append("smoothed and sharpened")
+        elif stages.smoothing and self.name == "auto":
+            stages.smoothing.apply(table, voter.feature_weight)
+            steps.append("smoothed")
 
-        sample = stages.sampling.draw(table, n_reached, n_classes)
-        setting = Setting(
-            n_classes,
-            labels_per_class(self.labels.tally),
-            self.rule_name == "scaled" and self.prior.is_known,
-            np.median(sample.strength),
-            np.quantile(margins(*top_two(sample.values)[1:]), 0.1),
-        )
-        unreached = None if self.name == "argmax" else self.prior.shares
-        undecided, counts = totals(table.write(partial(_conclude, setting, self.labels, unreached)))
-        return {
-            "decision": f"{self.rule_name}, smoothed" if smoothing else self.rule_name,
+        voted = fetch(table, sample.keys[probe.edge_starts])
+        certainty = Certainty(float(np.median(voted.strength)), 1 - voter.feature_weight)
+        calibration = self._calibration(probe, joined, voted, certainty)
+        default = self._default(voter, voted)
+        ending = Conclusion.of(table, self.labels, certainty, calibration, default)
+        undecided, counts = ending.apply(table)
+
+        report = {
+            "decision": ", ".join(steps),
+            "feature_weight": voter.feature_weight,
+            "features_answer": voter.features is not None,
+            "further_solves": [],
+            "held_out": int(np.count_nonzero(probe.held_out_weights)),
+            "contact": probe.contact(labels),
+            "class_reach": census.n_touched.tolist(),
             "class_prior": self.prior.shares.tolist(),
             "class_shares": (counts / counts.sum()).tolist(),
             "undecided": undecided,
         }
+        of_features = None
+        if voter.features:
+            alone = np.median(margins(voter.features(voted.coordinates)))
+            usual = np.median(log_margins(voted.values))
+            of_features = calibration.shifted(float(np.log((alone + 1e-3) / (usual + 1e-3))))
+        return report, Learnt(novelty, voter.features, of_features)
 
-    def _rule(self, sample: Part, influence: Array, response: float, mean_strength: float) -> Rule:
-        stages = self.stages
-        if self.rule_name == "argmax":
-            return Argmax(self.scores, mean_strength)
-        if self.rule_name == "scaled" and stages.share_matching:
-            logs = log_influence(sample.values)
-            here, among_labels = self.labels.effective.find(sample.keys)
-            # A labelled row counts for its own class under any offsets.
-            logs[here, self.labels.effective.codes[among_labels]] = 100.0
-            return Scaled(stages.share_matching.offsets(logs, self.prior.shares))
-        factors = np.ones(len(influence))
-        if stages.label_cap:
-            factors = stages.label_cap.factors(sample.values, influence, self.labels.tally)
-        return Balanced(factors, influence / (response or 1.0), stages.background)
+    @property
+    def _rule_name(self) -> str:
+        if self.name != "auto":
+            return self.name
+        return "balanced" if self.prior.is_even or not self.stages.share_matching else "scaled"
+
+    @property
+    def _shares_known(self) -> bool:
+        return self._rule_name == "scaled" and self.prior.is_known
+
+    def _label_factors(self, sample: Part, census: _Census) -> Array:
+        if not self.stages.label_cap:
+            return np.ones(len(census.influence))
+        return self.stages.label_cap.factors(sample.values, census.influence, self.labels.tally)
+
+    def _rule(self, sample: Part, census: _Census, factors: Array) -> Rule:
+        if self._rule_name == "argmax":
+            return Argmax(self.scores, census.strength / census.n_reached)
+        if self._rule_name == "scaled":
+            return Scaled(self._share_offsets(log_influence(sample.values), sample.keys))
+        level = census.influence / (census.response or 1.0)
+        return Balanced(factors, level, self.stages.background)
+
+    def _share_offsets(self, logs: Array, keys: Array) -> Array:
+        assert self.stages.share_matching
+        labels = self.labels.effective
+        here, among_labels = labels.find(keys)
+        # A labelled row counts for its own class under any offsets.
+        logs[here, labels.codes[among_labels]] = 100.0
+        return self.stages.share_matching.offsets(logs, self.prior.shares)
+
+    def _join_features(self, graph: Voter, probe: Probe) -> Joined:
+        sample, stage = probe.sample, self.stages.features
+        held_out = graph(probe.held_out)
+        alone = Joined(graph, graph(sample).log_odds, held_out.log_odds, held_out.strength)
+        wanted = self.name == "auto" and self.feature_weight != 0
+        if not (stage and wanted and sample.coordinates.shape[1]):
+            return alone
+        setting = Setting(self._shares_known, self.given_graph)
+        joined = stage.join(alone, probe, self.feature_weight, setting)
+        if self._rule_name != "scaled":
+            return joined
+        offsets = self._share_offsets(joined.voter(sample).log_odds, sample.keys)
+        return joined._replace(voter=replace(joined.voter, offsets=offsets))
+
+    def _calibration(
+        self, probe: Probe, joined: Joined, voted: Part, certainty: Certainty
+    ) -> Calibration:
+        """Held-out labels have seen no smoothing, so they are placed among the rows by rank."""
+        rows = np.delete(np.arange(len(voted)), self.labels.effective.find(voted.keys)[0])
+        rows = rows if len(rows) >= 20 else np.arange(len(voted))
+        plain_margins = margins(joined.of_sample[probe.edge_starts[rows]])
+        plain = certainty(plain_margins, voted.strength[rows])
+        final = certainty(log_margins(voted.values[rows]), voted.strength[rows])
+        held_out = certainty(margins(joined.of_held_out), joined.held_out_strength)
+        right = joined.of_held_out.argmax(axis=1) == probe.labels.codes
+        tests = Tests(on_scale_of(held_out, plain, final), right, probe.held_out_weights)
+        low_margin = float(np.quantile(plain_margins, 0.1))
+        return self.stages.confidence.learn(
+            tests, len(self.prior.shares), low_margin, self._shares_known
+        )
+
+    def _default(self, voter: Voter, voted: Part) -> Array | None:
+        """The probabilities of a row that nothing speaks for, or None if something always does."""
+        if voter.features or self.name == "argmax":
+            return None
+        # A tie goes to the commonest class, and not to the first name.
+        shares = self.prior.shares + 1e-9 * voted.values.mean(axis=0)
+        return shares / shares.sum()
 
 
-def _reached_totals(part: Part) -> tuple[int, Array, float, float]:
+def _count(part: Part) -> _Census:
     influence = part.values if part.reached.all() else part.values[part.reached]
-    response = part.response[part.reached].sum()
-    return len(influence), np.einsum("ij->j", influence), strength_of(influence).sum(), response
+    strength = strength_of(influence)
+    return _Census(
+        len(influence),
+        np.einsum("ij->j", influence),
+        strength.sum(),
+        part.response[part.reached].sum(),
+        np.count_nonzero(np.abs(influence) > 1e-9 * strength[:, None], axis=0),
+    )
 
 
-def _vote(rule: Rule, sharpness: float, part: Part) -> None:
-    # In a row that is all error, the margin can exceed the error of any one entry.
-    all_error = top_two(np.abs(part.values))[1] <= 2 * part.noise
-    evidence = rule(part)
-    _, first, second = top_two(evidence.values)
-    part.undecided[:] = part.reached & (all_error | (first - second <= evidence.noise))
-    part.strength[:] = evidence.strength
-    votes = np.exp(np.maximum(sharpness * (evidence.values - first[:, None]), -60))
-    np.divide(votes, np.einsum("ij->i", votes)[:, None], out=part.values)
-
-
-def _conclude(
-    setting: Setting, labels: Labels, unreached: Array | None, part: Part
-) -> tuple[int, Array]:
-    votes = part.values
-    n_classes = votes.shape[1]
-    votes /= np.einsum("ij->i", votes)[:, None]
-    best, first, second = top_two(votes)
-    confidence = setting.confidence(margins(first, second), part.strength)
-    # Just above chance, so that the largest probability still names the class.
-    confidence[part.undecided | ~part.reached] = (1 + 1e-6) / n_classes
-    with_confidence(votes, best, first, confidence)
-    if unreached is not None:
-        votes[~part.reached] = unreached
-    here, among_labels = labels.find(part.keys)
-    if len(here):
-        votes[here] = labels.shares[among_labels].toarray()
-        part.undecided[here] = False
-    best, first, _ = top_two(votes)
-    part.confidence[:] = first * part.reached
-    return int(part.undecided.sum()), np.bincount(best, minlength=n_classes)
+def _vote(voter: Voter, novelty: Novelty, part: Part) -> None:
+    votes = voter(part)
+    part.novelty[:] = novelty(part)
+    part.strength[:] = votes.strength
+    part.undecided[:] = votes.undecided
+    part.values[:] = as_probabilities(votes.log_odds)

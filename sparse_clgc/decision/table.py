@@ -14,34 +14,47 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Part:
-    """Some rows, with one entry a row in every field. Steps write into the arrays."""
+    """Some rows, with one entry a row in every field. Steps write into the last five."""
 
     keys: Array  # name the rows in `Labels`, and draw the sample
-    values: Array  # the influence U at first, then votes, and the probabilities in the end
-    response: Array  # v, or its like: how an equal pull on all rows would show in U
-    noise: Array  # the solver's error in U
+    originals: Array  # the key of the first row that is equal to each
+    coordinates: Array  # with no columns if there are no features
     reached: Array
+    response: Array  # v, or its like: how an equal pull on all rows would show in U
+    by_fold: Array  # the influence of each fold of the labels but the last
+    noise: Array  # the solver's error in U
+    values: Array  # the influence U at first, then votes, and the probabilities in the end
     scores: Array  # the method's F
     strength: Array  # the influence of all labels together
     undecided: Array
-    confidence: Array
+    novelty: Array
 
     @classmethod
     def of(
-        cls, keys: Array, influence: Array, response: Array, noise: Array | None, reached: Array
+        cls,
+        keys: Array,
+        originals: Array,
+        coordinates: Array | None,
+        reached: Array,
+        solved: tuple[Array, Array, Array],
+        noise: Array | None,
     ) -> "Part":
-        """Rows as the solve leaves them."""
+        """Rows as the solve leaves them. `solved` is U, v and the folds' columns."""
         n_rows = len(keys)
+        influence, response, by_fold = solved
         return cls(
             keys=keys,
-            values=influence,
-            response=response,
-            noise=np.zeros(n_rows) if noise is None else noise,
+            originals=originals,
+            coordinates=np.empty((n_rows, 0), np.float32) if coordinates is None else coordinates,
             reached=reached,
+            response=response,
+            by_fold=by_fold,
+            noise=np.zeros(n_rows) if noise is None else noise,
+            values=influence,
             scores=np.zeros(influence.shape),
             strength=np.zeros(n_rows),
             undecided=np.zeros(n_rows, bool),
-            confidence=np.zeros(n_rows),
+            novelty=np.zeros(n_rows),
         )
 
     @classmethod
@@ -57,14 +70,19 @@ class Part:
     def __getitem__(self, rows: slice | Array) -> "Part":
         return Part(*(column[rows] for column in vars(self).values()))
 
+    def at(self, keys: Array) -> "Part":
+        """The rows that have these keys, from a part that is `joined`."""
+        return self[np.searchsorted(self.keys, keys)]
+
     def copy(self) -> "Part":
         """A part on which a step leaves this one unchanged."""
-        written = ("values", "scores", "strength", "undecided", "confidence")
+        written = ("values", "scores", "strength", "undecided", "novelty")
         return replace(self, **{name: getattr(self, name).copy() for name in written})
 
     def pieces(self) -> Iterator["Part"]:
         """Views of a few rows each, so that a step's temporaries stay small."""
-        return (self[rows] for rows in row_slices(*self.values.shape))
+        width = max(self.values.shape[1], self.coordinates.shape[1] // 8)
+        return (self[rows] for rows in row_slices(len(self), width))
 
 
 class Table(Protocol):
@@ -74,8 +92,14 @@ class Table(Protocol):
     def write(self, step: Callable[[Part], T]) -> list[T]:
         """Run a step that writes into every part."""
 
-    def smooth(self, n_steps: int, pull: float) -> None:
-        """Average `values` over the graph, by `smoothing.step`."""
+    def partners(self, keys: Array) -> Array:
+        """The key of one neighbour of each of these rows, by `sample.draw_partners`."""
+
+    def smooth(self, n_steps: int, pull: float, exponent: int) -> None:
+        """Average `values` by `smoothing.step`, over weights that are raised to `exponent`."""
+
+    def unify_copies(self) -> None:
+        """Give every copy the `values` of its original."""
 
 
 def totals(results: Iterable[tuple[Any, ...]]) -> list[Any]:

@@ -14,6 +14,7 @@ from ..labels import Prior, check_enough
 from ..limits import fit_bytes
 from ..runtime.messages import stage
 from .cluster import Cluster, Round
+from .features import features_of_graph, features_of_homes
 from .given import shard_weights
 from .homes import lay_out
 from .inputs import Outline, read_input
@@ -28,6 +29,7 @@ _WORKING_SHARE = 0.2
 @dataclass(frozen=True)
 class Built:
     graph: ShardedGraph
+    features: Round | None
     outline: Outline
     report: dict[str, Any]
 
@@ -39,19 +41,20 @@ def from_features(settings: Settings, wanted: int | str, cluster: Cluster, X: An
     n_shards = count_shards(wanted, cluster, outline, outline.n_columns, k)
     # Each `del` lets the cluster drop a copy of the data.
     with stage("neighbors"):
-        layout = lay_out(blocks, outline, n_shards, k, settings.metric, settings.neighbors, seed)
+        layout = lay_out(blocks, outline, n_shards, settings.metric, settings.neighbors, seed)
         del blocks
         (lists, report), bounds = search_shards(layout, k, seed), layout.bounds
+        features = features_of_homes(layout, lists)
         del layout
     with stage("graph"):
         rows = weigh(lists, bounds, settings.affinity)
         del lists
-        return Built(join(rows, bounds, given=False), outline, report)
+        return Built(join(rows, bounds, given=False), features, outline, report)
 
 
 def from_weights(settings: Settings, wanted: int | str, cluster: Cluster, W: Any, y: Any) -> Built:
     report: dict[str, Any] = {"neighbors": "precomputed", "recall": None, "copies": None}
-    positions = None
+    positions = whole = None
     if not dask.is_dask_collection(W):
         # The client holds this W anyway, and can put neighbours into one shard.
         if isinstance(W, Graph):
@@ -65,7 +68,9 @@ def from_weights(settings: Settings, wanted: int | str, cluster: Cluster, W: Any
     check_square(outline.n_rows, outline.n_columns)
     n_shards = count_shards(wanted, cluster, outline, 0, settings.n_neighbors)
     with stage("graph"):
-        return Built(shard_weights(blocks, outline, n_shards, positions), outline, report)
+        graph = shard_weights(blocks, outline, n_shards, positions)
+        features = features_of_graph(cluster, whole, graph.bounds) if whole else None
+        return Built(graph, features, outline, report)
 
 
 def _read(

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from ..decision import smoothing
+from ..decision.sample import draw_partners
 from ..decision.table import Part
 from ..fitting.equation import Equation
 from ..graph.laplacian import paper_factors
@@ -16,9 +17,11 @@ from ..labels import Labels
 from ..linalg.blocks import column_batches, like, new_block
 from ..runtime.messages import stage
 from ..system import Array, Laplacian, Solution
+from .build import Built
 from .cluster import Round
+from .features import Features
 from .reach import reach
-from .shards import Border, Shard, ShardedGraph
+from .shards import Border, Shard
 from .solver import ShardedSolver
 from .steps import Inbox, Step
 
@@ -32,10 +35,13 @@ class ShardedEngine:
     reached: Round
     parts: Round
 
-    def __init__(self, graph: ShardedGraph, classes: Array) -> None:
-        self.graph = graph
+    def __init__(self, built: Built) -> None:
+        self.graph = graph = built.graph
+        self.given_graph = built.report["neighbors"] == "precomputed"
+        self.features = built.features or [None] * len(graph.shards)
         keys, codes = map(np.concatenate, zip(*graph.shards.then(_labelled).notes))
         order = np.argsort(keys)
+        classes = built.outline.census.classes
         self.labels = Labels.of_rows(classes, keys[order], codes[order], graph.n_rows)
 
     def count_hops(self) -> Array:
@@ -53,7 +59,7 @@ class ShardedEngine:
             )
         with stage("solve"):
             solved, solution = solver.solve(terms.then(_item, place=1), equation.n_columns)
-            self.parts = shards.then(_part, self.reached, solved, equation=equation)
+            self.parts = shards.then(_part, self.features, self.reached, solved, equation=equation)
         return solution, "amg"
 
     def read(self, step: Callable[[Part], T]) -> list[T]:
@@ -63,8 +69,25 @@ class ShardedEngine:
         self.parts = self.parts.then(_write, step=step)
         return _results(self.parts)
 
-    def smooth(self, n_steps: int, pull: float) -> None:
-        walks = self.graph.shards.then(_walk)
+    def partners(self, keys: Array) -> Array:
+        found = self.graph.shards.then(_partners, self._column_keys, keys=np.unique(keys)).notes
+        starts, ends = map(np.concatenate, zip(*found))
+        order = np.argsort(starts)
+        return ends[order[np.searchsorted(starts, keys, sorter=order)]]
+
+    def unify_copies(self) -> None:
+        shards = self.graph.shards
+        borders = self.graph.exchange(shards.then(_share_values, self.parts))
+        self.parts = shards.then(_unified, self.parts, self._column_keys, borders)
+
+    @cached_property
+    def _column_keys(self) -> Round:
+        """The keys of each shard's rows, and then those of its ghosts."""
+        shards = self.graph.shards
+        return shards.then(_with_ghost_keys, self.graph.exchange(shards.then(_share_keys)))
+
+    def smooth(self, n_steps: int, pull: float, exponent: int) -> None:
+        walks = self.graph.shards.then(_walk, exponent=exponent)
         batches = []
         for columns in column_batches(len(self.labels.classes)):
             now = start = walks.then(_columns, self.parts, columns=columns)
@@ -97,9 +120,43 @@ def _item(items: tuple[Any, ...], place: int) -> Step:
     return Step(items[place])
 
 
-def _part(shard: Shard, reached: Array, solved: tuple[Array, Array], equation: Equation) -> Step:
+def _part(
+    shard: Shard,
+    features: Features | None,
+    reached: Array,
+    solved: tuple[Array, Array],
+    equation: Equation,
+) -> Step:
     values, noise = solved
-    return Step(Part.of(shard.keys, *equation.split(values, shard.degree), noise, reached))
+    originals = features.originals[shard.places] if features else shard.keys
+    coordinates = features.coordinates[shard.places] if features else None
+    columns = equation.split(values, shard.degree)
+    return Step(Part.of(shard.keys, originals, coordinates, reached, columns, noise))
+
+
+def _share_keys(shard: Shard) -> Step:
+    return Step(mail=shard.border.mail(shard.keys))
+
+
+def _with_ghost_keys(shard: Shard, inbox: Inbox) -> Step:
+    return Step(shard.border.extended(shard.keys, inbox))
+
+
+def _partners(shard: Shard, column_keys: Array, keys: Array) -> Step:
+    rows = np.flatnonzero(np.isin(shard.keys, keys))
+    own = shard.keys[rows]
+    return Step(note=(own, draw_partners(shard.weights[rows], own, column_keys)))
+
+
+def _share_values(shard: Shard, part: Part) -> Step:
+    return Step(mail=shard.border.mail(part.values))
+
+
+def _unified(shard: Shard, part: Part, column_keys: Array, inbox: Inbox) -> Step:
+    """A copy has an edge to its original, which is therefore a row or a ghost of its shard."""
+    order = np.argsort(column_keys)
+    sources = order[np.searchsorted(column_keys, part.originals, sorter=order)]
+    return Step(replace(part, values=shard.border.extended(part.values, inbox)[sources]))
 
 
 def _read(part: Part, step: Callable[[Part], Any]) -> Step:
@@ -111,8 +168,8 @@ def _write(part: Part, step: Callable[[Part], Any]) -> Step:
     return Step(part, note=list(map(step, part.pieces())))
 
 
-def _walk(shard: Shard) -> Step:
-    return Step((smoothing.random_walk(shard.weights, shard.degree), shard.border))
+def _walk(shard: Shard, exponent: int) -> Step:
+    return Step((smoothing.random_walk(shard.weights, exponent), shard.border))
 
 
 def _columns(walk: Walk, part: Part, columns: slice) -> Step:

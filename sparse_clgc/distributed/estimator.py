@@ -47,7 +47,7 @@ class DaskCLGC(CLGCParameters):
 
     Attributes
     ----------
-    transduction_, scores_, label_distributions_, confidence_, reached_ : dask.array.Array
+    transduction_, scores_, label_distributions_, confidence_, novelty_, reached_ : dask.array.Array
         As in `CLGC`, with the rows in X's order and chunks. The cluster holds them.
     classes_, n_iter_, report_
         As in `CLGC`. The report also has "shards", "boundary_rows" and "copies".
@@ -79,8 +79,8 @@ class DaskCLGC(CLGCParameters):
             built = build(settings, self.n_shards, Cluster(), X, y)
             sharded, bounds = built.graph, built.outline.bounds
             classes = built.outline.census.classes
-            engine = ShardedEngine(sharded, classes)
-            report = built.report | infer(settings, engine)
+            engine = ShardedEngine(built)
+            report = built.report | infer(settings, engine)[0]
             with stage("results"):
                 self._answers = in_user_order(sharded.shards, engine.parts, bounds, len(classes))
         self.__dict__.update(fitted_arrays(self._answers, bounds, classes))
@@ -92,7 +92,7 @@ class DaskCLGC(CLGCParameters):
             "seconds": seconds,
         }
         self._remember_columns(X, built.outline.n_columns)
-        summarise(self.report_, sharded.n_rows)
+        summarise(self.report_, engine.labels, settings)
         return self
 
     def fit_predict(self, X: Any, y: Any, sample_weight: Any = None) -> Any:

@@ -47,7 +47,7 @@ class Layout:
 
 
 def lay_out(
-    blocks: Round, outline: Outline, n_shards: int, k: int, metric: str, name: str, seed: int
+    blocks: Round, outline: Outline, n_shards: int, metric: str, name: str, seed: int
 ) -> Layout:
     sample = _sample(blocks, outline.n_rows, max(_SAMPLE, _SAMPLE_A_SHARD * n_shards), seed)
     space = Space.of(sample, metric)
@@ -61,7 +61,7 @@ def lay_out(
     dealt = blocks.then(_deal, tree=tree, space=space, search=search)
     inboxes = dealt.inboxes(count_cells(tree))
     del dealt
-    homes = blocks.cluster.start(_settle, range(len(inboxes)), inboxes, space=space, k=k)
+    homes = blocks.cluster.start(_settle, range(len(inboxes)), inboxes, space=space)
     del inboxes
     return Layout(homes, bounds_of(homes.notes), tree, space, search, sample)
 
@@ -101,9 +101,9 @@ def _deal(block: Block, tree: Cut | int, space: Space, search: Search) -> Step:
     return Step(mail={to: (ids[at], block.codes[at], points[at]) for to, at in cells.items()})
 
 
-def _settle(number: int, inbox: Inbox, space: Space, k: int) -> Step:
+def _settle(number: int, inbox: Inbox, space: Space) -> Step:
     ids, codes, points = stacked(inbox)
     order = np.argsort(fingerprints(points), kind="stable")
     points = points[order]
-    home = Home(number, ids[order], codes[order], points, searchable(space, points, k)[0])
+    home = Home(number, ids[order], codes[order], points, searchable(space, points)[0])
     return Step(home, note=len(ids))

@@ -11,6 +11,7 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import Task
 
+from ..decision.conclusion import confidence_of
 from ..decision.table import Part
 from ..system import Array
 from .cluster import Round
@@ -24,9 +25,13 @@ class Answers:
 
     scores: Array
     probabilities: Array
-    confidence: Array
+    novelty: Array
     reached: Array
     given: Array
+
+    @property
+    def confidence(self) -> Array:
+        return confidence_of(self.probabilities, self.reached)
 
 
 def in_user_order(shards: Round, parts: Round, bounds: Array, n_classes: int) -> Round:
@@ -53,6 +58,7 @@ def fitted_arrays(answers: Round, bounds: Array, classes: Array) -> dict[str, da
         "scores_": array(attrgetter("scores"), float, len(classes)),
         "label_distributions_": array(attrgetter("probabilities"), float, len(classes)),
         "confidence_": array(attrgetter("confidence"), float),
+        "novelty_": array(attrgetter("novelty"), float),
         "reached_": array(attrgetter("reached"), bool),
     }
 
@@ -62,7 +68,7 @@ def _send(shard: Shard, part: Part, bounds: Array) -> Step:
         mail={
             to: (
                 shard.ids[at] - bounds[to], part.scores[at], part.values[at],
-                part.confidence[at], part.reached[at], shard.codes[at] >= 0,
+                part.novelty[at], part.reached[at], shard.codes[at] >= 0,
             )
             for to, at in by_owner(shard.ids, bounds).items()
         }

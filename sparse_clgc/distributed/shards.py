@@ -51,6 +51,7 @@ class Shard:
     number: int
     ids: Array  # the user's row numbers
     keys: Array  # `Part.keys`: for a given W the ids, and else positions, which no order changes
+    places: Array  # each row's position, less the shard's first
     codes: Array  # each row's class, or -1
     weights: sparse.csr_array  # its columns are the shard's rows, and then its ghosts
     border: Border
@@ -64,8 +65,12 @@ class Shard:
 class ShardedGraph:
     shards: Round
     routes: Routes
-    n_rows: int
+    bounds: Array  # of the positions
     n_ghosts: int
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.bounds[-1])
 
     def exchange(self, sent: Round) -> Any:
         """Inboxes for a round whose mail is `Border.mail`."""
@@ -79,7 +84,7 @@ def join(rows: Round, bounds: Array, given: bool) -> ShardedGraph:
     routes, ghosts, loops, skews, heaviest = zip(*shards.notes)
     if given:
         note_repairs(sum(loops), max(skews), max(heaviest))
-    return ShardedGraph(shards, routes, int(bounds[-1]), sum(ghosts))
+    return ShardedGraph(shards, routes, bounds, sum(ghosts))
 
 
 def entries_outside(matrix: sparse.csr_array, first: int, last: int) -> tuple[Array, Array, Array]:
@@ -125,5 +130,7 @@ def _assemble(own: Rows, inbox: Inbox, bounds: Array, given: bool) -> Step:
     weights = sparse.hstack([inner, sparse.csr_array(entries, (len(rank), len(ghosts)))], "csr")
     ids = own.ids[order]
     keys = ids if given else first + order
-    shard = Shard(own.number, ids, keys, own.codes[order], weights, Border(sends, len(ghosts)))
+    shard = Shard(
+        own.number, ids, keys, order, own.codes[order], weights, Border(sends, len(ghosts))
+    )
     return Step(shard, note=(list(sends), len(ghosts), loops, skew, weights.data.max(initial=0)))

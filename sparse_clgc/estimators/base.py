@@ -49,7 +49,8 @@ class GraphEstimator(ClassifierMixin, Parameters):
         self._solve(
             lambda settings: pose(settings, X, checked_labels(settings, y, sample_weight), graph)
         )
-        if given := (X if isinstance(X, Graph) else graph):
+        given = X if isinstance(X, Graph) else graph
+        if given and unwrap(given) is self._fit.problem.graph:
             self.graph_ = given
         return self
 
@@ -96,6 +97,12 @@ class GraphEstimator(ClassifierMixin, Parameters):
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
+    def novelty(self, X: Any) -> Array:
+        """For each new row, from 0 to 1: high where it is like none of the classes."""
+        fit = fit_of(self)
+        with using_threads(self.n_jobs):
+            return prediction.novelty(fit, self._new_rows(X))
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict` on the rows that y labels."""
         labels = read_labels(y, self.unlabeled, sample_weight)
@@ -124,12 +131,12 @@ class GraphEstimator(ClassifierMixin, Parameters):
             fit = Fit.of(settings, make_problem(settings))
         fit.report["seconds"] = seconds
         with_fit(self, fit)
-        summarise(fit.report, fit.problem.graph.n_rows)
+        summarise(fit.report, fit.problem.labels, settings)
         return self
 
     def _new_rows(self, X: Any) -> Matrix:
         checked = check_matrix(X, min_rows=1)
-        if self._fit.problem.index:
+        if prediction.are_features(self._fit, checked):
             with as_input_error():
                 validate_data(self, X, reset=False, skip_check_array=True)
         return checked
@@ -164,8 +171,12 @@ def with_fit(model: Model, fit: Fit) -> Model:
     model.reached_ = fit.reached
     model.report_ = fit.report
     model.n_iter_ = fit.report["iterations"]
-    columns = {"n_features_in_": problem.columns.count, "feature_names_in_": problem.columns.names}
-    for name, value in columns.items():
+    optional = {
+        "novelty_": fit.novelty,
+        "n_features_in_": problem.columns.count,
+        "feature_names_in_": problem.columns.names,
+    }
+    for name, value in optional.items():
         model.__dict__.pop(name, None)
         if value is not None:
             setattr(model, name, value)

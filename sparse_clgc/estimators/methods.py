@@ -38,6 +38,9 @@ class CLGC(GraphEstimator, CLGCParameters):
         ω, the expected share of each class.
     decision : {"auto", "argmax", "scaled"}, default="auto"
         How scores become classes. "argmax" is the paper's rule, and "scaled" meets ω.
+    feature_weight : float or "auto", default="auto"
+        Under `decision="auto"`, how far a model of the features counts: from 0, the graph
+        alone, to 1. "auto" goes by held-out labels and by the edges that each side cuts.
     solver : {"auto", "amg", "cg", "dense"}, default="auto"
     tol : float, default=1e-6
     max_iter : int, default=2000
@@ -58,6 +61,8 @@ class CLGC(GraphEstimator, CLGCParameters):
         Probabilities.
     confidence_ : ndarray of shape (n_rows,)
         An estimate of the chance that `transduction_` is right.
+    novelty_ : ndarray of shape (n_rows,)
+        From 0 to 1, and high where a row is like none of the classes.
     reached_ : ndarray of shape (n_rows,)
         False where no path leads to a label, so that the class is a guess.
     graph_ : Graph
@@ -78,6 +83,7 @@ class LGC(GraphEstimator):
     power: int = 1
     mu: float = 0.1
     mu_unlabeled: float | None = None
+    feature_weight: float | str = "auto"
     _method = METHODS["LGC"]
 
 
@@ -90,6 +96,7 @@ class GFHF(GraphEstimator):
 
     laplacian: str = "normalized"
     power: int = 1
+    feature_weight: float | str = "auto"
     _method = METHODS["GFHF"]
 
 
@@ -100,6 +107,7 @@ class RMGT(GraphEstimator):
     It always takes the unnormalised Laplacian at power 1. The rest is as in `GFHF`.
     """
 
+    feature_weight: float | str = "auto"
     _method = METHODS["RMGT"]
 
 
@@ -112,6 +120,7 @@ class RMGTHOR(GraphEstimator):
 
     laplacian: str = "normalized"
     power: int = 1
+    feature_weight: float | str = "auto"
     _method = METHODS["RMGTHOR"]
 
 

@@ -40,6 +40,7 @@ class CLGCParameters(Parameters):
     power: int = 1
     mu: float = 0.1
     mu_unlabeled: float = 0.0
+    feature_weight: float | str = "auto"
 
 
 def settings_of(model: Parameters) -> Settings:

@@ -1,10 +1,14 @@
 """A `Fit` as the content of a saved file, and back. docs/saved-files.md has the format."""
 
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
 
+from ..decision.confidence import Calibration
+from ..decision.decide import Learnt
+from ..decision.feature_model import FeatureModel
+from ..decision.novelty import Novelty
 from ..graph.index import Index
 from ..graph.weighted import WeightedGraph
 from ..labels import Labels
@@ -24,11 +28,13 @@ def content_of(fit: Fit) -> dict[str, Any]:
         "graph": problem.graph.content(),
         "features": problem.features,
         "labels": {field.name: getattr(problem.labels, field.name) for field in fields(Labels)},
+        "learnt": fit.learnt and asdict(fit.learnt),
         "fitted": {
             "scores_": fit.scores,
             "label_distributions_": fit.probabilities,
             "confidence_": fit.confidence,
             "reached_": fit.reached,
+            "novelty_": fit.novelty,
             "n_iter_": fit.report["iterations"],
             "report_": fit.report,
             **{name: value for name, value in columns.items() if value is not None},
@@ -51,6 +57,8 @@ def fit_from(content: dict[str, Any]) -> Fit:
         fitted["confidence_"],
         fitted["reached_"],
         fitted["report_"],
+        fitted.get("novelty_"),
+        _learnt_from(content.get("learnt")),
     )
     shape = (graph.n_rows, len(labels.classes))
     sound = fit.scores.shape == fit.probabilities.shape == shape
@@ -60,3 +68,14 @@ def fit_from(content: dict[str, Any]) -> Fit:
     if not sound or len(fit.report["class_prior"]) != shape[1]:
         raise InputError("its labels do not match its graph")
     return fit
+
+
+def _learnt_from(content: dict[str, Any] | None) -> Learnt | None:
+    if content is None:
+        return None
+    features, calibration = content["features"], content["calibration"]
+    return Learnt(
+        Novelty(**content["novelty"]),
+        features and FeatureModel(**features),
+        calibration and Calibration(**calibration),
+    )

@@ -5,9 +5,15 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from ..labels import Labels
 from ..runtime.messages import warn
 from ..system import Array, Solution, Status
 from .settings import Settings
+
+# Labels drawn at random have a contact near 1, and those of one batch of cells under 0.15.
+LOW_CONTACT = 0.3
+# An island is tiny with less than this part of an average class's rows.
+_TINY_ISLAND = 0.25
 
 
 def check_convergence(solution: Solution, settings: Settings) -> None:
@@ -34,22 +40,35 @@ def check_convergence(solution: Solution, settings: Settings) -> None:
     )
 
 
-def summarise(report: dict[str, Any], n_rows: int) -> None:
-    """Warn of the rows whose class is a guess."""
+def summarise(report: dict[str, Any], labels: Labels, settings: Settings) -> None:
+    """Warn of the rows whose class is a guess, and of labels that cannot do their work."""
+    n_rows = labels.n_rows
     if unreached := report["unreached"]:
+        wider = "" if settings.affinity == "precomputed" else ", or raise n_neighbors"
+        source = "comes from the features alone" if report["features_answer"] else "is a guess"
         warn(
             f"{unreached:,} of {n_rows:,} rows are unreached: no path leads from them to a label, "
-            "so their class is a guess (reached_ is False, confidence_ is 0). "
-            "Label a row in each island, or raise n_neighbors."
+            f"so their class {source} (reached_ is False, confidence_ is 0). "
+            f"Label a row in each island{wider}."
         )
     # A few rows always sit on a boundary, and their confidence says so.
     if (undecided := report["undecided"]) > max(3, 0.002 * n_rows):
+        cures = ["Label some of them", "use a smaller tol"]
+        cures += [] if settings.eta == "auto" else ['use eta="auto"']
+        cures += ["use mu_unlabeled=0"] if settings.sigma_unlabelled else []
         warn(
             f"{undecided:,} of {n_rows:,} rows are decided by less than the solver's own error, "
             "or lie beyond the labels' range, so their class is a guess (confidence_ is at "
-            'chance). Use eta="auto" or an eta nearer 1, mu_unlabeled=0, a smaller tol, '
-            "or label some of them."
+            f"chance). {', or '.join(cures)}."
         )
+    if report["contact"] < LOW_CONTACT:
+        relied_on = "The features decide most rows. " if report["feature_weight"] > 0.5 else ""
+        warn(
+            "The labelled and the unlabelled rows barely touch in the graph, as when they come "
+            f"from different batches. {relied_on}Confidence may be too high: label some rows of "
+            "the other batch, or correct the batch effect first."
+        )
+    _warn_of_islands(np.array(report["class_reach"]), labels)
     # Eq. 8 meets ω in the sums of the scores, which says little about the counts.
     asked, got = np.array(report["class_prior"]), np.array(report["class_shares"])
     if report["decision"] == "argmax" and np.ptp(asked) > 1e-9 and abs(asked - got).sum() > 0.4:
@@ -57,6 +76,21 @@ def summarise(report: dict[str, Any], n_rows: int) -> None:
             f'With decision="argmax" an unequal class_prior swamps the labels: the largest class '
             f"was given {asked.max():.0%} and took {got[asked.argmax()]:.0%} of the rows. "
             'Use decision="auto" or "scaled".'
+        )
+
+
+def _warn_of_islands(reach: Array, labels: Labels) -> None:
+    """`reach` counts the rows on which each class's labels have any influence."""
+    is_tiny = reach < _TINY_ISLAND * labels.n_rows / len(reach)
+    if len(stranded := np.flatnonzero(is_tiny & (labels.counts > 0))):
+        first = stranded[0]
+        others = (
+            f" (as do those of {len(stranded) - 1:,} more classes)" if len(stranded) > 1 else ""
+        )
+        warn(
+            f"All labels of the class {labels.classes.tolist()[first]!r} lie on a tiny island of "
+            f"{reach[first]:,} rows{others}, so the graph cannot give it to any other row. "
+            "If the class has more rows, label one that is in the main part of the graph."
         )
 
 

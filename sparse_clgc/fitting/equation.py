@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from ..decision.held_out import N_FOLDS, Folds
 from ..labels import Labels
 from ..methods.propagation import ones_column
 from ..system import Array, Laplacian
@@ -13,30 +14,39 @@ from .settings import Settings
 
 @dataclass(frozen=True)
 class Equation:
-    """(Lᵖ + Σ) [U | v] = [ΣY | 1]. Methods without class totals leave v out."""
+    """(Lᵖ + Σ) [U | v] = [ΣY | 1], and then the columns of `decision.held_out`.
+
+    Methods without class totals leave v out.
+    """
 
     settings: Settings
     labels: Labels
     prior: Array
     eta: float
+    folds: Folds | None
+
+    @property
+    def n_own_columns(self) -> int:
+        return len(self.prior) + self.settings.method.solves_for_ones
 
     @property
     def n_columns(self) -> int:
-        return len(self.prior) + self.settings.method.solves_for_ones
+        return self.n_own_columns + (N_FOLDS - 1 if self.folds else 0)
 
     def terms(
         self, keys: Array, reached: Array, laplacian: Laplacian
     ) -> tuple[Array, sparse.csc_array]:
         """Σ and the right-hand sides of the rows that have these `keys`."""
         settings = self.settings
-        here, among_labels = self.labels.find(keys)
+        here, among_labels = self.labels.effective.find(keys)
         hold = self._hold()
         sigma = np.full(len(keys), float(settings.sigma_unlabelled))
         if self.labels.sample_weight is not None:
             sigma *= self.labels.sample_weight[keys]
         own_hold = hold[among_labels]
-        sigma[here] = np.where(own_hold > 0, np.inf, 0.0) if settings.method.pinned else own_hold
-        rhs = _placed(here, own_hold, len(keys)) @ self.labels.shares[among_labels]
+        sigma[here] = np.inf if settings.method.pinned else own_hold
+        placed = _placed(here, own_hold, len(keys))
+        rhs = placed @ self.labels.effective.shares[among_labels]
 
         loose = _undetermined(sigma, reached, laplacian)
         if len(loose):
@@ -47,20 +57,26 @@ class Equation:
         if settings.method.solves_for_ones:
             # At this size, v's error counts as much as that of a column of U.
             columns.append(ones_column(sigma, hold.sum() / (self.labels.n_rows * len(self.prior))))
+        if self.folds:
+            membership = sparse.eye_array(N_FOLDS, N_FOLDS - 1, format="csr")
+            columns.append(placed @ membership[self.folds.fold[among_labels]])
         return sigma, sparse.hstack(columns, format="csc")
 
-    def split(self, solved: Array, degree: Array) -> tuple[Array, Array]:
-        """U and v. A method without v gets the Laplacian's smoothest vector in its place."""
+    def split(self, solved: Array, degree: Array) -> tuple[Array, Array, Array]:
+        """U, v and the folds. A method without v gets L's smoothest vector in its place."""
         n_classes = len(self.prior)
         if self.settings.method.solves_for_ones:
-            return solved[:, :n_classes], solved[:, n_classes].copy()
-        is_normalized = self.settings.laplacian == "normalized"
-        return solved[:, :n_classes], np.sqrt(degree) if is_normalized else np.ones(len(degree))
+            response = solved[:, n_classes]
+        elif self.settings.laplacian == "normalized":
+            response = np.sqrt(degree)
+        else:
+            response = np.ones(len(degree))
+        return solved[:, :n_classes], response, solved[:, self.n_own_columns :]
 
     def _hold(self) -> Array:
         """The factor of each labelled row in ΣY. A pinned row holds Y itself."""
-        weights = self.labels.weights
-        return 1.0 * (weights > 0) if self.settings.method.pinned else self.settings.mu * weights
+        weights = self.labels.effective.weights
+        return np.ones(len(weights)) if self.settings.method.pinned else self.settings.mu * weights
 
 
 def _placed(rows: Array, factors: Array, n_rows: int) -> sparse.csc_array:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ..decision.conclusion import confidence_of
+from ..decision.decide import Learnt
 from ..runtime.threads import row_slices
 from ..system import Array
 from .infer import infer
@@ -19,16 +21,28 @@ class Fit:
     confidence: Array
     reached: Array
     report: dict[str, Any]
+    # A model from a file of format 1 has neither.
+    novelty: Array | None
+    learnt: Learnt | None
 
     @classmethod
     def of(cls, settings: Settings, problem: Problem) -> "Fit":
         engine = LocalEngine(problem)
         graph = problem.graph
         report = {"neighbors": graph.options.neighbors, "recall": graph.recall}
-        report |= infer(settings, engine)
+        inferred, learnt = infer(settings, engine)
         rows = engine.rows
+        probabilities = _packed(rows.values)
+        confidence = confidence_of(probabilities, rows.reached)
         return cls(
-            problem, rows.scores, _packed(rows.values), rows.confidence, rows.reached, report
+            problem,
+            rows.scores,
+            probabilities,
+            confidence,
+            rows.reached,
+            report | inferred,
+            rows.novelty,
+            learnt,
         )
 
     @property

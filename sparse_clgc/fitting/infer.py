@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
-from ..decision.decide import Decision
+from ..decision.decide import Decision, Learnt
+from ..decision.held_out import Folds
 from ..decision.table import Part, Table, totals
 from ..graph.laplacian import automatic_eta
 from ..labels import Labels, Prior, labels_per_class
@@ -20,6 +21,7 @@ class Engine(Table, Protocol):
     """A graph and its labels, wherever they are. Once solved, it is the `Table` of its rows."""
 
     labels: Labels
+    given_graph: bool  # the user's own, and not built from the features
 
     def count_hops(self) -> Array:
         """Find the reached rows, and say how many are 0, 1, 2... edges from the nearest label."""
@@ -28,35 +30,48 @@ class Engine(Table, Protocol):
         """Fill the table. It returns what the solver measured, and the name of its route."""
 
 
-def infer(settings: Settings, engine: Engine) -> dict[str, Any]:
-    """Leave scores, probabilities and confidence in the engine's rows, and return the report."""
-    labels = engine.labels
+def infer(settings: Settings, engine: Engine) -> tuple[dict[str, Any], Learnt]:
+    """Leave scores and probabilities in the engine's rows. It also returns the report."""
+    labels, method = engine.labels, settings.method
     prior = Prior.of(settings.class_prior, labels)
     with stage("setup"):
         rows_by_hops = engine.count_hops()
         eta = resolve_eta(settings, labels, rows_by_hops)
 
-    solution, route = engine.solve(Equation(settings, labels, prior.shares, eta))
+    folds = None if method.learner else Folds.of(labels.effective)
+    equation = Equation(settings, labels, prior.shares, eta, folds)
+    solution, route = engine.solve(equation)
     check_convergence(solution, settings)
     with stage("solve"):
         column_totals = Totals(*totals(engine.read(_column_totals)))
-        scores = _Scoring(settings.method.formula, prior.shares, column_totals)
-        if not settings.method.learner:
+        scores = _Scoring(method.formula, prior.shares, column_totals)
+        if not method.learner:
             engine.write(partial(_write_scores, scores))
 
     with stage("decision"):
-        decided = Decision(settings.decision, settings.stages, labels, prior, scores).decide(engine)
-    return {
+        decision = Decision(
+            settings.decision,
+            settings.feature_weight,
+            settings.stages,
+            labels,
+            prior,
+            scores,
+            folds,
+            method.pinned,
+            engine.given_graph,
+        )
+        decided, learnt = decision.decide(engine)
+    report = {
         "eta": eta,
         "unreached": labels.n_rows - int(rows_by_hops.sum()),
         "solver": route,
         "status": solution.status.name.lower(),
         "iterations": solution.iterations,
-        "residuals": solution.residuals.tolist(),
+        "residuals": solution.residuals[: equation.n_own_columns].tolist(),
         "error": float(solution.errors.max()),
         "history": solution.history,
-        **decided,
     }
+    return report | decided, learnt
 
 
 def resolve_eta(settings: Settings, labels: Labels, rows_by_hops: Array) -> float:

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from ..decision import smoothing
+from ..decision.sample import draw_partners
 from ..decision.table import Part
 from ..graph.laplacian import hops_to, make_laplacian
 from ..linalg import blocks
@@ -31,6 +32,7 @@ class LocalEngine:
         self.problem = problem
         self.graph = problem.graph
         self.labels = problem.labels
+        self.given_graph = problem.graph.options.precomputed
 
     def count_hops(self) -> Array:
         hops = hops_to(self.graph, self.labels.effective.rows)
@@ -44,8 +46,11 @@ class LocalEngine:
             scores, solution, route = fit_kernel(self.problem, equation)
         else:
             solution, route = self._solve_system(equation, keys)
-        influence, response = equation.split(solution.values, self.graph.degree[self.graph.rank])
-        rows = Part.of(keys, influence, response, solution.noise, self.reached)
+        graph = self.graph
+        solved = equation.split(solution.values, graph.degree[graph.rank])
+        rows = Part.of(
+            keys, graph.originals, graph.coordinates, self.reached, solved, solution.noise
+        )
         self.rows = rows if scores is None else replace(rows, scores=scores)
         return solution, route
 
@@ -66,10 +71,19 @@ class LocalEngine:
 
     write = read
 
-    def smooth(self, n_steps: int, pull: float) -> None:
+    def partners(self, keys: Array) -> Array:
+        graph = self.graph
+        return draw_partners(graph.weights[graph.rank[keys]], keys, graph.order)
+
+    def unify_copies(self) -> None:
+        rows = self.rows
+        copies = np.flatnonzero(rows.originals != rows.keys)
+        rows.values[copies] = rows.values[rows.originals[copies]]
+
+    def smooth(self, n_steps: int, pull: float, exponent: int) -> None:
         graph, values = self.graph, self.rows.values
         ones = np.ones(graph.n_rows)
-        walk = smoothing.random_walk(graph.weights, graph.degree)
+        walk = smoothing.random_walk(graph.weights, exponent)
         for columns in blocks.column_batches(values.shape[1]):
             now = start = blocks.gather(values, columns, graph.rank, ones, np.float32)
             buffers = blocks.like(start), blocks.like(start)

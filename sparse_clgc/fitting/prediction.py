@@ -1,11 +1,14 @@
-"""New rows through a fit: a weighted mean over each one's neighbours."""
+"""New rows through a fit: a weighted mean over each one's neighbours, and its features."""
 
 import numpy as np
 from scipy import sparse
 
+from ..decision.confidence import log_margins, set_confidence
+from ..decision.votes import as_probabilities, blend
 from ..graph.index import Index
 from ..graph.neighbors import Neighbors, listed_neighbors
 from ..graph.weights import as_matrix, check_weights, edge_weights, radii
+from ..linalg.blocks import ratio
 from ..runtime.errors import InputError
 from ..runtime.threads import row_slices
 from ..system import Array, Matrix
@@ -26,17 +29,45 @@ def no_features(action: str) -> InputError:
     )
 
 
+def are_features(fit: Fit, X: Matrix) -> bool:
+    """Or distances or weights to the fitted rows, which a model of a given graph also takes."""
+    problem = fit.problem
+    if not problem.graph.options.precomputed:
+        return problem.index is not None
+    has_own = problem.graph.projection is not None and problem.columns.count is not None
+    return has_own and X.shape[1] != problem.graph.n_rows
+
+
 def predict(fit: Fit, X: Matrix) -> Prediction:
     """X is checked, and not yet scaled. A row that was fitted gets its fitted answer."""
-    index = fit.problem.index
-    if index is None:
-        (probabilities, reached), same = _from_precomputed(fit, X)
+    problem = fit.problem
+    if not are_features(fit, X):
+        edges, trust, same = _from_precomputed(fit, X)
+        probabilities, reached = _average(fit, edges, trust)
+    elif problem.index:
+        (probabilities, reached), same = _from_features(
+            fit, problem.index, problem.columns.scaled(X)
+        )
     else:
-        (probabilities, reached), same = _from_features(fit, index, fit.problem.columns.scaled(X))
+        # Without edges in the user's own graph, a row has only its features.
+        return _of_features_alone(fit, problem.columns.scaled(X)), np.ones(X.shape[0], bool)
     is_fitted = same >= 0
     probabilities[is_fitted] = fit.probabilities[same[is_fitted]]
     reached[is_fitted] = fit.reached[same[is_fitted]]
     return probabilities, reached
+
+
+def novelty(fit: Fit, X: Matrix) -> Array:
+    if fit.learnt is None or fit.novelty is None:
+        raise InputError(
+            "This model was saved before novelty existed. Call refit, and save it again."
+        )
+    projection = fit.problem.graph.projection
+    if projection and are_features(fit, X):
+        return fit.learnt.novelty.of_coordinates(projection(fit.problem.columns.scaled(X)))
+    edges, trust, same = _from_precomputed(fit, X)
+    familiarity = trust * (_walk(edges) @ (1 - fit.novelty))
+    return np.where(same >= 0, fit.novelty[same], 1 - familiarity)
 
 
 def _from_features(fit: Fit, index: Index, X: Matrix) -> tuple[Prediction, Array]:
@@ -48,14 +79,31 @@ def _from_features(fit: Fit, index: Index, X: Matrix) -> tuple[Prediction, Array
     unseen = np.flatnonzero(same < 0)
     for batch in row_slices(len(unseen), 1, _BATCH):
         rows = unseen[batch]
-        edges, trust = _edges(
-            index.nearest(queries[rows]), index.graph.options.affinity, index.radius
-        )
+        lists = index.nearest(queries[rows])
+        edges, trust = _edges(lists, index.graph.options.affinity, index.radius)
         probabilities[rows], reached[rows] = _average(fit, edges, trust)
+        if weight := fit.report.get("feature_weight"):
+            mixed = blend(
+                probabilities[rows], _faded(_of_features_alone(fit, X[rows]), trust), weight
+            )
+            probabilities[rows] = mixed
     return (probabilities, reached), same
 
 
-def _from_precomputed(fit: Fit, X: Matrix) -> tuple[Prediction, Array]:
+def _of_features_alone(fit: Fit, X: Matrix) -> Array:
+    learnt, projection = fit.learnt, fit.problem.graph.projection
+    if not (learnt and learnt.features and learnt.calibration and projection):
+        raise InputError(
+            "This model's graph is your own and its features played no part, so predict needs "
+            'the weights from each new row to the fitted rows. Or fit with feature_weight="auto".'
+        )
+    probabilities = as_probabilities(learnt.features(projection(X)))
+    set_confidence(probabilities, learnt.calibration(np.log(log_margins(probabilities) + 1e-3)))
+    return probabilities
+
+
+def _from_precomputed(fit: Fit, X: Matrix) -> tuple[sparse.csr_array, Array, Array]:
+    """The new rows' edges and trust, and the fitted row that each one is, or -1."""
     graph = fit.problem.graph
     if not graph.options.precomputed:
         raise no_features("predict")
@@ -69,13 +117,13 @@ def _from_precomputed(fit: Fit, X: Matrix) -> tuple[Prediction, Array]:
         lists = listed_neighbors(X, graph.lists.indices.shape[1], skip_diagonal=False)
         same = np.where(lists.distances[:, 0] == 0, lists.indices[:, 0], -1)
         edges, trust = _edges(lists, graph.options.affinity, radii(graph.lists.distances))
-        return _average(fit, edges, trust), same
+        return edges, trust, same
     edges = check_weights(X)
     same = np.full(X.shape[0], -1)
     is_square = X.shape[0] == graph.n_rows
     if is_square and not sparse.triu(edges.maximum(edges.T) != graph.in_user_order(), 1).nnz:
         same = np.arange(graph.n_rows)
-    return _average(fit, edges, np.ones(len(same))), same
+    return edges, np.ones(len(same)), same
 
 
 def _edges(lists: Neighbors, affinity: str, radius: Array) -> tuple[sparse.csr_array, Array]:
@@ -89,8 +137,14 @@ def _edges(lists: Neighbors, affinity: str, radius: Array) -> tuple[sparse.csr_a
 
 
 def _average(fit: Fit, edges: sparse.csr_array, trust: Array) -> Prediction:
-    degree = edges.sum(axis=1)
-    probabilities = (edges @ fit.probabilities) * (trust / np.where(degree > 0, degree, 1))[:, None]
-    probabilities += (1 - trust)[:, None] / len(fit.classes)
-    probabilities[degree == 0] = fit.report["class_prior"]
+    probabilities = _faded(_walk(edges) @ fit.probabilities, trust)
+    probabilities[edges.sum(axis=1) == 0] = fit.report["class_prior"]
     return probabilities, (edges @ fit.reached > 0) & (trust > _LEAST_TRUST)
+
+
+def _walk(edges: sparse.csr_array) -> sparse.csr_array:
+    return sparse.diags_array(ratio(np.ones(1), edges.sum(axis=1))) @ edges
+
+
+def _faded(probabilities: Array, trust: Array) -> Array:
+    return blend(np.full(1, 1 / probabilities.shape[1]), probabilities, trust[:, None])

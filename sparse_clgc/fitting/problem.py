@@ -53,6 +53,7 @@ class Problem:
 
     def with_graph(self, graph: WeightedGraph) -> "Problem":
         """Another graph of the same rows."""
+        graph = replace(graph, coordinates=self.graph.coordinates, projection=self.graph.projection)
         return replace(self, graph=graph, index=self.index and Index(graph, self.index.features))
 
 
@@ -73,12 +74,20 @@ def pose(settings: Settings, X: Any, labels: Labels, graph: Graph | None = None)
     index = None if built.options.precomputed else Index(built, data)
     if index and graph:
         index.check_rows()
+    # Beside a precomputed graph, a square X is the matrix that it came from.
+    is_matrix = built.options.precomputed and data.shape[0] == data.shape[1]
+    if not is_matrix and (built.options.precomputed or built.coordinates is None):
+        built = built.with_features(data)
+        index = index and Index(built, data)
     return Problem(built, labels, index, columns)
 
 
 def relabelled(settings: Settings, problem: Problem, labels: Labels) -> Problem:
     checked_graph(settings, problem.graph)
     _check_feasible(settings, labels, problem.graph.n_rows, 0)
+    if problem.index and problem.graph.coordinates is None:  # loaded from format 1
+        graph = problem.graph.with_features(problem.index.features)
+        problem = replace(problem, graph=graph, index=Index(graph, problem.index.features))
     return replace(problem, labels=labels)
 
 

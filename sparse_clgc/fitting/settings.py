@@ -68,6 +68,7 @@ class Settings:
     power: int = 1
     mu: float = 1.0
     mu_unlabeled: float | None = 0.0
+    feature_weight: float | str = 0.0
     gamma_a: float = 0.0
     gamma_i: float = 0.0
     n_components: int = 0

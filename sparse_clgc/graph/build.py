@@ -23,7 +23,8 @@ def graph_of(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
             lists = listed_neighbors(X, k)
         else:
             lists = find_neighbors(_space(X, options.metric), X, k, options.neighbors, seed)
-    return graph_from_neighbors(lists, options)
+    graph = graph_from_neighbors(lists, options)
+    return graph if options.precomputed else graph.with_features(X)
 
 
 def graph_from_neighbors(lists: Neighbors, options: GraphOptions) -> WeightedGraph:

@@ -12,8 +12,9 @@ from ..runtime.messages import stage
 from ..runtime.threads import over_slices
 from ..system import Array, Matrix
 from .build import graph_from_neighbors, graph_of
-from .neighbors import Neighbors, merged
-from .search import EXACT, SEARCHES, choose_search, find_neighbors
+from .copies import attach_copies
+from .neighbors import Neighbors, empty_lists, merged, renumbered
+from .search import EXACT, SEARCHES, choose_search, find_neighbors, searchable
 from .search.exact import paired_distances
 from .search.protocol import Corpus
 from .space import Space, as_dense, fingerprints
@@ -107,13 +108,29 @@ class Index:
             options = replace(options, neighbors=search if outgrown else options.neighbors)
             return Index(graph_of(features, options, seed), features)
         with stage("neighbors"):
-            before = self.lists.indices, self.lists.distances
-            old, outward = self.search.link(self.corpus, before, self.embed(X))
-            inward = find_neighbors(self.space, X, k, search, seed)
+            lists = self._linked(X, search, seed)
+        return Index(graph_from_neighbors(lists, options).with_features(features), features)
+
+    def _linked(self, X: Matrix, search: str, seed: int) -> Neighbors:
+        """Only the rows of X that are no copies are searched."""
+        n_old, k = self.lists.indices.shape
+        queries = self.embed(X)
+        searched, originals = searchable(self.space, queries)
+        same = np.where(self.space.has_direction(queries), self.equal_rows(queries), -1)
+        originals = np.where(same >= 0, self.graph.originals[same], n_old + originals)
+        rows = np.flatnonzero(searched & (same < 0))
+
+        indices, distances = empty_lists(n_old + len(same), k, self.lists.distances.dtype)
+        old = self.lists.indices, self.lists.distances
+        if len(rows):
+            old, outward = self.search.link(self.corpus, old, queries[rows])
+            inward = find_neighbors(self.space, X[rows], k, search, seed)
             new = merged(outward, (inward.indices, inward.distances), n_old, k)
-        indices, distances = (np.vstack(pair) for pair in zip(old, new))
-        lists = replace(self.lists, indices=indices, distances=distances)
-        return Index(graph_from_neighbors(lists, options), features)
+            indices[n_old + rows], distances[n_old + rows] = new
+        indices[:n_old], distances[:n_old] = old
+        indices = renumbered(indices, np.append(np.arange(n_old), n_old + rows))
+        attach_copies((indices, distances), np.append(self.graph.originals, originals))
+        return replace(self.lists, indices=indices, distances=distances)
 
 
 def _stacked(old: Matrix, new: Matrix) -> Matrix:

@@ -1,11 +1,14 @@
 """Order the rows so that neighbours are close in memory."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 from scipy import sparse
 
 from ..linalg.blocks import arrays
 from ..runtime.errors import InputError
-from ..system import Array, inverse_permutation
+from ..system import Array, Matrix, inverse_permutation
 from . import kernels
 
 MAX_EDGES = 2**31 - 1
@@ -29,6 +32,22 @@ def spatial_order(points: Array) -> Array:
     axes = leading_axes(points[:: max(1, len(points) // 1000)]).astype(points.dtype)
     tree = KDTree(points @ axes, leafsize=64, balanced_tree=False, compact_nodes=False)
     return tree.indices.astype(np.int32)
+
+
+@contextmanager
+def gathered(points: Matrix, rows: Array) -> Iterator[Matrix]:
+    """points[rows] for distinct rows. Dense points are moved in place, and back afterwards."""
+    if sparse.issparse(points):
+        yield points[rows]
+        return
+    is_left = np.ones(len(points), bool)
+    is_left[rows] = False
+    order = np.append(rows, np.flatnonzero(is_left)).astype(np.int32)
+    kernels.permute_rows(points, order)
+    try:
+        yield points[: len(rows)]
+    finally:
+        kernels.permute_rows(points, inverse_permutation(order))
 
 
 def permuted(matrix: sparse.csr_array, order: Array) -> sparse.csr_array:

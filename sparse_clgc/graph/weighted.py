@@ -8,7 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from ..runtime.errors import InputError
-from ..system import Array, inverse_permutation
+from ..runtime.messages import stage
+from ..system import Array, Matrix, inverse_permutation
+from .coordinates import Projection
+from .copies import listed_originals
 from .neighbors import Neighbors
 from .ordering import locality_order, permuted
 from .space import Space
@@ -37,6 +40,8 @@ class WeightedGraph:
     lists: Neighbors | None  # None for the user's own W
     weights: sparse.csr_array
     order: Array
+    coordinates: Array | None = None  # of the features, in the user's order
+    projection: Projection | None = None  # which made them
 
     @classmethod
     def of(
@@ -64,6 +69,22 @@ class WeightedGraph:
     def degree(self) -> Array:
         return self.weights @ np.ones(self.n_rows)
 
+    @cached_property
+    def originals(self) -> Array:
+        """For each row, the first that is equal to it."""
+        rows = np.arange(self.n_rows, dtype=np.int32)
+        if self.lists is None or self.lists.space is None:
+            return rows
+        originals = listed_originals(self.lists.indices, self.lists.distances)
+        # In a file of format 1, a copy may list another copy. Such a one keeps its own answer.
+        return np.where(originals[originals] == originals, originals, rows)
+
+    def with_features(self, X: Matrix) -> "WeightedGraph":
+        with stage("features"):
+            metric = "euclidean" if self.options.precomputed else self.options.metric
+            projection = Projection.of(X, metric)
+            return replace(self, coordinates=projection(X), projection=projection)
+
     def in_user_order(self) -> sparse.csr_array:
         weights = permuted(self.weights, self.rank)
         weights.sort_indices()
@@ -79,6 +100,8 @@ class WeightedGraph:
             "weights": self.weights,
             "order": self.order,
             "neighbors": lists and {**vars(lists), "space": lists.space and vars(lists.space)},
+            "coordinates": self.coordinates,
+            "projection": self.projection and self.projection.content(),
         }
 
     @classmethod
@@ -92,10 +115,15 @@ class WeightedGraph:
         if lists:
             sound &= len(lists.indices) == n_rows and lists.indices.shape == lists.distances.shape
             sound &= lists.indices.min() >= -1 and lists.indices.max() < n_rows
+        # Format 1 has neither.
+        coordinates, projection = content.get("coordinates"), content.get("projection")
+        if projection:
+            projection = Projection.from_content(projection)
+            sound &= content["coordinates"].shape == (n_rows, len(projection.center))
         if not sound:
             raise InputError("the parts of its graph do not match")
         search = lists.search if lists else "precomputed"
         options = GraphOptions(
             content["n_neighbors"], content["metric"], content["affinity"], search
         )
-        return cls(options, lists, weights, order)
+        return cls(options, lists, weights, order, coordinates, projection)

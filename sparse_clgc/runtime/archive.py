@@ -12,7 +12,7 @@ from .errors import InputError
 from .files import replacing
 from .npz import read_npz
 
-FORMAT, VERSION = "sparse-clgc", 1
+FORMAT, VERSION = "sparse-clgc", 2
 PathLike = str | os.PathLike[str]
 
 

@@ -42,6 +42,10 @@ _RULES: dict[str, _Rule] = {
         lambda v: v == "auto" if isinstance(v, str) else _number(v) and v >= 1,
         '"auto" or a number of at least 1, such as 1.01',
     ),
+    "feature_weight": (
+        lambda v: v == "auto" if isinstance(v, str) else _number(v) and 0 <= v <= 1,
+        '"auto" or a number from 0 to 1',
+    ),
     "power": (lambda v: _whole(v) and 1 <= v <= 5, "a whole number from 1 to 5"),
     "tol": (lambda v: _number(v) and 0 < v < 1, "a number between 0 and 1, such as 1e-6"),
     "n_jobs": (lambda v: v is None or (_whole(v) and v != 0), "a number of threads, or -1 for all"),

@@ -56,7 +56,7 @@ def tune(model: Model, X: Any, y: Any, *, groups: Any = None, n_splits: int = 5)
         fit = Fit.of(*trials.task(chosen))
     fit.report["seconds"] = seconds
     fit.report["tuning"] = {"chosen": chosen, "trials": trials.summary()}
-    summarise(fit.report, labels.n_rows)
+    summarise(fit.report, labels, settings)
     return with_fit(clone(model).set_params(**chosen), fit)
 
 

@@ -5,15 +5,17 @@ from scipy import sparse
 
 from ...runtime.memory import release_pages
 from ...system import Array, Matrix
-from ..copies import attach_copies, crowds
-from ..neighbors import Neighbors, empty_lists, renumbered
+from ..copies import NearCopies, attach_copies, first_equal
+from ..neighbors import Lists, Neighbors, empty_lists, renumbered
+from ..ordering import gathered
 from ..space import Space
 from .approximate import ApproximateSearch, warn_if_low
-from .exact import ExactSearch, suits_tree
+from .exact import ExactSearch, nearest_among, suits_tree
 from .protocol import Search
 
 EXACT, APPROXIMATE = ExactSearch(), ApproximateSearch()
 SEARCHES: dict[str, Search] = {search.name: search for search in (EXACT, APPROXIMATE)}
+_NEAR_COPIES = NearCopies()
 # Multiply-adds that an exact search may take: about what loading pynndescent costs.
 _EXACT_BUDGET = 1e11
 
@@ -47,29 +49,42 @@ def _points(space: Space, X: Matrix, search: Search) -> Matrix:
     return points
 
 
-def searchable(space: Space, points: Matrix, k: int) -> tuple[Array, tuple[Array, Array]]:
-    """Which points take part in a search, and the `crowds` that do not."""
-    crowded = crowds(points, k)
-    searched = space.has_direction(points)
-    searched[crowded[0]] = False
-    return searched, crowded
+def searchable(space: Space, points: Matrix) -> tuple[Array, Array]:
+    """Which points take part in a search, and the original of each point."""
+    rows = np.arange(points.shape[0], dtype=np.int32)
+    has_direction = space.has_direction(points)
+    originals = np.where(has_direction, first_equal(points), rows)
+    return has_direction & (originals == rows), originals
 
 
 def search_points(space: Space, points: Matrix, k: int, search: Search, seed: int) -> Neighbors:
-    """The neighbours of embedded points, which may be shuffled in place."""
-    searched, crowded = searchable(space, points, k)
-    rows = np.flatnonzero(searched)
-    if searched.all():
-        lists, recall = search.among(space, points, k, seed)
-        return Neighbors(*lists, search.name, recall, space)
+    """The neighbours of embedded points. graph/copies.py says what becomes of copies."""
+    searched, originals = searchable(space, points)
+    lists, recall = _among(space, points, searched, k, search, seed)
+    leaders = _NEAR_COPIES.originals(*lists) if space.euclidean else None
+    if leaders is not None:
+        followers = np.flatnonzero(leaders != np.arange(len(leaders)))
+        searched[followers] = False
+        lists, recall = _among(space, points, searched, k, search, seed)
+        attach_copies(lists, leaders)
+        measured = nearest_among(space, points, points[followers], lists[0][followers], k, None)
+        lists[0][followers], lists[1][followers] = measured
+    attach_copies(lists, originals)
+    return Neighbors(*lists, search.name, recall, space)
 
+
+def _among(
+    space: Space, points: Matrix, searched: Array, k: int, search: Search, seed: int
+) -> tuple[Lists, float]:
+    """Points that are not `searched` get empty lists, and are in none."""
+    if searched.all():
+        return search.among(space, points, k, seed)
+    rows = np.flatnonzero(searched)
+    if not len(rows):
+        return empty_lists(len(searched), k, points.dtype), 1.0
+    with gathered(points, rows) as some:
+        found, recall = search.among(space, some, k, seed)
     indices, distances = empty_lists(len(searched), k, points.dtype)
-    recall = 1.0
-    if len(rows):
-        points = points[rows]
-        lists, recall = search.among(space, points, k, seed)
-        indices[rows], distances[rows] = renumbered(lists[0], rows), lists[1]
-    found = Neighbors(indices, distances, search.name, recall, space)
-    copies, originals = (part[searched[crowded[1]]] for part in crowded)
-    attach_copies(found, copies, originals)
-    return found
+    indices[rows] = renumbered(found[0], rows)
+    distances[rows] = found[1]
+    return (indices, distances), recall

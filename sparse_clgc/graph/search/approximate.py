@@ -12,7 +12,7 @@ from ...runtime.threads import over_rows
 from ...system import Array, Matrix, inverse_permutation
 from .. import kernels
 from ..neighbors import Lists, empty_lists, renumbered, select_nearest
-from ..ordering import spatial_order
+from ..ordering import gathered, spatial_order
 from ..space import Space
 from .descent import descend
 from .exact import ExactSearch, exact_neighbors, nearest_among, nearest_of_rows
@@ -36,10 +36,16 @@ class ApproximateSearch:
         n_rows = points.shape[0]
         if n_rows <= 4 * k + 50:  # too few for NN-descent's trees
             return ExactSearch().among(space, points, k, seed)
-        order = np.arange(n_rows, dtype=np.int32)
-        if space.dense:
-            order = spatial_order(points)
-            kernels.permute_rows(points, order)
+        if not space.dense:
+            return self._descend(space, points, k, seed)
+        order = spatial_order(points)
+        with gathered(points, order) as ordered:
+            (indices, distances), recall = self._descend(space, ordered, k, seed)
+        rank = inverse_permutation(order)
+        return (renumbered(indices, order)[rank], distances[rank]), recall
+
+    def _descend(self, space: Space, points: Matrix, k: int, seed: int) -> tuple[Lists, float]:
+        n_rows = points.shape[0]
         rng = np.random.default_rng(seed)
         sample = rng.choice(n_rows, min(n_rows, self.recall_rows), replace=False)
         nearest, truth = exact_neighbors(space, points, points[sample], k, sample)
@@ -53,9 +59,7 @@ class ApproximateSearch:
         needed = n_rows * (16 * thorough["max_candidates"] + 25 * thorough["n_neighbors"])
         if recall_of(distances[sample], truth) < self.good_recall and needed < free_bytes():
             indices, distances = _search(space, points, k, seed, thorough)
-        rank = inverse_permutation(order)
-        lists = renumbered(indices, order)[rank], distances[rank]
-        return lists, recall_of(distances[sample], truth)
+        return (indices, distances), recall_of(distances[sample], truth)
 
     def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
         """By walking the graph: pynndescent's own query would compile for over a minute."""

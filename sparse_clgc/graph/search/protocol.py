@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
+import numpy as np
+
 from ...system import Array, Matrix
 from ..neighbors import Lists
 from ..space import Space
@@ -21,7 +23,8 @@ class Corpus:
     @cached_property
     def eligible(self) -> Array:
         """The rows that can be anyone's neighbour."""
-        return self.space.has_direction(self.points).nonzero()[0]
+        is_original = self.graph.originals == np.arange(self.graph.n_rows)
+        return np.flatnonzero(is_original & self.space.has_direction(self.points))
 
 
 class Search(Protocol):
@@ -34,7 +37,7 @@ class Search(Protocol):
         """The type of the points that it takes."""
 
     def among(self, space: Space, points: Matrix, k: int, seed: int) -> tuple[Lists, float]:
-        """Each point's neighbours among the others, and the recall. It may shuffle `points`."""
+        """Each point's neighbours among the others, and the recall."""
 
     def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
         """The neighbours of new points in the corpus."""

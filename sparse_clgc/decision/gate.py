@@ -1,0 +1,84 @@
+"""How far a model of the features should count beside the graph."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import entr, expit
+
+from ..system import Array
+from .feature_model import Scatter
+from .probe import Probe
+
+
+class Guesses(NamedTuple):
+    """The classes that one side gives."""
+
+    of_sample: Array
+    of_held_out: Array
+
+
+class Setting(NamedTuple):
+    shares_known: bool
+    given_graph: bool
+
+
+@dataclass(frozen=True)
+class Gate:
+    """The log-odds of `feature_weight`: each field is the factor of one sign.
+
+    They were fitted for accuracy on 55 data sets, and rounded. docs/accuracy.md has the method.
+    """
+
+    intercept: float = 1.0
+    held_out: float = 1.1  # the features' lead on held-out labels, by a sign test
+    cut: float = 1.4  # a graph is poor if its own classes cut many of its edges
+    compactness: float = 3.2  # a graph that strays leaves its classes less compact
+    labels_per_class: float = 0.5  # a model of the features needs more labels than a graph,
+    n_classes: float = 1.0  # and learns its metric the better, the more classes there are
+    shares_known: float = (
+        -1.0
+    )  # they mend the graph's commonest fault, a class that spreads too far
+    prior_disputes: float = 10.0  # beside the user's own graph: as if each side had won five
+
+    def weight(
+        self,
+        probe: Probe,
+        features: Guesses,
+        graph: Guesses,
+        graph_of_ends: Array,
+        setting: Setting,
+    ) -> float:
+        codes, weights = probe.labels.codes, probe.held_out_weights
+        wins = 1.0 * (features.of_held_out == codes) - (graph.of_held_out == codes)
+        if setting.given_graph:
+            # The other signs presume a graph of the features. Two separate sources both count.
+            won, disputed = weights @ (wins > 0), weights @ np.abs(wins)
+            return float((won + self.prior_disputes / 2) / (disputed + self.prior_disputes))
+        lead = weights @ wins / np.sqrt(1 + weights @ np.abs(wins))
+        cut = np.mean(graph.of_sample[probe.edge_starts] != graph_of_ends)
+        n_classes = len(probe.labels.classes)
+        coordinates = probe.sample.coordinates[probe.edge_starts]
+        of_graph, of_features = (
+            _code_length(coordinates, side.of_sample[probe.edge_starts], n_classes)
+            for side in (graph, features)
+        )
+        # Each sign is 0 for a middling case: 7% of edges cut, 5 classes, 5 labels each.
+        log_odds = (
+            self.intercept
+            + self.held_out * lead
+            + self.cut * np.log((cut + 0.01) / 0.08)
+            + self.compactness * np.clip(of_graph - of_features, -1, 1)
+            + self.labels_per_class * np.log(probe.labels.tally.sum() / n_classes / 5)
+            + self.n_classes * np.log(n_classes / 5)
+            + self.shares_known * setting.shares_known
+        )
+        return float(expit(log_odds))
+
+
+def _code_length(coordinates: Array, guesses: Array, n_classes: int) -> float:
+    """Of a row under Gaussian classes that share one covariance, in nats and up to a constant."""
+    scatter = Scatter.of(coordinates, guesses, n_classes)
+    floor = 0.1 * max(np.mean(np.diag(scatter.within + scatter.between)), 1e-6)
+    _, log_volume = np.linalg.slogdet(scatter.within + floor * np.eye(len(scatter.within)))
+    return float(log_volume / 2 + entr(scatter.sizes / len(guesses)).sum())

@@ -1,0 +1,102 @@
+"""The rows in at most a few hundred coordinates, on which a model of the features works."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from ..runtime.threads import row_slices
+from ..system import Array, Matrix
+from .space import Space, as_dense, squared_norms
+
+_MOST_AXES = 256
+_KEPT_VARIANCE = 0.95
+_SAMPLE_CELLS = 3_000_000
+# Of wider data, the axes are found by random projection and not from the covariance.
+_MOST_EXACT = 1024
+# Of sparse data, only the most used columns count. Their axes take 1 kB each.
+_MOST_COLUMNS = 30_000
+# A row farther out than this many times the median is drawn in, or it would set the axes.
+_FARTHEST = 30.0
+
+
+@dataclass(frozen=True)
+class Projection:
+    """From the points of a `Space` to centred coordinates whose median length is 1."""
+
+    space: Space
+    columns: Array | None
+    axes: Array | None  # the leading principal axes, or None to keep every column
+    center: Array
+    length: float
+
+    @classmethod
+    def of(cls, X: Matrix, metric: str) -> "Projection":
+        space = Space.of(X, metric)
+        if not space.euclidean:
+            space = Space.of(X, "euclidean")
+        n_sampled = max(1000, _SAMPLE_CELLS // X.shape[1]) if space.dense else 12_000
+        step = -(-X.shape[0] // min(n_sampled, 12_000))
+        return cls.of_points(space.embed(X[::step], np.float32), space)
+
+    @classmethod
+    def of_points(cls, sample: Matrix, space: Space) -> "Projection":
+        columns = axes = None
+        if sparse.issparse(sample):
+            used, counts = np.unique_counts(sparse.csr_array(sample).indices)
+            columns = np.sort(used[np.argsort(-counts, kind="stable")[:_MOST_COLUMNS]])
+            columns = columns if len(columns) else np.zeros(1, int)
+            sample = sample[:, columns]
+        if sample.shape[1] > _MOST_AXES:
+            axes = _principal_axes(_drawn_in(sample, _median_length(sample)))
+        reduced = as_dense(sample if axes is None else sample @ axes).astype(np.float32)
+        center = _drawn_in(reduced, _median_length(reduced)).mean(axis=0)
+        return cls(space, columns, axes, center, _median_length(reduced - center))
+
+    def __call__(self, X: Matrix) -> Array:
+        coordinates = np.empty((X.shape[0], len(self.center)), np.float32)
+        width = X.shape[1] if self.space.dense else _MOST_AXES
+        for rows in row_slices(X.shape[0], width, 1 << 22):
+            coordinates[rows] = self.of_embedded(self.space.embed(X[rows], np.float32))
+        return coordinates
+
+    def of_embedded(self, points: Matrix) -> Array:
+        if self.columns is not None:
+            points = points[:, self.columns]
+        reduced = as_dense(points if self.axes is None else points @ self.axes) - self.center
+        reduced /= self.length
+        return _drawn_in(reduced, 1.0).astype(np.float32, copy=False)
+
+    def content(self) -> dict:
+        return {**vars(self), "space": vars(self.space)}
+
+    @classmethod
+    def from_content(cls, content: dict) -> "Projection":
+        return replace(cls(**content), space=Space(**content["space"]))
+
+
+def _median_length(points: Matrix) -> float:
+    lengths = np.sqrt(squared_norms(points))
+    return float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
+
+
+def _drawn_in(points: Matrix, usual: float) -> Matrix:
+    excess = np.sqrt(squared_norms(points)) / (_FARTHEST * usual)
+    if excess.max(initial=0) <= 1:
+        return points
+    return sparse.diags_array(1 / np.maximum(excess, 1)) @ points
+
+
+def _principal_axes(sample: Matrix) -> Array:
+    if not sparse.issparse(sample):
+        sample = sample - sample.mean(axis=0)
+    if sample.shape[1] <= _MOST_EXACT:
+        variances, axes = np.linalg.eigh(as_dense(sample.T @ sample))
+        carried = np.cumsum(variances[::-1])
+        count = 1 + np.searchsorted(carried, _KEPT_VARIANCE * carried[-1])
+        # A few large columns may hold the variance, and the small ones tell the classes apart.
+        return axes[:, ::-1][:, : np.clip(count, _MOST_AXES // 2, _MOST_AXES)].astype(np.float32)
+    from sklearn.utils.extmath import randomized_svd
+
+    _, _, axes = randomized_svd(sample, _MOST_AXES, n_iter=2, random_state=0)
+    return np.ascontiguousarray(axes.T, np.float32)
