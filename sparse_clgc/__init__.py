@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .graph.graph import Graph as Graph, build_graph as build_graph
     from .integrations.anndata import annotate as annotate
     from .runtime.errors import InputError as InputError
+    from .workflows.audit import audit as audit, audit_sample as audit_sample
     from .workflows.evaluation import evaluate as evaluate
     from .workflows.folds import LabeledKFold as LabeledKFold
     from .workflows.suggestion import suggest as suggest
@@ -36,6 +37,7 @@ _HOMES = {
     "graph.graph": ("Graph", "build_graph"),
     "integrations.anndata": ("annotate",),
     "runtime.errors": ("InputError",),
+    "workflows.audit": ("audit", "audit_sample"),
     "workflows.evaluation": ("evaluate",),
     "workflows.folds": ("LabeledKFold",),
     "workflows.suggestion": ("suggest",),

@@ -68,6 +68,13 @@ class Labels:
         """`counts`, by the `relative_weights`."""
         return self.relative_weights @ self.shares
 
+    @property
+    def mask(self) -> Array:
+        """Whether each row is labelled."""
+        mask = np.zeros(self.n_rows, bool)
+        mask[self.rows] = True
+        return mask
+
     @cached_property
     def effective(self) -> "Labels":
         """Without the labels of weight zero, which must act on no other row."""

@@ -79,23 +79,43 @@ def _coordinates(fit: Fit, layout: Any, rows: Array) -> Array:
 
 
 def plot_confusion(evaluation: Evaluation) -> Any:
-    """The confusion matrix of `evaluate`, shaded by the share of each given class."""
-    figure, counts = _figure(6.5, 5.8), evaluation.confusion_matrix
-    axes, shares = figure.subplots(), counts / np.maximum(evaluation.support, 1)[:, None]
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    if len(counts) <= 2 * _LEGEND:
-        names = list(map(_literal, evaluation.classes))
-        axes.set_xticks(range(len(names)), names, rotation=90 * (max(map(len, names)) > 3))
-        axes.set_yticks(range(len(names)), names)
-        for row, column in zip(*np.nonzero(counts)):
-            colour = "white" if shares[row, column] > 0.5 else "black"
-            axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
-    axes.set(
-        xlabel="predicted",
-        ylabel="given",
-        title=f"Held-out labels: {evaluation.accuracy:.1%} right",
-    )
+    """The confusion matrix of `evaluate`; with many classes, the pairs that are most confused."""
+    counts = evaluation.confusion_matrix
+    names = list(map(_literal, evaluation.classes))
+    if len(names) > _LEGEND:
+        figure = _figure(9, 5.8)
+        _draw_pairs(figure.subplots(), counts, names)
+    else:
+        figure = _figure(6.5, 5.8)
+        _draw_matrix(figure.subplots(), counts, names)
+    figure.suptitle(f"Held-out labels: {evaluation.accuracy:.1%} right")
     return figure
+
+
+def _draw_matrix(axes: Any, counts: Array, names: list[str]) -> None:
+    """Shaded by the part of each given class."""
+    shades = counts / np.maximum(counts.sum(axis=1), 1)[:, None]
+    axes.imshow(shades, cmap="Blues", vmin=0, vmax=1)
+    axes.set_xticks(range(len(names)), names, rotation=90 if max(map(len, names)) > 3 else 0)
+    axes.set_yticks(range(len(names)), names)
+    for row, column in zip(*np.nonzero(counts)):
+        colour = "white" if shades[row, column] > 0.5 else "black"
+        axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
+    axes.set(xlabel="predicted", ylabel="given")
+
+
+def _draw_pairs(axes: Any, counts: Array, names: list[str]) -> None:
+    given, predicted = np.nonzero(counts - np.diag(counts.diagonal()))
+    worst = np.argsort(-counts[given, predicted], kind="stable")[:_LEGEND]
+    given, predicted = given[worst], predicted[worst]
+    pairs = [f"{names[a][:40]} → {names[b][:40]}" for a, b in zip(given, predicted)]
+    bars = axes.barh(range(len(pairs)), counts[given, predicted], tick_label=pairs)
+    totals = counts.sum(axis=1)[given]
+    axes.bar_label(bars, [f"of {total}" for total in totals], padding=3)
+    axes.invert_yaxis()
+    axes.margins(x=0.15)
+    axes.xaxis.get_major_locator().set_params(integer=True)
+    axes.set(xlabel="labels (given → predicted)")
 
 
 def plot_convergence(model: GraphEstimator) -> Any:

@@ -35,7 +35,9 @@ class Data:
     label_column: str | None = None
 
     def read(self) -> tuple[Any, Array]:
-        data = read_dataset(self.name, Request(self.label_column), self.labels)
+        data = read_dataset(
+            self.name, Request(self.label_column), [self.labels] if self.labels else []
+        )
         if data.labels is None or data.is_graph:
             raise InputError(f"{self.name} must hold features, with --labels or --label-column.")
         labels = read_labels(as_labels(data.labels, "-1"), -1)

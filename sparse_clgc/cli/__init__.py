@@ -13,6 +13,7 @@ from importlib import import_module
 from ..runtime.errors import InputError
 from ..runtime.messages import announce
 from .arguments import make_parser
+from .spelling import in_command_spelling
 
 _BAD_PATHS = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
 
@@ -44,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str, status: int) -> int:
-    announce(f"error: {message}")
+    announce(f"error: {in_command_spelling(message)}")
     return status
 
 
@@ -52,7 +53,9 @@ def _fail(message: str, status: int) -> int:
 def _plain_warnings() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
-        warnings.showwarning = lambda message, *_, **__: announce(f"warning: {message}")
+        warnings.showwarning = lambda message, *_, **__: announce(
+            f"warning: {in_command_spelling(str(message))}"
+        )
         yield
 
 

@@ -27,6 +27,7 @@ def _kind(description: str, convert: Callable[[str], Any], allowed: Any = None) 
 _auto_or_number = _kind("auto or a number", lambda text: text if text == "auto" else float(text))
 _count = _kind("a whole number of at least 1", int, lambda value: value >= 1)
 _share = _kind("a number from 0 to 1", float, lambda value: 0 <= value <= 1)
+_chance = _kind("a number between 0 and 1", float, lambda value: 0 < value < 1)
 _names = _kind("names with commas between them", lambda text: next(csv.reader([text]), None))
 _delimiter = _kind(
     "one character, or tab",
@@ -87,6 +88,18 @@ def make_parser() -> argparse.ArgumentParser:
             sub.add_argument(
                 "--group-column", metavar="NAME", help="keeps near-duplicates in one fold"
             )
+        if name in ("suggest", "audit", "review"):
+            sub.add_argument(
+                "--show",
+                type=_names,
+                action="extend",
+                metavar="A,B",
+                help="make a sheet to fill in, with these columns and an empty label",
+            )
+        if name != "tune":
+            sub.add_argument(
+                "--graph", metavar="FILE", help="keep the graph, as .npz, for later runs"
+            )
         if name in ("evaluate", "tune"):
             sub.add_argument("--folds", type=_count, metavar="N", help="of the held-out labels")
         _add_model_options(sub)
@@ -97,6 +110,7 @@ def make_parser() -> argparse.ArgumentParser:
     outputs = f"{table}; an .h5ad copy; or, on a cluster, a folder"
     label = fitting("label", "label:label", "label every row of a file", outputs)
     _add_label_output(label)
+    _add_audit_options(label)
     _add_cluster_options(label)
     predict = command("predict", "label:predict", "label new rows with a saved model")
     predict.add_argument("model", help="a file that --save wrote")
@@ -117,12 +131,14 @@ def make_parser() -> argparse.ArgumentParser:
             f"the tuned labels: {table}",
         )
     )
-    review = fitting("review", "workflows:review", "list the given labels that look wrong", table)
+    review = fitting("review", "sheets:review", "list the given labels that look wrong", table)
     review.add_argument(
         "-n", "--count", type=_count, help="rows to list (default: all that are disputed)"
     )
-    suggest = fitting("suggest", "workflows:suggest", "list the rows to label next", table)
+    suggest = fitting("suggest", "sheets:suggest", "list the rows to label first, or next", table)
     suggest.add_argument("-n", "--count", type=_count, default=10, help="rows to list (10)")
+    audit = fitting("audit", "sheets:audit", "list random rows for a person to check", table)
+    audit.add_argument("-n", "--count", type=_count, default=400, help="rows to list (400)")
     _add_bench_options(command("bench", "bench:bench", "measure time and memory as the rows grow"))
     command("warmup", "demo:warmup", "compile ahead of time, for images and CI")
     return parser
@@ -137,7 +153,13 @@ def _add_input(parser: argparse.ArgumentParser, with_labels: bool) -> None:
     add("--id-column", metavar="NAME", help="(default: a column called id, else the row number)")
     if with_labels:
         add("--label-column", metavar="NAME", help="in the input, or in the --labels file")
-        add("--labels", metavar="FILE", help="ids and labels; or one label a row, as text or .npy")
+        add(
+            "--labels",
+            action="append",
+            default=[],
+            metavar="FILE",
+            help="ids and labels, or one label a row as text or .npy; repeat it for several files",
+        )
         add(
             "--unlabeled",
             metavar="TEXT",
@@ -190,6 +212,19 @@ def _add_label_output(parser: argparse.ArgumentParser) -> None:
         "--min-confidence", type=_share, default=0.0, metavar="P",
         help="below this a row is uncertain, and its label is left empty (0)",
     )  # fmt: skip
+    parser.add_argument(
+        "--max-novelty",
+        type=_share,
+        metavar="P",
+        help="above this a row is novel, and its label is left empty; try 0.9",
+    )
+
+
+def _add_audit_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("a promise of accuracy").add_argument
+    add("--audit", metavar="FILE", help="the sheet of `audit`, filled in")
+    add("--target-accuracy", type=_chance, metavar="A", help="of the rows that get a label (0.95)")
+    add("--risk", type=_chance, metavar="P", help="that the promise is false (0.05)")
 
 
 def _add_cluster_options(parser: argparse.ArgumentParser) -> None:

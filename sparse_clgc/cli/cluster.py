@@ -13,7 +13,15 @@ from ..io.folders import check_output_folder, replacing_folder
 from ..io.writing import check_outputs
 from ..runtime.errors import InputError
 from ..runtime.messages import announce, require
-from .job import NO_LABELS, describe_features, make_model, request_of, set_prior, warn_of_scales
+from .job import (
+    NO_LABELS,
+    delivery_of,
+    describe_features,
+    make_model,
+    request_of,
+    set_prior,
+    warn_of_scales,
+)
 from .output import finish, summary_of
 
 
@@ -34,16 +42,17 @@ def label_on_cluster(args: Namespace) -> None:
         set_prior(model, args, classes)
         model.fit(parts.features(args.standardize), y)
         with replacing_folder(args.output) as draft:
-            counts = parts.write(
-                draft, answers_of(model), model.classes_, args.min_confidence, args.probabilities
-            )
-    finish(args, summary_of(model.classes_, *totals(counts)), report=model.report_)
+            counts = parts.write(draft, answers_of(model), model.classes_, delivery_of(args))
+    summary = summary_of(model.classes_, *totals(counts))
+    finish(args, summary | {"undecided": model.report_["undecided"]}, report=model.report_)
 
 
 def _check_arguments(args: Namespace) -> None:
     refused = {
         "--save": args.save,
         "--plot": args.plot,
+        "--graph": args.graph,
+        "--audit": args.audit or args.target_accuracy or args.risk,
         "--edges": args.edges,
         f"--method {args.method}": args.method != "clgc",
         "--affinity precomputed": args.affinity == "precomputed",
@@ -59,7 +68,7 @@ def _check_arguments(args: Namespace) -> None:
     check_output_folder(args.output, args.input)
     if args.json not in (None, "-"):
         check_outputs(
-            [args.json], [name for name in (args.input, args.labels, args.output) if name]
+            [args.json], [name for name in (args.input, *args.labels, args.output) if name]
         )
 
 

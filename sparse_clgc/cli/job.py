@@ -13,10 +13,13 @@ from ..estimators.base import GraphEstimator
 from ..estimators.methods import ESTIMATORS
 from ..estimators.parameters import Parameters, settings_of
 from ..fitting.fit import Fit
+from ..fitting.problem import checked_labels
 from ..graph.features import check_matrix, column_scaling, standardized
+from ..graph.graph import Graph
 from ..io.dataset import Dataset, Request, some
 from ..io.label_cells import as_labels, marker_value
 from ..io.reading import read_dataset
+from ..io.results import Delivery
 from ..io.writing import check_outputs, check_table_format
 from ..labels import read_labels
 from ..runtime.errors import InputError
@@ -24,12 +27,16 @@ from ..runtime.messages import announce, require, warn
 from ..runtime.parameters import check_parameters
 from ..system import Array
 from .arguments import MODEL_OPTIONS
+from .graph_file import graph_for
 
 Estimator = TypeVar("Estimator", bound=Parameters)
 
 # A column this many times as wide as the typical one decides the distances by itself.
 _SCALE_RATIO = 25
-NO_LABELS = "There are no labels: pass --label-column NAME or --labels FILE."
+NO_LABELS = (
+    "There are no labels: pass --label-column NAME or --labels FILE. "
+    "`sparse-clgc suggest` chooses the first rows to label."
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,18 @@ class Job:
     data: Dataset
     y: Any
     scaling: tuple[Array, Array] | None
+    graph_file: str | None
+
+    def graph(self) -> Graph | None:
+        """That of --graph, once the labels are known to be enough."""
+        if self.graph_file is None:
+            return None
+        settings = settings_of(self.model)
+        checked_labels(settings, self.y)
+        return graph_for(settings, self.data.X, self.graph_file)
+
+    def fit(self) -> GraphEstimator:
+        return self.model.fit(self.data.X, self.y, graph=self.graph())
 
     def described(self, fit: Fit) -> Fit:
         """With what `predict` needs to treat a new file alike."""
@@ -51,8 +70,12 @@ def request_of(args: Namespace) -> Request:
     return Request(**{f.name: getattr(args, f.name) for f in fields(Request) if f.name in args})
 
 
+def delivery_of(args: Namespace) -> Delivery:
+    return Delivery(**{f.name: getattr(args, f.name) for f in fields(Delivery) if f.name in args})
+
+
 def check_destinations(args: Namespace, *inputs: str | None) -> None:
-    outputs = [getattr(args, name, None) for name in ("output", "save", "plot", "json")]
+    outputs = [getattr(args, name, None) for name in ("output", "save", "plot", "json", "graph")]
     check_outputs(
         [name for name in outputs if name and name != "-"], [name for name in inputs if name]
     )
@@ -79,15 +102,18 @@ def make_model(args: Namespace, estimator: type[Estimator]) -> Estimator:
     return estimator(**settings, unlabeled=marker_value(args.unlabeled), verbose=verbose)
 
 
-def make_job(args: Namespace) -> Job:
-    check_destinations(args, args.input, args.labels)
+def make_job(args: Namespace, needs_labels: bool = True) -> Job:
+    check_destinations(args, args.input, *args.labels, getattr(args, "audit", None))
     by_name = {name.lower(): estimator for name, estimator in ESTIMATORS.items()}
     model = make_model(args, by_name[args.method])
-    data = read_dataset(args.input, request_of(args), args.labels)
+    # A sheet that is written now must have the ids by which it is joined later.
+    need_ids = bool(getattr(args, "show", None) or getattr(args, "audit", None))
+    need_ids |= args.run == "sheets:audit" or not (args.label_column or needs_labels)
+    data = read_dataset(args.input, request_of(args), args.labels, need_ids)
     describe(data)
-    if data.labels is None:
+    if data.labels is None and needs_labels:
         raise InputError(NO_LABELS)
-    y = as_labels(data.labels, args.unlabeled)
+    y = as_labels([""] * data.X.shape[0] if data.labels is None else data.labels, args.unlabeled)
     set_prior(model, args, y)
     if data.is_graph:
         model.set_params(affinity="precomputed")
@@ -103,7 +129,7 @@ def make_job(args: Namespace) -> Job:
         with np.errstate(all="ignore"):
             spread = np.std(data.X[:: max(1, len(data.X) // 2000)], axis=0, dtype=np.float64)
         warn_of_scales(spread, data.feature_names)
-    return Job(model, data, y, scaling)
+    return Job(model, data, y, scaling, getattr(args, "graph", None))
 
 
 def describe(data: Dataset) -> None:

@@ -11,16 +11,23 @@ from ..estimators.base import GraphEstimator, fit_of, with_fit
 from ..estimators.saving import load
 from ..fitting import prediction
 from ..fitting.diagnostics import check_new_rows
+from ..fitting.fit import Fit
 from ..fitting.problem import Columns
 from ..graph.features import check_matrix
+from ..io.dataset import some
+from ..io.label_cells import as_labels
+from ..io.label_files import read_label_file
 from ..io.parquet import whole_columns
 from ..io.reading import read_dataset
-from ..io.results import Result
+from ..io.results import INFERRED, Result
 from ..io.sources import open_source
+from ..labels import Labels, read_labels
 from ..plot import plot_labels
 from ..runtime.errors import InputError
+from ..runtime.messages import announce
 from ..runtime.threads import using_threads
-from .job import Job, check_destinations, describe, make_job, request_of
+from ..workflows.audit import certify
+from .job import Job, check_destinations, delivery_of, describe, make_job, request_of
 from .output import finish, write_plot, write_result
 
 
@@ -32,16 +39,54 @@ def label(args: Namespace) -> None:
     if args.n_shards or Path(args.input).is_dir():
         cause = "--n-shards" if args.n_shards else f"{args.input} is a folder, which"
         raise InputError(f"{cause} needs a cluster: pass --workers N or --scheduler ADDRESS.")
+    if not args.audit and (args.target_accuracy or args.risk):
+        raise InputError(
+            "A promise needs checks: fill in the sheet of `sparse-clgc audit`, and pass --audit."
+        )
     job = make_job(args)
-    model = job.model.fit(job.data.X, job.y)
-    summary = write_result(args, fitted_result(args, job, model))
+    checks = _read_checks(args, job) if args.audit else None
+    model = job.fit()
+    result = fitted_result(args, job, model)
+    report = {"report": model.report_}
+    if checks is not None:
+        result, report["audit"] = _audited(args, fit_of(model), result, checks)
+    summary = write_result(args, result)
     keep(args, job, model)
-    finish(args, summary, report=model.report_)
+    finish(args, summary | {"undecided": model.report_["undecided"]}, **report)
+
+
+def _read_checks(args: Namespace, job: Job) -> Labels:
+    """A check names the class that is spelt alike, be that a number or text."""
+    notes: list[str] = []
+    request = replace(request_of(args), label_column=None)
+    cells = read_label_file(args.audit, replace(job.data, notes=notes), request)
+    for note in notes:
+        announce(note)
+    classes = read_labels(job.y, job.model.unlabeled).classes
+    spelt = {str(name): name for name in classes.tolist()}
+    checks = as_labels(cells, args.unlabeled).tolist()
+    return read_labels([spelt.get(str(name), name) for name in checks], job.model.unlabeled)
+
+
+def _audited(
+    args: Namespace, fit: Fit, result: Result, checks: Labels
+) -> tuple[Result, dict[str, Any]]:
+    if strange := [name for name in checks.classes.tolist() if name not in fit.classes.tolist()]:
+        announce(
+            f"the checks name classes that no label has, which count as errors: {some(strange)}"
+        )
+    truth, eligible = checks.classes[checks.codes], result.statuses == INFERRED
+    found = certify(
+        fit, checks.rows, truth, eligible, args.target_accuracy or 0.95, args.risk or 0.05
+    )
+    if found.accepted.any():
+        announce(str(found))
+    figures = {name: value for name, value in vars(found).items() if name != "accepted"}
+    return result.audited(found.accepted, checks), figures
 
 
 def fitted_result(args: Namespace, job: Job, model: GraphEstimator) -> Result:
-    least, in_full = getattr(args, "min_confidence", 0.0), getattr(args, "probabilities", False)
-    return Result.of_fit(fit_of(model), job.data.ids, least, in_full)
+    return Result.of_fit(fit_of(model), job.data.ids, delivery_of(args))
 
 
 def keep(args: Namespace, job: Job, model: GraphEstimator) -> None:
@@ -63,11 +108,11 @@ def predict(args: Namespace) -> None:
     fit = fit_of(model)
     X, ids = _matching_features(args, fit.problem.columns)
     with using_threads(model.n_jobs):
-        probabilities, reached = prediction.predict(fit, check_matrix(X, min_rows=1))
+        X = check_matrix(X, min_rows=1)
+        novelty = None if args.max_novelty is None else prediction.novelty(fit, X)
+        probabilities, reached = prediction.predict(fit, X)
     check_new_rows(reached)
-    result = Result.of(
-        ids, model.classes_, probabilities, reached, [], args.min_confidence, args.probabilities
-    )
+    result = Result.of(ids, fit.classes, probabilities, reached, novelty, [], delivery_of(args))
     finish(args, write_result(args, result))
 
 

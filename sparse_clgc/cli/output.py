@@ -80,5 +80,9 @@ def finish(args: Namespace, summary: dict[str, Any], **report: Any) -> None:
         f"{name if name.isprintable() else repr(name)} ({count:,})"
         for name, count in classes[:_SHOWN_CLASSES]
     )
-    announce(f"{len(classes):,} classes: {shown}{', ...' * (len(classes) > _SHOWN_CLASSES)}")
+    if classes:
+        more = ", ..." if len(classes) > _SHOWN_CLASSES else ""
+        announce(f"{len(classes):,} classes: {shown}{more}")
+    if undecided := summary.get("undecided"):
+        statuses += f" ({undecided:,} undecided, at chance confidence)"
     announce(f"{summary['rows']:,} rows: {statuses}; {seconds:.1f} s")

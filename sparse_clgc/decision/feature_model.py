@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from ..graph.space import squared_norms
-from ..runtime.threads import row_slices
+from ..runtime.threads import over_slices
 from ..system import Array
 
 
@@ -25,8 +25,11 @@ class FeatureModel:
 
     def __call__(self, coordinates: Array) -> Array:
         scores = np.empty((len(coordinates), self.coefficients.shape[1]))
-        for rows in row_slices(len(coordinates), len(self.anchors), 1 << 20):
+
+        def fill(rows: slice) -> None:
             scores[rows] = kernel(coordinates[rows] @ self.metric, self.anchors) @ self.coefficients
+
+        over_slices(fill, len(coordinates), len(self.anchors) + len(self.metric), 1 << 19)
         return scores
 
 

@@ -14,9 +14,9 @@ from ..io.columns import read_features
 from ..io.dataset import Dataset, Request
 from ..io.folders import list_parts, part_name
 from ..io.label_cells import label_values
-from ..io.label_files import mentioned_cells, read_label_file
+from ..io.label_files import mentioned_cells, overlaid, read_label_file
 from ..io.parquet import open_parquet, whole_columns
-from ..io.results import Result
+from ..io.results import Delivery, Result
 from ..io.writing import write_table
 from ..runtime.errors import InputError
 from ..runtime.messages import require
@@ -62,51 +62,49 @@ class Parts:
         shapes = [(n_rows, *width) for n_rows in np.diff(self.bounds).tolist()]
         return da.concatenate([da.from_delayed(*pair, dtype) for pair in zip(blocks, shapes)])
 
-    def write(
-        self, folder: Path, answers: Round, classes: Array, min_confidence: float,
-        probabilities: bool,
-    ) -> list[Any]:  # fmt: skip
+    def write(self, folder: Path, answers: Round, classes: Array, delivery: Delivery) -> list[Any]:
         """One file for each part. Returns their `Result.counts`."""
         paths = [folder / part_name(number, len(answers)) for number in range(len(answers))]
+        firsts = self.bounds[:-1]
         return answers.then(
-            _write, self.texts, paths, self.bounds[:-1], classes=classes,
-            min_confidence=min_confidence, probabilities=probabilities,
-        ).notes  # fmt: skip
+            _write, self.texts, paths, firsts, classes=classes, delivery=delivery
+        ).notes
 
 
-def read_parts(cluster: Cluster, name: str, request: Request, label_file: str | None) -> Parts:
+def read_parts(cluster: Cluster, name: str, request: Request, label_files: list[str]) -> Parts:
     """The largest part settles which columns are the features."""
     paths = list_parts(name)
     lengths = cluster.start(_count_rows, paths).notes
     if not any(lengths):
         raise InputError(f"{name} has no rows.")
-    own = replace(request, label_column=None) if label_file else request
+    own = replace(request, label_column=None) if label_files else request
     largest = [paths[np.argmax(lengths)]]
     columns, names, notes = cluster.start(
-        _choose, largest, request=own, ids=bool(label_file)
+        _choose, largest, request=own, ids=bool(label_files)
     ).notes[0]
     paths, lengths = [path for path, n in zip(paths, lengths) if n], list(filter(None, lengths))
     own = replace(own, columns=columns)
-    texts = cluster.start(_survey, paths, request=own, names=names, ids=bool(label_file))
+    texts = cluster.start(_survey, paths, request=own, names=names, ids=bool(label_files))
     means, deviations, has_ids = map(np.array, zip(*texts.notes))
     if has_ids.any() and not has_ids.all():
         raise InputError(f"{paths[has_ids.argmin()]} has no id column, and other parts have one.")
     bounds = bounds_of(lengths)
-    if label_file:
-        texts = _join_labels(texts, bounds, label_file, request, notes)
+    if label_files:
+        texts = _join_labels(texts, bounds, label_files, request, notes)
     mean, deviation, spread = pooled_scaling(means, deviations, np.array(lengths))
     return Parts(paths, own, bounds, texts, names, (mean, deviation), spread, notes)
 
 
 def _join_labels(
-    texts: Round, bounds: Array, label_file: str, request: Request, notes: list[str]
+    texts: Round, bounds: Array, label_files: list[str], request: Request, notes: list[str]
 ) -> Round:
     """Join by id, on only those rows whose id is somewhere in the file."""
-    found = texts.then(_mentioned, bounds[:-1], cells=mentioned_cells(label_file, request)).notes
+    mentioned = set().union(*(mentioned_cells(name, request) for name in label_files))
+    found = texts.then(_mentioned, bounds[:-1], cells=mentioned).notes
     ids = [name for rows in found for name in rows.values()]
-    cells = iter(
-        read_label_file(label_file, Dataset(np.empty((len(ids), 0)), ids, notes=notes), request)
-    )
+    data = Dataset(np.empty((len(ids), 0)), ids, notes=notes)
+    layers = [read_label_file(name, data, request) for name in label_files]
+    cells = iter(overlaid(layers, request.unlabeled, notes))
     return texts.then(_with_cells, [{row: next(cells) for row in rows} for rows in found])
 
 
@@ -177,15 +175,19 @@ def _as_labels(texts: _Texts, values: dict[str, Any]) -> Step:
 
 @reporting_bad_input
 def _write(
-    answers: Answers, texts: _Texts, path: Path, first: int, classes: Array,
-    min_confidence: float, probabilities: bool,
-) -> Step:  # fmt: skip
+    answers: Answers, texts: _Texts, path: Path, first: int, classes: Array, delivery: Delivery
+) -> Step:
     if not path.parent.is_dir():
         raise InputError("A worker cannot see the output folder. Put it on a shared file system.")
     result = Result.of(
-        texts.ids, classes, answers.probabilities, answers.reached, answers.given, min_confidence,
-        probabilities,
-    )  # fmt: skip
+        texts.ids,
+        classes,
+        answers.probabilities,
+        answers.reached,
+        answers.novelty,
+        answers.given,
+        delivery,
+    )
     columns, arrow = result.columns(first), require("pyarrow", "dask")
     # Or a part without any label would get a column of another type.
     columns["label"] = arrow.array(columns["label"], arrow.array(classes.tolist()).type)

@@ -11,6 +11,7 @@ from ..graph.laplacian import automatic_eta
 from ..labels import Labels, Prior, labels_per_class
 from ..methods.propagation import Formula, Scores, Totals
 from ..runtime.messages import stage
+from ..runtime.threads import serial_blas
 from ..system import Array, Solution
 from .diagnostics import check_convergence
 from .equation import Equation
@@ -48,7 +49,7 @@ def infer(settings: Settings, engine: Engine) -> tuple[dict[str, Any], Learnt]:
         if not method.learner:
             engine.write(partial(_write_scores, scores))
 
-    with stage("decision"):
+    with stage("decision"), serial_blas:
         decision = Decision(
             settings.decision,
             settings.feature_weight,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from ..runtime.threads import row_slices
+from ..runtime.threads import over_slices, serial_blas
 from ..system import Array, Matrix
 from .space import Space, as_dense, squared_norms
 
@@ -56,8 +56,12 @@ class Projection:
     def __call__(self, X: Matrix) -> Array:
         coordinates = np.empty((X.shape[0], len(self.center)), np.float32)
         width = X.shape[1] if self.space.dense else _MOST_AXES
-        for rows in row_slices(X.shape[0], width, 1 << 22):
+
+        def fill(rows: slice) -> None:
             coordinates[rows] = self.of_embedded(self.space.embed(X[rows], np.float32))
+
+        with serial_blas:
+            over_slices(fill, X.shape[0], width, 1 << 19)
         return coordinates
 
     def of_embedded(self, points: Matrix) -> Array:

@@ -62,22 +62,23 @@ class Space:
         points = np.empty(X.shape, dtype)
 
         def fill(rows: slice) -> None:
-            points[rows] = self._embed_dense(_densify(X[rows]))
+            if self.metric == "euclidean":
+                moved = np.subtract(as_dense(X[rows]), self.center, dtype=np.float64)
+                moved *= 1 / self.unit
+                np.clip(moved, -_FARTHEST, _FARTHEST, out=points[rows])
+            else:
+                points[rows] = self._normalized(_densify(X[rows]))
 
         over_slices(fill, *X.shape)
         return points
 
-    def _embed_dense(self, rows: Array) -> Array:
+    def _normalized(self, rows: Array) -> Array:
         if self.metric == "correlation":
             rows -= rows.mean(axis=1, keepdims=True)
         if self.metric in ANGULAR:
             for norm in (np.inf, 2):  # the first keeps the squares in range
                 lengths = np.linalg.norm(rows, norm, axis=1, keepdims=True)
                 np.divide(rows, lengths, out=rows, where=lengths > 0)
-        elif self.metric == "euclidean":
-            rows -= self.center
-            rows *= 1 / self.unit
-            np.clip(rows, -_FARTHEST, _FARTHEST, out=rows)
         return rows
 
     def _embed_sparse(self, X: Any) -> sparse.csr_array:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ..runtime.errors import InputError
 from ..runtime.messages import stage
+from ..runtime.threads import serial_blas
 from ..system import Array, Matrix, inverse_permutation
 from .coordinates import Projection
 from .copies import listed_originals
@@ -80,7 +81,7 @@ class WeightedGraph:
         return np.where(originals[originals] == originals, originals, rows)
 
     def with_features(self, X: Matrix) -> "WeightedGraph":
-        with stage("features"):
+        with stage("features"), serial_blas:
             metric = "euclidean" if self.options.precomputed else self.options.metric
             projection = Projection.of(X, metric)
             return replace(self, coordinates=projection(X), projection=projection)

@@ -8,7 +8,7 @@ from ..estimators.base import GraphEstimator, fit_of
 from ..estimators.methods import CLGC
 from ..io.dataset import some
 from ..io.h5ad import add_columns, choose_representation, describe_representation
-from ..io.results import Result
+from ..io.results import Delivery, Result
 from ..runtime.errors import InputError
 
 
@@ -37,6 +37,6 @@ def annotate(
         model.set_params(affinity="precomputed")
     model.fit(getattr(adata, slot)[key] if key else adata.X, adata.obs[label_key])
     adata = adata.copy() if copy else adata
-    add_columns(adata.obs, Result.of_fit(fit_of(model), None, min_confidence), key_added)
+    add_columns(adata.obs, Result.of_fit(fit_of(model), None, Delivery(min_confidence)), key_added)
     adata.uns[key_added] = {"label_key": label_key, "used": describe_representation(slot, key)}
     return adata if copy else None

@@ -23,6 +23,9 @@ class Table(Protocol):
     def read(self, numbers: list[int], texts: list[int]) -> tuple[Array, list[list[str]]]:
         """Some columns as one numeric array, and others as lists of text."""
 
+    def holds_numbers(self, column: int) -> bool:
+        """Whether the column could be a feature, as far as its first rows show."""
+
     def feature_names(self, columns: list[int]) -> list[str]: ...
 
 
@@ -56,13 +59,15 @@ def read_features(table: Table, request: Request, need_ids: bool) -> Dataset:
     texts = {role: find([name])[0] for role, name in roles.items() if name}
     taken = {*texts.values(), *find(request.exclude)}
     chosen = find(request.columns)
+    # A shown column of numbers stays a feature, so that showing it changes no result.
+    shown = find(request.show)
     called_id = [place for place, name in enumerate(table.names) if loosely(name) == "id"]
     if "ids" not in texts:
         stand_ins = called_id + (table.index_columns if need_ids else [])
         if free := [place for place in stand_ins if place not in {*taken, *chosen}]:
             texts["ids"] = free[0]
             table.notes.append(f"ids are from the column {table.names[free[0]]!r}")
-    taken |= set(texts.values())
+    taken |= {*texts.values(), *(place for place in shown if not table.holds_numbers(place))}
     if clash := [table.names[place] for place in chosen if place in texts.values()]:
         raise InputError(f"The column {some(clash)} cannot be a feature and an id, label or group.")
     unused = [] if chosen else sorted({*table.index_columns, *called_id} - taken)
@@ -73,10 +78,11 @@ def read_features(table: Table, request: Request, need_ids: bool) -> Dataset:
             f"{table.source} has no feature columns, only {some(table.names)}. "
             "If it is an edge list, pass --edges."
         )
-    X, cells = table.read(numbers, list(texts.values()))
+    X, cells = table.read(numbers, [*texts.values(), *shown])
     data = Dataset(X, feature_names=table.feature_names(numbers), notes=table.notes)
     for role, column in zip(texts, cells):
         setattr(data, role, column)
+    data.shown = {table.names[place]: column for place, column in zip(shown, cells[len(texts) :])}
     if unused:
         table.notes.append(
             f"left out as an index or unnamed: {some(table.names[c] for c in unused)}"

@@ -25,10 +25,18 @@ class Request:
     sheet: str | None = None
     use_rep: str | None = None
     edges: bool = False
+    unlabeled: str = "-1"
+    show: list[str] | None = None
 
     @property
     def named(self) -> list[str]:
-        names = (self.label_column, self.id_column, self.group_column, *(self.columns or ()))
+        names = (
+            self.label_column,
+            self.id_column,
+            self.group_column,
+            *(self.columns or ()),
+            *(self.show or ()),
+        )
         return [name for name in names if name]
 
 
@@ -41,6 +49,7 @@ class Dataset:
     feature_names: list[str] | None = None
     is_graph: bool = False
     notes: list[str] = field(default_factory=list)
+    shown: dict[str, list[str]] = field(default_factory=dict)  # the cells of `Request.show`
 
 
 def loosely(name: str) -> str:

@@ -112,6 +112,7 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
         names,
         slot == "obsp",
         [note],
+        {name: column(name) or [] for name in request.show or ()},
     )
 
 
@@ -122,7 +123,7 @@ def write_h5ad(draft: Path, original: Path, result: Result) -> None:
     with require("h5py", "anndata").File(draft, "r+") as file:
         obs = elements.read_elem(file["obs"])
         add_columns(obs, result, "clgc")
-        for name, values in result.probability_columns().items():
+        for name, values in result.further_columns().items():
             obs[f"clgc_{name}".replace("/", "_")] = values
         del file["obs"]
         elements.write_elem(file, "obs", obs)

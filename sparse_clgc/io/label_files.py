@@ -3,7 +3,10 @@
 import csv
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ..runtime.errors import InputError
 from ..runtime.npz import read_npy
@@ -12,6 +15,7 @@ from .dataset import Dataset, Request, loosely, some
 from .numbers import is_number
 from .records import RecordTable
 from .sources import Source, open_source, with_lines, with_table
+from .writing import as_inert_text
 
 _LABEL_NAMES = ("label", "labels", "class", "y", "target", "category")
 
@@ -25,6 +29,38 @@ def read_label_file(name: str, data: Dataset, request: Request) -> Any:
         if source.kind == "text" and (cells := with_lines(source, own, _single_column)):
             return _by_position(cells, source, data)
         return with_table(source, own, lambda table: _join(table, source, data, own))
+
+
+def has_column(name: str, request: Request, column: str) -> bool:
+    """Whether to look for `column` in the label file: in any but a sheet of ours."""
+    if name == "-" or not Path(name).is_file():
+        return True  # it cannot be read twice
+
+    def names(table: Table) -> set[str]:
+        return set(map(loosely, table.first_row if isinstance(table, RecordTable) else table.names))
+
+    with open_source(name) as source:
+        if source.kind == "npy":
+            return True
+        found = with_table(source, Request(column, encoding=request.encoding), names)
+    return loosely(column) in found or not {"id", "label"} <= found
+
+
+def overlaid(layers: list[Any], marker: str, notes: list[str]) -> Any:
+    """The cells of several files. Where two label one row, the later counts, as a correction."""
+    if len(layers) == 1:
+        return layers[0]
+    if any(isinstance(layer, np.ndarray) for layer in layers):
+        raise InputError("A .npy file of labels cannot be combined with others. Use CSV files.")
+    cells, corrections = list(layers[0]), 0
+    for layer in layers[1:]:
+        for row, cell in enumerate(layer):
+            if cell.strip() not in ("", marker):
+                corrections += cells[row].strip() not in ("", marker, cell.strip())
+                cells[row] = cell
+    if corrections:
+        notes.append(f"{corrections:,} labels were changed by a later file")
+    return cells
 
 
 def mentioned_cells(name: str, request: Request) -> set[str]:
@@ -84,6 +120,8 @@ def _join(table: Table, source: Source, data: Dataset, request: Request) -> list
     if len(row_of) < len(ids):
         twice = (name for name, count in Counter(ids).items() if count > 1)
         raise InputError(f"Labels cannot be joined, because these ids repeat: {some(twice)}.")
+    # Our own sheets have an apostrophe before an id that a spreadsheet would run.
+    row_of = {as_inert_text(name): row for name, row in row_of.items()} | row_of
     cells, strays, repeats = [""] * len(ids), [], 0
     for key, value in zip(map(str.strip, keys), values):
         if key not in row_of:

@@ -36,6 +36,13 @@ def as_text(column: Any) -> list[str]:
     ]  # fmt: skip
 
 
+def _is_numeric(kind: Any) -> bool:
+    from pyarrow import types
+
+    tests = (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal)
+    return any(test(kind) for test in tests)
+
+
 def as_numbers(column: Any, where: str, first_row: int = 0) -> Array:
     """An Arrow column of numbers, or of equally long lists of them, as rows."""
     import pyarrow as pa
@@ -51,8 +58,7 @@ def as_numbers(column: Any, where: str, first_row: int = 0) -> Array:
                 f"{where}, row {first_row + odd[0]}: the list has {lengths[odd[0]]} numbers. "
                 "Every row needs an embedding, all of one length."
             )
-    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
-    if not any(kind(column.type) for kind in kinds):
+    if not _is_numeric(column.type):
         raise InputError(
             f"{where} holds {column.type} and not numbers. Leave it out with --exclude, or name "
             "it with --id-column or --label-column."
@@ -83,6 +89,10 @@ class ParquetTable:
         named = [place for place, name in enumerate(self.names) if name in saved]
         self.index_columns = sorted({*named, *index_like(self.names)})
         self.widths: dict[int, int] = {}
+
+    def holds_numbers(self, column: int) -> bool:
+        kind = self.file.schema_arrow.types[column]
+        return _is_numeric(getattr(kind, "value_type", kind))
 
     def feature_names(self, columns: list[int]) -> list[str]:
         return [

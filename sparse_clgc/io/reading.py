@@ -1,5 +1,6 @@
 """Any input file as a `Dataset`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ..runtime.errors import InputError
@@ -8,7 +9,7 @@ from .columns import Table, read_features
 from .dataset import Dataset, Request
 from .edges import read_edges
 from .h5ad import read_h5ad
-from .label_files import read_label_file
+from .label_files import has_column, overlaid, read_label_file
 from .records import RecordTable
 from .sources import open_source, with_table
 
@@ -20,9 +21,13 @@ _MATRICES = {
 }
 
 
-def read_dataset(name: str, request: Request, label_file: str | None = None) -> Dataset:
-    """With a `label_file`, the request's label column is in that file."""
-    own = replace(request, label_column=None) if label_file else request
+def read_dataset(
+    name: str, request: Request, label_files: Sequence[str] = (), need_ids: bool = False
+) -> Dataset:
+    """The request's label column is in the `label_files` that have it, or else in the data."""
+    wanted = request.label_column
+    has_it = [bool(wanted and has_column(file, request, wanted)) for file in label_files]
+    own = replace(request, label_column=None) if any(has_it) else request
 
     def from_table(table: Table) -> Dataset:
         if request.edges:
@@ -32,7 +37,7 @@ def read_dataset(name: str, request: Request, label_file: str | None = None) -> 
                 table.take_header()
             else:
                 table.notes.append("no header was found, so columns go by number (see --header)")
-        return read_features(table, own, need_ids=bool(label_file))
+        return read_features(table, own, need_ids=need_ids or bool(label_files))
 
     with open_source(name) as source:
         if source.kind == "h5ad":
@@ -45,6 +50,14 @@ def read_dataset(name: str, request: Request, label_file: str | None = None) -> 
             data = replace(_MATRICES[source.kind](source.path, source.name), is_graph=request.edges)
         else:
             data = with_table(source, own, from_table)
-    if label_file:
-        data.labels = read_label_file(label_file, data, request)
+    if request.show and not data.shown:
+        raise InputError(f"--show needs a table with named columns, and {name} is not one.")
+    # A matrix's own labels give way to a label file, as a label column does not.
+    cells = [data.labels] if own.label_column else []
+    for file, is_named in zip(label_files, has_it):
+        cells.append(
+            read_label_file(file, data, replace(request, label_column=wanted if is_named else None))
+        )
+    if cells:
+        data.labels = overlaid(cells, request.unlabeled, data.notes)
     return data

@@ -88,6 +88,9 @@ class RecordTable:
             or not any(map(is_number, first))
         )
 
+    def holds_numbers(self, column: int) -> bool:
+        return all(is_number(cells[column]) for _, cells in self.pending if len(cells) > column)
+
     def feature_names(self, columns: list[int]) -> list[str]:
         return [self.names[column] for column in columns]
 

@@ -138,6 +138,8 @@ class TextTable(RecordTable):
     def _plain(self, lines: list[str], numbers: list[int], texts: list[int]) -> Chunk | None:
         """NumPy's parser, which is twice as fast. None if the lines need any care."""
         mark = self.numbers.mark
+        if set(numbers) & set(texts):
+            return None
         if self.padded or not numbers or (mark != "." and any("." in line for line in lines)):
             return None
         if any(line.count('"') % 2 for line in lines if '"' in line):

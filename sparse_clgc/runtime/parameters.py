@@ -69,6 +69,11 @@ def check_parameters(**parameters: Any) -> None:
             raise InputError(f"{name} must be {_RULES[name][1]}; got {value!r}.")
 
 
+def check_count(name: str, value: Any) -> None:
+    if not _COUNT[0](value):
+        raise InputError(f"{name} must be {_COUNT[1]}; got {value!r}.")
+
+
 def seed_of(random_state: Any) -> int:
     from sklearn.utils import check_random_state
 

@@ -5,11 +5,12 @@ kernels that release the GIL on a plain pool do neither.
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -62,13 +63,53 @@ def using_threads(n_jobs: int | None) -> Iterator[None]:
                 yield
 
 
+class _SerialBlas:
+    """Inside it, BLAS runs on one thread: its idle ones would spin on the cores that ours need.
+
+    The limit is the whole process's, so the last of several concurrent fits lifts it.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+
+    @cached_property
+    def _libraries(self) -> Any:
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limits = self._libraries.limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limits.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
+
+
 def over_rows(task: Callable[..., T], n_rows: int, *args: Any, grain: int = 4096) -> list[T]:
     """Call ``task(*args, start, stop)`` on one range a thread, of at least `grain` rows."""
     parts = max(1, min(thread_count(), n_rows // max(grain, 1)))
+    if parts == 1:
+        return [task(*args, 0, n_rows)]
+
+    def serially(start: int, stop: int) -> T:
+        # A task that split itself again would wait for the pool that it occupies.
+        with kernel_threads(1):
+            return task(*args, start, stop)
+
     cuts = [n_rows * part // parts for part in range(parts + 1)]
-    others = [_pool().submit(task, *args, *span) for span in zip(cuts[1:], cuts[2:])]
+    others = [_pool().submit(serially, *span) for span in zip(cuts[1:], cuts[2:])]
     try:
-        first = task(*args, cuts[0], cuts[1])
+        first = serially(cuts[0], cuts[1])
     except BaseException:
         wait(others)
         raise
@@ -81,8 +122,10 @@ def row_slices(n_rows: int, width: int, cells: int = 1 << 17) -> Iterator[slice]
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 
-def over_slices(task: Callable[[slice], T], n_rows: int, width: int) -> list[T]:
+def over_slices(
+    task: Callable[[slice], T], n_rows: int, width: int, cells: int = 1 << 17
+) -> list[T]:
     """Call `task` on each of `row_slices`, on all threads."""
-    slices = list(row_slices(n_rows, width))
+    slices = list(row_slices(n_rows, width, cells))
     parts = over_rows(lambda a, b: [task(rows) for rows in slices[a:b]], len(slices), grain=1)
     return [result for part in parts for result in part]

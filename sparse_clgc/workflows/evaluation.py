@@ -9,8 +9,18 @@ import numpy as np
 from ..estimators.base import GraphEstimator, check_is_local
 from ..estimators.parameters import settings_of
 from ..fitting.problem import checked_labels, pose
+from ..fitting.settings import Settings
+from ..graph.graph import Graph
+from ..runtime.messages import warn
 from ..system import Array
-from .folds import assign_folds, group_codes, held_out_probabilities
+from .baselines import baselines
+from .folds import assign_folds, group_codes, hold_out
+
+_BASELINES = {"majority": "the commonest class", "logistic": "logistic regression"}
+# Labels are unlike the other rows if their mean rank is this many standard errors from 0.5...
+_UNLIKE = 3.7
+# ...and far enough from it to matter.
+_LEAST_SHIFT = 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +35,8 @@ class Evaluation:
     precision: Array  # NaN for a class that was never predicted
     support: Array
     confusion_matrix: Array  # given labels in rows, predictions in columns
+    baselines: dict[str, float]  # the accuracy of "majority" and "logistic" on the same folds
+    representative: bool  # False if the labelled rows are unlike the others
 
     def __str__(self) -> str:
         width = max(5, *(len(str(name)) for name in self.classes))
@@ -32,9 +44,15 @@ class Evaluation:
             f"accuracy {self.accuracy:.1%} on {self.support.sum():,} held-out labels "
             f"(95% interval {self.interval[0]:.1%} to {self.interval[1]:.1%}), "
             f"balanced {self.balanced_accuracy:.1%}",
+            "baselines: "
+            + ", ".join(
+                f"{_BASELINES[name]} {value:.1%}" for name, value in self.baselines.items()
+            ),
             f"{'class':<{width}}  labels  recall  precision",
         ]
-        for name, count, *shares in zip(self.classes, self.support, self.recall, self.precision):
+        for code in np.argsort(self.recall, kind="stable"):  # the worst first, and NaN last
+            name, count = self.classes[code], self.support[code]
+            shares = self.recall[code], self.precision[code]
             recall, precision = ("-" if np.isnan(share) else f"{share:.1%}" for share in shares)
             lines.append(f"{name!s:<{width}}  {count:>6}  {recall:>6}  {precision:>9}")
         return "\n".join(lines)
@@ -51,28 +69,62 @@ def evaluate(
     200 labels, and to 5 for more.
     """
     check_is_local(model)
-    settings = settings_of(model)
+    return evaluation_of(settings_of(model), X, y, None, groups, n_splits)
+
+
+def evaluation_of(
+    settings: Settings, X: Any, y: Any, graph: Graph | None, groups: Any, n_splits: int | None
+) -> Evaluation:
     with settings.applied():
         labels = checked_labels(settings, y)
         folds = assign_folds(labels, n_splits, groups, settings.random_state)
-        probabilities = held_out_probabilities(settings, pose(settings, X, labels), folds)
-    held, n_classes = folds >= 0, len(labels.classes)
+        problem = pose(settings, X, labels, graph)
+        held_out = hold_out(settings, problem, folds)
+        rivals = baselines(problem, folds)
+    held = folds >= 0
+    n_classes = len(labels.classes)
     confusion = np.zeros((n_classes, n_classes), int)
-    np.add.at(confusion, (labels.codes[held], probabilities[held].argmax(axis=1)), 1)
-    right, support = confusion.diagonal(), confusion.sum(axis=1)
+    np.add.at(confusion, (labels.codes[held], held_out.probabilities[held].argmax(axis=1)), 1)
+    support = confusion.sum(axis=1)
     with np.errstate(invalid="ignore"):
-        recall, precision = right / support, right / confusion.sum(axis=0)
-    accuracy = float(right.sum() / support.sum())
-    interval = _wilson(accuracy, len(np.unique(group_codes(labels, groups)[held])))
+        recall = confusion.diagonal() / support
+        precision = confusion.diagonal() / confusion.sum(axis=0)
+    accuracy = float(confusion.trace() / support.sum())
+    n_groups = len(np.unique(group_codes(labels, groups)[held]))
+    n_unlabelled = labels.n_rows - len(labels.rows)
     return Evaluation(
-        accuracy, interval, float(np.nanmean(recall)), labels.classes, recall, precision, support,
-        confusion,
-    )  # fmt: skip
+        accuracy=accuracy,
+        interval=_wilson(accuracy, n_groups),
+        balanced_accuracy=float(np.nanmean(recall)),
+        classes=labels.classes,
+        recall=recall,
+        precision=precision,
+        support=support,
+        confusion_matrix=confusion,
+        baselines=rivals,
+        representative=_check_representative(held_out.ranks[held], n_groups, n_unlabelled),
+    )
+
+
+def _check_representative(ranks: Array, n_labels: int, n_unlabelled: int) -> bool:
+    """By Mann and Whitney's test."""
+    less_sure, nearer = 0.5 - ranks.mean(axis=0)
+    error = np.sqrt((1 / n_labels + 1 / max(n_unlabelled, 1)) / 12)
+    ease = max(-less_sure, nearer, key=abs)
+    if not abs(ease) > max(_UNLIKE * error, _LEAST_SHIFT):
+        return True
+    cause = "easier, as rows of one batch are, so this estimate is probably too high"
+    if ease < 0:
+        cause = "harder, as suggested rows are, so this estimate is probably too low"
+    warn(
+        f"The labelled rows are unlike the others: they are {cause}. Only a random sample can "
+        "measure the accuracy: use audit_sample and audit."
+    )
+    return False
 
 
 def _wilson(share: float, trials: int) -> tuple[float, float]:
     z2 = NormalDist().inv_cdf(0.975) ** 2 / trials
-    centre, half = share + z2 / 2, (z2 * share * (1 - share) + z2**2 / 4) ** 0.5
-    return max(0.0, min(share, (centre - half) / (1 + z2))), min(
-        1.0, max(share, (centre + half) / (1 + z2))
-    )
+    centre = (share + z2 / 2) / (1 + z2)
+    half = (z2 * share * (1 - share) + z2**2 / 4) ** 0.5 / (1 + z2)
+    return max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half))

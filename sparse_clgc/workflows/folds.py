@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
@@ -57,20 +57,40 @@ def assign_folds(labels: Labels, n_splits: int | None, groups: Any, random_state
     return fold[group]
 
 
-def held_out_probabilities(settings: Settings, problem: Problem, folds: Array) -> Array:
-    """For each labelled row, its probabilities from a fit that never saw its fold's labels.
+class HeldOut(NamedTuple):
+    """For each labelled row, from a fit that never saw its fold's labels."""
 
-    The prior and every "auto" are worked out anew in each fold, so nothing leaks through them.
-    """
+    probabilities: Array
+    # Its rank among the unlabelled rows, from 0 to 1, by confidence and by novelty. For labels
+    # that were drawn at random, these are uniform. NaN if hardly any rows are unlabelled.
+    ranks: Array
+
+
+def hold_out(settings: Settings, problem: Problem, folds: Array) -> HeldOut:
+    """The prior and every "auto" are worked out anew in each fold, so nothing leaks."""
     labels = problem.labels
+    unlabelled = np.flatnonzero(~labels.mask)
+    unlabelled = unlabelled[:: 1 + len(unlabelled) // 50_000]
     probabilities = np.full((len(folds), len(labels.classes)), np.nan)
+    ranks = np.full((len(folds), 2), np.nan)
     with stage("folds"):
         for fold in range(folds.max() + 1):
             progress(f"{fold + 1} of {folds.max() + 1}")
             with recording(0):
                 fit = Fit.of(settings, replace(problem, labels=labels.only(folds != fold)))
-            probabilities[folds == fold] = fit.probabilities[labels.rows[folds == fold]]
-    return probabilities
+            rows = labels.rows[folds == fold]
+            probabilities[folds == fold] = fit.probabilities[rows]
+            if len(unlabelled) >= 20 and fit.novelty is not None:
+                traits = fit.confidence, fit.novelty
+                by_trait = [_ranks(trait[rows], trait[unlabelled]) for trait in traits]
+                ranks[folds == fold] = np.column_stack(by_trait)
+    return HeldOut(probabilities, ranks)
+
+
+def _ranks(values: Array, among: Array) -> Array:
+    among = np.sort(among)
+    below, up_to = np.searchsorted(among, values), np.searchsorted(among, values, "right")
+    return (below + up_to) / (2 * len(among))
 
 
 class LabeledKFold(BaseCrossValidator):

@@ -1,52 +1,86 @@
-"""Which rows to label next."""
+"""Which rows to label first, and next."""
 
-import heapq
+from typing import Any
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
+from sklearn.base import BaseEstimator
 
-from ..estimators.base import GraphEstimator, fit_of
+from ..estimators.base import fit_of
 from ..estimators.parameters import settings_of
 from ..fitting.fit import Fit
 from ..graph.embedding import diffusion_embedding
+from ..graph.graph import Graph, build_graph, unwrap
+from ..graph.laplacian import automatic_eta, hops_to
+from ..graph.weighted import WeightedGraph
+from ..labels import check_length, read_labels
 from ..runtime.errors import InputError
-from ..runtime.threads import row_slices
+from ..runtime.messages import warn
+from ..runtime.parameters import check_count
+from ..runtime.threads import serial_blas
 from ..system import Array
+from .coverage import best_cover
 
 _POOL = 4000
 # The field that is covered is this many times more local than the reach of a label.
 _LOCALITY = 20
-_SOFTNESS = 0.3
-_STEP = 500
 
 
-def suggest(model: GraphEstimator, n: int = 10) -> Array:
+def suggest(model: Any, n: int = 10, *, y: Any = None) -> Array:
     """The numbers of `n` unlabelled rows to label next, most useful first.
 
-    Unreached islands come first, largest first. Each further row is the one that stands for
-    the most uncertain rows that no label, and no earlier suggestion, stands for yet.
+    `model` is a fitted estimator. Unreached islands then come first, largest first. Each further
+    row stands for the most uncertain rows that no label or earlier suggestion stands for yet.
+
+    Before there are labels of two classes, pass X or its `Graph` instead, with any labels as `y`.
     """
-    fit = fit_of(model)
-    settings = settings_of(model)
-    if not isinstance(n, int | np.integer) or n < 1:
-        raise InputError(f"n must be a whole number of at least 1; got {n!r}.")
-    with settings.applied():
-        is_open = np.ones(fit.problem.graph.n_rows, bool)
-        is_open[fit.problem.labels.rows] = False
-        islands = _island_centres(fit, is_open)
-        # A swarm of tiny islands must not take the whole batch.
-        if len(islands) > n:
-            islands = islands[: max((n + 1) // 2, round(n * np.mean(~fit.reached)))]
-        is_open[islands] = False
-        return np.append(
-            islands, _cover(fit, is_open, n - len(islands), settings.draw_seed())
-        ).astype(np.intp)
+    check_count("n", n)
+    if isinstance(model, BaseEstimator):
+        if y is not None:
+            raise InputError("A model has its labels already: leave out y, or call refit(y) first.")
+        fit, settings = fit_of(model), settings_of(model)  # type: ignore[arg-type]
+        with settings.applied():
+            return next_rows(fit, n, settings.draw_seed())
+    graph = unwrap(model if isinstance(model, Graph) else build_graph(model))
+    known = np.empty(0, int)
+    if y is not None:
+        labels = read_labels(y, -1)
+        check_length(labels.n_rows, graph.n_rows)
+        known = labels.rows
+    return first_rows(graph, known, n, 0)
 
 
-def _island_centres(fit: Fit, is_open: Array) -> Array:
-    """The best-connected row of each unreached island."""
+def first_rows(graph: WeightedGraph, known: Array, n: int, seed: int) -> Array:
+    """With no classes to go by, every row is as much in doubt as any other."""
+    is_open = np.ones(graph.n_rows, bool)
+    is_open[known] = False
+    # Labels would have to reach as far as they do from any rows of that number.
+    trial = np.random.default_rng(seed).permutation(graph.n_rows)[: n + len(known)]
+    hops = hops_to(graph, trial)
+    eta = automatic_eta(np.bincount(hops[hops >= 0]), 1, 1)
+    return _cover(graph, eta, np.ones(graph.n_rows), is_open, is_open, n, seed)
+
+
+def next_rows(fit: Fit, n: int, seed: int) -> Array:
+    _warn_of_unseen_classes(fit)
     graph = fit.problem.graph
-    lost = np.flatnonzero((~fit.reached & is_open)[graph.order])
+    is_open = ~fit.problem.labels.mask
+    islands = _island_centres(graph, is_open & ~fit.reached)
+    # A swarm of tiny islands must not take the whole batch.
+    if len(islands) > n:
+        islands = islands[: max((n + 1) // 2, round(n * np.mean(~fit.reached)))]
+    is_open[islands] = False
+    count = n - len(islands)
+    # One label settles an island, so its other rows are only a last resort.
+    wanted = is_open & fit.reached if np.sum(is_open & fit.reached) >= count else is_open
+    doubt = 1.001 - fit.confidence
+    others = _cover(graph, fit.report["eta"], doubt, is_open, wanted, count, seed)
+    return np.append(islands, others).astype(np.intp)
+
+
+def _island_centres(graph: WeightedGraph, is_lost: Array) -> Array:
+    """The best-connected row of each unreached island."""
+    lost = np.flatnonzero(is_lost[graph.order])
     if not len(lost):
         return lost
     lost = lost[np.argsort(-graph.degree[lost], kind="stable")]
@@ -55,41 +89,43 @@ def _island_centres(fit: Fit, is_open: Array) -> Array:
     return graph.order[lost[first[np.argsort(-size, kind="stable")]]]
 
 
-def _cover(fit: Fit, is_open: Array, count: int, seed: int) -> Array:
-    """Greedily pick the rows that most raise how well labels cover the doubtful rows of a pool."""
-    graph = fit.problem.graph
+def _cover(
+    graph: WeightedGraph,
+    eta: float,
+    doubt: Array,
+    is_open: Array,
+    wanted: Array,
+    count: int,
+    seed: int,
+) -> Array:
+    """The `wanted` rows that most raise how well labels cover the doubtful rows of a pool."""
     rng = np.random.default_rng(seed)
-    # One label settles an island, so its other rows are only a last resort.
-    candidates = is_open & fit.reached if np.sum(is_open & fit.reached) >= count else is_open
-    pool = rng.permutation(np.flatnonzero(candidates))[: max(_POOL, 2 * count)]
-    count = min(count, len(pool))
-    if not count:
+    pool = rng.permutation(np.flatnonzero(wanted))[: max(_POOL, 2 * count)]
+    if not min(count, len(pool)):
         return pool[:0]
-    eta = 1 + _LOCALITY * (fit.report["eta"] - 1)
-    rows = np.append(pool, rng.permutation(np.flatnonzero(~is_open))[: 10 * _POOL])
-    points = diffusion_embedding(graph, eta, rows, seed).astype(np.float32)
-    doubt = 1.001 - fit.confidence[pool[:_POOL]]
+    known = rng.permutation(np.flatnonzero(~is_open))[: 10 * _POOL]
+    with serial_blas:
+        points = diffusion_embedding(graph, 1 + _LOCALITY * (eta - 1), np.append(pool, known), seed)
+        candidates, chosen = np.split(points.astype(np.float32), [len(pool)])
+        return pool[best_cover(candidates, chosen, doubt[pool[:_POOL]], min(count, len(pool)))]
 
-    def similarity(places: slice) -> Array:
-        return np.exp((points[places] @ points[: len(doubt)].T - 1) / _SOFTNESS)
 
-    covered = np.zeros(len(doubt))
-    for place in range(len(pool), len(rows), _STEP):
-        covered = np.maximum(covered, similarity(slice(place, place + _STEP)).max(axis=0))
-
-    def gains(places: slice) -> Array:
-        return np.maximum(similarity(places) - covered, 0) @ doubt
-
-    first = np.concatenate([gains(places) for places in row_slices(len(pool), 1, _STEP)])
-    queue = sorted(zip(-first, range(len(pool))))
-    chosen: list[int] = []
-    # Gains only fall, so a row whose fresh gain still leads the queue is the best.
-    while len(chosen) < count:
-        _, place = heapq.heappop(queue)
-        (gain,) = gains(one := slice(place, place + 1))
-        if queue and gain < -queue[0][0]:
-            heapq.heappush(queue, (-gain, place))
-        else:
-            chosen.append(place)
-            covered = np.maximum(covered, similarity(one)[0])
-    return pool[chosen]
+def _warn_of_unseen_classes(fit: Fit) -> None:
+    labels = fit.problem.labels
+    counts = np.bincount(labels.codes)
+    once, twice = np.sum(counts == 1), np.sum(counts == 2)
+    # Chao's lower bound (1984), in its unbiased form. Equal counts were chosen, and say nothing.
+    unseen = once * (once - 1) / (2 * (twice + 1)) if np.ptp(counts) else 0
+    if unseen >= 1:
+        warn(
+            f"Some classes are probably still unseen, at least {unseen:.0f} or so: {once:,} of the "
+            f"{len(counts):,} classes have only one label. Expect new ones among these rows."
+        )
+    elif fit.novelty is not None and fit.report["held_out"] >= 10:
+        # Of the known classes' rows, about three in a hundred are so far from every label.
+        strange = np.mean(fit.novelty[fit.reached] > 0.97)
+        if strange > 0.1:
+            warn(
+                f"Some classes are probably still unseen: {strange:.0%} of the rows are like none "
+                "of the labels (see novelty_). Expect new classes among these rows."
+            )

@@ -20,7 +20,7 @@ from ..graph.build import graph_from_neighbors
 from ..graph.graph import Graph
 from ..runtime.messages import progress, recording, stage
 from ..system import Array
-from .folds import assign_folds, held_out_probabilities
+from .folds import assign_folds, hold_out
 
 Changes = dict[str, Any]
 
@@ -86,7 +86,7 @@ class _Trials:
         with recording(0), warnings.catch_warnings():
             warnings.simplefilter("error" if self.results else "default", ConvergenceWarning)
             try:
-                probabilities = held_out_probabilities(*self.task(changes), self.folds)
+                probabilities = hold_out(*self.task(changes), self.folds).probabilities
             except ConvergenceWarning:
                 return -np.inf
         right = (probabilities.argmax(axis=1) == self.widest.labels.codes)[self.folds >= 0]

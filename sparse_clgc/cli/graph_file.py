@@ -1,0 +1,60 @@
+"""--graph FILE: keep the graph between runs, and build it again when the data has changed."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..fitting.settings import Settings
+from ..graph.build import graph_of
+from ..graph.features import check_matrix
+from ..graph.graph import Graph, unwrap
+from ..graph.weighted import WeightedGraph
+from ..runtime.archive import damaged, read_archive, write_archive
+from ..runtime.errors import InputError
+from ..runtime.messages import announce
+from ..runtime.threads import row_slices
+from ..system import Matrix
+
+
+def graph_for(settings: Settings, X: Any, path: str | None) -> Graph:
+    X = check_matrix(X)
+    if path is None:
+        return _built(settings, X)
+    source = {"data": _digest(X), **vars(settings.graph), "random_state": settings.random_state}
+    if Path(path).exists():
+        content = read_archive(path)
+        if content.get("kind") != "Graph":
+            raise InputError(f"--graph {path} holds a model. Name a file of its own for the graph.")
+        before = content.get("source") or {}
+        if before == source:
+            announce(f"the graph is from {path}")
+            try:
+                return Graph(WeightedGraph.from_content(content["graph"]))
+            except (AttributeError, LookupError, TypeError, ValueError) as error:
+                raise damaged(path, error) from None
+        if not before:
+            raise InputError(
+                f"--graph {path} was not written by --graph, so it does not say what data it is "
+                "of. Name another file."
+            )
+        changed = "data has" if before["data"] != source["data"] else "graph's options have"
+        announce(f"the {changed} changed since {path} was written, so the graph is built again")
+    graph = _built(settings, X)
+    write_archive(path, {"kind": "Graph", "graph": unwrap(graph).content(), "source": source})
+    return graph
+
+
+def _built(settings: Settings, X: Matrix) -> Graph:
+    with settings.applied():
+        return Graph(graph_of(X, settings.graph, settings.draw_seed()))
+
+
+def _digest(X: Any) -> str:
+    digest = hashlib.sha256(repr((X.shape, X.dtype.str)).encode())
+    for part in (X.indptr, X.indices, X.data) if sparse.issparse(X) else (X,):
+        for rows in row_slices(len(part), part[:1].size, 1 << 20):
+            digest.update(np.ascontiguousarray(part[rows]).data)
+    return digest.hexdigest()

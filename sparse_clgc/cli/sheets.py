@@ -1,0 +1,122 @@
+"""The commands that list rows for a person to look at: suggest, audit and review."""
+
+from argparse import Namespace
+
+import numpy as np
+
+from ..estimators.base import GraphEstimator, fit_of
+from ..estimators.parameters import settings_of
+from ..fitting.fit import Fit
+from ..graph.graph import unwrap
+from ..io.dataset import loosely
+from ..io.results import row_ids
+from ..io.writing import check_table_format, write_table
+from ..labels import read_labels
+from ..runtime.messages import announce
+from ..system import Array
+from ..workflows import suggestion
+from ..workflows.audit import audit_sample
+from ..workflows.suspects import suspect_labels
+from .graph_file import graph_for
+from .job import Job, make_job
+from .label import fitted_result, keep
+from .output import finish, result_summary
+
+Columns = dict[str, Array]
+
+
+def suggest(args: Namespace) -> None:
+    check_table_format(args.output or "")
+    job = make_job(args, needs_labels=False)
+    known = read_labels(job.y, job.model.unlabeled)
+    if len(known.classes) >= 2:
+        model = job.fit()
+        rows = suggestion.suggest(model, args.count)
+        _list_rows(args, job, model, "suggestions", _guesses(args, job, fit_of(model), rows))
+        return
+    announce("there are not two classes yet, so these are the rows that cover the data best")
+    if args.save or args.plot:
+        announce("--save and --plot need a model, and are left out")
+    settings = settings_of(job.model)
+    graph = unwrap(graph_for(settings, job.data.X, args.graph))
+    with settings.applied():
+        rows = suggestion.first_rows(graph, known.rows, args.count, settings.draw_seed())
+    columns = {"id": row_ids(job.data.ids, rows), "guess": _blank(rows), "confidence": _blank(rows)}
+    columns = _as_sheet(job, rows, columns) if args.show else columns
+    counts = dict(zip(map(str, known.classes), known.counts.astype(int).tolist()))
+    summary = {"rows": known.n_rows, "classes": counts, "given": len(known.rows)}
+    finish(args, summary, suggestions=_write(args, columns))
+
+
+def audit(args: Namespace) -> None:
+    check_table_format(args.output or "")
+    job = make_job(args)
+    model = job.fit()
+    rows = audit_sample(model, args.count, random_state=model.random_state)
+    announce(
+        "fill in the label of every row, from the top. Then run `sparse-clgc label` with the same "
+        f"labels and options, and --audit {args.output or 'FILE'} --target-accuracy 0.95"
+    )
+    columns = _guesses(args, job, fit_of(model), rows)
+    _list_rows(args, job, model, "checks", columns if args.show else _as_sheet(job, rows, columns))
+
+
+def review(args: Namespace) -> None:
+    check_table_format(args.output or "")
+    job = make_job(args)
+    model = job.fit()
+    found = suspect_labels(model, groups=job.data.groups)
+    disputed = int(np.sum(found.given != found.proposed))
+    announce(f"{disputed:,} of {len(found.rows):,} labels are more likely wrong than right")
+    shown = slice(args.count or disputed)
+    rows = found.rows[shown]
+    columns = {
+        "id": row_ids(job.data.ids, rows),
+        "given" if args.show else "label": found.given[shown].astype(object),
+        "proposed": found.proposed[shown].astype(object),
+        "doubt": found.doubt[shown],
+    }
+    _list_rows(
+        args, job, model, "suspects", _as_sheet(job, rows, columns) if args.show else columns
+    )
+
+
+def _guesses(args: Namespace, job: Job, fit: Fit, rows: Array) -> Columns:
+    ranked = fit.classes.astype(object)[np.argsort(-fit.probabilities[rows], kind="stable")[:, :2]]
+    ranked[~fit.reached[rows]] = None
+    columns = {
+        "id": row_ids(job.data.ids, rows),
+        "guess": ranked[:, 0],
+        "confidence": fit.confidence[rows],
+    }
+    return _as_sheet(job, rows, columns | {"runner_up": ranked[:, 1]}) if args.show else columns
+
+
+def _as_sheet(job: Job, rows: Array, columns: Columns) -> Columns:
+    """With the columns of --show, and an empty label for a person to fill in."""
+    taken = {*map(loosely, columns), "label"}
+    shown = {
+        f"data_{name}" if loosely(name) in taken else name: np.array(cells, object)[rows]
+        for name, cells in job.data.shown.items()
+    }
+    return columns | shown | {"label": _blank(rows)}
+
+
+def _blank(rows: Array) -> Array:
+    return np.full(len(rows), None, object)
+
+
+def _list_rows(
+    args: Namespace, job: Job, model: GraphEstimator, title: str, columns: Columns
+) -> None:
+    records = _write(args, columns)
+    keep(args, job, model)
+    summary = result_summary(fitted_result(args, job, model))
+    finish(args, summary | {"undecided": model.report_["undecided"]}, **{title: records})
+
+
+def _write(args: Namespace, columns: Columns) -> list[dict[str, object]]:
+    """It also returns the rows, for the JSON report."""
+    if args.output or args.json != "-":
+        write_table(args.output, columns)
+    return [dict(zip(columns, row)) for row in zip(*columns.values())]

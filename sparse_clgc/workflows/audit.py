@@ -1,0 +1,162 @@
+"""A promise of accuracy, from a random sample of rows that a person has checked."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..estimators.base import GraphEstimator, fit_of
+from ..fitting.fit import Fit
+from ..labels import read_labels
+from ..runtime.errors import InputError
+from ..runtime.messages import warn
+from ..runtime.parameters import check_count, check_parameters, seed_of
+from ..system import Array
+from .bounds import checks_needed, exact_interval, last_certified
+
+# A sample that is random fails each test of that this seldom.
+_ODD_SAMPLE = 5e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    """What `audit` found. It is about the rows that were fitted without a label."""
+
+    accepted: Array  # a mask over all rows: those that the promise covers
+    threshold: float  # their least confidence; infinite if there are none
+    coverage: float  # their part of the unlabelled rows
+    accuracy: float  # of all the checks, and so about that of all unlabelled rows
+    interval: tuple[float, float]  # 95%, for `accuracy`
+    n_checks: int
+    target: float
+    risk: float
+    more_checks: int | None  # if nothing is accepted, about how many would help, if any would
+
+    def __str__(self) -> str:
+        whole = (
+            f"{self.n_checks:,} checks were {self.accuracy:.1%} right "
+            f"(95% interval {self.interval[0]:.1%} to {self.interval[1]:.1%})."
+        )
+        target = f"{100 * self.target:g}%"
+        if self.accepted.any():
+            return (
+                f"{whole} The {self.accepted.sum():,} rows ({self.coverage:.0%}) with a confidence "
+                f"of {self.threshold:.4f} or more are at least {target} right, at a risk of "
+                f"{100 * self.risk:g}%."
+            )
+        cure = "More checks are unlikely to help: label more rows, or lower the target."
+        if self.more_checks:
+            cure = f"About {self.more_checks:,} more checks would probably help."
+        return f"{whole} No rows can be promised to be {target} right. {cure}"
+
+
+def audit_sample(model: GraphEstimator, n: int, *, random_state: Any = 0) -> Array:
+    """The numbers of `n` unlabelled rows, drawn at random, for a person to check.
+
+    Their order is random too, so the first few are a sample as well, and a larger `n` with the
+    same `random_state` begins with the same rows.
+    """
+    check_count("n", n)
+    check_parameters(random_state=random_state)
+    unlabelled = np.flatnonzero(~fit_of(model).problem.labels.mask)
+    return np.random.default_rng(seed_of(random_state)).permutation(unlabelled)[:n]
+
+
+def audit(
+    model: GraphEstimator, rows: Any, labels: Any, *, accuracy: float = 0.95, risk: float = 0.05
+) -> Audit:
+    """The most rows that are at least `accuracy` right, given the true `labels` of random `rows`.
+
+    The chance that the sample leads to a false promise is at most `risk`. It holds for this
+    fit alone, and for one look at the checks. Rows whose label is unknown are left out.
+    """
+    fit = fit_of(model)
+    checks = read_labels(labels, model.unlabeled)
+    rows = np.asarray(rows)
+    if rows.dtype.kind not in "iu" or rows.shape != (checks.n_rows,):
+        raise InputError(
+            f"rows must be {checks.n_rows:,} row numbers, one for each label, as audit_sample "
+            f"gives them; got {rows.dtype} in the shape {rows.shape}."
+        )
+    truth = checks.classes[checks.codes]
+    return certify(fit, rows[checks.rows], truth, fit.reached, accuracy, risk)
+
+
+def certify(
+    fit: Fit, rows: Array, truth: Array, eligible: Array, accuracy: float, risk: float
+) -> Audit:
+    """`audit` among the `eligible` rows, which the checks must have had no part in choosing."""
+    for name, value in (("accuracy", accuracy), ("risk", risk)):
+        if not (isinstance(value, float | int) and 0 < value < 1):
+            raise InputError(f"The {name} must be between 0 and 1, such as 0.95; got {value!r}.")
+    _check_rows(fit, rows, truth)
+    right = fit.classes[fit.codes[rows]].astype(object) == truth.astype(object)
+    unlabelled = ~fit.problem.labels.mask
+    confidence = np.where(eligible & unlabelled, fit.confidence, -1.0)
+    _warn_unless_random(fit, rows, np.flatnonzero(unlabelled))
+
+    ranked = -np.sort(-confidence[unlabelled])
+    places = np.unique(np.ceil(np.linspace(0, 1, 201)[1:] * len(ranked)).astype(int)) - 1
+    places = places[ranked[places] >= 0]
+    thresholds = ranked[places]
+    expected = (places + 1) / len(ranked) * len(rows)
+    counts, errors = (
+        np.searchsorted(np.sort(-confidence[some]), -thresholds, "right")
+        for some in (rows, rows[~right])
+    )
+    last = last_certified(expected, counts, errors, accuracy, risk)
+    threshold = np.inf if last is None else float(thresholds[last])
+    more = None if last is not None else checks_needed(len(rows), counts, errors, accuracy, risk)
+    accepted = confidence >= threshold
+    found = Audit(
+        accepted=accepted,
+        threshold=threshold,
+        coverage=float(accepted.sum() / len(ranked)),
+        accuracy=float(right.mean()),
+        interval=exact_interval(int(right.sum()), len(rows)),
+        n_checks=len(rows),
+        target=accuracy,
+        risk=risk,
+        more_checks=more,
+    )
+    if last is None:
+        warn(str(found))
+    return found
+
+
+def _check_rows(fit: Fit, rows: Array, truth: Array) -> None:
+    labels = fit.problem.labels
+    if not len(rows):
+        raise InputError("None of the rows to check has a label yet. Fill some in.")
+    if rows.min() < 0 or rows.max() >= labels.n_rows or len(np.unique(rows)) < len(rows):
+        raise InputError(f"The checked rows must differ, and be from 0 to {labels.n_rows - 1:,}.")
+    if len(fitted := rows[labels.mask[rows]]):
+        raise InputError(
+            f"The model was fitted with the labels of {len(fitted):,} of the checked rows (the "
+            f"first is row {fitted[0]}), so they cannot test it. Fit without the checks, or draw "
+            "a new sample."
+        )
+    if not set(truth.tolist()) & set(fit.classes.tolist()):
+        raise InputError(
+            f"No checked label, such as {truth.tolist()[0]!r}, is one of the classes, such as "
+            f"{fit.classes.tolist()[0]!r}. Spell them alike."
+        )
+
+
+def _warn_unless_random(fit: Fit, rows: Array, unlabelled: Array) -> None:
+    from scipy.stats import ks_2samp
+
+    others = unlabelled[:: 1 + len(unlabelled) // 100_000]
+    traits = {
+        "confidence": (fit.confidence[rows], fit.confidence[others]),
+        "place in the data": (rows, others),
+        "class": (fit.codes[rows], fit.codes[others]),
+    }
+    for trait, (of_checks, of_others) in traits.items():
+        if ks_2samp(of_checks, of_others, method="asymp").pvalue < _ODD_SAMPLE:
+            warn(
+                f"The checked rows do not look like a random sample: they differ from the others "
+                f"in their {trait}. The promise holds only for a random one: check the rows of "
+                "audit_sample, and skip none."
+            )
+            return
