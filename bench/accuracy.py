@@ -13,18 +13,18 @@ from accuracy_cases import (
     Case,
     all_cases,
     built,
-    calibration_error,
     digits,
     fashion_part,
     loaded,
     lopsided,
+    outcome,
     scored_rows,
 )
-from measure import row, timed
+from measure import row
 from sklearn.metrics import roc_auc_score
 
 from sparse_clgc import CLGC
-from sparse_clgc.benchmark.cases import draw_labels
+from sparse_clgc.benchmark.cases import accuracy, draw_labels
 
 PEERS = {
     "Poisson": partial(peers.graphlearning, "poisson"),
@@ -36,24 +36,11 @@ PEERS = {
 
 
 def ours(case: Case) -> list[str]:
-    accuracies, confidences, rights = [], [], []
-    for y in case.labels():
-        model = CLGC(class_prior=case.prior).fit(case.graph, y)
-        rows = scored_rows(case, y, model.reached_)
-        rights.append(model.transduction_[rows] == case.truth[rows])
-        confidences.append(model.confidence_[rows])
-        accuracies.append(100 * rights[-1].mean())
-    each_draw = np.mean(list(map(calibration_error, confidences, rights)))
-    confidence, right = np.concatenate(confidences), np.concatenate(rights)
-    surer = confidence > np.median(confidence)
-    paper = CLGC(class_prior=case.prior, decision="argmax", eta=model.report_["eta"])
-    cost = [timed(partial(m.fit, case.graph, y), 3)[0] for m in (model, paper)]
-    return [
-        f"{np.mean(accuracies):.1f}",
-        f"{calibration_error(confidence, right):.3f} ({each_draw:.3f})",
-        f"{100 * (right[surer].mean() - right[~surer].mean()):.0f}",
-        f"{cost[0] / cost[1]:.1f}",
-    ]
+    X, truth = loaded(case.load)
+    found, rival = outcome(case, CLGC()), np.nan
+    if case.graph.neighbors != "precomputed":
+        rival = 100 * np.mean([accuracy(peers.logistic(X, y), truth, y) for y in case.labels()])
+    return [f"{figure:.1f}" for figure in (found.accuracy, rival, *found[1:])]
 
 
 def theirs(case: Case) -> list[str]:
@@ -89,10 +76,13 @@ def one_class_left_out() -> None:
         graph, truth, results = built(load, ()), loaded(load)[1], []
         for absent in range(10):
             y = np.where(truth == absent, -1, draw_labels(truth, 5, absent))
-            confidence, novel = CLGC().fit(graph, y).confidence_[y < 0], (truth == absent)[y < 0]
-            auc = roc_auc_score(novel, -confidence)
+            model = CLGC().fit(graph, y)
+            confidence, novel = model.confidence_[y < 0], (truth == absent)[y < 0]
+            auc = roc_auc_score(novel, model.novelty_[y < 0])
             results.append([confidence[novel].mean(), confidence[~novel].mean(), auc])
-        summary = "confidence {:.2f} against {:.2f}, AUC {:.2f}".format(*np.mean(results, axis=0))
+        summary = "confidence {:.2f} against {:.2f}, novelty's AUC {:.2f}".format(
+            *np.mean(results, axis=0)
+        )
         print(f"{load.__name__}, one class left out: {summary}")
 
 
@@ -105,7 +95,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     cases = [case for case in all_cases(args.citations) if args.match in case.name]
     if args.only != "peers":
-        row("Case", "accuracy", "calibration error (of one draw)", "surer half's lead", "cost")
+        row("Case", "CLGC", "logistic", "calibration error", "right over 0.9")
         for case in cases:
             row(case.name, *ours(case))
         lopsided_labels()

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import data
 import numpy as np
 from sklearn import datasets
 from sklearn.preprocessing import scale
 
-from sparse_clgc import Graph, build_graph
+from sparse_clgc import CLGC, Graph, build_graph
 from sparse_clgc.benchmark.cases import draw_labels, mixture, moons
 
 
@@ -138,3 +138,23 @@ def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
     """Expected calibration error, in ten bins of equal width."""
     bins = np.minimum((confidence * 10).astype(int), 9)
     return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
+
+
+class Outcome(NamedTuple):
+    """Over a case's draws, in points."""
+
+    accuracy: float
+    calibration: float  # the mean error of a single draw
+    right_when_sure: float  # among rows over 0.9; NaN if those are under 2%
+
+
+def outcome(case: Case, model: CLGC) -> Outcome:
+    results, sure = [], []
+    for y in case.labels():
+        model.set_params(class_prior=case.prior).fit(case.graph, y)
+        rows = scored_rows(case, y, model.reached_)
+        right, confidence = (model.transduction_ == case.truth)[rows], model.confidence_[rows]
+        results.append([right.mean(), calibration_error(confidence, right)])
+        sure.extend(right[confidence > 0.9])
+    enough = len(sure) > 0.02 * len(results) * len(case.truth)
+    return Outcome(*100 * np.mean(results, axis=0), 100 * np.mean(sure) if enough else np.nan)

@@ -67,3 +67,12 @@ def sparse_direct(A, B: np.ndarray) -> np.ndarray:
 
     factor = splu(A.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
     return factor.solve(B)
+
+
+def logistic(X, y: np.ndarray) -> np.ndarray:
+    """What users would run without us, on features that are centred and of unit mean length."""
+    from sklearn.linear_model import LogisticRegression
+
+    X = X if sparse.issparse(X) else X - X.mean(axis=0)
+    X = X / np.sqrt((X * X).sum(axis=1).mean())
+    return LogisticRegression(C=30, max_iter=200).fit(X[y >= 0], y[y >= 0]).predict(X)

@@ -58,6 +58,18 @@ def given_graph() -> None:
         row(name, f"{ours:.2f}", *cells[:3])
 
 
+def decision_cost() -> None:
+    row("From W", "default", "argmax", "ratio")
+    for name, (X, truth) in solver_cases().items():
+        W, y = build_graph(X).weights, draw_labels(truth, 5)
+        fits = [
+            partial(CLGC(affinity="precomputed", decision=rule).fit, W, y)
+            for rule in ("auto", "argmax")
+        ]
+        default, paper = np.median([[timed(fit)[0] for fit in fits] for _ in range(5)], axis=0)
+        row(name, f"{default:.2f}", f"{paper:.2f}", f"{default / paper:.2f}")
+
+
 def _solve_seconds(graph, y: np.ndarray, n_jobs: int) -> float:
     model = CLGC(eta=1.01, decision="argmax", n_jobs=n_jobs)
     return model.fit(graph, y).report_["seconds"]["solve"]
@@ -151,7 +163,7 @@ def start_up() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    beside_peers = whole_fit, given_graph, bare_search, start_up
+    beside_peers = whole_fit, given_graph, decision_cost, bare_search, start_up
     for part in (*beside_peers, threads, many_labels, many_classes, secstr):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

@@ -21,7 +21,7 @@ class Certainty:
     graph_weight: float
     weakness: float = 0.4  # the exponent of a row's influence, where that is below the usual,
     weakest: float = 0.02  # down to this part of it
-    cut_off: float = 1e-6  # under this part, a row hangs on next to nothing, and is a guess
+    cut_off: float = 1e-9  # under this part, a row hangs on next to nothing, and is a guess
 
     def __call__(self, margins: Array, strength: Array | float) -> Array:
         relative = strength / self.usual_strength
@@ -59,12 +59,13 @@ class Confidence:
     The level and the lapse are averaged over their posterior, given the held-out labels.
     """
 
-    # bench/calibrate.py fits these five.
-    level: float = -0.4
+    # bench/calibrate.py fits these six.
+    level: float = -0.45
     slope: float = 1.4
-    per_class_count: float = 0.7  # times log(classes): among many, a lead is seldom an accident
+    per_class_count: float = 0.8  # times log(classes): among many, a lead is seldom an accident
     per_low_margin: float = 1.2  # times log(the margin that a tenth of the rows are under)
-    known_shares: float = 0.6
+    known_shares: float = 0.5
+    untested: float = -0.5  # if no label could be held out
 
     level_spread: float = 0.5  # between data sets; 0 turns off the adaptation of the level
     held_out_loss: float = 0.25  # in log-odds: a held-out row lacks a label and the learnt metric
@@ -80,6 +81,7 @@ class Confidence:
             + self.per_class_count * np.log(min(n_classes, 40))
             + self.per_low_margin * np.log(np.clip(low_margin, 0.1, 3))
             + self.known_shares * shares_known
+            + self.untested * (not tests.weights.any())
         )
         deviations = np.linspace(-2.5, 2.5, 9)[:, None]
         levels = (expected + self.level_spread * deviations)[..., None]

@@ -30,16 +30,13 @@ class Gate:
     They were fitted for accuracy on 55 data sets, and rounded. docs/accuracy.md has the method.
     """
 
-    intercept: float = 1.0
-    held_out: float = 1.1  # the features' lead on held-out labels, by a sign test
-    cut: float = 1.4  # a graph is poor if its own classes cut many of its edges
-    compactness: float = 3.2  # a graph that strays leaves its classes less compact
-    labels_per_class: float = 0.5  # a model of the features needs more labels than a graph,
-    n_classes: float = 1.0  # and learns its metric the better, the more classes there are
-    shares_known: float = (
-        -1.0
-    )  # they mend the graph's commonest fault, a class that spreads too far
-    prior_disputes: float = 10.0  # beside the user's own graph: as if each side had won five
+    intercept: float = 0.7
+    held_out: float = 1.7  # the odds that the features win where just one side gets a label right
+    cut: float = 1.3  # a graph is poor if its own classes cut many of its edges
+    compactness: float = 3.0  # a graph that strays leaves its classes less compact
+    labels_per_class: float = 0.45  # a model of the features needs more labels than a graph,
+    n_classes: float = 0.8  # and learns its metric the better, the more classes there are
+    shares_known: float = -1.0  # they keep a class from spreading too far over the graph
 
     def weight(
         self,
@@ -50,12 +47,12 @@ class Gate:
         setting: Setting,
     ) -> float:
         codes, weights = probe.labels.codes, probe.held_out_weights
-        wins = 1.0 * (features.of_held_out == codes) - (graph.of_held_out == codes)
+        features_right, graph_right = features.of_held_out == codes, graph.of_held_out == codes
+        wins = weights @ (features_right & ~graph_right)
+        losses = weights @ (graph_right & ~features_right)
         if setting.given_graph:
             # The other signs presume a graph of the features. Two separate sources both count.
-            won, disputed = weights @ (wins > 0), weights @ np.abs(wins)
-            return float((won + self.prior_disputes / 2) / (disputed + self.prior_disputes))
-        lead = weights @ wins / np.sqrt(1 + weights @ np.abs(wins))
+            return float((wins + 5) / (wins + losses + 10))
         cut = np.mean(graph.of_sample[probe.edge_starts] != graph_of_ends)
         n_classes = len(probe.labels.classes)
         coordinates = probe.sample.coordinates[probe.edge_starts]
@@ -66,7 +63,7 @@ class Gate:
         # Each sign is 0 for a middling case: 7% of edges cut, 5 classes, 5 labels each.
         log_odds = (
             self.intercept
-            + self.held_out * lead
+            + self.held_out * np.log((wins + 2) / (losses + 2))
             + self.cut * np.log((cut + 0.01) / 0.08)
             + self.compactness * np.clip(of_graph - of_features, -1, 1)
             + self.labels_per_class * np.log(probe.labels.tally.sum() / n_classes / 5)

@@ -16,6 +16,8 @@ from .bounds import checks_needed, exact_interval, last_certified
 
 # A sample that is random fails each test of that this seldom.
 _ODD_SAMPLE = 5e-4
+# The parts of the rows that are tested. They must not depend on the checks.
+_COVERAGES = np.arange(1, 41) / 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +98,7 @@ def certify(
     _warn_unless_random(fit, rows, np.flatnonzero(unlabelled))
 
     ranked = -np.sort(-confidence[unlabelled])
-    places = np.unique(np.ceil(np.linspace(0, 1, 201)[1:] * len(ranked)).astype(int)) - 1
+    places = np.unique(np.ceil(_COVERAGES * len(ranked)).astype(int)) - 1
     places = places[ranked[places] >= 0]
     thresholds = ranked[places]
     expected = (places + 1) / len(ranked) * len(rows)

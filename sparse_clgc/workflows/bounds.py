@@ -5,10 +5,10 @@ from scipy.special import bdtr, betaincinv
 
 from ..system import Array
 
-# The sequence may start where a clean sample would pass this many times over...
-_STARTS = np.array([1.25, 2.5, 4.0])
-# ...and each start has this part of the risk.
-_PARTS = np.array([0.3, 0.4, 0.3])
+# The sequence has two starts: at sets with this many times the checks that would pass if all were
+# right, and with these parts of the risk. An earlier start would fall to a single error.
+_STARTS = np.array([1.6, 2.8])
+_PARTS = np.array([0.2, 0.8])
 
 
 def last_certified(
@@ -24,7 +24,9 @@ def last_certified(
     if not len(counts):
         return None
     clean_sample = np.log(risk) / np.log(accuracy)
-    starts = np.searchsorted(expected, _STARTS * clean_sample).clip(max=len(counts) - 1)
+    latest = max(expected[-1] / 2, 1.1 * clean_sample)
+    starts = np.searchsorted(expected, np.minimum(_STARTS * clean_sample, latest))
+    starts = starts.clip(max=len(counts) - 1)
     allotted = np.bincount(starts, risk * _PARTS, len(counts))
     last, level = None, 0.0
     for place, chance in enumerate(_chance_of_so_few(errors, counts, accuracy)):

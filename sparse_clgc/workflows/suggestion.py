@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 from sklearn.base import BaseEstimator
+from sklearn.preprocessing import normalize
 
 from ..estimators.base import fit_of
 from ..estimators.parameters import settings_of
@@ -22,8 +23,10 @@ from ..system import Array
 from .coverage import best_cover
 
 _POOL = 4000
+_MANY_FEATURES = 10
 # The field that is covered is this many times more local than the reach of a label.
 _LOCALITY = 20
+_FIRST_LOCALITY = 6
 
 
 def suggest(model: Any, n: int = 10, *, y: Any = None) -> Array:
@@ -58,6 +61,7 @@ def first_rows(graph: WeightedGraph, known: Array, n: int, seed: int) -> Array:
     trial = np.random.default_rng(seed).permutation(graph.n_rows)[: n + len(known)]
     hops = hops_to(graph, trial)
     eta = automatic_eta(np.bincount(hops[hops >= 0]), 1, 1)
+    eta = 1 + _FIRST_LOCALITY * (eta - 1)
     return _cover(graph, eta, np.ones(graph.n_rows), is_open, is_open, n, seed)
 
 
@@ -74,7 +78,8 @@ def next_rows(fit: Fit, n: int, seed: int) -> Array:
     # One label settles an island, so its other rows are only a last resort.
     wanted = is_open & fit.reached if np.sum(is_open & fit.reached) >= count else is_open
     doubt = 1.001 - fit.confidence
-    others = _cover(graph, fit.report["eta"], doubt, is_open, wanted, count, seed)
+    eta = 1 + _LOCALITY * (fit.report["eta"] - 1)
+    others = _cover(graph, eta, doubt, is_open, wanted, count, seed)
     return np.append(islands, others).astype(np.intp)
 
 
@@ -105,7 +110,11 @@ def _cover(
         return pool[:0]
     known = rng.permutation(np.flatnonzero(~is_open))[: 10 * _POOL]
     with serial_blas:
-        points = diffusion_embedding(graph, 1 + _LOCALITY * (eta - 1), np.append(pool, known), seed)
+        rows = np.append(pool, known)
+        points = diffusion_embedding(graph, eta, rows, seed)
+        # Among a few features, a direction from the centre says little.
+        if graph.coordinates is not None and graph.coordinates.shape[1] >= _MANY_FEATURES:
+            points = normalize(np.hstack([points, normalize(graph.coordinates[rows])]))
         candidates, chosen = np.split(points.astype(np.float32), [len(pool)])
         return pool[best_cover(candidates, chosen, doubt[pool[:_POOL]], min(count, len(pool)))]
 
