@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import DataConversionWarning
 
 from .runtime.errors import InputError, as_input_error
 from .runtime.messages import warn
@@ -132,6 +131,8 @@ def read_labels(y: Any, unlabeled: Any, sample_weight: Any = None) -> Labels:
     if values.dtype.kind == "c":
         raise InputError("Complex data not supported. Give y as whole numbers or text.")
     if values.ndim == 2 and values.shape[1] == 1:
+        from sklearn.exceptions import DataConversionWarning
+
         warn(
             "A column-vector y was passed when a 1d array was expected. It is read as y.ravel().",
             DataConversionWarning,

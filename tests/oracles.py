@@ -86,33 +86,78 @@ def clgc_by_spectrum(spectrum, y, power, mu=0.1, mu_unlabeled=0.0):
     return 1 / Y.shape[1] + root @ (observed.T @ weights)
 
 
-def smoothed_votes(W, y, eta, kind="normalized", mu=0.1):
-    """The graph's own decision for equal numbers of labels, with Θ formed, before calibration."""
-    W, Y = W.toarray(), one_hot(y)
+def graph_evidence(W, y, eta, kind, mu=0.1):
+    """U less its background, with Θ formed, for one label a class; and each row's influence."""
     theta = np.linalg.inv(laplacian(W, kind, eta).toarray() + np.diag(mu * (y >= 0)))
-    U, v = mu * theta @ Y, theta.sum(axis=1)
+    U, v = mu * theta @ one_hot(y), theta.sum(axis=1)
     background = np.outer(v, U.sum(axis=0)) / v.sum()
     strength = U.sum(axis=1, keepdims=True)
     background *= np.minimum(1, strength / background.sum(axis=1, keepdims=True))
-    evidence = (U - background) / strength
-    start = softmax(1.5 * evidence / np.median(evidence.std(axis=1)), axis=1)
-    step = 0.85 * W / W.sum(axis=1, keepdims=True)
-    powers = [np.linalg.matrix_power(step, count) for count in range(7)]
-    return (powers[6] + 0.15 * sum(powers[:6])) @ start, strength[:, 0]
+    return unit_margin((U - background) / strength), strength[:, 0]
 
 
-def default_probabilities(W, y, eta, kind):
-    """Of the unlabelled rows, as docs/accuracy.md describes them."""
-    votes, strength = smoothed_votes(W, y, eta, kind)
-    c = votes.shape[1]
-    second, first = np.sort(votes, axis=1).T[-2:]
-    margin = np.log(first / second)
-    log_odds = (
-        0.87 + 0.89 * np.log(margin + 1e-3) - 0.47 / np.mean(one_hot(y).sum(axis=0))
-        + 1.31 * np.log(np.clip(strength / np.median(strength), 0.02, 1))
-        + 0.91 * np.log(np.clip(np.quantile(margin, 0.1), 0.2, 3)) + 0.32 * np.log(c)
-    )  # fmt: skip
-    confidence = 1 / c + (1 - 1 / c) * expit(log_odds)
+def margin(scores):
+    return np.diff(np.sort(scores, axis=1)[:, -2:])[:, 0]
+
+
+def unit_margin(scores):
+    return 3 * scores / margin(scores).mean()
+
+
+def kernel_ridge(Z, anchors, Y):
+    bandwidth = np.sqrt(np.square(cdist(Z, Z)).mean())
+    gram, kernel = (1 + np.exp(-cdist(rows, anchors) / bandwidth) for rows in (anchors, Z))
+    return kernel @ np.linalg.solve(gram + 0.01 * np.eye(len(Y)), Y)
+
+
+def in_learnt_metric(Z, y, guesses):
+    means = np.array([Z[guesses == code].mean(axis=0) for code in range(y.max() + 1)])
+    within, between = np.cov((Z - means[guesses]).T, ddof=0), np.cov(means[guesses].T, ddof=0)
+    spread = (within + np.eye(len(within)) * np.trace(within) / len(within)) / 2
+    whitening = np.linalg.inv(np.linalg.cholesky(spread)).T
+    ratios, axes = np.linalg.eigh(whitening.T @ between @ whitening)
+    metric = whitening @ axes * np.sqrt(np.clip(1 + 4 * ratios, 1, 8))
+    anchors = (Z[y >= 0] + 3 * means[y[y >= 0]]) / 4
+    return unit_margin(kernel_ridge(Z @ metric, anchors @ metric, one_hot(y)[y >= 0]))
+
+
+def spread(W, start, pull, n_steps):
+    step = pull * W / W.sum(axis=1, keepdims=True)
+    powers = [np.linalg.matrix_power(step, count) for count in range(n_steps + 1)]
+    return (powers[-1] + (1 - pull) * sum(powers[:-1])) @ start
+
+
+def default_probabilities(W, X, y, eta, kind, weight):
+    """Of the unlabelled rows, for one label a class, as docs/accuracy.md describes them."""
+    of_graph, strength = graph_evidence(W, y, eta, kind)
+    W, c, free = W.toarray(), y.max() + 1, y < 0
+    plain = log_odds = of_graph
+    if X is not None:
+        of_features = unit_margin(kernel_ridge(X, X[~free], one_hot(y)[~free]))
+        plain = log_odds = (1 - weight) * of_graph + weight * of_features
+        for _ in range(2):
+            of_features = in_learnt_metric(X, y, log_odds.argmax(axis=1))
+            log_odds = (1 - weight) * of_graph + weight * of_features
+    votes = softmax(log_odds, axis=1)
+    if X is None:
+        votes = spread(W, votes, 0.85, 6)
+    elif weight > 0.5:
+        votes = spread(W, votes, 0.5, 3)
+    else:
+        for _ in range(2):
+            sharp = votes**2 / np.sum(votes**2, axis=1, keepdims=True)
+            votes = spread(W**2, sharp + 15 * one_hot(y), 0.98, 12)
+    votes = (votes / votes.sum(axis=1, keepdims=True))[free]
+
+    weakness = np.clip(strength / np.median(strength), 0.02, 1)[free]
+    certainty = np.log(margin(np.log(votes)) + 1e-3) + 0.4 * (1 - weight) * np.log(weakness)
+    low_margin = np.clip(np.quantile(margin(plain[free]), 0.1), 0.1, 3)
+    level = -0.45 - 0.5 + 0.8 * np.log(c) + 1.2 * np.log(low_margin)
+    deviations = np.linspace(-2.5, 2.5, 9)
+    curves = expit(level + 0.5 * deviations + 1.4 * certainty[:, None])
+    lapse = np.dot([0, 0.1, 0.3, 0.6], [0.67, 0.15, 0.105, 0.075])
+    error = 1 - 1 / c - (1 - 1 / c) * (1 - lapse) * curves @ softmax(-(deviations**2) / 2)
+    confidence, first = 1 - (error**8 + 0.15**8) ** (1 / 8), votes.max(axis=1)
     target = np.where((confidence < first)[:, None], 1 / c, np.eye(c)[votes.argmax(axis=1)])
     way = (confidence - first) / (target.max(axis=1) - first)
-    return (votes + way[:, None] * (target - votes))[y < 0]
+    return votes + way[:, None] * (target - votes)

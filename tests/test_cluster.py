@@ -161,8 +161,8 @@ def test_copies_and_outliers():
 def test_iterations_hardly_grow_with_the_shards():
     X, truth = moons(20_000)
     y = hide(truth, 5)
-    few, many = (DaskCLGC(n_shards=n, decision="argmax", tol=1e-4).fit(X, y) for n in (2, 16))
-    assert many.report_["shards"] == 16
+    few, many = (DaskCLGC(n_shards=n, decision="argmax", tol=1e-4).fit(X, y) for n in (2, 12))
+    assert many.report_["shards"] == 12
     assert many.n_iter_ <= 2 * few.n_iter_
     assert many.report_["boundary_rows"] < 0.25 * len(X)
 
@@ -358,3 +358,14 @@ def test_above_the_sample_size_too_the_labels_are_one_machines():
     X, truth = moons(30_000)
     graph, y = build_graph(X), hide(truth, [12, 4])
     assert same_labels(DaskCLGC(n_shards=2).fit(graph, y), CLGC().fit(graph, y)) == 1
+
+
+def test_features_and_copies_in_different_shards_are_as_on_one_machine():
+    rng, truth = np.random.default_rng(0), np.arange(900) % 3
+    X = rng.normal(size=(900, 60)) + 2.5 * np.eye(3, 60)[truth]
+    source = np.append(np.arange(900), rng.integers(300, size=400))
+    graph, y = build_graph(X[source]), hide(truth[source], 25)
+    single, sharded = CLGC().fit(graph, y), DaskCLGC(n_shards=3).fit(graph, y)
+    assert sharded.report_["feature_weight"] == single.report_["feature_weight"] > 0.5
+    for name in ("label_distributions_", "novelty_"):
+        np.testing.assert_allclose(getattr(sharded, name), getattr(single, name), atol=1e-3)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, strategies as st
 from samples import accuracy, awkward_graphs, blobs, hide
+from sklearn.metrics import roc_auc_score
 from test_inputs import ALL, ON_GRAPHS, assert_sound
 
 from sparse_clgc import CLGC, LGC, build_graph
@@ -115,9 +116,11 @@ def test_confidence_is_calibrated(digits, digits_graph):
 
 
 @pytest.mark.parametrize("absent", [0, 4, 8])
-def test_a_class_that_nobody_labelled_gets_low_confidence(digits, digits_graph, absent):
+def test_a_class_that_nobody_labelled_is_novel_and_less_sure(digits, digits_graph, absent):
     truth = digits[1]
-    confidence = CLGC().fit(digits_graph, np.where(truth == absent, -1, hide(truth, 5))).confidence_
+    model = CLGC().fit(digits_graph, np.where(truth == absent, -1, hide(truth, 5)))
+    confidence = model.confidence_
+    assert roc_auc_score(truth == absent, model.novelty_) > 0.85
     assert confidence[truth == absent].mean() < confidence[truth != absent].mean() - 0.25
 
 

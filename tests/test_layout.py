@@ -7,9 +7,13 @@ from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
+import numpy as np
 import pytest
+from samples import blobs
 
 import sparse_clgc
+from sparse_clgc.estimators.methods import ESTIMATORS
+from sparse_clgc.fitting.settings import METHODS, Settings
 
 ROOT = Path(sparse_clgc.__file__).parent
 LAYERS = [
@@ -67,6 +71,22 @@ def test_late_imports(argument, shown, absent):
     assert shown in done.stdout
     assert "sparse_clgc" in imported
     assert not imported & set(absent)
+
+
+def test_labelling_an_array_does_not_wait_for_scikit_learn(tmp_path):
+    X, y, _ = blobs()
+    np.save(tmp_path / "X.npy", X)
+    np.save(tmp_path / "y.npy", y)
+    program = (
+        "import sys; sys.modules['sklearn'] = None; from sparse_clgc.cli import main;"
+        "sys.exit(any(main([job, 'X.npy', '--labels', 'y.npy']) for job in ('label', 'suggest')))"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True, capture_output=True)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_estimators_and_settings_agree(name):
+    assert ESTIMATORS[name]().get_params() == Settings.of(METHODS[name]).parameters
 
 
 def test_public_names_resolve():

@@ -1,5 +1,6 @@
 """The `sparse-clgc` command. Nothing heavy is imported until the arguments are parsed."""
 
+import gc
 import os
 import signal
 import sys
@@ -26,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.output = None
     module, _, function = args.run.partition(":")
     try:
-        with _plain_warnings(), _terminate_as_interrupt():
+        with _plain_warnings(), _terminate_as_interrupt(), _as_program(argv is None):
             getattr(import_module(f".{module}", __name__), function)(args)
             sys.stdout.flush()
     except (InputError, ImportError) as error:
@@ -47,6 +48,20 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _fail(message: str, status: int) -> int:
     announce(f"error: {in_command_spelling(message)}")
     return status
+
+
+@contextmanager
+def _as_program(is_whole_process: bool) -> Iterator[None]:
+    """Spare a short run a second of collections over the libraries' objects, and of idle BLAS."""
+    if not is_whole_process:
+        yield
+        return
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # spin for 2¹⁸ cycles, and not 2²⁸
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.freeze()
 
 
 @contextmanager

@@ -8,7 +8,6 @@ from ..decision.table import totals
 from ..distributed.cluster import Cluster, local_client
 from ..distributed.estimator import DaskCLGC, answers_of, check_supported
 from ..distributed.parts import read_parts
-from ..estimators.parameters import settings_of
 from ..io.folders import check_output_folder, replacing_folder
 from ..io.writing import check_outputs
 from ..runtime.errors import InputError
@@ -17,19 +16,18 @@ from .job import (
     NO_LABELS,
     delivery_of,
     describe_features,
-    make_model,
     request_of,
-    set_prior,
+    settings_from,
     warn_of_scales,
+    with_prior,
 )
 from .output import finish, summary_of
 
 
 def label_on_cluster(args: Namespace) -> None:
     _check_arguments(args)
-    model = make_model(args, DaskCLGC)
-    model.set_params(n_shards=args.n_shards or "auto")
-    check_supported(settings_of(model))
+    settings = settings_from(args)
+    check_supported(settings)
     with _connected(args):
         parts = read_parts(Cluster(), args.input, request_of(args), args.labels)
         for note in parts.notes:
@@ -39,7 +37,9 @@ def label_on_cluster(args: Namespace) -> None:
         if not args.standardize:
             warn_of_scales(parts.spread, names)
         y, classes = parts.labels(args.unlabeled)
-        set_prior(model, args, classes)
+        model = DaskCLGC(
+            **with_prior(settings, classes).parameters, n_shards=args.n_shards or "auto"
+        )
         model.fit(parts.features(args.standardize), y)
         with replacing_folder(args.output) as draft:
             counts = parts.write(draft, answers_of(model), model.classes_, delivery_of(args))

@@ -1,19 +1,17 @@
-"""From the arguments to data and an estimator, with the checks that come before the work."""
+"""From the arguments to data and settings, with the checks that come before the work."""
 
 import sys
 from argparse import Namespace
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..estimators.base import GraphEstimator
-from ..estimators.methods import ESTIMATORS
-from ..estimators.parameters import Parameters, settings_of
 from ..fitting.fit import Fit
-from ..fitting.problem import checked_labels
+from ..fitting.problem import checked_labels, pose
+from ..fitting.settings import METHODS, Settings
 from ..graph.features import check_matrix, column_scaling, standardized
 from ..graph.graph import Graph
 from ..io.dataset import Dataset, Request, some
@@ -24,12 +22,9 @@ from ..io.writing import check_outputs, check_table_format
 from ..labels import read_labels
 from ..runtime.errors import InputError
 from ..runtime.messages import announce, require, warn
-from ..runtime.parameters import check_parameters
 from ..system import Array
 from .arguments import MODEL_OPTIONS
 from .graph_file import graph_for
-
-Estimator = TypeVar("Estimator", bound=Parameters)
 
 # A column this many times as wide as the typical one decides the distances by itself.
 _SCALE_RATIO = 25
@@ -41,7 +36,7 @@ NO_LABELS = (
 
 @dataclass(frozen=True)
 class Job:
-    model: GraphEstimator
+    settings: Settings
     data: Dataset
     y: Any
     scaling: tuple[Array, Array] | None
@@ -51,12 +46,14 @@ class Job:
         """That of --graph, once the labels are known to be enough."""
         if self.graph_file is None:
             return None
-        settings = settings_of(self.model)
-        checked_labels(settings, self.y)
-        return graph_for(settings, self.data.X, self.graph_file)
+        checked_labels(self.settings, self.y)
+        return graph_for(self.settings, self.data.X, self.graph_file)
 
-    def fit(self) -> GraphEstimator:
-        return self.model.fit(self.data.X, self.y, graph=self.graph())
+    def fit(self) -> Fit:
+        labels = checked_labels(self.settings, self.y)
+        return Fit.run(
+            self.settings, lambda: pose(self.settings, self.data.X, labels, self.graph())
+        )
 
     def described(self, fit: Fit) -> Fit:
         """With what `predict` needs to treat a new file alike."""
@@ -92,20 +89,19 @@ def check_destinations(args: Namespace, *inputs: str | None) -> None:
         )
 
 
-def make_model(args: Namespace, estimator: type[Estimator]) -> Estimator:
-    settings = {name: value for name in MODEL_OPTIONS if (value := getattr(args, name)) is not None}
-    if foreign := sorted(set(settings) - set(estimator().get_params())):
+def settings_from(args: Namespace) -> Settings:
+    method = next(method for name, method in METHODS.items() if name.lower() == args.method)
+    given = {name: value for name in MODEL_OPTIONS if (value := getattr(args, name)) is not None}
+    if foreign := sorted(set(given) - set(method.parameters)):
         flags = ", ".join("--" + name.replace("_", "-") for name in foreign)
-        raise InputError(f"{estimator.__name__} does not take {flags}.")
-    check_parameters(**settings)
+        raise InputError(f"{method.name} does not take {flags}.")
     verbose = int(sys.stderr.isatty() if args.verbose is None else args.verbose)
-    return estimator(**settings, unlabeled=marker_value(args.unlabeled), verbose=verbose)
+    return Settings.of(method, **given, unlabeled=marker_value(args.unlabeled), verbose=verbose)
 
 
 def make_job(args: Namespace, needs_labels: bool = True) -> Job:
     check_destinations(args, args.input, *args.labels, getattr(args, "audit", None))
-    by_name = {name.lower(): estimator for name, estimator in ESTIMATORS.items()}
-    model = make_model(args, by_name[args.method])
+    settings = settings_from(args)
     # A sheet that is written now must have the ids by which it is joined later.
     need_ids = bool(getattr(args, "show", None) or getattr(args, "audit", None))
     need_ids |= args.run == "sheets:audit" or not (args.label_column or needs_labels)
@@ -114,10 +110,10 @@ def make_job(args: Namespace, needs_labels: bool = True) -> Job:
     if data.labels is None and needs_labels:
         raise InputError(NO_LABELS)
     y = as_labels([""] * data.X.shape[0] if data.labels is None else data.labels, args.unlabeled)
-    set_prior(model, args, y)
+    settings = with_prior(settings, y)
     if data.is_graph:
-        model.set_params(affinity="precomputed")
-    precomputed = settings_of(model).graph.precomputed
+        settings = replace(settings, affinity="precomputed")
+    precomputed = settings.graph.precomputed
     scaling = None
     if args.standardize:
         if precomputed:
@@ -129,7 +125,7 @@ def make_job(args: Namespace, needs_labels: bool = True) -> Job:
         with np.errstate(all="ignore"):
             spread = np.std(data.X[:: max(1, len(data.X) // 2000)], axis=0, dtype=np.float64)
         warn_of_scales(spread, data.feature_names)
-    return Job(model, data, y, scaling, getattr(args, "graph", None))
+    return Job(settings, data, y, scaling, getattr(args, "graph", None))
 
 
 def describe(data: Dataset) -> None:
@@ -146,10 +142,12 @@ def describe_features(shape: tuple[int, int], names: list[str] | None) -> None:
     announce(f"{shape[0]:,} rows, {shape[1]:,} features{listed}")
 
 
-def set_prior(model: Parameters, args: Namespace, y: Any) -> None:
-    if args.class_prior not in (None, "uniform", "labels"):
-        classes = read_labels(y, model.unlabeled).classes
-        model.set_params(class_prior=parse_prior(args.class_prior, classes))
+def with_prior(settings: Settings, y: Any) -> Settings:
+    """--class-prior may name classes, which only the labels show."""
+    if settings.class_prior in ("uniform", "labels"):
+        return settings
+    classes = read_labels(y, settings.unlabeled).classes
+    return replace(settings, class_prior=parse_prior(settings.class_prior, classes))
 
 
 def parse_prior(text: str, classes: Array) -> Any:

@@ -7,8 +7,6 @@ from typing import Any
 
 from scipy import sparse
 
-from ..estimators.base import GraphEstimator, fit_of, with_fit
-from ..estimators.saving import load
 from ..fitting import prediction
 from ..fitting.diagnostics import check_new_rows
 from ..fitting.fit import Fit
@@ -22,7 +20,6 @@ from ..io.reading import read_dataset
 from ..io.results import INFERRED, Result
 from ..io.sources import open_source
 from ..labels import Labels, read_labels
-from ..plot import plot_labels
 from ..runtime.errors import InputError
 from ..runtime.messages import announce
 from ..runtime.threads import using_threads
@@ -45,14 +42,14 @@ def label(args: Namespace) -> None:
         )
     job = make_job(args)
     checks = _read_checks(args, job) if args.audit else None
-    model = job.fit()
-    result = fitted_result(args, job, model)
-    report = {"report": model.report_}
+    fit = job.fit()
+    result = fitted_result(args, job, fit)
+    report = {"report": fit.report}
     if checks is not None:
-        result, report["audit"] = _audited(args, fit_of(model), result, checks)
+        result, report["audit"] = _audited(args, fit, result, checks)
     summary = write_result(args, result)
-    keep(args, job, model)
-    finish(args, summary | {"undecided": model.report_["undecided"]}, **report)
+    keep(args, job, fit)
+    finish(args, summary | {"undecided": fit.report["undecided"]}, **report)
 
 
 def _read_checks(args: Namespace, job: Job) -> Labels:
@@ -62,10 +59,10 @@ def _read_checks(args: Namespace, job: Job) -> Labels:
     cells = read_label_file(args.audit, replace(job.data, notes=notes), request)
     for note in notes:
         announce(note)
-    classes = read_labels(job.y, job.model.unlabeled).classes
+    classes = read_labels(job.y, job.settings.unlabeled).classes
     spelt = {str(name): name for name in classes.tolist()}
     checks = as_labels(cells, args.unlabeled).tolist()
-    return read_labels([spelt.get(str(name), name) for name in checks], job.model.unlabeled)
+    return read_labels([spelt.get(str(name), name) for name in checks], job.settings.unlabeled)
 
 
 def _audited(
@@ -85,19 +82,26 @@ def _audited(
     return result.audited(found.accepted, checks), figures
 
 
-def fitted_result(args: Namespace, job: Job, model: GraphEstimator) -> Result:
-    return Result.of_fit(fit_of(model), job.data.ids, delivery_of(args))
+def fitted_result(args: Namespace, job: Job, fit: Fit) -> Result:
+    return Result.of_fit(fit, job.data.ids, delivery_of(args))
 
 
-def keep(args: Namespace, job: Job, model: GraphEstimator) -> None:
+def keep(args: Namespace, job: Job, fit: Fit) -> None:
     """--save and --plot."""
-    if args.save:
-        with_fit(model, job.described(fit_of(model)))
-        model.set_params(verbose=0).save(args.save)
-    write_plot(args, lambda: plot_labels(model))
+    if args.save or args.plot:
+        from ..estimators.methods import estimator_of
+        from ..plot import plot_labels
+
+        model = estimator_of(replace(job.settings, verbose=0), job.described(fit))
+        if args.save:
+            model.save(args.save)
+        write_plot(args, lambda: plot_labels(model))
 
 
 def predict(args: Namespace) -> None:
+    from ..estimators.base import GraphEstimator, fit_of
+    from ..estimators.saving import load
+
     check_destinations(args, args.input, args.model)
     model = load(args.model)
     if not isinstance(model, GraphEstimator) or fit_of(model).problem.index is None:

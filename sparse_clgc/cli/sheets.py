@@ -4,8 +4,6 @@ from argparse import Namespace
 
 import numpy as np
 
-from ..estimators.base import GraphEstimator, fit_of
-from ..estimators.parameters import settings_of
 from ..fitting.fit import Fit
 from ..graph.graph import unwrap
 from ..io.dataset import loosely
@@ -15,8 +13,7 @@ from ..labels import read_labels
 from ..runtime.messages import announce
 from ..system import Array
 from ..workflows import suggestion
-from ..workflows.audit import audit_sample
-from ..workflows.suspects import suspect_labels
+from ..workflows.audit import random_rows
 from .graph_file import graph_for
 from .job import Job, make_job
 from .label import fitted_result, keep
@@ -28,16 +25,17 @@ Columns = dict[str, Array]
 def suggest(args: Namespace) -> None:
     check_table_format(args.output or "")
     job = make_job(args, needs_labels=False)
-    known = read_labels(job.y, job.model.unlabeled)
+    known = read_labels(job.y, job.settings.unlabeled)
     if len(known.classes) >= 2:
-        model = job.fit()
-        rows = suggestion.suggest(model, args.count)
-        _list_rows(args, job, model, "suggestions", _guesses(args, job, fit_of(model), rows))
+        fit = job.fit()
+        with job.settings.applied():
+            rows = suggestion.next_rows(fit, args.count, job.settings.draw_seed())
+        _list_rows(args, job, fit, "suggestions", _guesses(args, job, fit, rows))
         return
     announce("there are not two classes yet, so these are the rows that cover the data best")
     if args.save or args.plot:
         announce("--save and --plot need a model, and are left out")
-    settings = settings_of(job.model)
+    settings = job.settings
     graph = unwrap(graph_for(settings, job.data.X, args.graph))
     with settings.applied():
         rows = suggestion.first_rows(graph, known.rows, args.count, settings.draw_seed())
@@ -51,21 +49,23 @@ def suggest(args: Namespace) -> None:
 def audit(args: Namespace) -> None:
     check_table_format(args.output or "")
     job = make_job(args)
-    model = job.fit()
-    rows = audit_sample(model, args.count, random_state=model.random_state)
+    fit = job.fit()
+    rows = random_rows(fit, args.count, job.settings.draw_seed())
     announce(
         "fill in the label of every row, from the top. Then run `sparse-clgc label` with the same "
         f"labels and options, and --audit {args.output or 'FILE'} --target-accuracy 0.95"
     )
-    columns = _guesses(args, job, fit_of(model), rows)
-    _list_rows(args, job, model, "checks", columns if args.show else _as_sheet(job, rows, columns))
+    columns = _guesses(args, job, fit, rows)
+    _list_rows(args, job, fit, "checks", columns if args.show else _as_sheet(job, rows, columns))
 
 
 def review(args: Namespace) -> None:
+    from ..workflows.suspects import suspects_of
+
     check_table_format(args.output or "")
     job = make_job(args)
-    model = job.fit()
-    found = suspect_labels(model, groups=job.data.groups)
+    fit = job.fit()
+    found = suspects_of(job.settings, fit.problem, job.data.groups)
     disputed = int(np.sum(found.given != found.proposed))
     announce(f"{disputed:,} of {len(found.rows):,} labels are more likely wrong than right")
     shown = slice(args.count or disputed)
@@ -76,9 +76,7 @@ def review(args: Namespace) -> None:
         "proposed": found.proposed[shown].astype(object),
         "doubt": found.doubt[shown],
     }
-    _list_rows(
-        args, job, model, "suspects", _as_sheet(job, rows, columns) if args.show else columns
-    )
+    _list_rows(args, job, fit, "suspects", _as_sheet(job, rows, columns) if args.show else columns)
 
 
 def _guesses(args: Namespace, job: Job, fit: Fit, rows: Array) -> Columns:
@@ -106,13 +104,11 @@ def _blank(rows: Array) -> Array:
     return np.full(len(rows), None, object)
 
 
-def _list_rows(
-    args: Namespace, job: Job, model: GraphEstimator, title: str, columns: Columns
-) -> None:
+def _list_rows(args: Namespace, job: Job, fit: Fit, title: str, columns: Columns) -> None:
     records = _write(args, columns)
-    keep(args, job, model)
-    summary = result_summary(fitted_result(args, job, model))
-    finish(args, summary | {"undecided": model.report_["undecided"]}, **{title: records})
+    keep(args, job, fit)
+    summary = result_summary(fitted_result(args, job, fit))
+    finish(args, summary | {"undecided": fit.report["undecided"]}, **{title: records})
 
 
 def _write(args: Namespace, columns: Columns) -> list[dict[str, object]]:

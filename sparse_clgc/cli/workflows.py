@@ -1,10 +1,13 @@
 """The commands evaluate and tune."""
 
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..estimators.base import fit_of
+from ..estimators.methods import estimator_of
 from ..estimators.parameters import settings_of
 from ..labels import read_labels
 from ..plot import plot_confusion
@@ -17,9 +20,8 @@ from .output import finish, result_summary, write_plot, write_result
 
 def evaluate(args: Namespace) -> None:
     job = make_job(args)
-    settings = settings_of(job.model)
     found = evaluation.evaluation_of(
-        settings, job.data.X, job.y, job.graph(), job.data.groups, args.folds
+        job.settings, job.data.X, job.y, job.graph(), job.data.groups, args.folds
     )
     if args.output:
         with replacing(args.output) as draft:
@@ -27,7 +29,7 @@ def evaluate(args: Namespace) -> None:
     elif args.json != "-":
         print(found, flush=True)
     write_plot(args, lambda: plot_confusion(found))
-    labels = read_labels(job.y, job.model.unlabeled)
+    labels = read_labels(job.y, job.settings.unlabeled)
     counts = dict(
         zip(
             map(str, labels.classes),
@@ -41,7 +43,11 @@ def evaluate(args: Namespace) -> None:
 def tune(args: Namespace) -> None:
     job = make_job(args)
     model = tuning.tune(
-        job.model, job.data.X, job.y, groups=job.data.groups, n_splits=args.folds or 5
+        estimator_of(job.settings),
+        job.data.X,
+        job.y,
+        groups=job.data.groups,
+        n_splits=args.folds or 5,
     )
     found = model.report_["tuning"]
     if args.json != "-":
@@ -51,9 +57,10 @@ def tune(args: Namespace) -> None:
             f"chosen: {_as_options(found['chosen']) or 'as given (nothing is clearly better)'}",
             flush=True,
         )
-    result = fitted_result(args, job, model)
+    job, fit = replace(job, settings=settings_of(model)), fit_of(model)
+    result = fitted_result(args, job, fit)
     summary = write_result(args, result) if args.output else result_summary(result)
-    keep(args, job, model)
+    keep(args, job, fit)
     finish(args, summary | {"undecided": model.report_["undecided"]}, **found)
 
 

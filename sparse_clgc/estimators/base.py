@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..fitting import prediction
 from ..fitting.content import content_of
-from ..fitting.diagnostics import check_new_rows, summarise
+from ..fitting.diagnostics import check_new_rows
 from ..fitting.fit import Fit
 from ..fitting.problem import Problem, checked_labels, extended, pose, relabelled
 from ..fitting.settings import Settings
@@ -127,12 +127,7 @@ class GraphEstimator(ClassifierMixin, Parameters):
 
     def _solve(self, make_problem: Callable[[Settings], Problem]) -> Self:
         settings = settings_of(self)
-        with settings.applied() as seconds:
-            fit = Fit.of(settings, make_problem(settings))
-        fit.report["seconds"] = seconds
-        with_fit(self, fit)
-        summarise(fit.report, fit.problem.labels, settings)
-        return self
+        return with_fit(self, Fit.run(settings, lambda: make_problem(settings)))
 
     def _new_rows(self, X: Any) -> Matrix:
         checked = check_matrix(X, min_rows=1)

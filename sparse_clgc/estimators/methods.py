@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from ..fitting.settings import METHODS
-from .base import GraphEstimator
+from ..fitting.fit import Fit
+from ..fitting.settings import METHODS, Settings
+from .base import GraphEstimator, with_fit
 from .parameters import CLGCParameters
 
 
@@ -79,11 +80,11 @@ class LGC(GraphEstimator):
     Parameters and attributes are those of `CLGC`, but `mu_unlabeled=None` means Σ = μI.
     """
 
-    laplacian: str = "normalized"
-    power: int = 1
-    mu: float = 0.1
+    laplacian: str = Settings.laplacian
+    power: int = Settings.power
+    mu: float = Settings.mu
     mu_unlabeled: float | None = None
-    feature_weight: float | str = "auto"
+    feature_weight: float | str = Settings.feature_weight
     _method = METHODS["LGC"]
 
 
@@ -94,9 +95,9 @@ class GFHF(GraphEstimator):
     Parameters and attributes are those of `CLGC`, without `mu` and `mu_unlabeled`.
     """
 
-    laplacian: str = "normalized"
-    power: int = 1
-    feature_weight: float | str = "auto"
+    laplacian: str = Settings.laplacian
+    power: int = Settings.power
+    feature_weight: float | str = Settings.feature_weight
     _method = METHODS["GFHF"]
 
 
@@ -107,7 +108,7 @@ class RMGT(GraphEstimator):
     It always takes the unnormalised Laplacian at power 1. The rest is as in `GFHF`.
     """
 
-    feature_weight: float | str = "auto"
+    feature_weight: float | str = Settings.feature_weight
     _method = METHODS["RMGT"]
 
 
@@ -118,19 +119,19 @@ class RMGTHOR(GraphEstimator):
     Parameters and attributes are those of `GFHF`.
     """
 
-    laplacian: str = "normalized"
-    power: int = 1
-    feature_weight: float | str = "auto"
+    laplacian: str = Settings.laplacian
+    power: int = Settings.power
+    feature_weight: float | str = Settings.feature_weight
     _method = METHODS["RMGTHOR"]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class _Manifold(GraphEstimator):
-    laplacian: str = "normalized"
-    power: int = 1
-    gamma_a: float = 1e-4
-    gamma_i: float = 1.0
-    n_components: int = 2000
+    laplacian: str = Settings.laplacian
+    power: int = Settings.power
+    gamma_a: float = Settings.gamma_a
+    gamma_i: float = Settings.gamma_i
+    n_components: int = Settings.n_components
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -166,3 +167,8 @@ class LapSVM(_Manifold):
 ESTIMATORS: dict[str, type[GraphEstimator]] = {
     cls.__name__: cls for cls in (CLGC, LGC, GFHF, RMGT, RMGTHOR, LapRLS, LapSVM)
 }
+
+
+def estimator_of(settings: Settings, fit: Fit | None = None) -> GraphEstimator:
+    model = ESTIMATORS[settings.method.name](**settings.parameters)
+    return model if fit is None else with_fit(model, fit)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from ..labels import Labels
 from ..runtime.messages import warn
@@ -19,10 +18,12 @@ _TINY_ISLAND = 0.25
 def check_convergence(solution: Solution, settings: Settings) -> None:
     if solution.status is Status.CONVERGED:
         return
+    from sklearn.exceptions import ConvergenceWarning
+
     cures = ["a larger eta", "a larger tol"]
     if settings.power > 1:
         cures.insert(0, "a lower power")
-        if settings.laplacian != "normalized" and settings.method.has_power:
+        if settings.laplacian != "normalized":
             cures.append('laplacian="normalized"')
     elif settings.solver == "cg":
         cures.insert(0, 'solver="amg"')

@@ -1,5 +1,6 @@
 """The result of a fit on one machine."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ from ..decision.conclusion import confidence_of
 from ..decision.decide import Learnt
 from ..runtime.threads import row_slices
 from ..system import Array
+from .diagnostics import summarise
 from .infer import infer
 from .local import LocalEngine
 from .problem import Problem
@@ -44,6 +46,15 @@ class Fit:
             rows.novelty,
             learnt,
         )
+
+    @classmethod
+    def run(cls, settings: Settings, make_problem: Callable[[], Problem]) -> "Fit":
+        """A fit as users see it: timed from the search on, and with its warnings."""
+        with settings.applied() as seconds:
+            fit = cls.of(settings, make_problem())
+        fit.report["seconds"] = seconds
+        summarise(fit.report, fit.problem.labels, settings)
+        return fit
 
     @property
     def classes(self) -> Array:

@@ -4,11 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
 
 from ..graph.build import graph_of
-from ..graph.features import check_matrix, standardized
+from ..graph.features import check_matrix, is_plain, standardized
 from ..graph.graph import Graph, unwrap
 from ..graph.index import Index
 from ..graph.weighted import GraphOptions, WeightedGraph
@@ -30,6 +28,11 @@ class Columns:
 
     @classmethod
     def of(cls, X: Any) -> "Columns":
+        if is_plain(X):
+            return cls(X.shape[1])
+        from sklearn.base import BaseEstimator
+        from sklearn.utils.validation import validate_data
+
         probe = BaseEstimator()
         validate_data(probe, X, skip_check_array=True)
         return cls(

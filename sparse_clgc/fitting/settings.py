@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..decision.decide import Stages
@@ -10,69 +10,87 @@ from ..graph.weighted import GraphOptions
 from ..methods.manifold import Learner, laprls, lapsvm
 from ..methods.propagation import Formula, clgc, lgc, rmgt
 from ..runtime.messages import recording
-from ..runtime.parameters import seed_of
+from ..runtime.parameters import check_parameters, seed_of
 from ..runtime.threads import using_threads
+
+_SHARED = (
+    "n_neighbors", "metric", "affinity", "neighbors", "eta", "class_prior", "decision", "solver",
+    "tol", "max_iter", "unlabeled", "n_jobs", "random_state", "verbose",
+)  # fmt: skip
+_PINNED = (*_SHARED, "feature_weight", "laplacian", "power")
+_HELD = (*_PINNED, "mu", "mu_unlabeled")
+_KERNEL = (*_SHARED, "laplacian", "power", "gamma_a", "gamma_i", "n_components")
 
 
 @dataclass(frozen=True)
 class Method:
     name: str
+    parameters: tuple[str, ...]  # those that a user may set
     formula: Formula = lgc  # from U and v to F
-    pinned: bool = False  # whether Σ is infinite on the labelled rows
     learner: Learner | None = None  # a kernel method fits this in place of the solve
-    has_power: bool = True
+    defaults: dict[str, Any] = field(default_factory=dict)  # where they are not CLGC's
 
     @property
     def solves_for_ones(self) -> bool:
         return self.formula is not lgc
 
     @property
-    def has_mu(self) -> bool:
-        return not (self.pinned or self.learner)
+    def pinned(self) -> bool:
+        """Whether Σ is infinite on the labelled rows."""
+        return "mu" not in self.parameters and not self.learner
 
 
 METHODS = {
     method.name: method
     for method in (
-        Method("CLGC", clgc),
-        Method("LGC", lgc),
-        Method("GFHF", lgc, pinned=True),
-        Method("RMGT", rmgt, pinned=True, has_power=False),
-        Method("RMGTHOR", clgc, pinned=True),
-        Method("LapRLS", learner=laprls),
-        Method("LapSVM", learner=lapsvm),
+        Method("CLGC", _HELD, clgc),
+        Method("LGC", _HELD, lgc, defaults={"mu_unlabeled": None}),
+        Method("GFHF", _PINNED, lgc),
+        Method("RMGT", (*_SHARED, "feature_weight"), rmgt, defaults={"laplacian": "unnormalized"}),
+        Method("RMGTHOR", _PINNED, clgc),
+        Method("LapRLS", _KERNEL, learner=laprls, defaults={"feature_weight": 0.0}),
+        Method("LapSVM", _KERNEL, learner=lapsvm, defaults={"feature_weight": 0.0}),
     )
 }
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """An estimator's parameters, checked. The defaults stand in where a method has no choice."""
+    """The estimators' parameters, with their defaults. docs/python.md explains each."""
 
     method: Method
-    n_neighbors: int
-    metric: str
-    affinity: str
-    neighbors: str
-    eta: float | str
-    class_prior: Any
-    decision: str
-    solver: str
-    tol: float
-    max_iter: int
-    unlabeled: Any
-    n_jobs: int | None
-    random_state: Any
-    verbose: int
-    laplacian: str = "unnormalized"
+    n_neighbors: int = GraphOptions.n_neighbors
+    metric: str = GraphOptions.metric
+    affinity: str = GraphOptions.affinity
+    neighbors: str = GraphOptions.neighbors
+    eta: float | str = "auto"
+    class_prior: Any = "uniform"
+    decision: str = "auto"
+    solver: str = "auto"
+    tol: float = 1e-6
+    max_iter: int = 2000
+    unlabeled: Any = -1
+    n_jobs: int | None = -1
+    random_state: Any = 0
+    verbose: int = 0
+    feature_weight: float | str = "auto"
+    laplacian: str = "normalized"
     power: int = 1
-    mu: float = 1.0
+    mu: float = 0.1
     mu_unlabeled: float | None = 0.0
-    feature_weight: float | str = 0.0
-    gamma_a: float = 0.0
-    gamma_i: float = 0.0
-    n_components: int = 0
+    gamma_a: float = 1e-4
+    gamma_i: float = 1.0
+    n_components: int = 2000
     stages: Stages = Stages()
+
+    @classmethod
+    def of(cls, method: Method, **parameters: Any) -> "Settings":
+        check_parameters(**parameters)
+        return cls(method=method, **(method.defaults | parameters))
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.method.parameters}
 
     @property
     def graph(self) -> GraphOptions:

@@ -24,5 +24,9 @@ def diffusion_embedding(graph: WeightedGraph, eta: float, rows: Array, seed: int
             values -= values.mean(axis=0)
         return values[rows]
 
-    points = np.hstack([smoothed_noise() for _ in range(_BATCHES)])
+    return unit_rows(np.hstack([smoothed_noise() for _ in range(_BATCHES)]))
+
+
+def unit_rows(points: Array) -> Array:
+    points = points.astype(np.float64, copy=False)
     return points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-300)

@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils import check_array
 
 from ..runtime.errors import InputError, as_input_error
 from ..runtime.threads import over_slices, row_slices
@@ -14,17 +12,15 @@ from ..system import Array
 
 def check_matrix(X: Any, min_rows: int = 2, first_row: int = 0) -> Any:
     """X as a numeric array or a canonical CSR array, copied only where it must be."""
-    with as_input_error():
-        X = check_array(
-            X, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=min_rows
-        )
-        if X.dtype.kind not in "biuf":
-            X = X.astype(np.float64)
+    if not is_plain(X):
+        X = _converted(X, min_rows)
     if sparse.issparse(X):
         X = sparse.csr_array(X)
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
+    else:
+        X = np.asarray(X)
     refuse_entries(
         X,
         lambda values: ~np.isfinite(values),
@@ -33,6 +29,22 @@ def check_matrix(X: Any, min_rows: int = 2, first_row: int = 0) -> Any:
         first_row,
     )
     return X
+
+
+def is_plain(X: Any) -> bool:
+    """Whether X needs none of scikit-learn's conversions, whose import takes two seconds."""
+    is_array = type(X) in (np.ndarray, np.memmap, sparse.csr_array)
+    return is_array and X.ndim == 2 and min(X.shape) > 1 and X.dtype.kind in "biuf"
+
+
+def _converted(X: Any, min_rows: int) -> Any:
+    from sklearn.utils import check_array
+
+    with as_input_error():
+        X = check_array(
+            X, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=min_rows
+        )
+        return X if X.dtype.kind in "biuf" else X.astype(np.float64)
 
 
 def refuse_entries(X: Any, is_bad: Any, problem: str, cure: str, first_row: int = 0) -> None:
@@ -55,6 +67,8 @@ def refuse_entries(X: Any, is_bad: Any, problem: str, cure: str, first_row: int 
 
 def column_scaling(X: Any) -> tuple[Array, Array]:
     """Each column's mean and standard deviation. Sparse columns keep their zeros, so no mean."""
+    from sklearn.preprocessing import StandardScaler
+
     scaler = StandardScaler(with_mean=not sparse.issparse(X))
     for rows in row_slices(X.shape[0], X.shape[1], 1 << 23):
         scaler.partial_fit(X[rows].astype(np.float64))
@@ -63,6 +77,8 @@ def column_scaling(X: Any) -> tuple[Array, Array]:
 
 def pooled_scaling(means: Array, deviations: Array, lengths: Array) -> tuple[Array, Array, Array]:
     """`column_scaling` from that of some parts, and the deviations before zeros became ones."""
+    from sklearn.preprocessing import StandardScaler
+
     # Two rows, one deviation either side of the mean, stand exactly for a part.
     rows = np.vstack([means - deviations, means + deviations])
     scaler = StandardScaler().fit(rows, sample_weight=np.tile(lengths, 2))

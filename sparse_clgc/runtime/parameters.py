@@ -75,6 +75,10 @@ def check_count(name: str, value: Any) -> None:
 
 
 def seed_of(random_state: Any) -> int:
-    from sklearn.utils import check_random_state
+    import numpy as np
 
-    return int(check_random_state(random_state).randint(2**31 - 1))
+    if random_state is None:
+        random_state = np.random  # NumPy's global generator, as in scikit-learn
+    elif isinstance(random_state, Integral):
+        random_state = np.random.RandomState(int(random_state))
+    return int(random_state.randint(2**31 - 1))

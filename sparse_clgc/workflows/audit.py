@@ -1,11 +1,10 @@
 """A promise of accuracy, from a random sample of rows that a person has checked."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..estimators.base import GraphEstimator, fit_of
 from ..fitting.fit import Fit
 from ..labels import read_labels
 from ..runtime.errors import InputError
@@ -13,6 +12,9 @@ from ..runtime.messages import warn
 from ..runtime.parameters import check_count, check_parameters, seed_of
 from ..system import Array
 from .bounds import checks_needed, exact_interval, last_certified
+
+if TYPE_CHECKING:
+    from ..estimators.base import GraphEstimator
 
 # A sample that is random fails each test of that this seldom.
 _ODD_SAMPLE = 5e-4
@@ -52,26 +54,35 @@ class Audit:
         return f"{whole} No rows can be promised to be {target} right. {cure}"
 
 
-def audit_sample(model: GraphEstimator, n: int, *, random_state: Any = 0) -> Array:
+def audit_sample(model: "GraphEstimator", n: int, *, random_state: Any = 0) -> Array:
     """The numbers of `n` unlabelled rows, drawn at random, for a person to check.
 
     Their order is random too, so the first few are a sample as well, and a larger `n` with the
     same `random_state` begins with the same rows.
     """
+    from ..estimators.base import fit_of
+
     check_count("n", n)
     check_parameters(random_state=random_state)
-    unlabelled = np.flatnonzero(~fit_of(model).problem.labels.mask)
-    return np.random.default_rng(seed_of(random_state)).permutation(unlabelled)[:n]
+    return random_rows(fit_of(model), n, seed_of(random_state))
+
+
+def random_rows(fit: Fit, n: int, seed: int) -> Array:
+    # A stream of its own: `suggest` draws its pool from the same seed.
+    rng = np.random.default_rng([seed, 1])
+    return rng.permutation(np.flatnonzero(~fit.problem.labels.mask))[:n]
 
 
 def audit(
-    model: GraphEstimator, rows: Any, labels: Any, *, accuracy: float = 0.95, risk: float = 0.05
+    model: "GraphEstimator", rows: Any, labels: Any, *, accuracy: float = 0.95, risk: float = 0.05
 ) -> Audit:
     """The most rows that are at least `accuracy` right, given the true `labels` of random `rows`.
 
     The chance that the sample leads to a false promise is at most `risk`. It holds for this
     fit alone, and for one look at the checks. Rows whose label is unknown are left out.
     """
+    from ..estimators.base import fit_of
+
     fit = fit_of(model)
     checks = read_labels(labels, model.unlabeled)
     rows = np.asarray(rows)

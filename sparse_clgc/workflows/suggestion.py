@@ -4,13 +4,9 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
-from sklearn.base import BaseEstimator
-from sklearn.preprocessing import normalize
 
-from ..estimators.base import fit_of
-from ..estimators.parameters import settings_of
 from ..fitting.fit import Fit
-from ..graph.embedding import diffusion_embedding
+from ..graph.embedding import diffusion_embedding, unit_rows
 from ..graph.graph import Graph, build_graph, unwrap
 from ..graph.laplacian import automatic_eta, hops_to
 from ..graph.weighted import WeightedGraph
@@ -38,10 +34,13 @@ def suggest(model: Any, n: int = 10, *, y: Any = None) -> Array:
     Before there are labels of two classes, pass X or its `Graph` instead, with any labels as `y`.
     """
     check_count("n", n)
-    if isinstance(model, BaseEstimator):
+    if hasattr(model, "get_params"):
+        from ..estimators.base import fit_of
+        from ..estimators.parameters import settings_of
+
         if y is not None:
             raise InputError("A model has its labels already: leave out y, or call refit(y) first.")
-        fit, settings = fit_of(model), settings_of(model)  # type: ignore[arg-type]
+        fit, settings = fit_of(model), settings_of(model)
         with settings.applied():
             return next_rows(fit, n, settings.draw_seed())
     graph = unwrap(model if isinstance(model, Graph) else build_graph(model))
@@ -114,7 +113,7 @@ def _cover(
         points = diffusion_embedding(graph, eta, rows, seed)
         # Among a few features, a direction from the centre says little.
         if graph.coordinates is not None and graph.coordinates.shape[1] >= _MANY_FEATURES:
-            points = normalize(np.hstack([points, normalize(graph.coordinates[rows])]))
+            points = unit_rows(np.hstack([points, unit_rows(graph.coordinates[rows])]))
         candidates, chosen = np.split(points.astype(np.float32), [len(pool)])
         return pool[best_cover(candidates, chosen, doubt[pool[:_POOL]], min(count, len(pool)))]
 

@@ -8,6 +8,8 @@ from scipy.special import expit, logsumexp
 
 from ..estimators.base import GraphEstimator, fit_of
 from ..estimators.parameters import settings_of
+from ..fitting.problem import Problem
+from ..fitting.settings import Settings
 from ..system import Array
 from .folds import assign_folds, hold_out
 
@@ -28,7 +30,10 @@ class Suspects:
 def suspect_labels(model: GraphEstimator, *, groups: Any = None) -> Suspects:
     """Rank a fitted model's labels by the chance that each is wrong."""
     problem = fit_of(model).problem
-    settings = settings_of(model)
+    return suspects_of(settings_of(model), problem, groups)
+
+
+def suspects_of(settings: Settings, problem: Problem, groups: Any) -> Suspects:
     labels = problem.labels
     with settings.applied():
         folds = assign_folds(labels, 10, groups, settings.random_state)

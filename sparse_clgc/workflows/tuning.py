@@ -122,7 +122,7 @@ def _try_graphs_and_powers(trials: _Trials) -> None:
     for count in (k // 2, 2 * k):
         if with_k(count):
             trials.attempt(with_k(count))
-    if settings.method.has_power:
+    if "power" in settings.method.parameters:
         if settings.power > 1:
             trials.attempt({"power": 1})
         # Higher powers want more neighbours and cost more: stop climbing once they do harm.
@@ -139,5 +139,5 @@ def _try_near_the_leader(trials: _Trials) -> None:
     # At a high power, η nearer 1 is beyond float64.
     for factor in (1 / 3, 4) if settings.power <= 2 else (4,):
         trials.attempt(changes | {"eta": 1 + float(f"{gap * factor:.2g}")})
-    if settings.method.has_mu:
+    if "mu" in settings.method.parameters:
         trials.attempt(changes | {"mu": 20 * settings.mu})
