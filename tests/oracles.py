@@ -150,12 +150,13 @@ def default_probabilities(W, X, y, eta, kind, weight):
     votes = (votes / votes.sum(axis=1, keepdims=True))[free]
 
     weakness = np.clip(strength / np.median(strength), 0.02, 1)[free]
-    certainty = np.log(margin(np.log(votes)) + 1e-3) + 0.4 * (1 - weight) * np.log(weakness)
+    final_margin = np.minimum(margin(np.log(votes)), 3 * margin(log_odds[free]) + 0.3)
+    certainty = np.log(final_margin + 1e-3) + 0.4 * (1 - weight) * np.log(weakness)
     low_margin = np.clip(np.quantile(margin(plain[free]), 0.1), 0.1, 3)
-    level = -0.45 - 0.5 + 0.8 * np.log(c) + 1.2 * np.log(low_margin)
-    deviations = np.linspace(-2.5, 2.5, 9)
+    level = -0.45 - 0.4 + 0.75 * np.log(c) + 1.15 * np.log(low_margin)
+    deviations = np.linspace(-4, 4, 9)
     curves = expit(level + 0.5 * deviations + 1.4 * certainty[:, None])
-    lapse = np.dot([0, 0.1, 0.3, 0.6], [0.67, 0.15, 0.105, 0.075])
+    lapse = np.dot([0, 0.07, 0.17, 0.3, 0.45, 0.65], [0.6, 0.15, 0.08, 0.07, 0.05, 0.05])
     error = 1 - 1 / c - (1 - 1 / c) * (1 - lapse) * curves @ softmax(-(deviations**2) / 2)
     confidence, first = 1 - (error**8 + 0.15**8) ** (1 / 8), votes.max(axis=1)
     target = np.where((confidence < first)[:, None], 1 / c, np.eye(c)[votes.argmax(axis=1)])

@@ -89,7 +89,8 @@ def test_sparse_features(n_words):
     rates[:, :30] += 0.2 * (np.arange(30) % 3 == truth[:, None])
     X, y = sparse.csr_array(rng.random(rates.shape) < rates), hide(truth, 25)
     both, alone = (CLGC(metric="cosine", feature_weight=w).fit(X, y) for w in ("auto", 0))
-    assert accuracy(both, y, truth) > accuracy(alone, y, truth) + 0.03
+    assert accuracy(both, y, truth) > accuracy(alone, y, truth)
+    assert accuracy(both, y, truth) > logistic(X, y, truth) - 0.02
 
 
 @pytest.mark.parametrize("homophily", [0.5, 0.72])

@@ -17,7 +17,7 @@ from samples import blobs
 from scipy import io as scipy_io, sparse
 from sklearn.datasets import dump_svmlight_file
 
-from sparse_clgc import CLGC, annotate, limits
+from sparse_clgc import CLGC, annotate, build_graph, limits
 from sparse_clgc.io import text
 from sparse_clgc.io.dataset import Request
 from sparse_clgc.io.numbers import parse
@@ -182,26 +182,29 @@ def cells():
 
 @pytest.mark.parametrize("used", ["X", "obsm['X_pca']", "obsp['connectivities']"])
 def test_anndata(run, cells, used):
+    expected = EXPECTED
     if used == "X":
         cells = anndata.AnnData(sparse.csr_matrix(X), cells.obs)
     elif "pca" in used:
         cells.obsm["X_pca"] = X
     else:
-        cells.obsm["X_pca"], cells.obsp["connectivities"] = cells.X, CLGC().fit(X, Y).graph_.weights
+        cells.obsm["X_pca"], cells.obsp["connectivities"] = X, CLGC().fit(X, Y).graph_.weights
+        graph = build_graph(cells.obsp["connectivities"], affinity="precomputed")
+        expected = CLGC().fit(X, FRAME.kind, graph=graph).transduction_.tolist()
     cells.write_h5ad("cells.h5ad")
     _, _, err = run(
         "label", "cells.h5ad", "--label-column", "kind", "-o", "out.h5ad", "--save", "m.npz"
     )
     assert f"using {used}" in err
-    assert anndata.read_h5ad("out.h5ad").obs.clgc.tolist() == EXPECTED
+    assert anndata.read_h5ad("out.h5ad").obs.clgc.tolist() == expected
     assert "clgc" not in anndata.read_h5ad("cells.h5ad").obs
     status, out, err = run("predict", "m.npz", "cells.h5ad")
     if "obsp" in used:
         assert (status, out) == (2, "")
         assert "holds a graph and no features" in err
     else:
-        assert (status, table(out).label.tolist()) == (0, EXPECTED)
-    assert annotate(cells, "kind", copy=True).obs.clgc.tolist() == EXPECTED
+        assert (status, table(out).label.tolist()) == (0, expected)
+    assert annotate(cells, "kind", copy=True).obs.clgc.tolist() == expected
     assert "clgc" not in cells.obs
     assert annotate(cells, "kind") is None
     assert cells.uns["clgc"]["used"] == used

@@ -120,3 +120,15 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         CLGC().fit(X, Y).save(path)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("model.npz", "old")]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_saved_model_predicts_as_it_did_and_can_be_fitted_again(version):
+    folder = Path(__file__).parent / "saved"
+    model, then = (
+        load(folder / f"blobs-v{version}.npz"),
+        np.load(folder / f"answers-v{version}.npz"),
+    )
+    np.testing.assert_allclose(model.predict_proba(then["rows"]), then["probabilities"], atol=1e-5)
+    assert np.array_equal(model.refit(Y).transduction_, CLGC().fit_predict(X, Y))
+    assert model.novelty(NEW).shape == (20,)

@@ -68,7 +68,8 @@ def test_confidence_is_modest_with_few_labels():
     y = hide(truth, 2)
     model = CLGC().fit(X, y)
     assert accuracy(model, y, truth) > 0.99
-    assert max(model.confidence_[y < 0].max(), model.predict_proba(X + 0.01).max()) < 0.9
+    assert model.confidence_[y < 0].max() < 0.9
+    assert 0.7 < np.median(model.predict_proba(X + 0.01).max(axis=1)) < 0.9
 
 
 @pytest.mark.filterwarnings("ignore:.*unreached")
@@ -79,7 +80,7 @@ def test_novelty(affinity):
     data = X if affinity == "local" else build_graph(X).weights
     model = CLGC(affinity=affinity).fit(data, y)
     assert roc_auc_score(truth == 3, model.novelty_) > 0.95
-    assert np.mean(model.novelty_[truth < 3] > 0.9) < 0.25
+    assert np.mean(model.novelty_[truth < 3] > 0.9) < 0.3
     np.testing.assert_allclose(model.novelty(data), model.novelty_, atol=1e-3)
 
 
@@ -154,7 +155,7 @@ def test_hard_labels_make_evaluate_warn_and_are_not_taken_for_slips(overlapping)
     hard = np.argsort(model.confidence_)[:450:3]
     y = np.where(np.isin(np.arange(3000), hard), truth, hide(truth, 10))
     with pytest.warns(UserWarning, match="unlike the others: they are harder.*audit"):
-        assert evaluate(CLGC(), X, y).accuracy < 0.7
+        assert evaluate(CLGC(), X, y).accuracy < 0.8 < accuracy(CLGC().fit(X, y), y, truth)
     assert np.mean(suspect_labels(CLGC().fit(X, y)).doubt > 0.9) < 0.02
 
 

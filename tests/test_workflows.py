@@ -45,7 +45,8 @@ def test_groups_keep_near_duplicates_from_vouching_for_each_other():
         np.repeat(np.where(np.arange(150) < 60, rng.integers(2, size=150), -1), 3),
         np.arange(450) // 3,
     )
-    assert evaluate(CLGC(), X, y).accuracy > 0.9
+    with pytest.warns(UserWarning, match="easier, as near-duplicates"):
+        assert evaluate(CLGC(), X, y).accuracy > 0.9
     assert evaluate(CLGC(), X, y, groups=groups).accuracy < 0.7
     assert cross_val_score(CLGC(), X, y, groups=groups, cv=LabeledKFold()).mean() < 0.7
 
@@ -74,10 +75,10 @@ def test_tune_gains_where_the_defaults_are_poor_with_one_search(monkeypatch):
     X[:, 0] += 3 * truth
     y, search = hide(truth, 75), build.find_neighbors
     monkeypatch.setattr(build, "find_neighbors", lambda *a: searches.append(1) or search(*a))
-    tuned = tune(CLGC(), X, y)
+    tuned = tune(CLGC(feature_weight=0), X, y)
     assert len(searches) == 1
     assert tuned.report_["tuning"]["chosen"].items() <= tuned.get_params().items()
-    assert accuracy(tuned, y, truth) > accuracy(CLGC().fit(X, y), y, truth) + 0.03
+    assert accuracy(tuned, y, truth) > accuracy(CLGC(feature_weight=0).fit(X, y), y, truth) + 0.03
 
 
 @every_estimator

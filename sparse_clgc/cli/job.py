@@ -42,18 +42,20 @@ class Job:
     scaling: tuple[Array, Array] | None
     graph_file: str | None
 
+    @property
+    def X(self) -> Any:
+        return self.data.X if self.data.features is None else self.data.features
+
     def graph(self) -> Graph | None:
-        """That of --graph, once the labels are known to be enough."""
-        if self.graph_file is None:
+        """That of --graph, or the input's own beside its features, once the labels are enough."""
+        if self.graph_file is None and self.data.features is None:
             return None
         checked_labels(self.settings, self.y)
         return graph_for(self.settings, self.data.X, self.graph_file)
 
     def fit(self) -> Fit:
         labels = checked_labels(self.settings, self.y)
-        return Fit.run(
-            self.settings, lambda: pose(self.settings, self.data.X, labels, self.graph())
-        )
+        return Fit.run(self.settings, lambda: pose(self.settings, self.X, labels, self.graph()))
 
     def described(self, fit: Fit) -> Fit:
         """With what `predict` needs to treat a new file alike."""

@@ -21,7 +21,7 @@ from .output import finish, result_summary, write_plot, write_result
 def evaluate(args: Namespace) -> None:
     job = make_job(args)
     found = evaluation.evaluation_of(
-        job.settings, job.data.X, job.y, job.graph(), job.data.groups, args.folds
+        job.settings, job.X, job.y, job.graph(), job.data.groups, args.folds
     )
     if args.output:
         with replacing(args.output) as draft:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ..labels import Labels
 from ..system import Array
-from .confidence import Calibration, Certainty, guess, log_margins, set_confidence
+from .confidence import Calibration, Certainty, guess, set_confidence
 from .kernels import top_two
 from .table import Part, Table, totals
 
@@ -52,7 +52,7 @@ class Conclusion:
     def _calibrate(self, part: Part) -> None:
         votes = part.values
         votes /= np.einsum("ij->i", votes)[:, None]
-        confidence = self.calibration(self.certainty(log_margins(votes), part.strength))
+        confidence = self.calibration(self.certainty.of_part(part))
         confidence[part.undecided | ~part.reached] = guess(votes.shape[1])
         set_confidence(votes, confidence)
         if self.default is not None:

@@ -8,6 +8,7 @@ from scipy.special import expit, softmax
 
 from ..system import Array
 from .kernels import top_two
+from .table import Part
 
 # Certainties at which the curve is kept: margins from 0.001 to 150, and room for weak influence.
 _GRID = np.linspace(-10, 5, 151)
@@ -22,6 +23,13 @@ class Certainty:
     weakness: float = 0.4  # the exponent of a row's influence, where that is below the usual,
     weakest: float = 0.02  # down to this part of it
     cut_off: float = 1e-9  # under this part, a row hangs on next to nothing, and is a guess
+    most_gain: float = 3.0  # of a margin by smoothing: a cluster is unanimous even when it is wrong
+
+    def of_part(self, part: Part) -> Array:
+        return self(self.margins(part), part.strength)
+
+    def margins(self, part: Part) -> Array:
+        return np.minimum(log_margins(part.values), self.most_gain * (part.own_margin + 0.1))
 
     def __call__(self, margins: Array, strength: Array | float) -> Array:
         relative = strength / self.usual_strength
@@ -62,16 +70,16 @@ class Confidence:
     # bench/calibrate.py fits these six.
     level: float = -0.45
     slope: float = 1.4
-    per_class_count: float = 0.8  # times log(classes): among many, a lead is seldom an accident
-    per_low_margin: float = 1.2  # times log(the margin that a tenth of the rows are under)
+    per_class_count: float = 0.75  # times log(classes): among many, a lead is seldom an accident
+    per_low_margin: float = 1.15  # times log(the margin that a tenth of the rows are under)
     known_shares: float = 0.5
-    untested: float = -0.5  # if no label could be held out
+    untested: float = -0.4  # if no label could be held out
 
     level_spread: float = 0.5  # between data sets; 0 turns off the adaptation of the level
-    held_out_loss: float = 0.25  # in log-odds: a held-out row lacks a label and the learnt metric
+    held_out_loss: float = 0.2  # in log-odds: a held-out row lacks a label and the learnt metric
     # The part of the rows that is wrong however certain, as when a stray label claims a cluster.
-    lapses: tuple[float, ...] = (0.0, 0.1, 0.3, 0.6)
-    lapse_prior: tuple[float, ...] = (0.67, 0.15, 0.105, 0.075)
+    lapses: tuple[float, ...] = (0.0, 0.07, 0.17, 0.3, 0.45, 0.65)
+    lapse_prior: tuple[float, ...] = (0.6, 0.15, 0.08, 0.07, 0.05, 0.05)
 
     def learn(
         self, tests: Tests, n_classes: int, low_margin: float, shares_known: bool
@@ -83,7 +91,7 @@ class Confidence:
             + self.known_shares * shares_known
             + self.untested * (not tests.weights.any())
         )
-        deviations = np.linspace(-2.5, 2.5, 9)[:, None]
+        deviations = np.linspace(-4, 4, 9)[:, None]
         levels = (expected + self.level_spread * deviations)[..., None]
         chance = 1 / n_classes
         spans = (1 - chance) * (1 - np.array(self.lapses))[:, None]

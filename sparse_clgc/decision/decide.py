@@ -12,7 +12,7 @@ from ..methods.propagation import Scores
 from ..system import Array
 from .balance import Background, LabelCap, ShareMatching
 from .conclusion import Conclusion
-from .confidence import Calibration, Certainty, Confidence, Tests, log_margins, on_scale_of
+from .confidence import Calibration, Certainty, Confidence, Tests, on_scale_of
 from .feature_model import FeatureModel
 from .features import FeatureBlend, Joined
 from .gate import Setting
@@ -118,7 +118,7 @@ class Decision:
         of_features = None
         if voter.features:
             alone = np.median(margins(voter.features(voted.coordinates)))
-            usual = np.median(log_margins(voted.values))
+            usual = np.median(certainty.margins(voted))
             of_features = calibration.shifted(float(np.log((alone + 1e-3) / (usual + 1e-3))))
         return report, Learnt(novelty, voter.features, of_features)
 
@@ -175,7 +175,7 @@ class Decision:
         rows = rows if len(rows) >= 20 else np.arange(len(voted))
         plain_margins = margins(joined.of_sample[probe.edge_starts[rows]])
         plain = certainty(plain_margins, voted.strength[rows])
-        final = certainty(log_margins(voted.values[rows]), voted.strength[rows])
+        final = certainty.of_part(voted[rows])
         held_out = certainty(margins(joined.of_held_out), joined.held_out_strength)
         right = joined.of_held_out.argmax(axis=1) == probe.labels.codes
         tests = Tests(on_scale_of(held_out, plain, final), right, probe.held_out_weights)
@@ -209,5 +209,6 @@ def _vote(voter: Voter, novelty: Novelty, part: Part) -> None:
     votes = voter(part)
     part.novelty[:] = novelty(part)
     part.strength[:] = votes.strength
+    part.own_margin[:] = margins(votes.log_odds)
     part.undecided[:] = votes.undecided
     part.values[:] = as_probabilities(votes.log_odds)

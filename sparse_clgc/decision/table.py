@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Part:
-    """Some rows, with one entry a row in every field. Steps write into the last five."""
+    """Some rows, with one entry a row in every field. Steps write into the last six."""
 
     keys: Array  # name the rows in `Labels`, and draw the sample
     originals: Array  # the key of the first row that is equal to each
@@ -26,6 +26,7 @@ class Part:
     values: Array  # the influence U at first, then votes, and the probabilities in the end
     scores: Array  # the method's F
     strength: Array  # the influence of all labels together
+    own_margin: Array  # of the votes, before any smoothing
     undecided: Array
     novelty: Array
 
@@ -53,6 +54,7 @@ class Part:
             values=influence,
             scores=np.zeros(influence.shape),
             strength=np.zeros(n_rows),
+            own_margin=np.zeros(n_rows),
             undecided=np.zeros(n_rows, bool),
             novelty=np.zeros(n_rows),
         )
@@ -76,7 +78,7 @@ class Part:
 
     def copy(self) -> "Part":
         """A part on which a step leaves this one unchanged."""
-        written = ("values", "scores", "strength", "undecided", "novelty")
+        written = ("values", "scores", "strength", "own_margin", "undecided", "novelty")
         return replace(self, **{name: getattr(self, name).copy() for name in written})
 
     def pieces(self) -> Iterator["Part"]:

@@ -14,7 +14,7 @@ from ..system import Array, Matrix
 from .build import graph_from_neighbors, graph_of
 from .copies import attach_copies
 from .neighbors import Neighbors, empty_lists, merged, renumbered
-from .search import EXACT, SEARCHES, choose_search, find_neighbors, searchable
+from .search import EXACT, SEARCHES, choose_search, searchable
 from .search.exact import paired_distances
 from .search.protocol import Corpus
 from .space import Space, as_dense, fingerprints
@@ -124,8 +124,10 @@ class Index:
         old = self.lists.indices, self.lists.distances
         if len(rows):
             old, outward = self.search.link(self.corpus, old, queries[rows])
-            inward = find_neighbors(self.space, X[rows], k, search, seed)
-            new = merged(outward, (inward.indices, inward.distances), n_old, k)
+            among_new = choose_search(self.space, X[rows], search)
+            points = self.space.embed(X[rows], among_new.precision)
+            inward, _ = among_new.among(self.space, points, k, seed)
+            new = merged(outward, inward, n_old, k)
             indices[n_old + rows], distances[n_old + rows] = new
         indices[:n_old], distances[:n_old] = old
         indices = renumbered(indices, np.append(np.arange(n_old), n_old + rows))

@@ -6,8 +6,9 @@ from sklearn.base import clone
 
 from ..estimators.base import GraphEstimator, fit_of
 from ..estimators.methods import CLGC
+from ..graph.graph import build_graph
 from ..io.dataset import some
-from ..io.h5ad import add_columns, choose_representation, describe_representation
+from ..io.h5ad import add_columns, choose_representation, describe_representation, features_beside
 from ..io.results import Delivery, Result
 from ..runtime.errors import InputError
 
@@ -24,18 +25,21 @@ def annotate(
 ) -> Any:
     """Label every cell of an AnnData from the few labelled in ``adata.obs[label_key]``.
 
-    It uses the object's neighbour graph if it has one, else its PCA, else X; `use_rep` names
-    a key of `obsp` or `obsm`, or "X". It adds ``obs[key_added]``, with the suffixes
-    "_confidence" and "_status" beside it, and says what it used in ``uns[key_added]``.
+    It uses the object's neighbour graph, with its PCA as features; else the PCA; else X.
+    `use_rep` names one key of `obsp` or `obsm`, or "X". It adds ``obs[key_added]``, with the
+    suffixes "_confidence" and "_status" beside it, and says what it used in ``uns[key_added]``.
     Returns a changed copy if `copy`, and else None.
     """
     if label_key not in adata.obs:
         raise InputError(f"adata.obs has no column {label_key!r}. It has {some(adata.obs, 20)}.")
     slot, key = choose_representation(list(adata.obsp), list(adata.obsm), use_rep)
     model = CLGC() if model is None else clone(model)
+    X, graph = getattr(adata, slot)[key] if key else adata.X, None
     if slot == "obsp":
         model.set_params(affinity="precomputed")
-    model.fit(getattr(adata, slot)[key] if key else adata.X, adata.obs[label_key])
+    if beside := features_beside(slot, list(adata.obsm), use_rep):
+        X, graph = adata.obsm[beside], build_graph(X, affinity="precomputed")
+    model.fit(X, adata.obs[label_key], graph=graph)
     adata = adata.copy() if copy else adata
     add_columns(adata.obs, Result.of_fit(fit_of(model), None, Delivery(min_confidence)), key_added)
     adata.uns[key_added] = {"label_key": label_key, "used": describe_representation(slot, key)}

@@ -50,6 +50,7 @@ class Dataset:
     is_graph: bool = False
     notes: list[str] = field(default_factory=list)
     shown: dict[str, list[str]] = field(default_factory=dict)  # the cells of `Request.show`
+    features: Any = None  # beside a graph
 
 
 def loosely(name: str) -> str:

@@ -30,6 +30,11 @@ def choose_representation(
     )
 
 
+def features_beside(slot: str, tables: list[str], use_rep: str | None) -> str | None:
+    """The key of the features that join the object's own graph, unless the user chose one thing."""
+    return "X_pca" if slot == "obsp" and use_rep is None and "X_pca" in tables else None
+
+
 def describe_representation(slot: str, key: str) -> str:
     return f"{slot}[{key!r}]" if key else slot
 
@@ -74,6 +79,8 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
             list(file.get("obsp", [])), list(file.get("obsm", [])), request.use_rep
         )
         obs, X = read("obs"), read(f"{slot}/{key}" if key else slot)
+        beside = features_beside(slot, list(file.get("obsm", [])), request.use_rep)
+        features = read(f"obsm/{beside}") if beside else None
         names = list(map(str, read("var").index)) if slot == "X" else None
     if not hasattr(obs, "index"):
         raise InputError(
@@ -102,7 +109,8 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
         return np.where(cells.isna(), "", text).tolist()
 
     ids = column(request.id_column) or list(map(str, obs.index))
-    kind = ", its own neighbour graph" * (slot == "obsp")
+    kind = ", its own neighbour graph" if slot == "obsp" else ""
+    kind += f", and obsm[{beside!r}]" if beside else ""
     note = f"using {describe_representation(slot, key)}{kind} (see --use-rep)"
     return Dataset(
         X,
@@ -113,6 +121,7 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
         slot == "obsp",
         [note],
         {name: column(name) or [] for name in request.show or ()},
+        features,
     )
 
 

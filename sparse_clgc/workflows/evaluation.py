@@ -113,7 +113,7 @@ def _check_representative(ranks: Array, n_labels: int, n_unlabelled: int) -> boo
     ease = max(-less_sure, nearer, key=abs)
     if not abs(ease) > max(_UNLIKE * error, _LEAST_SHIFT):
         return True
-    cause = "easier, as rows of one batch are, so this estimate is probably too high"
+    cause = "easier, as near-duplicates and rows of one batch are, so this estimate is too high"
     if ease < 0:
         cause = "harder, as suggested rows are, so this estimate is probably too low"
     warn(

@@ -130,9 +130,9 @@ def _warn_of_unseen_classes(fit: Fit) -> None:
             f"{len(counts):,} classes have only one label. Expect new ones among these rows."
         )
     elif fit.novelty is not None and fit.report["held_out"] >= 10:
-        # Of the known classes' rows, about three in a hundred are so far from every label.
-        strange = np.mean(fit.novelty[fit.reached] > 0.97)
-        if strange > 0.1:
+        # Of the known classes' rows, a tenth are over 0.9, as far as the held-out labels can tell.
+        strange = np.mean(fit.novelty[fit.reached] > 0.9)
+        if strange > 0.1 + 3.5 * np.sqrt(0.1 * 0.9 / min(fit.report["held_out"], 200)):
             warn(
                 f"Some classes are probably still unseen: {strange:.0%} of the rows are like none "
                 "of the labels (see novelty_). Expect new classes among these rows."

@@ -68,10 +68,10 @@ def _chance_of_a_slip(probabilities: Array, given: Array) -> Array:
         is_class = np.exp(scores[own] - logsumexp(scores, axis=1))
         return slips * (1 - is_class) / (n_classes - 1), (1 - slips) * is_class
 
-    usual = np.array([0.0, 0.0, -np.log(_LABELS_A_SLIP)])
+    usual = np.array([0.0, 2.5, -np.log(_LABELS_A_SLIP)])
 
     def surprise(parameters: Array) -> float:
-        distance = np.square((parameters - usual) / [0.5, 1.5, 1.0]).sum() / 2
+        distance = np.square((parameters - usual) / [0.5, 1.0, 1.0]).sum() / 2
         return float(distance - np.log(np.add(*joint_chances(parameters))).sum())
 
     fitted = minimize(surprise, usual, bounds=[(-3, 3), (0, 10), (-9, 0)]).x
