@@ -27,6 +27,9 @@ def variants() -> dict[str, Stages]:
     found["smoothing and sharpening"] = replace(full, smoothing=None, sharpening=None)
     found["smoothing"] = replace(full, smoothing=None)
     found["metric"] = replace(full, features=replace(features, metric=None))
+    found["noisy ridge"] = replace(
+        full, features=replace(features, model=replace(features.model, most_to_choose=0))
+    )
     for name in (field.name for field in fields(features.gate)[1:]):
         gate = replace(features.gate, **{name: 0.0})
         found[f"gate: {name}"] = replace(full, features=replace(features, gate=gate))

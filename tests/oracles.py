@@ -150,7 +150,8 @@ def default_probabilities(W, X, y, eta, kind, weight):
     votes = (votes / votes.sum(axis=1, keepdims=True))[free]
 
     weakness = np.clip(strength / np.median(strength), 0.02, 1)[free]
-    final_margin = np.minimum(margin(np.log(votes)), 3 * margin(log_odds[free]) + 0.3)
+    gain = np.clip(3 * np.sqrt(weakness), 1, 3)
+    final_margin = np.minimum(margin(np.log(votes)), gain * (margin(log_odds[free]) + 0.1))
     certainty = np.log(final_margin + 1e-3) + 0.4 * (1 - weight) * np.log(weakness)
     low_margin = np.clip(np.quantile(margin(plain[free]), 0.1), 0.1, 3)
     level = -0.45 - 0.4 + 0.75 * np.log(c) + 1.15 * np.log(low_margin)

@@ -23,13 +23,17 @@ class Certainty:
     weakness: float = 0.4  # the exponent of a row's influence, where that is below the usual,
     weakest: float = 0.02  # down to this part of it
     cut_off: float = 1e-9  # under this part, a row hangs on next to nothing, and is a guess
-    most_gain: float = 3.0  # of a margin by smoothing: a cluster is unanimous even when it is wrong
+    most_gain: float = 3.0  # of a margin by smoothing, at the usual influence
 
     def of_part(self, part: Part) -> Array:
         return self(self.margins(part), part.strength)
 
     def margins(self, part: Part) -> Array:
-        return np.minimum(log_margins(part.values), self.most_gain * (part.own_margin + 0.1))
+        # A cluster that the labels hardly reach is unanimous even when it is wrong.
+        gain = np.clip(
+            self.most_gain * np.sqrt(part.strength / self.usual_strength), 1, self.most_gain
+        )
+        return np.minimum(log_margins(part.values), gain * (part.own_margin + 0.1))
 
     def __call__(self, margins: Array, strength: Array | float) -> Array:
         relative = strength / self.usual_strength

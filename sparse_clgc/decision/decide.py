@@ -84,13 +84,13 @@ class Decision:
         rule = self._rule(reached, census, factors)
         joined = self._join_features(Voter(rule, scale_of(rule(reached).values)), probe)
         voter = joined.voter
-        novelty = Novelty.of(probe)
+        novelty = Novelty.of(probe, joined.held_out_strength, rule(sample).strength)
         table.write(partial(_vote, voter, novelty))
 
         steps = [self._rule_name, "with features"] if voter.feature_weight else [self._rule_name]
-        graph_has_won = voter.features is not None and voter.feature_weight <= 0.5
-        if stages.sharpening and graph_has_won and self.feature_weight == "auto":
-            stages.sharpening.apply(table, labels)
+        was_tried = voter.features and self.feature_weight == "auto" and not self.given_graph
+        if stages.sharpening and was_tried and voter.feature_weight <= 0.5:
+            stages.sharpening.apply(table, labels, factors)
             steps.append("smoothed and sharpened")
         elif stages.smoothing and self.name == "auto":
             stages.smoothing.apply(table, voter.feature_weight)
@@ -207,7 +207,7 @@ def _count(part: Part) -> _Census:
 
 def _vote(voter: Voter, novelty: Novelty, part: Part) -> None:
     votes = voter(part)
-    part.novelty[:] = novelty(part)
+    part.novelty[:] = novelty(part.coordinates, votes.strength)
     part.strength[:] = votes.strength
     part.own_margin[:] = margins(votes.log_odds)
     part.undecided[:] = votes.undecided

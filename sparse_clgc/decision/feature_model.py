@@ -4,7 +4,7 @@ The kernel is exp(-distance). Among many features it acts as a linear model, and
 follows curved borders, and neither depends much on its bandwidth.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +44,22 @@ class Examples:
 
 @dataclass(frozen=True)
 class KernelRidge:
-    ridge: float = 0.01  # from 0.01 to 0.1, the mean accuracy moves by under 0.1 points
+    ridge: float = 0.01  # small enough to pass through the labels
+    noisy_ridge: float = 0.3  # for labels that contradict their neighbours
+    fewest_to_choose: int = 30  # with fewer labels, the choice would be chance
+    most_to_choose: int = 1000  # and with more, two more factorisations cost too much
+
+    def tuned(self, examples: Examples, sample: Array) -> "KernelRidge":
+        """With the noisy ridge, if that clearly predicts left-out labels better."""
+        if not self.fewest_to_choose <= len(examples.targets) <= self.most_to_choose:
+            return self
+        noisy = replace(self, ridge=self.noisy_ridge)
+        errors = [
+            examples.weights
+            @ squared_norms(model.fit_and_hold_out(examples, sample)[1] - examples.targets)
+            for model in (self, noisy)
+        ]
+        return noisy if errors[1] < 0.97 * errors[0] else self
 
     def fit(self, examples: Examples, metric: Array, sample: Array) -> FeatureModel:
         metric, anchors, system = self._system(examples, metric, sample)

@@ -28,7 +28,8 @@ class FeatureBlend:
 
     def join(self, graph: Joined, probe: Probe, asked: float | str, setting: Setting) -> Joined:
         sample = probe.sample
-        model, left_out = self.model.fit_and_hold_out(probe.examples, sample.coordinates)
+        learner = self.model.tuned(probe.examples, sample.coordinates)
+        model, left_out = learner.fit_and_hold_out(probe.examples, sample.coordinates)
         of_features = model(sample.coordinates)
         scale = scale_of(of_features)
         guesses = Guesses(of_features.argmax(axis=1), left_out.argmax(axis=1))
@@ -43,7 +44,7 @@ class FeatureBlend:
         plain = blend(graph.of_sample, scale * of_features, weights)
         blended = plain
         for remaining in range(self.metric.n_rounds(len(left_out)) if self.metric else 0, 0, -1):
-            model = self._in_learnt_metric(probe, blended.argmax(axis=1))
+            model = self._in_learnt_metric(learner, probe, blended.argmax(axis=1))
             if remaining > 1:
                 of_features = model(sample.coordinates)
                 blended = blend(graph.of_sample, scale_of(of_features) * of_features, weights)
@@ -56,8 +57,8 @@ class FeatureBlend:
             graph.held_out_strength,
         )
 
-    def _in_learnt_metric(self, probe: Probe, guesses: Array) -> FeatureModel:
+    def _in_learnt_metric(self, learner: KernelRidge, probe: Probe, guesses: Array) -> FeatureModel:
         assert self.metric
         coordinates = probe.sample.coordinates
         metric, examples = self.metric.learn(coordinates, guesses, probe.examples)
-        return self.model.fit(examples, metric, coordinates)
+        return learner.fit(examples, metric, coordinates)

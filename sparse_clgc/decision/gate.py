@@ -52,7 +52,7 @@ class Gate:
         losses = weights @ (graph_right & ~features_right)
         if setting.given_graph:
             # The other signs presume a graph of the features. Two separate sources both count.
-            return float((wins + 5) / (wins + losses + 10))
+            return float((wins + 25) / (wins + losses + 50))
         cut = np.mean(graph.of_sample[probe.edge_starts] != graph_of_ends)
         n_classes = len(probe.labels.classes)
         coordinates = probe.sample.coordinates[probe.edge_starts]

@@ -1,6 +1,7 @@
 """How unlike all the classes a row is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -9,57 +10,83 @@ from ..runtime.threads import row_slices
 from ..system import Array
 from .feature_model import squared_distances
 from .probe import Probe
-from .rules import strength_of
-from .table import Part
 
 # With fewer held-out labels than this, the rows themselves are the yardstick.
 _FEWEST = 10
+# Beside the distance, weak influence counts half: on six data sets, the best of 0, ½ and 1.
+_WEAKNESS = 0.5
+# An island has no influence at all, and may yet be of a known class.
+_MOST_WEAKNESS = 8.0
+# Under this, float32 cannot tell a squared distance from none.
+_NO_DISTANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """Turns a value into the log-odds that a usual row has less."""
+
+    median: float = 0.0
+    spread: float = 1.0
+
+    @classmethod
+    def of(cls, usual: Array) -> "Yardstick":
+        median, upper = np.quantile(usual, [0.5, 0.9])
+        return cls(float(median), float(max(upper - median, 1e-3) / np.log(9)))
+
+    def __call__(self, values: Array) -> Array:
+        return (values - self.median) / self.spread
 
 
 @dataclass(frozen=True)
 class Novelty:
-    """About the part of the known classes' rows that lie nearer to a label than this one does.
+    """About the part of the known classes' rows that are less remote from the labels.
 
-    Held-out labels stand for those rows. Without features, weak influence stands for distance.
+    A row is remote if it is far from the nearest label, and if the labels' influence on it is
+    weak. Held-out labels stand for the known classes' rows.
     """
 
     anchors: Array | None  # the coordinates of labelled rows
-    median: float  # of the remoteness
-    spread: float
+    distance: Yardstick
+    weakness: Yardstick
+    both: Yardstick = Yardstick()
 
     @classmethod
-    def of(cls, probe: Probe) -> "Novelty":
+    def of(cls, probe: Probe, held_out_strength: Array, sample_strength: Array) -> "Novelty":
         anchors = probe.labelled.coordinates if probe.labelled.coordinates.shape[1] else None
-        unscaled = cls(anchors, 0.0, 1.0)
-        if anchors is None:
-            usual = unscaled.remoteness(probe.held_out)
-        else:
-            usual = _log_nearest(anchors, anchors, skip_own=True)
-        codes = probe.labels.codes
-        has_peer = probe.held_out_weights > 0 if anchors is None else np.bincount(codes)[codes] > 1
-        usual = usual[has_peer & (usual > _log(0.0)) & (usual < -_log(0.0))]
-        if len(usual) < _FEWEST:
-            usual = unscaled.remoteness(probe.edge_ends)
-        median, upper = np.quantile(usual, [0.5, 0.9])
-        return cls(anchors, float(median), float(max(upper - median, 1e-3) / np.log(9)))
+        distances = _log_nearest(probe.labelled.coordinates, anchors, skip_own=True)
+        # A labelled copy, or a label alone on its island, is no measure.
+        usual = (probe.held_out_weights > 0) & (held_out_strength > 1e-200)
+        usual &= distances > np.log(_NO_DISTANCE)
+        distances, strength = distances[usual], held_out_strength[usual]
+        if usual.sum() < _FEWEST:
+            distances = _log_nearest(probe.sample.coordinates[probe.edge_starts], anchors)
+            strength = sample_strength[probe.edge_starts]
+        novelty = cls(anchors, Yardstick.of(distances), Yardstick.of(-np.log(strength)))
+        return replace(novelty, both=Yardstick.of(novelty.remoteness(distances, strength)))
 
-    def remoteness(self, part: Part) -> Array:
+    @classmethod
+    def from_content(cls, content: dict[str, Any]) -> "Novelty":
+        yardsticks = (Yardstick(**content[name]) for name in ("distance", "weakness", "both"))
+        return cls(content["anchors"], *yardsticks)
+
+    def __call__(self, coordinates: Array, strength: Array | None) -> Array:
+        """A row with no `strength` is taken to have the usual."""
+        distances = _log_nearest(coordinates, self.anchors)
+        return expit(self.both(self.remoteness(distances, strength)))
+
+    def remoteness(self, distances: Array, strength: Array | None) -> Array:
+        if strength is None:
+            return self.distance(distances)
+        weakness = self.weakness(-np.log(np.maximum(strength, 1e-290)))
         if self.anchors is None:
-            return -_log(strength_of(part.values))
-        return _log_nearest(part.coordinates, self.anchors)
-
-    def __call__(self, part: Part) -> Array:
-        return self._ranked(self.remoteness(part))
-
-    def of_coordinates(self, coordinates: Array) -> Array:
-        assert self.anchors is not None
-        return self._ranked(_log_nearest(coordinates, self.anchors))
-
-    def _ranked(self, remoteness: Array) -> Array:
-        return expit((remoteness - self.median) / self.spread)
+            return weakness
+        return self.distance(distances) + _WEAKNESS * np.minimum(weakness, _MOST_WEAKNESS)
 
 
-def _log_nearest(points: Array, anchors: Array, skip_own: bool = False) -> Array:
+def _log_nearest(points: Array, anchors: Array | None, skip_own: bool = False) -> Array:
+    """The log of the squared distance to the nearest anchor; 0 if there are no features."""
+    if anchors is None:
+        return np.zeros(len(points))
     nearest = np.empty(len(points))
     for rows in row_slices(len(points), len(anchors), 1 << 20):
         # NumPy finds the least of long rows much faster than that of short ones.
@@ -67,9 +94,4 @@ def _log_nearest(points: Array, anchors: Array, skip_own: bool = False) -> Array
         if skip_own:
             np.fill_diagonal(squared[rows], np.inf)
         nearest[rows] = squared.min(axis=0)
-    # Under this, float32 cannot tell a distance from none.
-    return _log(np.where(nearest > 1e-6, nearest, 0.0))
-
-
-def _log(values: Array | float) -> Array:
-    return np.log(np.maximum(values, 1e-200))
+    return np.log(np.maximum(nearest, _NO_DISTANCE))

@@ -41,12 +41,13 @@ class Sharpening:
     pull: float = 0.98
     label_votes: float = 15.0  # a labelled row counts as this many
 
-    def apply(self, table: Table, labels: Labels) -> None:
+    def apply(self, table: Table, labels: Labels, factors: Array) -> None:
+        """`factors` are those of `LabelCap`."""
         for _ in range(self.n_rounds):
-            table.write(partial(self._sharpen, labels))
+            table.write(partial(self._sharpen, labels, factors))
             table.smooth(self.n_steps, self.pull, 2)
 
-    def _sharpen(self, labels: Labels, part: Part) -> None:
+    def _sharpen(self, labels: Labels, factors: Array, part: Part) -> None:
         votes = part.values
         np.square(votes, out=votes)
         votes /= np.einsum("ij->i", votes)[:, None]
@@ -55,7 +56,7 @@ class Sharpening:
         here, among_labels = labels.find(part.keys)
         if len(here):
             strength = self.label_votes * labels.relative_weights[among_labels, None]
-            votes[here] += strength * labels.shares[among_labels].toarray()
+            votes[here] += strength * factors * labels.shares[among_labels].toarray()
 
 
 def random_walk(weights: sparse.csr_array, exponent: int) -> sparse.csr_array:

@@ -34,6 +34,7 @@ def content_of(fit: Fit) -> dict[str, Any]:
             "label_distributions_": fit.probabilities,
             "confidence_": fit.confidence,
             "reached_": fit.reached,
+            "strength": fit.strength,
             "novelty_": fit.novelty,
             "n_iter_": fit.report["iterations"],
             "report_": fit.report,
@@ -57,6 +58,7 @@ def fit_from(content: dict[str, Any]) -> Fit:
         fitted["confidence_"],
         fitted["reached_"],
         fitted["report_"],
+        fitted.get("strength"),
         fitted.get("novelty_"),
         _learnt_from(content.get("learnt")),
     )
@@ -75,7 +77,7 @@ def _learnt_from(content: dict[str, Any] | None) -> Learnt | None:
         return None
     features, calibration = content["features"], content["calibration"]
     return Learnt(
-        Novelty(**content["novelty"]),
+        Novelty.from_content(content["novelty"]),
         features and FeatureModel(**features),
         calibration and Calibration(**calibration),
     )

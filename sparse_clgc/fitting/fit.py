@@ -23,7 +23,8 @@ class Fit:
     confidence: Array
     reached: Array
     report: dict[str, Any]
-    # A model from a file of format 1 has neither.
+    # A model from a file of format 1 has none of these.
+    strength: Array | None  # the influence of all labels together on each row
     novelty: Array | None
     learnt: Learnt | None
 
@@ -43,6 +44,7 @@ class Fit:
             confidence,
             rows.reached,
             report | inferred,
+            rows.strength,
             rows.novelty,
             learnt,
         )

@@ -1,12 +1,13 @@
 """New rows through a fit: a weighted mean over each one's neighbours, and its features."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
 from ..decision.confidence import log_margins, set_confidence
 from ..decision.votes import as_probabilities, blend
-from ..graph.index import Index
-from ..graph.neighbors import Neighbors, listed_neighbors
+from ..graph.neighbors import Neighbors, empty_lists, listed_neighbors
 from ..graph.weights import as_matrix, check_weights, edge_weights, radii
 from ..linalg.blocks import ratio
 from ..runtime.errors import InputError
@@ -19,6 +20,8 @@ _BATCH = 65_536
 _LEAST_TRUST = 0.05
 
 Prediction = tuple[Array, Array]  # probabilities, and whether a label has any bearing on each row
+# New rows' edges, how far to trust each row, and the fitted row that it is, or -1.
+Placed = tuple[sparse.csr_array, Array, Array]
 
 
 def no_features(action: str) -> InputError:
@@ -40,17 +43,16 @@ def are_features(fit: Fit, X: Matrix) -> bool:
 
 def predict(fit: Fit, X: Matrix) -> Prediction:
     """X is checked, and not yet scaled. A row that was fitted gets its fitted answer."""
-    problem = fit.problem
-    if not are_features(fit, X):
-        edges, trust, same = _from_precomputed(fit, X)
-        probabilities, reached = _average(fit, edges, trust)
-    elif problem.index:
-        (probabilities, reached), same = _from_features(
-            fit, problem.index, problem.columns.scaled(X)
-        )
-    else:
-        # Without edges in the user's own graph, a row has only its features.
-        return _of_features_alone(fit, problem.columns.scaled(X)), np.ones(X.shape[0], bool)
+    placed = _placed(fit, X)
+    if placed is None:
+        return _of_features_alone(fit, X), np.ones(X.shape[0], bool)
+    edges, trust, same = placed
+    probabilities = _walk(edges) @ fit.probabilities
+    if fit.problem.index and (weight := fit.report.get("feature_weight")):
+        probabilities = blend(probabilities, _of_features_alone(fit, X), weight)
+    probabilities = blend(np.full(1, 1 / len(fit.classes)), probabilities, trust[:, None])
+    probabilities[edges.sum(axis=1) == 0] = fit.report["class_prior"]
+    reached = (edges @ fit.reached > 0) & (trust > _LEAST_TRUST)
     is_fitted = same >= 0
     probabilities[is_fitted] = fit.probabilities[same[is_fitted]]
     reached[is_fitted] = fit.reached[same[is_fitted]]
@@ -58,52 +60,55 @@ def predict(fit: Fit, X: Matrix) -> Prediction:
 
 
 def novelty(fit: Fit, X: Matrix) -> Array:
-    if fit.learnt is None or fit.novelty is None:
-        raise InputError(
-            "This model was saved before novelty existed. Call refit, and save it again."
-        )
-    projection = fit.problem.graph.projection
-    if projection and are_features(fit, X):
-        return fit.learnt.novelty.of_coordinates(projection(fit.problem.columns.scaled(X)))
-    edges, trust, same = _from_precomputed(fit, X)
-    familiarity = trust * (_walk(edges) @ (1 - fit.novelty))
-    return np.where(same >= 0, fit.novelty[same], 1 - familiarity)
+    if fit.learnt is None or fit.novelty is None or fit.strength is None:
+        raise InputError("This model was saved before novelty existed. Fit it again.")
+    placed = _placed(fit, X)
+    if placed is None:
+        return fit.learnt.novelty(_coordinates(fit, X), None)
+    edges, trust, same = placed
+    walk = _walk(edges)
+    if fit.problem.index:
+        found = fit.learnt.novelty(_coordinates(fit, X), trust * (walk @ fit.strength))
+    else:
+        found = 1 - trust * (walk @ (1 - fit.novelty))
+    return np.where(same >= 0, fit.novelty[same], found)
 
 
-def _from_features(fit: Fit, index: Index, X: Matrix) -> tuple[Prediction, Array]:
-    """Also the fitted row that each new one is, or -1."""
-    queries = index.embed(X)
+def _placed(fit: Fit, X: Matrix) -> Placed | None:
+    """None for features beside the user's own graph, in which a new row has no edges."""
+    index = fit.problem.index
+    if index is None:
+        return None if are_features(fit, X) else _from_precomputed(fit, X)
+    queries = index.embed(fit.problem.columns.scaled(X))
     same = index.equal_rows(queries)
-    probabilities = np.empty((len(same), len(fit.classes)))
-    reached = np.empty(len(same), bool)
+    indices, distances = empty_lists(len(same), index.lists.indices.shape[1], queries.dtype)
     unseen = np.flatnonzero(same < 0)
     for batch in row_slices(len(unseen), 1, _BATCH):
-        rows = unseen[batch]
-        lists = index.nearest(queries[rows])
-        edges, trust = _edges(lists, index.graph.options.affinity, index.radius)
-        probabilities[rows], reached[rows] = _average(fit, edges, trust)
-        if weight := fit.report.get("feature_weight"):
-            mixed = blend(
-                probabilities[rows], _faded(_of_features_alone(fit, X[rows]), trust), weight
-            )
-            probabilities[rows] = mixed
-    return (probabilities, reached), same
+        found = index.nearest(queries[unseen[batch]])
+        indices[unseen[batch]], distances[unseen[batch]] = found.indices, found.distances
+    lists = replace(index.lists, indices=indices, distances=distances)
+    return *_edges(lists, index.graph.options.affinity, index.radius), same
+
+
+def _coordinates(fit: Fit, X: Matrix) -> Array:
+    projection = fit.problem.graph.projection
+    assert projection is not None
+    return projection(fit.problem.columns.scaled(X))
 
 
 def _of_features_alone(fit: Fit, X: Matrix) -> Array:
-    learnt, projection = fit.learnt, fit.problem.graph.projection
-    if not (learnt and learnt.features and learnt.calibration and projection):
+    learnt = fit.learnt
+    if not (learnt and learnt.features and learnt.calibration):
         raise InputError(
             "This model's graph is your own and its features played no part, so predict needs "
             'the weights from each new row to the fitted rows. Or fit with feature_weight="auto".'
         )
-    probabilities = as_probabilities(learnt.features(projection(X)))
+    probabilities = as_probabilities(learnt.features(_coordinates(fit, X)))
     set_confidence(probabilities, learnt.calibration(np.log(log_margins(probabilities) + 1e-3)))
     return probabilities
 
 
-def _from_precomputed(fit: Fit, X: Matrix) -> tuple[sparse.csr_array, Array, Array]:
-    """The new rows' edges and trust, and the fitted row that each one is, or -1."""
+def _from_precomputed(fit: Fit, X: Matrix) -> Placed:
     graph = fit.problem.graph
     if not graph.options.precomputed:
         raise no_features("predict")
@@ -136,15 +141,5 @@ def _edges(lists: Neighbors, affinity: str, radius: Array) -> tuple[sparse.csr_a
     return as_matrix(lists.indices, weights, len(radius)), 1 / (1 + 4 * beyond**2)
 
 
-def _average(fit: Fit, edges: sparse.csr_array, trust: Array) -> Prediction:
-    probabilities = _faded(_walk(edges) @ fit.probabilities, trust)
-    probabilities[edges.sum(axis=1) == 0] = fit.report["class_prior"]
-    return probabilities, (edges @ fit.reached > 0) & (trust > _LEAST_TRUST)
-
-
 def _walk(edges: sparse.csr_array) -> sparse.csr_array:
     return sparse.diags_array(ratio(np.ones(1), edges.sum(axis=1))) @ edges
-
-
-def _faded(probabilities: Array, trust: Array) -> Array:
-    return blend(np.full(1, 1 / probabilities.shape[1]), probabilities, trust[:, None])

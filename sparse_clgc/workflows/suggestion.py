@@ -132,7 +132,7 @@ def _warn_of_unseen_classes(fit: Fit) -> None:
     elif fit.novelty is not None and fit.report["held_out"] >= 10:
         # Of the known classes' rows, a tenth are over 0.9, as far as the held-out labels can tell.
         strange = np.mean(fit.novelty[fit.reached] > 0.9)
-        if strange > 0.1 + 3.5 * np.sqrt(0.1 * 0.9 / min(fit.report["held_out"], 200)):
+        if strange > 0.1 + 3 * np.sqrt(0.1 * 0.9 / min(fit.report["held_out"], 200)):
             warn(
                 f"Some classes are probably still unseen: {strange:.0%} of the rows are like none "
                 "of the labels (see novelty_). Expect new classes among these rows."

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logsumexp
 
+from ..decision.confidence import set_confidence
 from ..estimators.base import GraphEstimator, fit_of
 from ..estimators.parameters import settings_of
 from ..fitting.problem import Problem
@@ -39,7 +39,7 @@ def suspects_of(settings: Settings, problem: Problem, groups: Any) -> Suspects:
         folds = assign_folds(labels, 10, groups, settings.random_state)
         probabilities = hold_out(settings, problem, folds).probabilities[folds >= 0]
     rows, given = labels.rows[folds >= 0], labels.codes[folds >= 0]
-    doubt = _chance_of_a_slip(probabilities, given)
+    doubt = _chance_of_a_slip(_without_slips(probabilities), given)
     probabilities[np.arange(len(rows)), given] = -1
     proposed = np.where(doubt > 0.5, probabilities.argmax(axis=1), given)
     order = np.argsort(-doubt, kind="stable")
@@ -48,32 +48,27 @@ def suspects_of(settings: Settings, problem: Problem, groups: Any) -> Suspects:
     )
 
 
+def _without_slips(probabilities: Array) -> Array:
+    """Confidence is learnt from the labels, so the surest rows' error is mostly slips."""
+    error = 1 - probabilities.max(axis=1)
+    floor = np.quantile(error, 0.1)
+    sharper = probabilities.copy()
+    set_confidence(sharper, 1 - np.maximum(error - 0.9 * floor, 0.1 * error))
+    return sharper
+
+
 def _chance_of_a_slip(probabilities: Array, given: Array) -> Array:
     """Under a mixture of slips, which name any other class alike, and right labels.
 
-    A right label that the other labels miss is usually their second or third choice, and a slip
-    is anywhere. How fast the chance falls with the probability and with the rank, and the rate
-    of slips, are fitted to the labels at hand. So a set of hard rows is not all taken for slips.
+    A right label that the other labels miss is usually their second or third choice, for a row
+    of which they are unsure. The rate of slips is fitted to the labels at hand, by EM.
     """
-    from scipy.optimize import minimize
-
-    n_classes = probabilities.shape[1]
-    logs = np.log(np.maximum(probabilities, 1e-12))
-    log_ranks = np.log(1 + (-logs).argsort(axis=1).argsort(axis=1))
-    own = np.arange(len(given)), given
-
-    def joint_chances(parameters: Array) -> tuple[Array, Array]:
-        sharpness, by_rank, slips = np.exp(parameters[0]), parameters[1], expit(parameters[2])
-        scores = sharpness * logs - by_rank * log_ranks
-        is_class = np.exp(scores[own] - logsumexp(scores, axis=1))
-        return slips * (1 - is_class) / (n_classes - 1), (1 - slips) * is_class
-
-    usual = np.array([0.0, 2.5, -np.log(_LABELS_A_SLIP)])
-
-    def surprise(parameters: Array) -> float:
-        distance = np.square((parameters - usual) / [0.5, 1.0, 1.0]).sum() / 2
-        return float(distance - np.log(np.add(*joint_chances(parameters))).sum())
-
-    fitted = minimize(surprise, usual, bounds=[(-3, 3), (0, 10), (-9, 0)]).x
-    slip, right = joint_chances(fitted)
-    return slip / (slip + right)
+    ranks = 1 + (-probabilities).argsort(axis=1).argsort(axis=1)
+    chances = probabilities / ranks
+    is_class = chances[np.arange(len(given)), given] / chances.sum(axis=1)
+    if_slip = (1 - is_class) / (probabilities.shape[1] - 1)
+    rate = 1 / _LABELS_A_SLIP
+    for _ in range(100):
+        doubt = rate * if_slip / (rate * if_slip + (1 - rate) * is_class)
+        rate = (doubt.sum() + 1) / (len(doubt) + _LABELS_A_SLIP)
+    return doubt
