@@ -76,3 +76,13 @@ def logistic(X, y: np.ndarray) -> np.ndarray:
     X = X if sparse.issparse(X) else X - X.mean(axis=0)
     X = X / np.sqrt((X * X).sum(axis=1).mean())
     return LogisticRegression(C=30, max_iter=200).fit(X[y >= 0], y[y >= 0]).predict(X)
+
+
+def approximate_cholesky_by_column(A, B: np.ndarray, tol: float = 1e-6) -> np.ndarray:
+    """CG under approx-chol. That needs a diagonally dominant A: an unnormalised Laplacian's."""
+    import approx_chol
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    factor = approx_chol.factorize(A)
+    inverse = LinearOperator(A.shape, factor.solve, dtype=float)
+    return np.column_stack([cg(A, b, rtol=tol, M=inverse)[0] for b in np.ascontiguousarray(B.T)])

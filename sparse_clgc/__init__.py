@@ -8,6 +8,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .estimators.columns import (
+        GraphRegressor as GraphRegressor,
+        MultiLabelCLGC as MultiLabelCLGC,
+    )
     from .estimators.methods import (
         CLGC as CLGC,
         GFHF as GFHF,
@@ -20,6 +24,9 @@ if TYPE_CHECKING:
     from .estimators.saving import load as load
     from .graph.graph import Graph as Graph, build_graph as build_graph
     from .integrations.anndata import annotate as annotate
+    from .jobs.operator import theta as theta
+    from .jobs.relevance import relevance as relevance
+    from .jobs.smoothing import smooth as smooth
     from .runtime.errors import InputError as InputError
     from .workflows.audit import audit as audit, audit_sample as audit_sample
     from .workflows.evaluation import evaluate as evaluate
@@ -32,10 +39,14 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that the command's --help does not wait for scikit-learn and numba.
 _HOMES = {
+    "estimators.columns": ("GraphRegressor", "MultiLabelCLGC"),
     "estimators.methods": ("CLGC", "GFHF", "LGC", "RMGT", "RMGTHOR", "LapRLS", "LapSVM"),
     "estimators.saving": ("load",),
     "graph.graph": ("Graph", "build_graph"),
     "integrations.anndata": ("annotate",),
+    "jobs.operator": ("theta",),
+    "jobs.relevance": ("relevance",),
+    "jobs.smoothing": ("smooth",),
     "runtime.errors": ("InputError",),
     "workflows.audit": ("audit", "audit_sample"),
     "workflows.evaluation": ("evaluate",),

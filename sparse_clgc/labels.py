@@ -131,13 +131,7 @@ def read_labels(y: Any, unlabeled: Any, sample_weight: Any = None) -> Labels:
     if values.dtype.kind == "c":
         raise InputError("Complex data not supported. Give y as whole numbers or text.")
     if values.ndim == 2 and values.shape[1] == 1:
-        from sklearn.exceptions import DataConversionWarning
-
-        warn(
-            "A column-vector y was passed when a 1d array was expected. It is read as y.ravel().",
-            DataConversionWarning,
-        )
-        values = values.ravel()
+        values = raveled(values)
     if values.ndim == 1:
         labels = Labels.from_codes(*_encode(values, unlabeled))
     elif values.ndim == 2:
@@ -145,6 +139,16 @@ def read_labels(y: Any, unlabeled: Any, sample_weight: Any = None) -> Labels:
     else:
         raise InputError(f"y must have one label a row, and it has the shape {values.shape}.")
     return replace(labels, sample_weight=_check_sample_weight(sample_weight, labels.n_rows))
+
+
+def raveled(column: Any) -> Array:
+    from sklearn.exceptions import DataConversionWarning
+
+    warn(
+        "A column-vector y was passed when a 1d array was expected. It is read as y.ravel().",
+        DataConversionWarning,
+    )
+    return column.ravel()
 
 
 def labels_per_class(counts: Array) -> float:
@@ -170,7 +174,7 @@ def check_enough(labels: Labels, unlabeled: Any) -> None:
         )  # fmt: skip
         raise InputError(
             f"y has labels of only one class, {present.tolist()[0]!r}: at least two classes "
-            f"are needed.{hint}"
+            f"are needed.{hint} To rank rows by examples of one class, use relevance."
             if len(present)
             else "Every label has a sample_weight of zero."
         )
@@ -208,7 +212,7 @@ def _encode(values: Array, unlabeled: Any) -> tuple[Array, Array]:
         odd = classes[~np.isfinite(classes) | (classes != np.round(classes))][0]
         raise InputError(
             f"Unknown label type: continuous. y holds {odd}, which looks like a measurement "
-            "and not a class. Use whole numbers or text."
+            "and not a class. Use whole numbers or text, or GraphRegressor."
         )
     return classes, codes
 
@@ -238,6 +242,11 @@ def _soft_labels(values: Any, columns: Any) -> Labels:
             "negative, and must sum to 1; a row of zeros is unlabelled."
         )
     rows = np.flatnonzero(sizes)
+    if len(rows) == len(sizes) and shares.nnz > len(rows):
+        warn(
+            "Every row of y has class shares, and a fit keeps given labels, so it changes none. "
+            "To average a model's probabilities over the graph, use smooth."
+        )
     shares = sparse.csr_array(shares[rows] / totals[rows, None])
     classes = np.arange(shares.shape[1]) if columns is None else np.asarray(columns)
     return Labels(classes, rows, shares, len(totals))

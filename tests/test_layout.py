@@ -18,7 +18,7 @@ from sparse_clgc.fitting.settings import METHODS, Settings
 ROOT = Path(sparse_clgc.__file__).parent
 LAYERS = [
     "__main__", "__init__", "cli", "benchmark", "plot",
-    "integrations", "workflows", "distributed", "estimators", "io", "fitting",
+    "integrations", "workflows", "distributed", "estimators", "jobs", "io", "fitting",
     "limits", "decision", "labels", "graph", "methods", "solvers", "linalg", "runtime", "system",
 ]  # fmt: skip
 

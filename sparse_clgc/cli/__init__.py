@@ -25,6 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args.started = time.perf_counter()
     if getattr(args, "output", None) == "-":
         args.output = None
+    if getattr(args, "unlabeled", "") is None:
+        args.unlabeled = "" if getattr(args, "task", None) == "regression" else "-1"
     module, _, function = args.run.partition(":")
     try:
         with _plain_warnings(), _terminate_as_interrupt(), _as_program(argv is None):

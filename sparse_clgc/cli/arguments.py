@@ -110,6 +110,12 @@ def make_parser() -> argparse.ArgumentParser:
     outputs = f"{table}; an .h5ad copy; or, on a cluster, a folder"
     label = fitting("label", "label:label", "label every row of a file", outputs)
     _add_label_output(label)
+    label.add_argument(
+        "--task",
+        choices=("classes", "regression", "multilabel", "positive"),
+        default="classes",
+        help="the labels are classes (default), numbers, sets such as a|b, or examples to rank by",
+    )
     _add_audit_options(label)
     _add_cluster_options(label)
     predict = command("predict", "label:predict", "label new rows with a saved model")
@@ -163,8 +169,7 @@ def _add_input(parser: argparse.ArgumentParser, with_labels: bool) -> None:
         add(
             "--unlabeled",
             metavar="TEXT",
-            default="-1",
-            help="marks unknown, as an empty cell does (-1)",
+            help="marks unknown, as an empty cell does (-1; none in a regression)",
         )
         add("--edges", action="store_true", help="the input is a graph: source, target[, weight]")
         add(

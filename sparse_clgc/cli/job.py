@@ -2,15 +2,16 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from ..fitting.fit import Fit
-from ..fitting.problem import checked_labels, pose
+from ..fitting.problem import Inputs, checked_labels, pose
 from ..fitting.settings import METHODS, Settings
 from ..graph.features import check_matrix, column_scaling, standardized
 from ..graph.graph import Graph
@@ -25,6 +26,8 @@ from ..runtime.messages import announce, require, warn
 from ..system import Array
 from .arguments import MODEL_OPTIONS
 from .graph_file import graph_for
+
+Rows = TypeVar("Rows", bound=Inputs)
 
 # A column this many times as wide as the typical one decides the distances by itself.
 _SCALE_RATIO = 25
@@ -47,22 +50,21 @@ class Job:
         return self.data.X if self.data.features is None else self.data.features
 
     def graph(self) -> Graph | None:
-        """That of --graph, or the input's own beside its features, once the labels are enough."""
+        """That of --graph, or the input's own beside its features."""
         if self.graph_file is None and self.data.features is None:
             return None
-        checked_labels(self.settings, self.y)
         return graph_for(self.settings, self.data.X, self.graph_file)
 
     def fit(self) -> Fit:
         labels = checked_labels(self.settings, self.y)
         return Fit.run(self.settings, lambda: pose(self.settings, self.X, labels, self.graph()))
 
-    def described(self, fit: Fit) -> Fit:
+    def described(self, inputs: Rows) -> Rows:
         """With what `predict` needs to treat a new file alike."""
-        columns = replace(fit.problem.columns, scaling=self.scaling)
-        if fit.problem.index and self.data.feature_names:
+        columns = replace(inputs.columns, scaling=self.scaling)
+        if inputs.index and self.data.feature_names:
             columns = replace(columns, names=np.array(self.data.feature_names, object))
-        return replace(fit, problem=replace(fit.problem, columns=columns))
+        return replace(inputs, columns=columns)
 
 
 def request_of(args: Namespace) -> Request:
@@ -101,7 +103,9 @@ def settings_from(args: Namespace) -> Settings:
     return Settings.of(method, **given, unlabeled=marker_value(args.unlabeled), verbose=verbose)
 
 
-def make_job(args: Namespace, needs_labels: bool = True) -> Job:
+def make_job(
+    args: Namespace, needs_labels: bool = True, read_cells: Callable[[Any, str], Any] = as_labels
+) -> Job:
     check_destinations(args, args.input, *args.labels, getattr(args, "audit", None))
     settings = settings_from(args)
     # A sheet that is written now must have the ids by which it is joined later.
@@ -111,7 +115,7 @@ def make_job(args: Namespace, needs_labels: bool = True) -> Job:
     describe(data)
     if data.labels is None and needs_labels:
         raise InputError(NO_LABELS)
-    y = as_labels([""] * data.X.shape[0] if data.labels is None else data.labels, args.unlabeled)
+    y = read_cells([""] * data.X.shape[0] if data.labels is None else data.labels, args.unlabeled)
     settings = with_prior(settings, y)
     if data.is_graph:
         settings = replace(settings, affinity="precomputed")

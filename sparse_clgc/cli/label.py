@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 
 from ..fitting import prediction
 from ..fitting.diagnostics import check_new_rows
 from ..fitting.fit import Fit
-from ..fitting.problem import Columns
+from ..fitting.problem import Columns, Inputs
 from ..graph.features import check_matrix
 from ..io.dataset import some
 from ..io.label_cells import as_labels
@@ -23,12 +24,17 @@ from ..labels import Labels, read_labels
 from ..runtime.errors import InputError
 from ..runtime.messages import announce
 from ..runtime.threads import using_threads
+from ..system import Matrix
 from ..workflows.audit import certify
 from .job import Job, check_destinations, delivery_of, describe, make_job, request_of
 from .output import finish, write_plot, write_result
 
 
 def label(args: Namespace) -> None:
+    if args.task != "classes":
+        from .tasks import label_task
+
+        return label_task(args)
     if args.workers or args.scheduler:
         from .cluster import label_on_cluster
 
@@ -92,7 +98,8 @@ def keep(args: Namespace, job: Job, fit: Fit) -> None:
         from ..estimators.methods import estimator_of
         from ..plot import plot_labels
 
-        model = estimator_of(replace(job.settings, verbose=0), job.described(fit))
+        described = replace(fit, problem=job.described(fit.problem))
+        model = estimator_of(replace(job.settings, verbose=0), described)
         if args.save:
             model.save(args.save)
         write_plot(args, lambda: plot_labels(model))
@@ -100,24 +107,40 @@ def keep(args: Namespace, job: Job, fit: Fit) -> None:
 
 def predict(args: Namespace) -> None:
     from ..estimators.base import GraphEstimator, fit_of
+    from ..estimators.columns import ColumnEstimator, column_fit_of
     from ..estimators.saving import load
+    from .tasks import check_options, write_values
 
     check_destinations(args, args.input, args.model)
     model = load(args.model)
-    if not isinstance(model, GraphEstimator) or fit_of(model).problem.index is None:
-        raise InputError(
-            f"{args.model} holds a graph and no features, so it cannot place new rows. Save a "
-            "model from features (for an .h5ad file, with --use-rep X_pca or --use-rep X)."
+    if isinstance(model, ColumnEstimator):
+        columns = column_fit_of(model)
+        check_options(args, "regression" if columns.names is None else "multilabel", [])
+        X, ids = _new_rows(args, columns.inputs)
+        with using_threads(model.n_jobs):
+            values, reached = columns.predict(X)
+        check_new_rows(reached)
+        return finish(
+            args, write_values(args, ids, columns, values, reached, np.zeros_like(reached))
         )
+    X, ids = _new_rows(args, fit_of(model).problem if isinstance(model, GraphEstimator) else None)
     fit = fit_of(model)
-    X, ids = _matching_features(args, fit.problem.columns)
     with using_threads(model.n_jobs):
-        X = check_matrix(X, min_rows=1)
         novelty = None if args.max_novelty is None else prediction.novelty(fit, X)
         probabilities, reached = prediction.predict(fit, X)
     check_new_rows(reached)
     result = Result.of(ids, fit.classes, probabilities, reached, novelty, [], delivery_of(args))
     finish(args, write_result(args, result))
+
+
+def _new_rows(args: Namespace, inputs: Inputs | None) -> tuple[Matrix, list[str] | None]:
+    if inputs is None or inputs.index is None:
+        raise InputError(
+            f"{args.model} holds a graph and no features, so it cannot place new rows. Save a "
+            "model from features (for an .h5ad file, with --use-rep X_pca or --use-rep X)."
+        )
+    X, ids = _matching_features(args, inputs.columns)
+    return check_matrix(X, min_rows=1), ids
 
 
 def _matching_features(args: Namespace, columns: Columns) -> tuple[Any, list[str] | None]:

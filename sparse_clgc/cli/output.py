@@ -75,7 +75,7 @@ def finish(args: Namespace, summary: dict[str, Any], **report: Any) -> None:
     seconds = time.perf_counter() - args.started
     write_json(args.json, {**summary, "seconds": seconds, **report})
     statuses = ", ".join(f"{summary[name]:,} {name}" for name in STATUSES if name in summary)
-    classes = sorted(summary["classes"].items(), key=lambda item: -item[1])
+    classes = sorted(summary.get("classes", {}).items(), key=lambda item: -item[1])
     shown = ", ".join(
         f"{name if name.isprintable() else repr(name)} ({count:,})"
         for name, count in classes[:_SHOWN_CLASSES]

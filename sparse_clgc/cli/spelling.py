@@ -6,6 +6,9 @@ from .arguments import MODEL_OPTIONS
 
 _PHRASES = {
     "(reached_ is False, confidence_ is 0)": "(status unreached)",
+    "(reached_ is False)": "(status unreached)",
+    "use relevance": "pass --task positive",
+    "or GraphRegressor": "or --task regression",
     "(confidence_ is at chance)": "(their confidence is at chance)",
     "(see novelty_)": "(see --max-novelty)",
     "pass unlabeled=None": "pass --unlabeled ''",

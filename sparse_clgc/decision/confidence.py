@@ -81,6 +81,7 @@ class Confidence:
 
     level_spread: float = 0.5  # between data sets; 0 turns off the adaptation of the level
     held_out_loss: float = 0.2  # in log-odds: a held-out row lacks a label and the learnt metric
+    unseen_errors: float = 1.5  # that a clean run of held-out labels may yet hide
     # The part of the rows that is wrong however certain, as when a stray label claims a cluster.
     lapses: tuple[float, ...] = (0.0, 0.07, 0.17, 0.3, 0.45, 0.65)
     lapse_prior: tuple[float, ...] = (0.6, 0.15, 0.08, 0.07, 0.05, 0.05)
@@ -111,7 +112,7 @@ class Confidence:
         )
 
         # Few tests cannot show a small error: with ten or fewer, confidence stays under 0.9.
-        least_error = min(0.15, 1.5 / (tests.weights.sum() + 5))
+        least_error = self.unseen_errors / max(tests.weights.sum() + 10 * (self.unseen_errors - 1), 7 * self.unseen_errors)
         error = ((1 - curve) ** 8 + least_error**8) ** (1 / 8)
         return Calibration(_GRID, np.maximum(1 - error, guess(n_classes)))
 

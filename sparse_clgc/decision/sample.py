@@ -34,11 +34,14 @@ class Sampling:
         reached = np.flatnonzero(sample.reached)
         return reached[:: 1 + len(reached) // self.n_edges]
 
+    def n_labels(self, n_rows: int) -> int:
+        return int(np.clip(self.comparisons / n_rows, self.fewest_labels, self.most_labels))
+
     def labels(self, labels: Labels, factors: Array) -> Labels:
         """Each class's labels, thinned by its factor and to the limit, but never under two."""
         codes = labels.codes
         counts = np.bincount(codes, minlength=len(factors)) * factors
-        most = np.clip(self.comparisons / labels.n_rows, self.fewest_labels, self.most_labels)
+        most = self.n_labels(labels.n_rows)
         quota = np.maximum(counts * min(1.0, most / counts.sum()), 1 if len(counts) > most else 2)
         return labels.only(rank_in_class(codes, uniform(labels.rows)) < quota[codes])
 

@@ -14,45 +14,50 @@ from ..graph.weighted import WeightedGraph
 from ..labels import Labels
 from ..runtime.errors import InputError
 from .fit import Fit
-from .problem import Columns, Problem
+from .problem import Columns, Inputs, Problem
+
+_COLUMN_KEYS = ("n_features_in_", "feature_names_in_", "_scaling")
+
+
+def content_of_inputs(inputs: Inputs, fitted: dict[str, Any]) -> dict[str, Any]:
+    columns = dict(zip(_COLUMN_KEYS, vars(inputs.columns).values()))
+    return {
+        "graph": inputs.graph.content(),
+        "features": inputs.features,
+        "fitted": fitted | {name: value for name, value in columns.items() if value is not None},
+    }
+
+
+def inputs_from(content: dict[str, Any]) -> Inputs:
+    graph = WeightedGraph.from_content(content["graph"])
+    index = None if content["features"] is None else Index(graph, content["features"])
+    if index:
+        index.check_shape()
+    return Inputs(graph, index, Columns(*map(content["fitted"].get, _COLUMN_KEYS)))
 
 
 def content_of(fit: Fit) -> dict[str, Any]:
-    problem = fit.problem
-    columns = {
-        "n_features_in_": problem.columns.count,
-        "feature_names_in_": problem.columns.names,
-        "_scaling": problem.columns.scaling,
+    fitted = {
+        "scores_": fit.scores,
+        "label_distributions_": fit.probabilities,
+        "confidence_": fit.confidence,
+        "reached_": fit.reached,
+        "strength": fit.strength,
+        "novelty_": fit.novelty,
+        "n_iter_": fit.report["iterations"],
+        "report_": fit.report,
     }
-    return {
-        "graph": problem.graph.content(),
-        "features": problem.features,
-        "labels": {field.name: getattr(problem.labels, field.name) for field in fields(Labels)},
+    return content_of_inputs(fit.problem, fitted) | {
+        "labels": {field.name: getattr(fit.problem.labels, field.name) for field in fields(Labels)},
         "learnt": fit.learnt and asdict(fit.learnt),
-        "fitted": {
-            "scores_": fit.scores,
-            "label_distributions_": fit.probabilities,
-            "confidence_": fit.confidence,
-            "reached_": fit.reached,
-            "strength": fit.strength,
-            "novelty_": fit.novelty,
-            "n_iter_": fit.report["iterations"],
-            "report_": fit.report,
-            **{name: value for name, value in columns.items() if value is not None},
-        },
     }
 
 
 def fit_from(content: dict[str, Any]) -> Fit:
-    graph = WeightedGraph.from_content(content["graph"])
     labels = Labels(**content["labels"])
     fitted = content["fitted"]
-    index = None if content["features"] is None else Index(graph, content["features"])
-    if index:
-        index.check_shape()
-    columns = Columns(*map(fitted.get, ("n_features_in_", "feature_names_in_", "_scaling")))
     fit = Fit(
-        Problem(graph, labels, index, columns),
+        Problem(**vars(inputs_from(content)), labels=labels),
         fitted["scores_"],
         fitted["label_distributions_"],
         fitted["confidence_"],
@@ -62,7 +67,7 @@ def fit_from(content: dict[str, Any]) -> Fit:
         fitted.get("novelty_"),
         _learnt_from(content.get("learnt")),
     )
-    shape = (graph.n_rows, len(labels.classes))
+    shape = (fit.problem.graph.n_rows, len(labels.classes))
     sound = fit.scores.shape == fit.probabilities.shape == shape
     sound &= fit.confidence.shape == fit.reached.shape == shape[:1]
     sound &= labels.shares.shape == (len(labels.rows), shape[1]) and labels.n_rows == shape[0]

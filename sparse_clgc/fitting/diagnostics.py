@@ -44,14 +44,7 @@ def check_convergence(solution: Solution, settings: Settings) -> None:
 def summarise(report: dict[str, Any], labels: Labels, settings: Settings) -> None:
     """Warn of the rows whose class is a guess, and of labels that cannot do their work."""
     n_rows = labels.n_rows
-    if unreached := report["unreached"]:
-        wider = "" if settings.affinity == "precomputed" else ", or raise n_neighbors"
-        source = "comes from the features alone" if report["features_answer"] else "is a guess"
-        warn(
-            f"{unreached:,} of {n_rows:,} rows are unreached: no path leads from them to a label, "
-            f"so their class {source} (reached_ is False, confidence_ is 0). "
-            f"Label a row in each island{wider}."
-        )
+    warn_of_unreached(report["unreached"], n_rows, "class", report["features_answer"], settings)
     # A few rows always sit on a boundary, and their confidence says so.
     if (undecided := report["undecided"]) > max(3, 0.002 * n_rows):
         cures = ["Label some of them", "use a smaller tol"]
@@ -80,6 +73,19 @@ def summarise(report: dict[str, Any], labels: Labels, settings: Settings) -> Non
         )
 
 
+def warn_of_unreached(
+    count: int, n_rows: int, answer: str, by_features: bool, settings: Settings
+) -> None:
+    if count:
+        source = "comes from the features alone" if by_features else "is a guess"
+        marks = "reached_ is False, confidence_ is 0" if answer == "class" else "reached_ is False"
+        wider = "" if settings.affinity == "precomputed" else ", or raise n_neighbors"
+        warn(
+            f"{count:,} of {n_rows:,} rows are unreached: no path leads from them to a label, so "
+            f"their {answer} {source} ({marks}). Label a row in each island{wider}."
+        )
+
+
 def _warn_of_islands(reach: Array, labels: Labels) -> None:
     """`reach` counts the rows on which each class's labels have any influence."""
     is_tiny = reach < _TINY_ISLAND * labels.n_rows / len(reach)
@@ -99,6 +105,6 @@ def check_new_rows(reached: Array) -> None:
     if unreached := np.sum(~reached):
         warn(
             f"{unreached:,} of {len(reached):,} rows are unreached: they are far from all fitted "
-            "rows, or no path leads from them to a label, so their class is a guess. Check that "
+            "rows, or no path leads from them to a label, so their answer is a guess. Check that "
             "their features are on the fitted scale, or label some and use extend."
         )

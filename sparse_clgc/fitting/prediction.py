@@ -1,6 +1,7 @@
 """New rows through a fit: a weighted mean over each one's neighbours, and its features."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,14 +15,34 @@ from ..runtime.errors import InputError
 from ..runtime.threads import row_slices
 from ..system import Array, Matrix
 from .fit import Fit
+from .problem import Inputs
 
 _BATCH = 65_536
 # With less trust than this, a row is over three times as far out as its neighbours' neighbours.
 _LEAST_TRUST = 0.05
 
 Prediction = tuple[Array, Array]  # probabilities, and whether a label has any bearing on each row
-# New rows' edges, how far to trust each row, and the fitted row that it is, or -1.
-Placed = tuple[sparse.csr_array, Array, Array]
+
+
+class Placed(NamedTuple):
+    """New rows beside a graph."""
+
+    edges: sparse.csr_array
+    trust: Array  # 1 among the fitted rows, and 0 far from them
+    same: Array  # the fitted row that each one is, or -1
+
+    def mean_of(self, fitted: Array) -> Array:
+        """Over each row's neighbours."""
+        return sparse.diags_array(ratio(np.ones(1), self.edges.sum(axis=1))) @ self.edges @ fitted
+
+    def reached(self, fitted: Array) -> Array:
+        reached = (self.edges @ fitted > 0) & (self.trust > _LEAST_TRUST)
+        return self.keep_fitted(reached, fitted)
+
+    def keep_fitted(self, new: Array, fitted: Array) -> Array:
+        """In place."""
+        new[self.same >= 0] = fitted[self.same[self.same >= 0]]
+        return new
 
 
 def no_features(action: str) -> InputError:
@@ -32,54 +53,47 @@ def no_features(action: str) -> InputError:
     )
 
 
-def are_features(fit: Fit, X: Matrix) -> bool:
+def are_features(inputs: Inputs, X: Matrix) -> bool:
     """Or distances or weights to the fitted rows, which a model of a given graph also takes."""
-    problem = fit.problem
-    if not problem.graph.options.precomputed:
-        return problem.index is not None
-    has_own = problem.graph.projection is not None and problem.columns.count is not None
-    return has_own and X.shape[1] != problem.graph.n_rows
+    if not inputs.graph.options.precomputed:
+        return inputs.index is not None
+    has_own = inputs.graph.projection is not None and inputs.columns.count is not None
+    return has_own and X.shape[1] != inputs.graph.n_rows
 
 
 def predict(fit: Fit, X: Matrix) -> Prediction:
     """X is checked, and not yet scaled. A row that was fitted gets its fitted answer."""
-    placed = _placed(fit, X)
-    if placed is None:
+    rows = placed(fit.problem, X)
+    if rows is None:
         return _of_features_alone(fit, X), np.ones(X.shape[0], bool)
-    edges, trust, same = placed
-    probabilities = _walk(edges) @ fit.probabilities
+    probabilities = rows.mean_of(fit.probabilities)
     if fit.problem.index and (weight := fit.report.get("feature_weight")):
         probabilities = blend(probabilities, _of_features_alone(fit, X), weight)
-    probabilities = blend(np.full(1, 1 / len(fit.classes)), probabilities, trust[:, None])
-    probabilities[edges.sum(axis=1) == 0] = fit.report["class_prior"]
-    reached = (edges @ fit.reached > 0) & (trust > _LEAST_TRUST)
-    is_fitted = same >= 0
-    probabilities[is_fitted] = fit.probabilities[same[is_fitted]]
-    reached[is_fitted] = fit.reached[same[is_fitted]]
-    return probabilities, reached
+    probabilities = blend(np.full(1, 1 / len(fit.classes)), probabilities, rows.trust[:, None])
+    probabilities[rows.edges.sum(axis=1) == 0] = fit.report["class_prior"]
+    return rows.keep_fitted(probabilities, fit.probabilities), rows.reached(fit.reached)
 
 
 def novelty(fit: Fit, X: Matrix) -> Array:
     if fit.learnt is None or fit.novelty is None or fit.strength is None:
         raise InputError("This model was saved before novelty existed. Fit it again.")
-    placed = _placed(fit, X)
-    if placed is None:
-        return fit.learnt.novelty(_coordinates(fit, X), None)
-    edges, trust, same = placed
-    walk = _walk(edges)
+    rows = placed(fit.problem, X)
+    if rows is None:
+        return fit.learnt.novelty(coordinates_of(fit.problem, X), None)
     if fit.problem.index:
-        found = fit.learnt.novelty(_coordinates(fit, X), trust * (walk @ fit.strength))
+        strength = rows.trust * rows.mean_of(fit.strength)
+        found = fit.learnt.novelty(coordinates_of(fit.problem, X), strength)
     else:
-        found = 1 - trust * (walk @ (1 - fit.novelty))
-    return np.where(same >= 0, fit.novelty[same], found)
+        found = 1 - rows.trust * rows.mean_of(1 - fit.novelty)
+    return rows.keep_fitted(found, fit.novelty)
 
 
-def _placed(fit: Fit, X: Matrix) -> Placed | None:
+def placed(inputs: Inputs, X: Matrix) -> Placed | None:
     """None for features beside the user's own graph, in which a new row has no edges."""
-    index = fit.problem.index
+    index = inputs.index
     if index is None:
-        return None if are_features(fit, X) else _from_precomputed(fit, X)
-    queries = index.embed(fit.problem.columns.scaled(X))
+        return None if are_features(inputs, X) else _from_precomputed(inputs, X)
+    queries = index.embed(inputs.columns.scaled(X))
     same = index.equal_rows(queries)
     indices, distances = empty_lists(len(same), index.lists.indices.shape[1], queries.dtype)
     unseen = np.flatnonzero(same < 0)
@@ -87,13 +101,13 @@ def _placed(fit: Fit, X: Matrix) -> Placed | None:
         found = index.nearest(queries[unseen[batch]])
         indices[unseen[batch]], distances[unseen[batch]] = found.indices, found.distances
     lists = replace(index.lists, indices=indices, distances=distances)
-    return *_edges(lists, index.graph.options.affinity, index.radius), same
+    return Placed(*_edges(lists, index.graph.options.affinity, index.radius), same)
 
 
-def _coordinates(fit: Fit, X: Matrix) -> Array:
-    projection = fit.problem.graph.projection
+def coordinates_of(inputs: Inputs, X: Matrix) -> Array:
+    projection = inputs.graph.projection
     assert projection is not None
-    return projection(fit.problem.columns.scaled(X))
+    return projection(inputs.columns.scaled(X))
 
 
 def _of_features_alone(fit: Fit, X: Matrix) -> Array:
@@ -103,13 +117,13 @@ def _of_features_alone(fit: Fit, X: Matrix) -> Array:
             "This model's graph is your own and its features played no part, so predict needs "
             'the weights from each new row to the fitted rows. Or fit with feature_weight="auto".'
         )
-    probabilities = as_probabilities(learnt.features(_coordinates(fit, X)))
+    probabilities = as_probabilities(learnt.features(coordinates_of(fit.problem, X)))
     set_confidence(probabilities, learnt.calibration(np.log(log_margins(probabilities) + 1e-3)))
     return probabilities
 
 
-def _from_precomputed(fit: Fit, X: Matrix) -> Placed:
-    graph = fit.problem.graph
+def _from_precomputed(inputs: Inputs, X: Matrix) -> Placed:
+    graph = inputs.graph
     if not graph.options.precomputed:
         raise no_features("predict")
     if X.shape[1] != graph.n_rows:
@@ -122,13 +136,13 @@ def _from_precomputed(fit: Fit, X: Matrix) -> Placed:
         lists = listed_neighbors(X, graph.lists.indices.shape[1], skip_diagonal=False)
         same = np.where(lists.distances[:, 0] == 0, lists.indices[:, 0], -1)
         edges, trust = _edges(lists, graph.options.affinity, radii(graph.lists.distances))
-        return edges, trust, same
+        return Placed(edges, trust, same)
     edges = check_weights(X)
     same = np.full(X.shape[0], -1)
     is_square = X.shape[0] == graph.n_rows
     if is_square and not sparse.triu(edges.maximum(edges.T) != graph.in_user_order(), 1).nnz:
         same = np.arange(graph.n_rows)
-    return edges, np.ones(len(same)), same
+    return Placed(edges, np.ones(len(same)), same)
 
 
 def _edges(lists: Neighbors, affinity: str, radius: Array) -> tuple[sparse.csr_array, Array]:
@@ -139,7 +153,3 @@ def _edges(lists: Neighbors, affinity: str, radius: Array) -> tuple[sparse.csr_a
     usual = np.maximum(radius[lists.indices].max(axis=1), 1e-300)
     beyond = np.clip(np.minimum(lists.distances[:, 0], 1e3 * usual) / usual - 1, 0, None)
     return as_matrix(lists.indices, weights, len(radius)), 1 / (1 + 4 * beyond**2)
-
-
-def _walk(edges: sparse.csr_array) -> sparse.csr_array:
-    return sparse.diags_array(ratio(np.ones(1), edges.sum(axis=1))) @ edges

@@ -1,13 +1,15 @@
 """What to fit: a graph, its features if there are any, and labels."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from ..graph.build import graph_of
 from ..graph.features import check_matrix, is_plain, standardized
-from ..graph.graph import Graph, unwrap
+from ..graph.foreign import in_row_order, is_networkx, refuse_anndata
+from ..graph.graph import Graph, as_graph, nodes_of, unwrap
 from ..graph.index import Index
 from ..graph.weighted import GraphOptions, WeightedGraph
 from ..labels import Labels, Prior, check_enough, check_length, read_labels
@@ -44,9 +46,10 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class Problem:
+class Inputs:
+    """The rows, whatever is known of them."""
+
     graph: WeightedGraph
-    labels: Labels
     index: Index | None = None  # the features that the graph was built from
     columns: Columns = Columns()
 
@@ -54,26 +57,58 @@ class Problem:
     def features(self) -> Matrix | None:
         return None if self.index is None else self.index.features
 
-    def with_graph(self, graph: WeightedGraph) -> "Problem":
+    def with_graph(self, graph: WeightedGraph) -> Self:
         """Another graph of the same rows."""
         graph = replace(graph, coordinates=self.graph.coordinates, projection=self.graph.projection)
         return replace(self, graph=graph, index=self.index and Index(graph, self.index.features))
 
 
+@dataclass(frozen=True)
+class Problem(Inputs):
+    labels: Labels = field(kw_only=True)
+
+
+def with_nodes(X: Any, y: Any, graph: Any) -> tuple[Any, Any, Graph | None]:
+    """With a networkx graph as a `Graph`, and a dict by node as a list."""
+    refuse_anndata(X)
+    X, graph = (as_graph(given) if is_networkx(given) else given for given in (X, graph))
+    if graph is not None and not isinstance(graph, Graph):
+        raise InputError(
+            "graph must be a Graph or a networkx graph. "
+            'For your own W, pass build_graph(W, affinity="precomputed").'
+        )
+    named = X if isinstance(X, Graph) else graph
+    if named:
+        return X, in_row_order(y, nodes_of(named), named.n_rows), graph
+    if isinstance(y, Mapping):
+        y = in_row_order(y, None, X.shape[0] if hasattr(X, "shape") else len(X))
+    return X, y, graph
+
+
 def pose(settings: Settings, X: Any, labels: Labels, graph: Graph | None = None) -> Problem:
-    """Check what the user passed, and only then build the graph."""
+    Prior.of(settings.class_prior, labels)
+    inputs = inputs_of(settings, X, graph, labels.n_rows, len(labels.classes))
+    return Problem(**vars(inputs), labels=labels)
+
+
+def inputs_of(
+    settings: Settings, X: Any, graph: Graph | None, n_rows: int, n_columns: int
+) -> Inputs:
+    """Check what the user passed, and only then build the graph. The sizes are those of y."""
     if isinstance(X, Graph):
-        _check_feasible(settings, labels, X.n_rows, 0)
-        return Problem(checked_graph(settings, unwrap(X)), labels)
+        check_length(n_rows, X.n_rows)
+        _check_size(settings, n_rows, 0, n_columns)
+        return Inputs(checked_graph(settings, unwrap(X)))
     data = check_matrix(X)
     columns = Columns.of(X)
+    check_length(n_rows, data.shape[0])
     is_dense = isinstance(data, np.ndarray) and not settings.graph.precomputed
-    _check_feasible(settings, labels, data.shape[0], data.shape[1] if is_dense else 0)
+    _check_size(settings, n_rows, data.shape[1] if is_dense else 0, n_columns)
     if graph is None:
         built = graph_of(data, settings.graph, settings.draw_seed())
     else:
         built = checked_graph(settings, unwrap(graph))
-        check_length(labels.n_rows, built.n_rows)
+        check_length(n_rows, built.n_rows)
     index = None if built.options.precomputed else Index(built, data)
     if index and graph:
         index.check_rows()
@@ -82,12 +117,13 @@ def pose(settings: Settings, X: Any, labels: Labels, graph: Graph | None = None)
     if not is_matrix and (built.options.precomputed or built.coordinates is None):
         built = built.with_features(data)
         index = index and Index(built, data)
-    return Problem(built, labels, index, columns)
+    return Inputs(built, index, columns)
 
 
 def relabelled(settings: Settings, problem: Problem, labels: Labels) -> Problem:
     checked_graph(settings, problem.graph)
-    _check_feasible(settings, labels, problem.graph.n_rows, 0)
+    check_length(labels.n_rows, problem.graph.n_rows)
+    _check_size(settings, labels.n_rows, 0, len(labels.classes))
     if problem.index and problem.graph.coordinates is None:  # loaded from format 1
         graph = problem.graph.with_features(problem.index.features)
         problem = replace(problem, graph=graph, index=Index(graph, problem.index.features))
@@ -101,9 +137,11 @@ def extended(settings: Settings, problem: Problem, X: Matrix, y: Any) -> Problem
     added = read_labels([None] * X.shape[0] if y is None else y, settings.unlabeled)
     check_length(added.n_rows, X.shape[0])
     labels = problem.labels.followed_by(added)
-    _check_feasible(settings, labels, labels.n_rows, X.shape[1] if problem.index.space.dense else 0)
+    Prior.of(settings.class_prior, labels)
+    n_dense_features = X.shape[1] if problem.index.space.dense else 0
+    _check_size(settings, labels.n_rows, n_dense_features, len(labels.classes))
     index = problem.index.extended(X, settings.neighbors, settings.draw_seed())
-    return Problem(index.graph, labels, index, problem.columns)
+    return Problem(index.graph, index, problem.columns, labels=labels)
 
 
 def checked_labels(settings: Settings, y: Any, sample_weight: Any = None) -> Labels:
@@ -112,12 +150,10 @@ def checked_labels(settings: Settings, y: Any, sample_weight: Any = None) -> Lab
     return labels
 
 
-def _check_feasible(settings: Settings, labels: Labels, n_rows: int, n_dense_features: int) -> None:
-    check_length(labels.n_rows, n_rows)
-    Prior.of(settings.class_prior, labels)
+def _check_size(settings: Settings, n_rows: int, n_dense_features: int, n_columns: int) -> None:
     if settings.solver == "dense":
         check_dense_size(n_rows, settings.power)
-    check_size(n_rows, n_dense_features, len(labels.classes), settings.n_neighbors)
+    check_size(n_rows, n_dense_features, n_columns, settings.n_neighbors)
 
 
 def checked_graph(settings: Settings, graph: WeightedGraph) -> WeightedGraph:

@@ -3,6 +3,7 @@
 from ..runtime.errors import InputError
 from ..runtime.messages import stage
 from ..system import Matrix
+from .foreign import warn_if_adjacency
 from .neighbors import Neighbors, listed_neighbors
 from .search import find_neighbors
 from .search.exact import LIBRARY_METRICS
@@ -14,6 +15,8 @@ from .weights import given_weights, neighbor_weights
 def graph_of(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
     if options.precomputed:
         check_square(*X.shape)
+    else:
+        warn_if_adjacency(X)
     if options.affinity == "precomputed":
         with stage("graph"):
             return WeightedGraph.of(options, None, given_weights(X))

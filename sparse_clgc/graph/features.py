@@ -8,6 +8,7 @@ from scipy import sparse
 from ..runtime.errors import InputError, as_input_error
 from ..runtime.threads import over_slices, row_slices
 from ..system import Array
+from .foreign import refuse_anndata
 
 
 def check_matrix(X: Any, min_rows: int = 2, first_row: int = 0) -> Any:
@@ -40,6 +41,7 @@ def is_plain(X: Any) -> bool:
 def _converted(X: Any, min_rows: int) -> Any:
     from sklearn.utils import check_array
 
+    refuse_anndata(X)
     with as_input_error():
         X = check_array(
             X, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=min_rows

@@ -5,12 +5,17 @@ from typing import Any
 
 from scipy import sparse
 
+from ..linalg.blocks import explicit
 from ..runtime.archive import PathLike, write_archive
+from ..runtime.errors import InputError
 from ..runtime.messages import recording
 from ..runtime.parameters import check_parameters, seed_of
 from ..runtime.threads import using_threads
 from .build import graph_of
 from .features import check_matrix
+from .foreign import Nodes, is_networkx, networkx_weights
+from .laplacian import PAPER_ETA, make_laplacian
+from .ordering import permuted
 from .weighted import GraphOptions, WeightedGraph
 
 
@@ -30,6 +35,16 @@ class Graph:
     """
 
     _inner: WeightedGraph
+    _nodes: Nodes | None = None  # of a networkx graph
+
+    def laplacian(self, kind: str = "normalized", eta: float = PAPER_ETA) -> sparse.csr_array:
+        """L = ηI - D^-½ W D^-½, or ηD - W if `kind` is "unnormalized", in your own row order."""
+        check_parameters(laplacian=kind, eta=eta)
+        if isinstance(eta, str):
+            raise InputError('eta="auto" goes by labels, and a Graph has none. Give a number.')
+        matrix = permuted(explicit(make_laplacian(self._inner, kind, eta)), self._inner.rank)
+        matrix.sort_indices()
+        return matrix
 
     def save(self, path: PathLike) -> None:
         """Write the graph to one .npz file that `load` reads."""
@@ -72,6 +87,14 @@ def unwrap(graph: Graph) -> WeightedGraph:
     return graph._inner  # noqa: SLF001
 
 
+def nodes_of(graph: Graph) -> Nodes | None:
+    return graph._nodes  # noqa: SLF001
+
+
+def as_graph(graph_or_X: Any, n_jobs: int | None = -1) -> Graph:
+    return graph_or_X if isinstance(graph_or_X, Graph) else build_graph(graph_or_X, n_jobs=n_jobs)
+
+
 def build_graph(
     X: Any,
     *,
@@ -86,12 +109,15 @@ def build_graph(
     """Join each row to its nearest rows, once, for any number of fits.
 
     X is dense or sparse, n_rows × n_features; or n_rows × n_rows if `metric` or `affinity`
-    is "precomputed". The parameters are those of `CLGC`.
+    is "precomputed"; or a networkx graph. The parameters are those of `CLGC`.
 
     >>> build_graph([[0.0], [1.0], [3.0], [7.0]], n_neighbors=1)
     Graph(4 rows, 3 edges, affinity='local')
     """
+    nodes = None
+    if is_networkx(X):
+        (X, nodes), affinity = networkx_weights(X), "precomputed"
     options = GraphOptions(n_neighbors, metric, affinity, neighbors)
     check_parameters(**vars(options), n_jobs=n_jobs, random_state=random_state, verbose=verbose)
     with using_threads(n_jobs), recording(verbose):
-        return Graph(graph_of(check_matrix(X), options, seed_of(random_state)))
+        return Graph(graph_of(check_matrix(X), options, seed_of(random_state)), nodes)

@@ -8,7 +8,9 @@ from unicodedata import normalize
 import numpy as np
 
 from ..runtime.messages import warn
+from ..system import Array
 from .dataset import some
+from .numbers import NumberReader, parse
 
 _LOOKS_UNKNOWN = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "-1", "unknown",
                   "unlabeled", "unlabelled", "unassigned", "missing"}  # fmt: skip
@@ -32,6 +34,35 @@ def as_labels(cells: Any, marker: str) -> Any:
         cells = cells.astype(str).tolist()
     values = label_values(Counter(cells), marker)
     return np.array([values.get(cell) for cell in cells], object)
+
+
+def real_values(cells: Any, marker: str, decimal: str | None) -> Array:
+    """y for a regression, with NaN for the cells that are empty or hold `marker`."""
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
+        return np.where(cells == parse(marker, "."), np.nan, cells)
+    rows = [row for row, cell in enumerate(cells) if cell.strip() not in ("", marker)]
+    values = np.full(len(cells), np.nan)
+    reader = NumberReader(
+        decimal, ";" if decimal is None and any("," in cells[row] for row in rows) else ",", []
+    )
+    values[rows] = reader.convert(
+        [cells[row] for row in rows], lambda place: f"The value of row {rows[place]}"
+    )
+    return values
+
+
+def label_sets(cells: Any, marker: str) -> Any:
+    """y from cells such as a|b. `[]` is no label at all, and a|? leaves the others unknown."""
+    if isinstance(cells, np.ndarray) and cells.ndim == 2:
+        return cells.astype(np.float64)
+
+    def labels_in(cell: str) -> set[str] | dict[str, int] | None:
+        if cell in ("", marker, "?"):
+            return None
+        names = {name.strip() for name in cell.split("|")} - {"", "[]"}
+        return dict.fromkeys(names - {"?"}, 1) if "?" in names else names
+
+    return [labels_in(str(cell).strip()) for cell in cells]
 
 
 def label_values(counts: dict[str, int], marker: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..estimators.base import GraphEstimator, check_is_local
 from ..estimators.parameters import settings_of
-from ..fitting.problem import checked_labels, pose
+from ..fitting.problem import checked_labels, pose, with_nodes
 from ..fitting.settings import Settings
 from ..graph.graph import Graph
 from ..runtime.messages import warn
@@ -69,6 +69,7 @@ def evaluate(
     200 labels, and to 5 for more.
     """
     check_is_local(model)
+    X, y, _ = with_nodes(X, y, None)
     return evaluation_of(settings_of(model), X, y, None, groups, n_splits)
 
 

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from ..fitting.fit import Fit
+from ..fitting.problem import with_nodes
 from ..graph.embedding import diffusion_embedding, unit_rows
-from ..graph.graph import Graph, build_graph, unwrap
+from ..graph.graph import as_graph, unwrap
 from ..graph.laplacian import automatic_eta, hops_to
 from ..graph.weighted import WeightedGraph
 from ..labels import check_length, read_labels
@@ -43,7 +44,8 @@ def suggest(model: Any, n: int = 10, *, y: Any = None) -> Array:
         fit, settings = fit_of(model), settings_of(model)
         with settings.applied():
             return next_rows(fit, n, settings.draw_seed())
-    graph = unwrap(model if isinstance(model, Graph) else build_graph(model))
+    given, y, _ = with_nodes(model, y, None)
+    graph = unwrap(as_graph(given))
     known = np.empty(0, int)
     if y is not None:
         labels = read_labels(y, -1)

@@ -64,7 +64,7 @@ def _chance_of_a_slip(probabilities: Array, given: Array) -> Array:
     of which they are unsure. The rate of slips is fitted to the labels at hand, by EM.
     """
     ranks = 1 + (-probabilities).argsort(axis=1).argsort(axis=1)
-    chances = probabilities / ranks
+    chances = probabilities / ranks**1.5
     is_class = chances[np.arange(len(given)), given] / chances.sum(axis=1)
     if_slip = (1 - is_class) / (probabilities.shape[1] - 1)
     rate = 1 / _LABELS_A_SLIP

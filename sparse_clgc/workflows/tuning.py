@@ -14,7 +14,7 @@ from ..fitting.diagnostics import summarise
 from ..fitting.fit import Fit
 from ..fitting.infer import resolve_eta
 from ..fitting.local import LocalEngine
-from ..fitting.problem import Problem, checked_labels, pose
+from ..fitting.problem import Problem, checked_labels, pose, with_nodes
 from ..fitting.settings import Settings
 from ..graph.build import graph_from_neighbors
 from ..graph.graph import Graph
@@ -38,6 +38,7 @@ def tune(model: Model, X: Any, y: Any, *, groups: Any = None, n_splits: int = 5)
     accuracy there is optimistic, because it was picked for it.
     """
     check_is_local(model)
+    X, y, _ = with_nodes(X, y, None)
     settings = settings_of(model)
     with settings.applied() as seconds:
         labels = checked_labels(settings, y)
@@ -57,7 +58,7 @@ def tune(model: Model, X: Any, y: Any, *, groups: Any = None, n_splits: int = 5)
     fit.report["seconds"] = seconds
     fit.report["tuning"] = {"chosen": chosen, "trials": trials.summary()}
     summarise(fit.report, labels, settings)
-    return with_fit(clone(model).set_params(**chosen), fit)
+    return with_fit(clone(model).set_params(**chosen), fit, X if isinstance(X, Graph) else None)
 
 
 class _Trials:

@@ -1,0 +1,67 @@
+"""A ranking of all rows from positive examples alone."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..fitting.settings import METHODS, Settings
+from ..graph.embedding import unit_rows
+from ..graph.foreign import positions_of
+from ..graph.graph import as_graph, nodes_of, unwrap
+from ..graph.laplacian import automatic_eta, hops_to
+from ..graph.weighted import WeightedGraph
+from ..runtime.errors import InputError
+from ..system import Array
+from .smoothing import Averaging
+
+# Among fewer features than this, a direction from the centre says little.
+_MANY_FEATURES = 10
+_DIRECTION_MU = 1.0
+
+
+def relevance(graph_or_X: Any, rows: Any, *, n_jobs: int | None = Settings.n_jobs) -> Array:
+    """A score for every row, from 0 to 1: the higher, the more it is like the examples.
+
+    `rows` are the examples' row numbers, a mask, or the nodes of a networkx graph. They get 1.
+    The scores order the rows, and are not probabilities.
+
+    >>> X = [[0.0], [0.1], [0.3], [5.0], [5.2], [5.3]]
+    >>> sorted(relevance(X, [0]).argsort()[-3:].tolist())
+    [0, 1, 2]
+    """
+    graph = as_graph(graph_or_X, n_jobs)
+    if getattr(rows, "dtype", None) == np.dtype(bool) and len(rows) == graph.n_rows:
+        examples = np.flatnonzero(rows)
+    else:
+        names = [rows] if np.isscalar(rows) else list(rows)
+        examples = np.unique(np.array(positions_of(nodes_of(graph), graph.n_rows, names), int))
+    return relevance_of(unwrap(graph), examples, Settings.of(METHODS["LGC"], n_jobs=n_jobs))
+
+
+def relevance_of(graph: WeightedGraph, examples: Array, settings: Settings) -> Array:
+    if not len(examples):
+        raise InputError("There are no examples. Give at least one row that is relevant.")
+    with settings.applied():
+        hops = hops_to(graph, examples)
+        eta = automatic_eta(np.bincount(hops[hops >= 0]), len(examples), 1)
+        is_example = (hops == 0)[:, None]
+        # So that every example spreads the same amount, however many edges it has.
+        sources = is_example / np.maximum(graph.degree[graph.rank], 1e-100)[:, None]
+        nearness = Averaging(graph, replace(settings, mu=eta - 1))(sources)[:, 0]
+        scores = _standardized(np.log(np.maximum(nearness, 1e-4 * nearness[hops >= 0].mean())))
+        coordinates = graph.coordinates
+        if coordinates is not None and coordinates.shape[1] >= _MANY_FEATURES:
+            direction = unit_rows(coordinates[examples]).mean(axis=0).astype(np.float32)
+            cosines = (
+                coordinates @ direction / np.maximum(np.linalg.norm(coordinates, axis=1), 1e-30)
+            )
+            smoothed = Averaging(graph, replace(settings, mu=_DIRECTION_MU))(cosines[:, None])
+            scores += _standardized(smoothed[:, 0])
+    scores = (scores - scores.min()) / (np.ptp(scores) or 1.0)
+    scores[examples] = 1.0
+    return scores
+
+
+def _standardized(scores: Array) -> Array:
+    return (scores - scores.mean()) / (scores.std() or 1.0)
