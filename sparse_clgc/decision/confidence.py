@@ -72,16 +72,15 @@ class Confidence:
     """
 
     # bench/calibrate.py fits these six.
-    level: float = -0.45
-    slope: float = 1.4
-    per_class_count: float = 0.75  # times log(classes): among many, a lead is seldom an accident
-    per_low_margin: float = 1.15  # times log(the margin that a tenth of the rows are under)
+    level: float = -0.52
+    slope: float = 1.62
+    per_class_count: float = 0.78  # times log(classes): among many, a lead is seldom an accident
+    per_low_margin: float = 1.3  # times log(the margin that a tenth of the rows are under)
     known_shares: float = 0.5
     untested: float = -0.4  # if no label could be held out
 
     level_spread: float = 0.5  # between data sets; 0 turns off the adaptation of the level
-    held_out_loss: float = 0.2  # in log-odds: a held-out row lacks a label and the learnt metric
-    unseen_errors: float = 1.5  # that a clean run of held-out labels may yet hide
+    held_out_loss: float = 0.4  # in log-odds: a held-out row lacks a label and the learnt metric
     # The part of the rows that is wrong however certain, as when a stray label claims a cluster.
     lapses: tuple[float, ...] = (0.0, 0.07, 0.17, 0.3, 0.45, 0.65)
     lapse_prior: tuple[float, ...] = (0.6, 0.15, 0.08, 0.07, 0.05, 0.05)
@@ -111,8 +110,8 @@ class Confidence:
             "ab,abg->g", posterior, spans * expit(levels + self.slope * _GRID)
         )
 
-        # Few tests cannot show a small error: with ten or fewer, confidence stays under 0.9.
-        least_error = self.unseen_errors / max(tests.weights.sum() + 10 * (self.unseen_errors - 1), 7 * self.unseen_errors)
+        # n tests cannot show an error under 1/n. The curve bends to that, so it keeps its order.
+        least_error = 1 / max(tests.weights.sum(), 7)
         error = ((1 - curve) ** 8 + least_error**8) ** (1 / 8)
         return Calibration(_GRID, np.maximum(1 - error, guess(n_classes)))
 

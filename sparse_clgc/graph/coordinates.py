@@ -9,6 +9,8 @@ from ..runtime.threads import over_slices, serial_blas
 from ..system import Array, Matrix
 from .space import Space, as_dense, squared_norms
 
+# Among fewer coordinates than this, a direction from the centre says little.
+MANY_FEATURES = 10
 _MOST_AXES = 256
 _KEPT_VARIANCE = 0.95
 _SAMPLE_CELLS = 3_000_000

@@ -75,4 +75,8 @@ def warn_if_adjacency(X: Matrix) -> None:
 
 
 def _is_row(name: Any, n_rows: int) -> bool:
-    return isinstance(name, int | np.integer) and not isinstance(name, bool) and 0 <= int(name) < n_rows
+    return (
+        isinstance(name, int | np.integer)
+        and not isinstance(name, bool)
+        and 0 <= int(name) < n_rows
+    )

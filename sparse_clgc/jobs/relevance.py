@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..fitting.settings import METHODS, Settings
+from ..graph.coordinates import MANY_FEATURES
 from ..graph.embedding import unit_rows
 from ..graph.foreign import positions_of
 from ..graph.graph import as_graph, nodes_of, unwrap
@@ -15,9 +16,10 @@ from ..runtime.errors import InputError
 from ..system import Array
 from .smoothing import Averaging
 
-# Among fewer features than this, a direction from the centre says little.
-_MANY_FEATURES = 10
-_DIRECTION_MU = 1.0
+# The direction is smoothed over about three steps, and counts three times: of those tried, the
+# best mean over six data sets.
+_DIRECTION_MU = 0.3
+_DIRECTION_WEIGHT = 3.0
 
 
 def relevance(graph_or_X: Any, rows: Any, *, n_jobs: int | None = Settings.n_jobs) -> Array:
@@ -47,17 +49,18 @@ def relevance_of(graph: WeightedGraph, examples: Array, settings: Settings) -> A
         eta = automatic_eta(np.bincount(hops[hops >= 0]), len(examples), 1)
         is_example = (hops == 0)[:, None]
         # So that every example spreads the same amount, however many edges it has.
-        sources = is_example / np.maximum(graph.degree[graph.rank], 1e-100)[:, None]
+        degree = graph.degree[graph.rank]
+        sources = is_example / np.maximum(degree, 1e-3 * (degree.mean() or 1.0))[:, None]
         nearness = Averaging(graph, replace(settings, mu=eta - 1))(sources)[:, 0]
-        scores = _standardized(np.log(np.maximum(nearness, 1e-4 * nearness[hops >= 0].mean())))
+        scores = _standardized(np.log1p(np.maximum(nearness, 0) / nearness.mean()))
         coordinates = graph.coordinates
-        if coordinates is not None and coordinates.shape[1] >= _MANY_FEATURES:
+        if coordinates is not None and coordinates.shape[1] >= MANY_FEATURES:
             direction = unit_rows(coordinates[examples]).mean(axis=0).astype(np.float32)
             cosines = (
                 coordinates @ direction / np.maximum(np.linalg.norm(coordinates, axis=1), 1e-30)
             )
             smoothed = Averaging(graph, replace(settings, mu=_DIRECTION_MU))(cosines[:, None])
-            scores += _standardized(smoothed[:, 0])
+            scores += _DIRECTION_WEIGHT * _standardized(smoothed[:, 0])
     scores = (scores - scores.min()) / (np.ptp(scores) or 1.0)
     scores[examples] = 1.0
     return scores

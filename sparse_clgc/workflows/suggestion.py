@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..fitting.fit import Fit
 from ..fitting.problem import with_nodes
+from ..graph.coordinates import MANY_FEATURES
 from ..graph.embedding import diffusion_embedding, unit_rows
 from ..graph.graph import as_graph, unwrap
 from ..graph.laplacian import automatic_eta, hops_to
@@ -20,7 +21,6 @@ from ..system import Array
 from .coverage import best_cover
 
 _POOL = 4000
-_MANY_FEATURES = 10
 # The field that is covered is this many times more local than the reach of a label.
 _LOCALITY = 20
 _FIRST_LOCALITY = 6
@@ -113,8 +113,7 @@ def _cover(
     with serial_blas:
         rows = np.append(pool, known)
         points = diffusion_embedding(graph, eta, rows, seed)
-        # Among a few features, a direction from the centre says little.
-        if graph.coordinates is not None and graph.coordinates.shape[1] >= _MANY_FEATURES:
+        if graph.coordinates is not None and graph.coordinates.shape[1] >= MANY_FEATURES:
             points = unit_rows(np.hstack([points, unit_rows(graph.coordinates[rows])]))
         candidates, chosen = np.split(points.astype(np.float32), [len(pool)])
         return pool[best_cover(candidates, chosen, doubt[pool[:_POOL]], min(count, len(pool)))]
