@@ -14,6 +14,7 @@ import numpy as np
 from data import SSL_BOOK, book_splits, ssl_book
 from scipy import linalg
 from sklearn.decomposition import PCA
+from sklearn.metrics.pairwise import cosine_distances
 
 from sparse_clgc import CLGC, Graph, build_graph
 from sparse_clgc.benchmark.cases import accuracy
@@ -51,6 +52,9 @@ def features(name: str):
 
 def paper_graph(name: str, k: int) -> Graph:
     X, metric = features(name)
+    if name == "Text":
+        # It has a few equal documents, which the paper treats as any others.
+        X, metric = cosine_distances(X), "precomputed"
     return build_graph(X, n_neighbors=k, metric=metric, affinity="rbf", neighbors="exact")
 
 

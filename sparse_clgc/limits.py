@@ -13,7 +13,7 @@ def fit_bytes(n_rows: int, n_features: int, n_classes: int, k: int) -> float:
     """Roughly what a fit allocates beyond X: the larger of the search and the solve."""
     k = min(k, n_rows)
     search = 4 * n_features + 55 * k
-    solve = 50 * k + 16 * n_classes + 30 * min(16, 2 * n_classes)
+    solve = 50 * k + 4 * min(n_features, 256) + 16 * n_classes + 30 * min(16, 2 * n_classes)
     return n_rows * max(search, solve)
 
 

@@ -72,15 +72,15 @@ class Confidence:
     """
 
     # bench/calibrate.py fits these six.
-    level: float = -0.52
-    slope: float = 1.62
+    level: float = -0.5
+    slope: float = 1.5
     per_class_count: float = 0.78  # times log(classes): among many, a lead is seldom an accident
-    per_low_margin: float = 1.3  # times log(the margin that a tenth of the rows are under)
+    per_low_margin: float = 1.25  # times log(the margin that a tenth of the rows are under)
     known_shares: float = 0.5
     untested: float = -0.4  # if no label could be held out
 
     level_spread: float = 0.5  # between data sets; 0 turns off the adaptation of the level
-    held_out_loss: float = 0.4  # in log-odds: a held-out row lacks a label and the learnt metric
+    held_out_loss: float = 0.3  # in log-odds: a held-out row lacks a label and the learnt metric
     # The part of the rows that is wrong however certain, as when a stray label claims a cluster.
     lapses: tuple[float, ...] = (0.0, 0.07, 0.17, 0.3, 0.45, 0.65)
     lapse_prior: tuple[float, ...] = (0.6, 0.15, 0.08, 0.07, 0.05, 0.05)
