@@ -296,13 +296,15 @@ def folder(tmp_path):
     "labels", [("--label-column", "kind"), ("--labels", "known.csv", "--exclude", "kind")]
 )
 def test_the_command_matches_one_machine(run, client, folder, labels):
-    options = *labels, "--standardize", "--probabilities", "--min-confidence", 0.97
+    options = *labels, "--standardize", "--probabilities", "--min-confidence", 0.88
     assert run("label", "whole.parquet", *options, "-o", "one.parquet")[0] == 0
     where = "--scheduler", client.scheduler.address, "--n-shards", 1
     status, out, err = run("label", "data", *options, *where, "-o", "out", "--json")
     assert status == 0, err
     single = pd.read_parquet("one.parquet")
-    pd.testing.assert_frame_equal(pd.read_parquet("out"), single, atol=1e-3)
+    # Each engine scales the features' coordinates by a sample of its own.
+    pd.testing.assert_frame_equal(pd.read_parquet("out"), single, atol=5e-3)
+    assert sum(single.status == "inferred") > 1000
     assert json.loads(out)["uncertain"] == sum(single.status == "uncertain") > 0
 
 
@@ -333,7 +335,7 @@ def test_the_command_refuses(run, client, folder):
     where = "--label-column", "kind", "--scheduler", client.scheduler.address
     for arguments, message in [
         (("data", *where, "-o", "out"), "part.12.parquet, column 'size', row 0"),
-        (("data", *where, "-o", "out", "--power", 2), "power=2"),
+        (("data", *where, "-o", "out", "--power", 2), "--power 2"),
         (("data", *where, "-o", "out", "--save", "m.npz"), "--save"),
         (("data", *where, "-o", "out.csv"), "a folder of Parquet files"),
         (("data", *where, "-o", "data/out"), "mix the labels with the input"),
