@@ -113,7 +113,7 @@ def _draw_pairs(axes: Any, counts: Array, names: list[str]) -> None:
     totals = counts.sum(axis=1)[given]
     axes.bar_label(bars, [f"of {total}" for total in totals], padding=3)
     axes.invert_yaxis()
-    axes.margins(x=0.15)
+    axes.margins(x=0.3)
     axes.xaxis.get_major_locator().set_params(integer=True)
     axes.set(xlabel="labels (given → predicted)")
 
