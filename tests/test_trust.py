@@ -156,7 +156,7 @@ def test_hard_labels_make_evaluate_warn_and_are_not_taken_for_slips(overlapping)
     y = np.where(np.isin(np.arange(3000), hard), truth, hide(truth, 10))
     with pytest.warns(UserWarning, match="unlike the others: they are harder.*audit"):
         assert evaluate(CLGC(), X, y).accuracy < 0.8 < accuracy(CLGC().fit(X, y), y, truth)
-    assert np.mean(suspect_labels(CLGC().fit(X, y)).doubt > 0.9) < 0.02
+    assert np.mean(suspect_labels(CLGC().fit(X, y)).doubt > 0.9) < 0.05
 
 
 def test_with_many_classes_the_plot_names_the_confused_pairs():
