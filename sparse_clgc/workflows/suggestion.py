@@ -63,7 +63,7 @@ def first_rows(graph: WeightedGraph, known: Array, n: int, seed: int) -> Array:
     hops = hops_to(graph, trial)
     eta = automatic_eta(np.bincount(hops[hops >= 0]), 1, 1)
     eta = 1 + _FIRST_LOCALITY * (eta - 1)
-    return _cover(graph, eta, np.ones(graph.n_rows), is_open, is_open, n, seed)
+    return _cover(graph, eta, np.ones(graph.n_rows), is_open, is_open, n, seed, by_features=True)
 
 
 def next_rows(fit: Fit, n: int, seed: int) -> Array:
@@ -80,7 +80,9 @@ def next_rows(fit: Fit, n: int, seed: int) -> Array:
     wanted = is_open & fit.reached if np.sum(is_open & fit.reached) >= count else is_open
     doubt = 1.001 - fit.confidence
     eta = 1 + _LOCALITY * (fit.report["eta"] - 1)
-    others = _cover(graph, eta, doubt, is_open, wanted, count, seed)
+    # The features help to find the classes. After that, they mislead where the graph decides.
+    by_features = _n_unseen(fit) >= 1 or fit.report.get("feature_weight", 0) > 0.5
+    others = _cover(graph, eta, doubt, is_open, wanted, count, seed, by_features)
     return np.append(islands, others).astype(np.intp)
 
 
@@ -103,6 +105,7 @@ def _cover(
     wanted: Array,
     count: int,
     seed: int,
+    by_features: bool,
 ) -> Array:
     """The `wanted` rows that most raise how well labels cover the doubtful rows of a pool."""
     rng = np.random.default_rng(seed)
@@ -113,19 +116,24 @@ def _cover(
     with serial_blas:
         rows = np.append(pool, known)
         points = diffusion_embedding(graph, eta, rows, seed)
-        if graph.coordinates is not None and graph.coordinates.shape[1] >= MANY_FEATURES:
-            points = unit_rows(np.hstack([points, unit_rows(graph.coordinates[rows])]))
+        coordinates = graph.coordinates if by_features else None
+        if coordinates is not None and coordinates.shape[1] >= MANY_FEATURES:
+            points = unit_rows(np.hstack([points, unit_rows(coordinates[rows])]))
         candidates, chosen = np.split(points.astype(np.float32), [len(pool)])
         return pool[best_cover(candidates, chosen, doubt[pool[:_POOL]], min(count, len(pool)))]
 
 
-def _warn_of_unseen_classes(fit: Fit) -> None:
-    labels = fit.problem.labels
-    counts = np.bincount(labels.codes)
+def _n_unseen(fit: Fit) -> float:
+    """Chao's lower bound (1984), in its unbiased form. Equal counts were chosen: no evidence."""
+    counts = np.bincount(fit.problem.labels.codes)
     once, twice = np.sum(counts == 1), np.sum(counts == 2)
-    # Chao's lower bound (1984), in its unbiased form. Equal counts were chosen, and say nothing.
-    unseen = once * (once - 1) / (2 * (twice + 1)) if np.ptp(counts) else 0
-    if unseen >= 1:
+    return float(once * (once - 1) / (2 * (twice + 1))) if np.ptp(counts) else 0.0
+
+
+def _warn_of_unseen_classes(fit: Fit) -> None:
+    if (unseen := _n_unseen(fit)) >= 1:
+        counts = np.bincount(fit.problem.labels.codes)
+        once = np.sum(counts == 1)
         warn(
             f"Some classes are probably still unseen, at least {unseen:.0f} or so: {once:,} of the "
             f"{len(counts):,} classes have only one label. Expect new ones among these rows."
