@@ -161,8 +161,8 @@ def test_copies_and_outliers():
 def test_iterations_hardly_grow_with_the_shards():
     X, truth = moons(20_000)
     y = hide(truth, 5)
-    few, many = (DaskCLGC(n_shards=n, decision="argmax", tol=1e-4).fit(X, y) for n in (2, 12))
-    assert many.report_["shards"] == 12
+    few, many = (DaskCLGC(n_shards=n, decision="argmax", tol=1e-4).fit(X, y) for n in (2, 16))
+    assert many.report_["shards"] == 16
     assert many.n_iter_ <= 2 * few.n_iter_
     assert many.report_["boundary_rows"] < 0.25 * len(X)
 
