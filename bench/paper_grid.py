@@ -18,11 +18,9 @@ from sklearn.metrics.pairwise import cosine_distances
 
 from sparse_clgc import CLGC, Graph, build_graph
 from sparse_clgc.benchmark.cases import accuracy
-from sparse_clgc.graph.graph import unwrap
-from sparse_clgc.graph.laplacian import PAPER_ETA, make_laplacian
+from sparse_clgc.graph.laplacian import PAPER_ETA
 from sparse_clgc.graph.nystrom import kernel_columns
 from sparse_clgc.labels import read_labels
-from sparse_clgc.linalg.blocks import explicit
 from sparse_clgc.methods.manifold import laprls, lapsvm, regularized_basis, smooth_modes
 from sparse_clgc.methods.propagation import Totals, clgc, lgc, rmgt
 
@@ -58,14 +56,9 @@ def paper_graph(name: str, k: int) -> Graph:
     return build_graph(X, n_neighbors=k, metric=metric, affinity="rbf", neighbors="exact")
 
 
-def dense_laplacian(graph: Graph, kind: str) -> np.ndarray:
-    laplacian = make_laplacian(unwrap(graph), kind, PAPER_ETA)
-    return explicit(laplacian)[laplacian.rank][:, laplacian.rank].toarray()
-
-
 def graph_scores(graph: Graph, splits: list, prior: np.ndarray) -> Iterator:
     """(method, settings, split number, scores) for the five graph methods."""
-    values, vectors = linalg.eigh(dense_laplacian(graph, "normalized"), driver="evd")
+    values, vectors = linalg.eigh(graph.laplacian("normalized").toarray(), driver="evd")
 
     def run(inverse: np.ndarray, cases: list) -> Iterator:
         row_sums = inverse.sum(axis=1)
@@ -81,7 +74,7 @@ def graph_scores(graph: Graph, splits: list, prior: np.ndarray) -> Iterator:
         cases += [("GFHF", {}, lgc, np.inf)] * (power == 1)
         yield from run((vectors / values**power) @ vectors.T, cases)
     yield from run(
-        np.linalg.inv(dense_laplacian(graph, "unnormalized")), [("RMGT", {}, rmgt, np.inf)]
+        np.linalg.inv(graph.laplacian("unnormalized").toarray()), [("RMGT", {}, rmgt, np.inf)]
     )
     # With Σ = μI, Eq. 3 is a function of L's spectrum alone.
     spectra = np.hstack([vectors[labels.rows].T @ labels.shares for labels in splits])
@@ -93,7 +86,7 @@ def graph_scores(graph: Graph, splits: list, prior: np.ndarray) -> Iterator:
 
 def kernel_scores(name: str, graph: Graph, splits: list) -> Iterator:
     K = kernel_columns(*features(name), np.arange(graph.n_rows), graph.n_neighbors)
-    modes, energies = smooth_modes(K, K @ dense_laplacian(graph, "normalized") @ K)
+    modes, energies = smooth_modes(K, K @ graph.laplacian("normalized").toarray() @ K)
     modes = K @ modes
     for gamma_a, gamma_i in GAMMAS:
         Z = regularized_basis(modes, energies, gamma_a, gamma_i)

@@ -11,6 +11,10 @@ from ..runtime.parameters import CHOICES
 METHODS = ("clgc", "lgc", "gfhf", "rmgt", "rmgthor", "laprls", "lapsvm")
 
 
+def flag(parameter: str) -> str:
+    return "--" + parameter.replace("_", "-")
+
+
 def _kind(description: str, convert: Callable[[str], Any], allowed: Any = None) -> Any:
     def parse(text: str) -> Any:
         try:
@@ -269,5 +273,5 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     for name, (kind, summary) in MODEL_OPTIONS.items():
         choices = CHOICES.get(name)
         shown = None if choices else {int: "N", float: "X"}.get(kind, "VALUE")
-        add("--" + name.replace("_", "-"), type=kind, choices=choices, metavar=shown, help=summary)
+        add(flag(name), type=kind, choices=choices, metavar=shown, help=summary)
     add("--verbose", type=int, nargs="?", const=1, metavar="N", help="progress (on a terminal)")

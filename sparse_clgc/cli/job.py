@@ -24,7 +24,7 @@ from ..labels import read_labels
 from ..runtime.errors import InputError
 from ..runtime.messages import announce, require, warn
 from ..system import Array
-from .arguments import MODEL_OPTIONS
+from .arguments import MODEL_OPTIONS, flag
 from .graph_file import graph_for
 
 Rows = TypeVar("Rows", bound=Inputs)
@@ -97,7 +97,7 @@ def settings_from(args: Namespace) -> Settings:
     method = next(method for name, method in METHODS.items() if name.lower() == args.method)
     given = {name: value for name in MODEL_OPTIONS if (value := getattr(args, name)) is not None}
     if foreign := sorted(set(given) - set(method.parameters)):
-        flags = ", ".join("--" + name.replace("_", "-") for name in foreign)
+        flags = ", ".join(map(flag, foreign))
         raise InputError(f"{method.name} does not take {flags}.")
     verbose = int(sys.stderr.isatty() if args.verbose is None else args.verbose)
     return Settings.of(method, **given, unlabeled=marker_value(args.unlabeled), verbose=verbose)

@@ -2,7 +2,7 @@
 
 import re
 
-from .arguments import MODEL_OPTIONS
+from .arguments import MODEL_OPTIONS, flag
 
 _PHRASES = {
     "(reached_ is False, confidence_ is 0)": "(status unreached)",
@@ -42,5 +42,5 @@ def in_command_spelling(message: str) -> str:
 def _as_option(mention: re.Match[str]) -> str:
     if mention["text"]:
         return mention["text"]
-    option = "--" + (mention["name"] or mention["bare"]).replace("_", "-")
+    option = flag(mention["name"] or mention["bare"])
     return f"{option} {mention['value']}" if mention["value"] else option

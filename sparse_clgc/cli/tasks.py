@@ -17,7 +17,7 @@ from ..jobs.relevance import relevance_of
 from ..labels import read_labels
 from ..runtime.errors import InputError
 from ..system import Array
-from .arguments import MODEL_OPTIONS
+from .arguments import MODEL_OPTIONS, flag
 from .job import make_job
 from .output import finish
 
@@ -56,7 +56,7 @@ def check_options(args: Namespace, task: str, more: list[str]) -> None:
     given += ["probabilities"] if args.probabilities and task != "multilabel" else []
     given += ["save"] if task == "positive" and args.save else []
     if given:
-        flags = ", ".join("--" + name.replace("_", "-") for name in given)
+        flags = ", ".join(map(flag, given))
         raise InputError(f"--task {task} does not take {flags}.")
     check_table_format(args.output or "")
 

@@ -13,6 +13,7 @@ from ..labels import read_labels
 from ..plot import plot_confusion
 from ..runtime.files import replacing
 from ..workflows import evaluation, tuning
+from .arguments import flag
 from .job import make_job
 from .label import fitted_result, keep
 from .output import finish, result_summary, write_plot, write_result
@@ -65,4 +66,4 @@ def tune(args: Namespace) -> None:
 
 
 def _as_options(settings: dict[str, Any]) -> str:
-    return " ".join(f"--{name.replace('_', '-')} {value:.10g}" for name, value in settings.items())
+    return " ".join(f"{flag(name)} {value:.10g}" for name, value in settings.items())

@@ -38,7 +38,7 @@ class Certainty:
     def __call__(self, margins: Array, strength: Array | float) -> Array:
         relative = strength / self.usual_strength
         penalty = self.graph_weight * self.weakness * np.log(np.clip(relative, self.weakest, 1))
-        return np.where(relative < self.cut_off, _GRID[0], np.log(margins + 1e-3) + penalty)
+        return np.where(relative < self.cut_off, _GRID[0], plain_certainty(margins) + penalty)
 
 
 @dataclass(frozen=True)
@@ -114,6 +114,11 @@ class Confidence:
         least_error = 1 / max(tests.weights.sum(), 7)
         error = ((1 - curve) ** 8 + least_error**8) ** (1 / 8)
         return Calibration(_GRID, np.maximum(1 - error, guess(n_classes)))
+
+
+def plain_certainty(margins: Array) -> Array:
+    """That of rows which have the usual influence."""
+    return np.log(margins + 1e-3)
 
 
 def guess(n_classes: int) -> float:

@@ -12,7 +12,7 @@ from ..methods.propagation import Scores
 from ..system import Array
 from .balance import Background, LabelCap, ShareMatching
 from .conclusion import Conclusion
-from .confidence import Calibration, Certainty, Confidence, Tests, on_scale_of
+from .confidence import Calibration, Certainty, Confidence, Tests, on_scale_of, plain_certainty
 from .feature_model import FeatureModel
 from .features import FeatureBlend, Joined
 from .gate import Setting
@@ -119,7 +119,9 @@ class Decision:
         if voter.features:
             alone = np.median(margins(voter.features(voted.coordinates)))
             usual = np.median(certainty.margins(voted))
-            of_features = calibration.shifted(float(np.log((alone + 1e-3) / (usual + 1e-3))))
+            of_features = calibration.shifted(
+                float(plain_certainty(alone) - plain_certainty(usual))
+            )
         return report, Learnt(novelty, voter.features, of_features)
 
     @property

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.neighbors import Neighbors, select_nearest
+from ..graph.neighbors import Neighbors, renumbered, select_nearest
 from ..graph.search import search_points
 from ..graph.search.approximate import recall_of, warn_if_low
 from ..graph.search.protocol import Search
@@ -68,7 +68,7 @@ def _search(
     # One search runs at a time in a process, so it takes all the worker's threads.
     with kernel_threads(threads):
         found = search_points(space, points, k, search, seed)
-    indices = np.append(positions, -1).astype(np.int32)[found.indices]
+    indices = renumbered(found.indices, positions)
     cuts = bounds_of(len(some) for some, _ in parts)
     own, *theirs = (
         (positions[a:b], indices[a:b], found.distances[a:b]) for a, b in zip(cuts, cuts[1:])

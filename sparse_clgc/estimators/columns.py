@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,25 +20,16 @@ from ..runtime.archive import PathLike, write_archive
 from ..runtime.threads import using_threads
 from ..system import Array
 from .conventions import is_fitted_graph, new_rows, savable, set_inputs, tagged
+from .parameters import CommonParameters
 
 Model = TypeVar("Model", bound="ColumnEstimator")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ColumnEstimator(BaseEstimator):
+class ColumnEstimator(CommonParameters):
     _kind: ClassVar[str]
 
-    n_neighbors: int = Settings.n_neighbors
-    metric: str = Settings.metric
-    affinity: str = Settings.affinity
-    neighbors: str = Settings.neighbors
     feature_weight: float | str = Settings.feature_weight
-    solver: str = Settings.solver
-    tol: float = Settings.tol
-    max_iter: int = Settings.max_iter
-    n_jobs: int | None = Settings.n_jobs
-    random_state: Any = Settings.random_state
-    verbose: int = Settings.verbose
 
     def fit(self, X: Any, y: Any, *, graph: Graph | None = None) -> Self:
         """Fill in y for every row. X and `graph` are as in `CLGC.fit`."""

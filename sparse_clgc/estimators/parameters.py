@@ -10,25 +10,31 @@ from ..runtime.parameters import check_parameters
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Parameters(BaseEstimator):
-    """Those that every method takes."""
-
-    _method: ClassVar[Method]
+class CommonParameters(BaseEstimator):
+    """Those of the graph and the solver, which every estimator takes."""
 
     n_neighbors: int = Settings.n_neighbors
     metric: str = Settings.metric
     affinity: str = Settings.affinity
     neighbors: str = Settings.neighbors
-    eta: float | str = Settings.eta
-    class_prior: Any = Settings.class_prior
-    decision: str = Settings.decision
     solver: str = Settings.solver
     tol: float = Settings.tol
     max_iter: int = Settings.max_iter
-    unlabeled: Any = Settings.unlabeled
     n_jobs: int | None = Settings.n_jobs
     random_state: Any = Settings.random_state
     verbose: int = Settings.verbose
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Parameters(CommonParameters):
+    """Those that every method for classes takes."""
+
+    _method: ClassVar[Method]
+
+    eta: float | str = Settings.eta
+    class_prior: Any = Settings.class_prior
+    decision: str = Settings.decision
+    unlabeled: Any = Settings.unlabeled
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

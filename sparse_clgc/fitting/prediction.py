@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..decision.confidence import log_margins, set_confidence
+from ..decision.confidence import log_margins, plain_certainty, set_confidence
 from ..decision.votes import as_probabilities, blend
 from ..graph.neighbors import Neighbors, empty_lists, listed_neighbors
 from ..graph.weights import as_matrix, check_weights, edge_weights, radii
@@ -118,7 +118,7 @@ def _of_features_alone(fit: Fit, X: Matrix) -> Array:
             'the weights from each new row to the fitted rows. Or fit with feature_weight="auto".'
         )
     probabilities = as_probabilities(learnt.features(coordinates_of(fit.problem, X)))
-    set_confidence(probabilities, learnt.calibration(np.log(log_margins(probabilities) + 1e-3)))
+    set_confidence(probabilities, learnt.calibration(plain_certainty(log_margins(probabilities))))
     return probabilities
 
 

@@ -102,7 +102,7 @@ class Index:
         """With the rows X after the old ones. `search` is the user's `neighbors`."""
         features = _stacked(self.features, X)
         options = self.graph.options
-        n_old, k = self.lists.indices.shape
+        k = self.lists.indices.shape[1]
         outgrown = self.search is EXACT and choose_search(self.space, features, search) is not EXACT
         if outgrown or k < options.n_neighbors:
             options = replace(options, neighbors=search if outgrown else options.neighbors)

@@ -48,7 +48,7 @@ class NumberReader:
         mark = self.mark or "."
         try:
             if "_" in joined or (mark == "," and "." in joined):
-                raise InputError("Python would misread these")
+                raise ValueError("Python would misread these")
             plain = joined.replace(",", ".").split("\0") if mark == "," else cells
             values = np.fromiter(map(float, plain), np.float64, len(cells))
         except ValueError:

@@ -45,8 +45,7 @@ class Theta(LinearOperator):
     def dot(self, x: Any) -> Any:
         if isinstance(x, LinearOperator) or np.isscalar(x):
             return super().dot(x)
-        block = checked_values(x, self.shape[0], "The right-hand side")
-        return self._matmat(block).reshape(np.shape(x))
+        return self._matmat(x).reshape(np.shape(x))
 
     def _matmat(self, X: Any) -> Array:
         block = checked_values(X, self.shape[0], "The right-hand side")
