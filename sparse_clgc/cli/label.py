@@ -9,9 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from ..fitting import prediction
+from ..fitting.columns import Columns
 from ..fitting.diagnostics import check_new_rows
 from ..fitting.fit import Fit
-from ..fitting.problem import Columns, Inputs
+from ..fitting.problem import Inputs
 from ..graph.features import check_matrix
 from ..io.dataset import some
 from ..io.label_cells import as_labels

@@ -13,8 +13,9 @@ from ..graph.index import Index
 from ..graph.weighted import WeightedGraph
 from ..labels import Labels
 from ..runtime.errors import InputError
+from .columns import Columns
 from .fit import Fit
-from .problem import Columns, Inputs, Problem
+from .problem import Inputs, Problem
 
 _COLUMN_KEYS = ("n_features_in_", "feature_names_in_", "_scaling")
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..graph.build import graph_of
-from ..graph.features import check_matrix, is_plain, standardized
+from ..graph.features import check_matrix
 from ..graph.foreign import in_row_order, is_networkx, refuse_anndata
 from ..graph.graph import Graph, as_graph, nodes_of, unwrap
 from ..graph.index import Index
@@ -17,32 +17,8 @@ from ..limits import check_size
 from ..runtime.errors import InputError
 from ..solvers.dense import check_dense_size
 from ..system import Array, Matrix
+from .columns import Columns
 from .settings import Settings
-
-
-@dataclass(frozen=True)
-class Columns:
-    """What new rows must have in common with the fitted X."""
-
-    count: int | None = None
-    names: Array | None = None
-    scaling: tuple[Array, Array] | None = None  # the means and deviations that X has had
-
-    @classmethod
-    def of(cls, X: Any) -> "Columns":
-        if is_plain(X):
-            return cls(X.shape[1])
-        from sklearn.base import BaseEstimator
-        from sklearn.utils.validation import validate_data
-
-        probe = BaseEstimator()
-        validate_data(probe, X, skip_check_array=True)
-        return cls(
-            getattr(probe, "n_features_in_", None), getattr(probe, "feature_names_in_", None)
-        )
-
-    def scaled(self, X: Matrix) -> Matrix:
-        return X if self.scaling is None else standardized(X, *self.scaling)
 
 
 @dataclass(frozen=True)
