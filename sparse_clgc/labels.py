@@ -1,6 +1,5 @@
 """The user's labels, their weights and the class prior."""
 
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +12,7 @@ from scipy import sparse
 from .runtime.errors import InputError, as_input_error
 from .runtime.messages import warn
 from .system import Array
+from .unknown import is_unknown, warn_of_slips
 
 
 @dataclass(frozen=True)
@@ -178,6 +178,7 @@ def check_enough(labels: Labels, unlabeled: Any) -> None:
             if len(present)
             else "Every label has a sample_weight of zero."
         )
+    warn_of_slips(labels.classes, labels.counts, unlabeled)
 
 
 def _as_array(y: Any) -> Array:
@@ -202,7 +203,7 @@ def _encode(values: Array, unlabeled: Any) -> tuple[Array, Array]:
         classes, codes[known] = np.unique(values[known], return_inverse=True)
     else:
         items = values.tolist()
-        found = [item for item in dict.fromkeys(items) if not _is_unknown(item, unlabeled)]
+        found = [item for item in dict.fromkeys(items) if not is_unknown(item, unlabeled)]
         found.sort(key=lambda item: (type(item).__name__ * (not isinstance(item, Real)), item))
         position = {item: code for code, item in enumerate(found)}
         codes = np.fromiter((position.get(item, -1) for item in items), int, len(items))
@@ -215,17 +216,6 @@ def _encode(values: Array, unlabeled: Any) -> tuple[Array, Array]:
             "and not a class. Use whole numbers or text, or GraphRegressor."
         )
     return classes, codes
-
-
-def _is_unknown(item: Any, unlabeled: Any) -> bool:
-    pandas = sys.modules.get("pandas")
-    if item is None or (pandas and item is pandas.NA) or item != item:
-        return True
-    if isinstance(item, str | bytes):
-        # NumPy turns the marker into text when it shares an array with text.
-        text = item.decode(errors="replace") if isinstance(item, bytes) else item
-        return not text.strip() or (unlabeled is not None and text == str(unlabeled))
-    return bool(item == unlabeled)
 
 
 def _soft_labels(values: Any, columns: Any) -> Labels:

@@ -75,7 +75,7 @@ SPELLINGS = {
 
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_spellings_of_a_csv_file(run, name, monkeypatch):
-    monkeypatch.setattr(text, "CHUNK_CELLS", 120)  # so that the fast path has its turn
+    monkeypatch.setattr(text, "BLOCK", 900)
     content = SPELLINGS[name]
     Path("data.txt").write_bytes(content if isinstance(content, bytes) else content.encode())
     assert np.array_equal(read_dataset("data.txt", Request("kind", "sku")).X, X)
@@ -247,7 +247,7 @@ def with_cell(line, column, value):
     ids=lambda value: value[-24:] if isinstance(value, str) else "bytes",
 )
 def test_a_bad_file_exits_2_with_its_cause(run, content, cause, monkeypatch):
-    monkeypatch.setattr(text, "CHUNK_CELLS", 120)
+    monkeypatch.setattr(text, "BLOCK", 900)
     Path("data.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
     status, out, err = run("label", "data.csv", *OPTIONS)
     assert (status, out) == (2, "")

@@ -1,6 +1,7 @@
 """The `sparse-clgc` command. Nothing heavy is imported until the arguments are parsed."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -12,6 +13,7 @@ from contextlib import contextmanager
 from importlib import import_module
 
 from ..runtime.errors import InputError
+from ..runtime.files import together
 from ..runtime.messages import announce
 from .arguments import make_parser
 from .spelling import in_command_spelling
@@ -25,13 +27,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     args.started = time.perf_counter()
     if getattr(args, "output", None) == "-":
         args.output = None
-    if getattr(args, "unlabeled", "") is None:
-        args.unlabeled = "" if getattr(args, "task", None) == "regression" else "-1"
+    if getattr(args, "task", None) == "regression" and args.unlabeled is None:
+        args.unlabeled = ""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     module, _, function = args.run.partition(":")
     try:
         with _plain_warnings(), _terminate_as_interrupt(), _as_program(argv is None):
-            getattr(import_module(f".{module}", __name__), function)(args)
-            sys.stdout.flush()
+            with together():
+                getattr(import_module(f".{module}", __name__), function)(args)
+            if sys.stdout:
+                sys.stdout.flush()
     except (InputError, ImportError) as error:
         return _fail(str(error), 2)
     except BrokenPipeError:  # as in `| head`
@@ -78,12 +84,15 @@ def _plain_warnings() -> Iterator[None]:
 
 @contextmanager
 def _terminate_as_interrupt() -> Iterator[None]:
-    """A scheduler's SIGTERM should clean up as Ctrl-C does."""
+    """A scheduler's SIGTERM, or a hang-up, should clean up as Ctrl-C does."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]  # nohup
+    previous = {number: signal.signal(number, signal.default_int_handler) for number in heeded}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)

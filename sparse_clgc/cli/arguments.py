@@ -157,10 +157,17 @@ def make_parser() -> argparse.ArgumentParser:
 def _add_input(parser: argparse.ArgumentParser, with_labels: bool) -> None:
     parser.add_argument(
         "input",
-        help="CSV, TSV, xlsx, Parquet, .npy, .npz, .mtx, svmlight or .h5ad; - is standard input",
+        help="CSV, TSV, xlsx, Parquet (or a folder of it), JSON Lines, .npy, .npz, .mtx, svmlight "
+        "or .h5ad; - is standard input",
     )
     add = parser.add_argument_group("input").add_argument
     add("--id-column", metavar="NAME", help="(default: a column called id, else the row number)")
+    add("--count-from", type=int, choices=(0, 1), help="ids are row numbers, from 0 or from 1")
+    add(
+        "--features",
+        metavar="FILE",
+        help="embeddings for the input's rows, in place of its columns",
+    )
     if with_labels:
         add("--label-column", metavar="NAME", help="in the input, or in the --labels file")
         add(
@@ -169,6 +176,11 @@ def _add_input(parser: argparse.ArgumentParser, with_labels: bool) -> None:
             default=[],
             metavar="FILE",
             help="ids and labels, or one label a row as text or .npy; repeat it for several files",
+        )
+        add(
+            "--labels-header",
+            action=argparse.BooleanOptionalAction,
+            help="whether the first row of --labels is names",
         )
         add(
             "--unlabeled",
@@ -189,7 +201,24 @@ def _add_input(parser: argparse.ArgumentParser, with_labels: bool) -> None:
             action="store_true",
             help="give each feature mean 0 and variance 1",
         )
-        add("--use-rep", metavar="KEY", help=".h5ad: X, or a key of obsm or obsp")
+        add(
+            "--prepare",
+            action="store_true",
+            help="encode categories, fill blanks, standardise, and leave out identifiers",
+        )
+        add(
+            "--text-column",
+            type=_names,
+            action="extend",
+            metavar="NAME",
+            help="label by the words of this column, as TF-IDF",
+        )
+        add(
+            "--text-model",
+            metavar="NAME_OR_FOLDER",
+            help="embed --text-column with this sentence-transformers model",
+        )
+        add("--use-rep", metavar="KEY", help=".h5ad: X, or a key of obsm or obsp; .npz: an array")
     add(
         "--exclude",
         type=_names,

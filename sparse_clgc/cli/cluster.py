@@ -3,12 +3,13 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from ..decision.table import totals
 from ..distributed.cluster import Cluster, local_client
 from ..distributed.estimator import DaskCLGC, answers_of, check_supported
+from ..distributed.folders import check_output_folder, replacing_folder
 from ..distributed.parts import read_parts
-from ..io.folders import check_output_folder, replacing_folder
 from ..io.writing import check_outputs
 from ..runtime.errors import InputError
 from ..runtime.messages import announce, require
@@ -16,12 +17,14 @@ from .job import (
     NO_LABELS,
     delivery_of,
     describe_features,
+    marker_of,
     request_of,
     settings_from,
     warn_of_scales,
     with_prior,
 )
 from .output import finish, summary_of
+from .spelling import in_command_spelling
 
 
 def label_on_cluster(args: Namespace) -> None:
@@ -31,12 +34,12 @@ def label_on_cluster(args: Namespace) -> None:
     with _connected(args):
         parts = read_parts(Cluster(), args.input, request_of(args), args.labels)
         for note in parts.notes:
-            announce(note)
+            announce(in_command_spelling(note))
         names = parts.feature_names
         describe_features((parts.bounds[-1], len(names)), names)
         if not args.standardize:
             warn_of_scales(parts.spread, names)
-        y, classes = parts.labels(args.unlabeled)
+        y, classes = parts.labels(marker_of(args))
         model = DaskCLGC(
             **with_prior(settings, classes).parameters, n_shards=args.n_shards or "auto"
         )
@@ -54,11 +57,23 @@ def _check_arguments(args: Namespace) -> None:
         "--graph": args.graph,
         "--audit": args.audit or args.target_accuracy or args.risk,
         "--edges": args.edges,
+        "--prepare": args.prepare,
+        "--text-column": args.text_column or args.text_model,
+        "--features": args.features,
+        "--count-from 1": args.count_from,
         f"--method {args.method}": args.method != "clgc",
         "--affinity precomputed": args.affinity == "precomputed",
     }
     if flags := [flag for flag, given in refused.items() if given]:
         raise InputError(f"{', '.join(flags)}: not supported with --workers or --scheduler.")
+    if (
+        Path(args.input).suffix.lower() not in (".parquet", ".parq", ".pq", "")
+        and Path(args.input).is_file()
+    ):
+        raise InputError(
+            f"{args.input} has no .parquet files. On a cluster, the input is a folder of them: "
+            "convert it, or leave out --workers and --scheduler."
+        )
     if not args.output:
         raise InputError(
             "On a cluster, the labels go to a folder of Parquet files: pass -o FOLDER."

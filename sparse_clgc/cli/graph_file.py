@@ -14,6 +14,7 @@ from ..graph.graph import Graph, unwrap
 from ..graph.weighted import WeightedGraph
 from ..runtime.archive import damaged, read_archive, write_archive
 from ..runtime.errors import InputError
+from ..runtime.files import together
 from ..runtime.messages import announce
 from ..runtime.threads import row_slices
 from ..system import Matrix
@@ -43,7 +44,8 @@ def graph_for(settings: Settings, X: Any, path: str | None) -> Graph:
         changed = "data has" if before["data"] != source["data"] else "graph's options have"
         announce(f"the {changed} changed since {path} was written, so the graph is built again")
     graph = _built(settings, X)
-    write_archive(path, {"kind": "Graph", "graph": unwrap(graph).content(), "source": source})
+    with together():  # by itself, so that it is kept if the fit then fails
+        write_archive(path, {"kind": "Graph", "graph": unwrap(graph).content(), "source": source})
     return graph
 
 

@@ -12,20 +12,22 @@ from scipy import sparse
 
 from ..fitting.fit import Fit
 from ..fitting.problem import Inputs, checked_labels, pose
+from ..fitting.results import Delivery
 from ..fitting.settings import METHODS, Settings
 from ..graph.features import check_matrix, column_scaling, standardized
 from ..graph.graph import Graph
-from ..io.dataset import Dataset, Request, some
+from ..io.dataset import Dataset, Request
 from ..io.label_cells import as_labels, marker_value
 from ..io.reading import read_dataset
-from ..io.results import Delivery
 from ..io.writing import check_outputs, check_table_format
 from ..labels import read_labels
 from ..runtime.errors import InputError
-from ..runtime.messages import announce, require, warn
+from ..runtime.messages import announce, require, some, warn
 from ..system import Array
 from .arguments import MODEL_OPTIONS, flag
 from .graph_file import graph_for
+from .preparing import check_sources, prepare
+from .spelling import in_command_spelling
 
 Rows = TypeVar("Rows", bound=Inputs)
 
@@ -44,6 +46,7 @@ class Job:
     y: Any
     scaling: tuple[Array, Array] | None
     graph_file: str | None
+    preparation: Any = None
 
     @property
     def X(self) -> Any:
@@ -61,7 +64,7 @@ class Job:
 
     def described(self, inputs: Rows) -> Rows:
         """With what `predict` needs to treat a new file alike."""
-        columns = replace(inputs.columns, scaling=self.scaling)
+        columns = replace(inputs.columns, scaling=self.scaling, preparation=self.preparation)
         if inputs.index and self.data.feature_names:
             columns = replace(columns, names=np.array(self.data.feature_names, object))
         return replace(inputs, columns=columns)
@@ -69,6 +72,10 @@ class Job:
 
 def request_of(args: Namespace) -> Request:
     return Request(**{f.name: getattr(args, f.name) for f in fields(Request) if f.name in args})
+
+
+def marker_of(args: Namespace) -> str:
+    return request_of(args).marker
 
 
 def delivery_of(args: Namespace) -> Delivery:
@@ -80,6 +87,8 @@ def check_destinations(args: Namespace, *inputs: str | None) -> None:
     check_outputs(
         [name for name in outputs if name and name != "-"], [name for name in inputs if name]
     )
+    if sys.stdout is None and (args.json == "-" or not getattr(args, "output", None)):
+        raise InputError("Standard output is closed. Pass -o FILE, and a FILE for --json.")
     if getattr(args, "plot", None):
         canvas = require("matplotlib.backend_bases", "plot").FigureCanvasBase
         if Path(args.plot).suffix[1:].lower() not in canvas.get_supported_filetypes():
@@ -100,14 +109,15 @@ def settings_from(args: Namespace) -> Settings:
         flags = ", ".join(map(flag, foreign))
         raise InputError(f"{method.name} does not take {flags}.")
     verbose = int(sys.stderr.isatty() if args.verbose is None else args.verbose)
-    return Settings.of(method, **given, unlabeled=marker_value(args.unlabeled), verbose=verbose)
+    return Settings.of(method, **given, unlabeled=marker_value(marker_of(args)), verbose=verbose)
 
 
 def make_job(
     args: Namespace, needs_labels: bool = True, read_cells: Callable[[Any, str], Any] = as_labels
 ) -> Job:
-    check_destinations(args, args.input, *args.labels, getattr(args, "audit", None))
+    check_destinations(args, args.input, args.features, *args.labels, getattr(args, "audit", None))
     settings = settings_from(args)
+    check_sources(args)
     # A sheet that is written now must have the ids by which it is joined later.
     need_ids = bool(getattr(args, "show", None) or getattr(args, "audit", None))
     need_ids |= args.run == "sheets:audit" or not (args.label_column or needs_labels)
@@ -115,8 +125,15 @@ def make_job(
     describe(data)
     if data.labels is None and needs_labels:
         raise InputError(NO_LABELS)
-    y = read_cells([""] * data.X.shape[0] if data.labels is None else data.labels, args.unlabeled)
+    y = read_cells([""] * data.X.shape[0] if data.labels is None else data.labels, marker_of(args))
     settings = with_prior(settings, y)
+    preparation = None
+    if args.prepare or args.text_column:
+        if needs_labels and read_cells is as_labels and getattr(args, "task", "") != "positive":
+            checked_labels(settings, y)  # before an embedding, which may take long
+        preparation = prepare(args, data, bool(settings.verbose))
+        settings = replace(settings, metric=args.metric or preparation.metric or settings.metric)
+        describe_features(data.X.shape, None)
     if data.is_graph:
         settings = replace(settings, affinity="precomputed")
     precomputed = settings.graph.precomputed
@@ -127,17 +144,17 @@ def make_job(
         data.X = check_matrix(data.X)
         scaling = column_scaling(data.X)
         data.X = standardized(data.X, *scaling)
-    elif not precomputed and not sparse.issparse(data.X):
+    elif not precomputed and not preparation and not sparse.issparse(data.X):
         with np.errstate(all="ignore"):
             spread = np.std(data.X[:: max(1, len(data.X) // 2000)], axis=0, dtype=np.float64)
         warn_of_scales(spread, data.feature_names)
-    return Job(settings, data, y, scaling, getattr(args, "graph", None))
+    return Job(settings, data, y, scaling, getattr(args, "graph", None), preparation)
 
 
 def describe(data: Dataset) -> None:
     for note in data.notes:
-        announce(note)
-    if not data.is_graph:
+        announce(in_command_spelling(note))
+    if not data.is_graph and not data.raw:
         describe_features(data.X.shape, data.feature_names)
     if data.ids and (repeats := len(data.ids) - len(set(data.ids))):
         warn(f"{repeats:,} ids repeat an earlier one. The output keeps the input's row order.")

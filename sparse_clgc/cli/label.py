@@ -1,34 +1,32 @@
 """The commands that write a label for every row."""
 
+import sys
 from argparse import Namespace
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..fitting import prediction
 from ..fitting.columns import Columns
 from ..fitting.diagnostics import check_new_rows
 from ..fitting.fit import Fit
 from ..fitting.problem import Inputs
+from ..fitting.results import INFERRED, Result
 from ..graph.features import check_matrix
-from ..io.dataset import some
+from ..io.dataset import loosely
 from ..io.label_cells import as_labels
-from ..io.label_files import read_label_file
-from ..io.parquet import whole_columns
-from ..io.reading import read_dataset
-from ..io.results import INFERRED, Result
-from ..io.sources import open_source
+from ..io.reading import read_dataset, read_labels_for
 from ..labels import Labels, read_labels
 from ..runtime.errors import InputError
-from ..runtime.messages import announce
+from ..runtime.messages import announce, some
 from ..runtime.threads import using_threads
 from ..system import Matrix
 from ..workflows.audit import certify
 from .job import Job, check_destinations, delivery_of, describe, make_job, request_of
 from .output import finish, write_plot, write_result
+from .preparing import raw_columns
+from .spelling import in_command_spelling
 
 
 def label(args: Namespace) -> None:
@@ -40,9 +38,8 @@ def label(args: Namespace) -> None:
         from .cluster import label_on_cluster
 
         return label_on_cluster(args)
-    if args.n_shards or Path(args.input).is_dir():
-        cause = "--n-shards" if args.n_shards else f"{args.input} is a folder, which"
-        raise InputError(f"{cause} needs a cluster: pass --workers N or --scheduler ADDRESS.")
+    if args.n_shards:
+        raise InputError("--n-shards needs a cluster: pass --workers N or --scheduler ADDRESS.")
     if not args.audit and (args.target_accuracy or args.risk):
         raise InputError(
             "A promise needs checks: fill in the sheet of `sparse-clgc audit`, and pass --audit."
@@ -54,8 +51,8 @@ def label(args: Namespace) -> None:
     report = {"report": fit.report}
     if checks is not None:
         result, report["audit"] = _audited(args, fit, result, checks)
-    summary = write_result(args, result)
     keep(args, job, fit)
+    summary = write_result(args, result)
     finish(args, summary | {"undecided": fit.report["undecided"]}, **report)
 
 
@@ -63,12 +60,12 @@ def _read_checks(args: Namespace, job: Job) -> Labels:
     """A check names the class that is spelt alike, be that a number or text."""
     notes: list[str] = []
     request = replace(request_of(args), label_column=None)
-    cells = read_label_file(args.audit, replace(job.data, notes=notes), request)
+    cells = read_labels_for(replace(job.data, notes=notes), args.audit, request)
     for note in notes:
-        announce(note)
+        announce(in_command_spelling(note))
     classes = read_labels(job.y, job.settings.unlabeled).classes
     spelt = {str(name): name for name in classes.tolist()}
-    checks = as_labels(cells, args.unlabeled).tolist()
+    checks = as_labels(cells, request.marker).tolist()
     return read_labels([spelt.get(str(name), name) for name in checks], job.settings.unlabeled)
 
 
@@ -94,7 +91,7 @@ def fitted_result(args: Namespace, job: Job, fit: Fit) -> Result:
 
 
 def keep(args: Namespace, job: Job, fit: Fit) -> None:
-    """--save and --plot."""
+    """--save and --plot. They come first, since the reader of standard output may leave."""
     if args.save or args.plot:
         from ..estimators.methods import estimator_of
         from ..plot import plot_labels
@@ -112,7 +109,7 @@ def predict(args: Namespace) -> None:
     from ..estimators.saving import load
     from .tasks import check_options, write_values
 
-    check_destinations(args, args.input, args.model)
+    check_destinations(args, args.input, args.features, args.model)
     model = load(args.model)
     if isinstance(model, ColumnEstimator):
         columns = column_fit_of(model)
@@ -134,7 +131,7 @@ def predict(args: Namespace) -> None:
     finish(args, write_result(args, result))
 
 
-def _new_rows(args: Namespace, inputs: Inputs | None) -> tuple[Matrix, list[str] | None]:
+def _new_rows(args: Namespace, inputs: Inputs | None) -> tuple[Matrix, list[Any] | None]:
     if inputs is None or inputs.index is None:
         raise InputError(
             f"{args.model} holds a graph and no features, so it cannot place new rows. Save a "
@@ -144,23 +141,29 @@ def _new_rows(args: Namespace, inputs: Inputs | None) -> tuple[Matrix, list[str]
     return check_matrix(X, min_rows=1), ids
 
 
-def _matching_features(args: Namespace, columns: Columns) -> tuple[Any, list[str] | None]:
-    request = request_of(args)
-    names = [] if columns.names is None else list(columns.names)
-    kind = "text"
-    if args.input != "-" and Path(args.input).is_file():
-        with open_source(args.input) as source:
-            kind = source.kind
-    wholes = whole_columns(names)
-    if kind == "h5ad" and len(wholes) == 1 < len(names):
-        request = replace(request, use_rep=wholes[0])
-    elif names and kind in ("text", "xlsx", "parquet", "h5ad"):
-        request = replace(request, columns=wholes if kind == "parquet" else names, use_rep="X")
+def _matching_features(args: Namespace, columns: Columns) -> tuple[Any, list[Any] | None]:
+    request, preparation = request_of(args), columns.preparation
+    if preparation and args.features:
+        raise InputError(f"{args.model} makes its own features from raw rows. Drop --features.")
+    if preparation:
+        names, texts = preparation.names, preparation.text_names
+        request = replace(request, fitted=names, text_column=texts, prepare=True)
+    elif columns.names is not None and not args.features:
+        request = replace(request, fitted=list(columns.names))
     data = read_dataset(args.input, request)
     describe(data)
     X, width = data.X, columns.count
-    if kind == "svmlight" and X.shape[1] < width:  # its last columns happen to be empty
-        X = sparse.csr_array((X.data, X.indices, X.indptr), (X.shape[0], width))
+    if preparation:
+        raw = {loosely(name): cells for name, cells in raw_columns(data).items()}
+        found = {name: data.raw.get(name, raw.get(loosely(name))) for name in names}
+        found = {name: cells for name, cells in found.items() if cells is not None}
+        X = preparation.apply(found, sys.stderr.isatty())
+    if data.kind == "svmlight":  # its width is only that of the last feature that it uses
+        if unseen := X[:, width:].nnz:
+            announce(
+                f"{unseen:,} values are of features that the model has not seen, and are left out"
+            )
+        X.resize(X.shape[0], width)
     if X.shape[1] != width:
         raise InputError(
             f"{args.input} has {X.shape[1]:,} features, but the model is expecting {width:,}."

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ..fitting.results import STATUSES, Result
 from ..io.h5ad import write_h5ad
-from ..io.results import STATUSES, Result
 from ..io.writing import write_table
 from ..runtime.files import replacing
 from ..runtime.messages import announce

@@ -5,9 +5,9 @@ from argparse import Namespace
 import numpy as np
 
 from ..fitting.fit import Fit
+from ..fitting.results import row_ids
 from ..graph.graph import unwrap
 from ..io.dataset import loosely
-from ..io.results import row_ids
 from ..io.writing import check_table_format, write_table
 from ..labels import read_labels
 from ..runtime.messages import announce
@@ -105,8 +105,8 @@ def _blank(rows: Array) -> Array:
 
 
 def _list_rows(args: Namespace, job: Job, fit: Fit, title: str, columns: Columns) -> None:
-    records = _write(args, columns)
     keep(args, job, fit)
+    records = _write(args, columns)
     summary = result_summary(fitted_result(args, job, fit))
     finish(args, summary | {"undecided": fit.report["undecided"]}, **{title: records})
 

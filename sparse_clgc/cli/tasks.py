@@ -9,8 +9,8 @@ import numpy as np
 
 from ..estimators.columns import GraphRegressor, MultiLabelCLGC, column_fit_of, with_column_fit
 from ..fitting.problem import inputs_of
+from ..fitting.results import row_ids
 from ..io.label_cells import label_sets, real_values
-from ..io.results import row_ids
 from ..io.writing import check_table_format, write_table
 from ..jobs.columns import ColumnFit
 from ..jobs.relevance import relevance_of
@@ -42,10 +42,10 @@ def label_task(args: Namespace) -> None:
     model.set_params(**{name: getattr(job.settings, name) for name in model.get_params()})
     fit = column_fit_of(model.fit(job.X, job.y, graph=job.graph()))
     is_given = _is_given(job.y)
-    summary = write_values(args, job.data.ids, fit, fit.values, fit.reached, is_given)
     if args.save:
         described = replace(fit, inputs=job.described(fit.inputs))
         with_column_fit(model.set_params(verbose=0), described).save(args.save)
+    summary = write_values(args, job.data.ids, fit, fit.values, fit.reached, is_given)
     finish(args, summary, report=fit.report)
 
 
@@ -63,7 +63,7 @@ def check_options(args: Namespace, task: str, more: list[str]) -> None:
 
 def write_values(
     args: Namespace,
-    ids: list[str] | None,
+    ids: list[Any] | None,
     fit: ColumnFit,
     values: Array,
     reached: Array,
@@ -105,7 +105,7 @@ def _is_given(y: Any) -> Array:
 
 def _write(
     args: Namespace,
-    ids: list[str] | None,
+    ids: list[Any] | None,
     answers: dict[str, Array],
     is_given: Array,
     reached: Array,

@@ -24,12 +24,12 @@ def evaluate(args: Namespace) -> None:
     found = evaluation.evaluation_of(
         job.settings, job.X, job.y, job.graph(), job.data.groups, args.folds
     )
+    write_plot(args, lambda: plot_confusion(found))
     if args.output:
         with replacing(args.output) as draft:
             draft.write_text(f"{found}\n", encoding="utf-8")
     elif args.json != "-":
         print(found, flush=True)
-    write_plot(args, lambda: plot_confusion(found))
     labels = read_labels(job.y, job.settings.unlabeled)
     counts = dict(
         zip(
@@ -51,6 +51,8 @@ def tune(args: Namespace) -> None:
         n_splits=args.folds or 5,
     )
     found = model.report_["tuning"]
+    job, fit = replace(job, settings=settings_of(model)), fit_of(model)
+    keep(args, job, fit)
     if args.json != "-":
         for trial in found["trials"]:
             print(f"{trial['accuracy']:6.1%}  {_as_options(trial['settings']) or '(as given)'}")
@@ -58,10 +60,8 @@ def tune(args: Namespace) -> None:
             f"chosen: {_as_options(found['chosen']) or 'as given (nothing is clearly better)'}",
             flush=True,
         )
-    job, fit = replace(job, settings=settings_of(model)), fit_of(model)
     result = fitted_result(args, job, fit)
     summary = write_result(args, result) if args.output else result_summary(result)
-    keep(args, job, fit)
     finish(args, summary | {"undecided": model.report_["undecided"]}, **found)
 
 

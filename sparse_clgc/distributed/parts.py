@@ -1,6 +1,5 @@
 """A table in many Parquet files, which only the workers of a cluster read and write."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,34 +8,42 @@ import dask
 import dask.array as da
 import numpy as np
 
+from ..fitting.results import Delivery, Result
 from ..graph.features import pooled_scaling, standardized
 from ..io.columns import read_features
-from ..io.dataset import Dataset, Request
-from ..io.folders import list_parts, part_name
+from ..io.dataset import Dataset, Request, whole_columns
+from ..io.joining import as_written, overlaid
 from ..io.label_cells import label_values
-from ..io.label_files import mentioned_cells, overlaid, read_label_file
-from ..io.parquet import open_parquet, whole_columns
-from ..io.results import Delivery, Result
+from ..io.label_files import first_row, shared_column
+from ..io.numbers import as_text
+from ..io.reading import open_labels, read_labels_for
+from ..io.sources import open_source
+from ..io.typed import ParquetTable, list_parts
 from ..io.writing import write_table
 from ..runtime.errors import InputError
-from ..runtime.messages import require
+from ..runtime.messages import require, warn
 from ..system import Array
 from .cluster import Cluster, Round
+from .folders import part_name
 from .results import Answers
 from .steps import Step, bounds_of, reporting_bad_input
+
+_MOST_COMPARED = 1 << 24  # ids, whose hashes come to the client
 
 
 @dataclass(frozen=True)
 class _Texts:
     """What stays of a part after the first reading. Its features are read again for the fit."""
 
-    ids: list[str] | None
+    ids: list[Any] | None
     cells: list[str]
+    keys: dict[str, list[str]]
 
 
 @dataclass(frozen=True)
 class Parts:
     paths: list[Path]
+    folder: Path | None
     request: Request
     bounds: Array
     texts: Round
@@ -47,13 +54,13 @@ class Parts:
 
     def features(self, standardize: bool) -> da.Array:
         read = dask.delayed(
-            _Reader(self.request, self.scaling if standardize else None), pure=False
+            _Reader(self.folder, self.request, self.scaling if standardize else None), pure=False
         )
         return self._array([read(str(path)) for path in self.paths], float, len(self.feature_names))
 
     def labels(self, marker: str) -> tuple[da.Array, list[Any]]:
         """y, and its classes. Whether they are numbers or text is settled for all parts at once."""
-        values = label_values(sum(self.texts.then(_count_cells).notes, Counter()), marker)
+        values = label_values(set().union(*self.texts.then(_distinct_cells).notes), marker)
         steps = self.texts.then(_as_labels, values=values).futures
         y = self._array([dask.delayed(getattr)(step, "kept") for step in steps], object)
         return y, list(values.values())
@@ -73,100 +80,148 @@ class Parts:
 
 def read_parts(cluster: Cluster, name: str, request: Request, label_files: list[str]) -> Parts:
     """The largest part settles which columns are the features."""
-    paths = list_parts(name)
-    lengths = cluster.start(_count_rows, paths).notes
+    top = Path(name).resolve(strict=True)
+    folder = top if top.is_dir() else None
+    paths = list_parts(top) if folder else [top]
+    lengths, all_names = zip(*cluster.start(_look, paths, folder=folder).notes)
     if not any(lengths):
         raise InputError(f"{name} has no rows.")
+    largest = int(np.argmax(lengths))
+    mentioned, shared = _survey_labels(label_files, all_names[largest], request)
     own = replace(request, label_column=None) if label_files else request
-    largest = [paths[np.argmax(lengths)]]
-    columns, names, notes = cluster.start(
-        _choose, largest, request=own, ids=bool(label_files)
-    ).notes[0]
-    paths, lengths = [path for path, n in zip(paths, lengths) if n], list(filter(None, lengths))
-    own = replace(own, columns=columns)
-    texts = cluster.start(_survey, paths, request=own, names=names, ids=bool(label_files))
+    reading = {"folder": folder, "shared": shared if label_files else None}
+    names, notes = cluster.start(_choose, [paths[largest]], request=own, **reading).notes[0]
+    paths = [path for path, n in zip(paths, lengths) if n]
+    sizes = np.array(list(filter(None, lengths)))
+    own = replace(own, columns=whole_columns(names, all_names[largest]))
+    texts = cluster.start(_survey, paths, request=own, names=names, **reading)
     means, deviations, has_ids = map(np.array, zip(*texts.notes))
     if has_ids.any() and not has_ids.all():
         raise InputError(f"{paths[has_ids.argmin()]} has no id column, and other parts have one.")
-    bounds = bounds_of(lengths)
+    bounds = bounds_of(sizes.tolist())
+    if has_ids.any():
+        _warn_of_repeats(texts, bounds[-1])
     if label_files:
-        texts = _join_labels(texts, bounds, label_files, request, notes)
-    mean, deviation, spread = pooled_scaling(means, deviations, np.array(lengths))
-    return Parts(paths, own, bounds, texts, names, (mean, deviation), spread, notes)
+        found = texts.then(_mentioned, bounds[:-1], cells=mentioned).notes
+        data = _excerpt([part for _, part in found], notes, not has_ids.any())
+        layers = [read_labels_for(data, name, request) for name in label_files]
+        cells = iter(overlaid(layers, request.marker, notes))
+        texts = texts.then(_with_cells, [{row: next(cells) for row in rows} for rows, _ in found])
+    mean, deviation, spread = pooled_scaling(means, deviations, sizes)
+    return Parts(paths, folder, own, bounds, texts, names, (mean, deviation), spread, notes)
 
 
-def _join_labels(
-    texts: Round, bounds: Array, label_files: list[str], request: Request, notes: list[str]
-) -> Round:
-    """Join by id, on only those rows whose id is somewhere in the file."""
-    mentioned = set().union(*(mentioned_cells(name, request) for name in label_files))
-    found = texts.then(_mentioned, bounds[:-1], cells=mentioned).notes
-    ids = [name for rows in found for name in rows.values()]
-    data = Dataset(np.empty((len(ids), 0)), ids, notes=notes)
-    layers = [read_label_file(name, data, request) for name in label_files]
-    cells = iter(overlaid(layers, request.unlabeled, notes))
-    return texts.then(_with_cells, [{row: next(cells) for row in rows} for rows in found])
+def _survey_labels(
+    label_files: list[str], names: list[str], request: Request
+) -> tuple[set[str], list[str]]:
+    """All that could be an id in the files, and the columns that they share with the data."""
+    cells, shared = set(), []
+    for name in label_files:
+        with open_source(name) as source:
+            table, own = open_labels(source, request)
+            if isinstance(table, np.ndarray):
+                raise InputError(
+                    f"{name} has no ids. On a cluster, give ids and labels as a table."
+                )
+            shared.append(shared_column(table, names, own))
+            cells.update(first_row(table))
+            for column in table.whole(list(range(len(table.names))))[1]:
+                cells.update(map(str.strip, as_text(column)))
+    return cells | set(map(as_written, cells)), [name for name in shared if name]
+
+
+def _excerpt(parts: list[_Texts], notes: list[str], is_numbered: bool) -> Dataset:
+    """The rows that the files of labels mention, so that the join needs no more than these."""
+    ids = [name for part in parts for name in part.ids or ()]
+    names = [name for name in parts[0].keys if all(name in part.keys for part in parts)]
+    keys = {name: [cell for part in parts for cell in part.keys[name]] for name in names}
+    empty = np.empty((len(ids), 0))
+    return Dataset(empty, ids, notes=notes, keys=keys, kind="partitions", is_numbered=is_numbered)
+
+
+def _warn_of_repeats(texts: Round, n_rows: int) -> None:
+    one_in = 1 + int(n_rows) // _MOST_COMPARED
+    hashes = np.concatenate(texts.then(_hashed_ids, one_in=one_in).notes)
+    if repeats := one_in * (len(hashes) - len(np.unique(hashes))):
+        about = "About " if one_in > 1 else ""
+        warn(
+            f"{about}{repeats:,} ids repeat an earlier one. The output keeps the input's row order."
+        )
 
 
 @reporting_bad_input
-def _count_rows(path: Path) -> Step:
+def _look(path: Path, folder: Path | None) -> Step:
     if not path.exists():
         raise InputError(
             f"A worker cannot see {path}. Put the input on a file system that all share."
         )
-    with open_parquet(path, str(path)) as table:
-        return Step(note=table.file.metadata.num_rows)
+    table = ParquetTable(str(path), path, folder)
+    return Step(note=(table.n_rows, table.names))
+
+
+def _read_part(
+    path: Path, folder: Path | None, request: Request, shared: list[str] | None = None
+) -> Dataset:
+    """`shared` is None if no file of labels refers to the rows."""
+    table = ParquetTable(str(path), path, folder)
+    return read_features(table, request, shared is not None, shared or ())
 
 
 @reporting_bad_input
-def _choose(path: Path, request: Request, ids: bool) -> Step:
-    data = _read_part(path, request, ids)
-    with open_parquet(path, str(path)) as table:
-        columns = whole_columns(data.feature_names or [], table.names)
-    return Step(note=(columns, data.feature_names, data.notes))
-
-
-def _read_part(path: Path, request: Request, ids: bool) -> Dataset:
-    with open_parquet(path, str(path)) as table:
-        return read_features(table, request, need_ids=ids)
+def _choose(path: Path, **reading: Any) -> Step:
+    data = _read_part(path, **reading)
+    return Step(note=(data.feature_names, data.notes))
 
 
 @reporting_bad_input
-def _survey(path: Path, request: Request, names: list[str], ids: bool) -> Step:
-    data = _read_part(path, request, ids)
+def _survey(path: Path, names: list[str], **reading: Any) -> Step:
+    data = _read_part(path, **reading)
     if data.feature_names != names:
         raise InputError(
             f"{path} has {data.X.shape[1]:,} features, and the largest part has {len(names):,}. "
             "Every row needs an embedding, all of one length."
         )
     moments = data.X.mean(axis=0, dtype=float), data.X.std(axis=0, dtype=float)
-    return Step(
-        _Texts(data.ids, data.labels or [""] * len(data.X)), note=(*moments, bool(data.ids))
-    )
+    texts = _Texts(data.ids, data.labels or [""] * len(data.X), data.keys)
+    return Step(texts, note=(*moments, bool(data.ids)))
 
 
 @dataclass(frozen=True)
 class _Reader:
+    folder: Path | None
     request: Request
     scaling: tuple[Array, Array] | None
 
     def __call__(self, path: str) -> Array:
-        X = _read_part(Path(path), replace(self.request, label_column=None), False).X
+        X = _read_part(Path(path), self.folder, replace(self.request, label_column=None)).X
         return standardized(X, *self.scaling) if self.scaling else X
 
 
 def _mentioned(texts: _Texts, first: int, cells: set[str]) -> Step:
-    ids = texts.ids or map(str, range(first, first + len(texts.cells)))
-    # The first row too, as an example for the message that no id matches.
-    return Step(note={row: id for row, id in enumerate(ids) if id.strip() in cells or not row})
+    ids = texts.ids or range(first, first + len(texts.cells))
+    rows = [
+        row
+        for row, names in enumerate(zip(map(str, ids), *texts.keys.values()))
+        # The first row too, as an example for the message that no id matches.
+        if not row or not cells.isdisjoint(map(str.strip, names))
+    ]
+    keys = {name: [column[row] for row in rows] for name, column in texts.keys.items()}
+    return Step(note=(rows, _Texts([ids[row] for row in rows], [], keys)))
 
 
 def _with_cells(texts: _Texts, cells: dict[int, str]) -> Step:
     return Step(replace(texts, cells=[cells.get(row, "") for row in range(len(texts.cells))]))
 
 
-def _count_cells(texts: _Texts) -> Step:
-    return Step(note=Counter(texts.cells))
+def _distinct_cells(texts: _Texts) -> Step:
+    return Step(note=set(texts.cells))
+
+
+def _hashed_ids(texts: _Texts, one_in: int) -> Step:
+    from pandas.util import hash_array
+
+    hashes = hash_array(np.array(texts.ids, object), categorize=False)
+    return Step(note=hashes[hashes % one_in == 0])
 
 
 def _as_labels(texts: _Texts, values: dict[str, Any]) -> Step:

@@ -16,7 +16,8 @@ from ..labels import Labels, Prior, check_enough, check_length, read_labels
 from ..limits import check_size
 from ..runtime.errors import InputError
 from ..solvers.dense import check_dense_size
-from ..system import Array, Matrix
+from ..system import Matrix
+from ..unknown import warn_of_slips
 from .columns import Columns
 from .settings import Settings
 
@@ -113,6 +114,8 @@ def extended(settings: Settings, problem: Problem, X: Matrix, y: Any) -> Problem
     added = read_labels([None] * X.shape[0] if y is None else y, settings.unlabeled)
     check_length(added.n_rows, X.shape[0])
     labels = problem.labels.followed_by(added)
+    if len(labels.classes) > len(problem.labels.classes):
+        warn_of_slips(labels.classes, labels.counts, settings.unlabeled)
     Prior.of(settings.class_prior, labels)
     n_dense_features = X.shape[1] if problem.index.space.dense else 0
     _check_size(settings, labels.n_rows, n_dense_features, len(labels.classes))

@@ -6,11 +6,11 @@ from sklearn.base import clone
 
 from ..estimators.base import GraphEstimator, fit_of
 from ..estimators.methods import CLGC
+from ..fitting.results import Delivery, Result
 from ..graph.graph import build_graph
-from ..io.dataset import some
 from ..io.h5ad import add_columns, choose_representation, describe_representation, features_beside
-from ..io.results import Delivery, Result
 from ..runtime.errors import InputError
+from ..runtime.messages import some
 
 
 def annotate(

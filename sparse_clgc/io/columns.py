@@ -1,112 +1,167 @@
 """Which columns of a table are the id, the label and the features."""
 
-import re
-from collections import defaultdict
-from dataclasses import replace
-from typing import Protocol
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ..runtime.errors import InputError
+from ..runtime.messages import some
 from ..system import Array
-from .dataset import Dataset, Request, loosely, some
+from .dataset import Dataset, Request, loosely, whole_columns
+from .grid import Grid
+from .numbers import BadCell, as_text, is_missing, is_number, is_text, is_vector, spelt
+from .table import Table, as_ids
 
-_PANDAS_INDEX = re.compile(r"\s*|unnamed: ?\d+(\.\d+)?|__index_level_\d+__", re.IGNORECASE)
-
-
-class Table(Protocol):
-    source: str
-    names: list[str]
-    index_columns: list[int]
-    notes: list[str]
-
-    def read(self, numbers: list[int], texts: list[int]) -> tuple[Array, list[list[str]]]:
-        """Some columns as one numeric array, and others as lists of text."""
-
-    def holds_numbers(self, column: int) -> bool:
-        """Whether the column could be a feature, as far as its first rows show."""
-
-    def feature_names(self, columns: list[int]) -> list[str]: ...
+_FEWEST_COUNTED = 10  # rows, below which a column may count or sum them by chance
 
 
-def index_like(names: list[str]) -> list[int]:
-    return [place for place, name in enumerate(names) if _PANDAS_INDEX.fullmatch(name)]
+def settle_header(table: Table, request: Request) -> None:
+    if not isinstance(table, Grid):
+        return
+    headed = table.seems_headed() if request.header is None else request.header
+    if headed is None and any(map(is_number, table.first_row)):
+        raise table.refuse_unclear_header()
+    if headed is False:
+        table.notes.append("no header was found, so columns go by number (see header=)")
+    else:
+        table.take_header()
 
 
-def find_columns(names: list[str], wanted: list[str], source: str) -> list[int]:
-    """Where each wanted name is: as spelt, or else in any case and spacing."""
-    exact, loose = defaultdict(list), defaultdict(list)
-    for place, name in enumerate(names):
-        exact[name].append(place)
-        loose[loosely(name)].append(place)
-    found = [exact.get(name) or loose.get(loosely(name), []) for name in wanted]
-    if missing := [name for name, places in zip(wanted, found) if not places]:
-        raise InputError(f"{source} has no column {some(missing)}. It has {some(names, 20)}.")
-    if twice := [name for name, places in zip(wanted, found) if len(places) > 1]:
-        raise InputError(f"{source} has more than one column called {some(twice)}. Rename one.")
-    return [places[0] for places in found]
-
-
-def read_features(table: Table, request: Request, need_ids: bool) -> Dataset:
-    def find(wanted: list[str] | None) -> list[int]:
-        return find_columns(table.names, wanted or [], table.source)
-
-    roles = {
-        "ids": request.id_column,
-        "labels": request.label_column,
-        "groups": request.group_column,
-    }
-    texts = {role: find([name])[0] for role, name in roles.items() if name}
-    taken = {*texts.values(), *find(request.exclude)}
-    chosen = find(request.columns)
-    # A shown column of numbers stays a feature, so that showing it changes no result.
-    shown = find(request.show)
-    called_id = [place for place, name in enumerate(table.names) if loosely(name) == "id"]
-    if "ids" not in texts:
-        stand_ins = called_id + (table.index_columns if need_ids else [])
-        if free := [place for place in stand_ins if place not in {*taken, *chosen}]:
-            texts["ids"] = free[0]
-            table.notes.append(f"ids are from the column {table.names[free[0]]!r}")
-    taken |= {*texts.values(), *(place for place in shown if not table.holds_numbers(place))}
-    if clash := [table.names[place] for place in chosen if place in texts.values()]:
+def read_features(
+    table: Table, request: Request, need_ids: bool, shared: Sequence[str] = ()
+) -> Dataset:
+    """`shared` are the columns on which files of labels are joined."""
+    texts = table.find(request.text_column)
+    chosen = table.find(whole_columns(request.fitted or [], table.names) or request.columns)
+    excluded, shown, keys = map(table.find, (request.exclude, request.show, list(shared)))
+    named = {"ids": request.id_column, "labels": request.label_column}
+    named["groups"] = request.group_column
+    roles = {role: table.find([name])[0] for role, name in named.items() if name}
+    if clash := [table.names[place] for place in chosen + texts if place in roles.values()]:
         raise InputError(f"The column {some(clash)} cannot be a feature and an id, label or group.")
-    unused = [] if chosen else sorted({*table.index_columns, *called_id} - taken)
-    numbers = [c for c in chosen or range(len(table.names)) if c not in taken and c not in unused]
-    find([table.names[place] for place in numbers])  # predict matches by name: no repeats
-    if not numbers:
+    called_id = [place for place, name in enumerate(table.names) if loosely(name) == "id"]
+    if "ids" not in roles:
+        indexes = [c for c in table.index_columns if _names_rows(table.sample(c), need_ids)]
+        taken = {*roles.values(), *excluded, *chosen, *texts}
+        if free := [place for place in called_id + keys + indexes if place not in taken]:
+            roles["ids"] = free[0]
+            table.notes.append(f"ids are from the column {table.names[free[0]]!r}")
+    taken = {*roles.values(), *excluded, *keys, *texts}
+    if not request.prepare:  # a shown feature stays one, so that showing it changes no result
+        taken |= {place for place in shown if not _holds_numbers(table.sample(place))}
+    aside = {*table.index_columns, *called_id, *table.find(table.partitions)} - taken
+    features = [place for place in chosen if place not in excluded + texts]
+    if not chosen and not request.features and (request.prepare or not texts):
+        features = [c for c in range(len(table.names)) if c not in taken and c not in aside]
+        if aside:
+            names = some(table.names[place] for place in sorted(aside))
+            table.notes.append(f"left out as an index or unnamed: {names}")
+    table.find([table.names[place] for place in features])  # predict matches by name: no repeats
+    if not (features or texts or request.features):
         raise InputError(
             f"{table.source} has no feature columns, only {some(table.names)}. "
-            "If it is an edge list, pass --edges."
+            "If it is an edge list, pass edges=."
         )
-    X, cells = table.read(numbers, [*texts.values(), *shown])
-    data = Dataset(X, feature_names=table.feature_names(numbers), notes=table.notes)
-    for role, column in zip(texts, cells):
-        setattr(data, role, column)
-    data.shown = {table.names[place]: column for place, column in zip(shown, cells[len(texts) :])}
-    if unused:
-        table.notes.append(
-            f"left out as an index or unnamed: {some(table.names[c] for c in unused)}"
-        )
-    _refuse_totals(X, table.source)
-    return data if chosen else _without_counters(data)
+    if need_ids and "ids" not in roles:  # any of these could be what the labels call an id
+        unused = set(range(len(table.names))) - {*features, *roles.values(), *texts}
+        keys = sorted({*keys, *sorted(unused)[:20]})
+    others = [*roles.values(), *shown, *keys]
+    if request.prepare or texts:
+        data, cells = _read_raw(table, features, texts, others, request)
+    else:
+        X, names, cells = table.read(features, others)
+        _refuse_totals(X, table.source)
+        data = Dataset(X, feature_names=names, notes=table.notes)
+    column = dict(zip(others, cells))
+    for role, place in roles.items():
+        setattr(data, role, as_ids(column[place]) if role == "ids" else _shared(column[place]))
+    data.shown = {table.names[place]: as_text(column[place]) for place in shown}
+    data.keys = {table.names[place]: as_text(column[place]) for place in keys}
+    data.kind = "partitions" if table.partitions else ""
+    _set_counters_aside(data, leave_out=not chosen, keep_keys=need_ids and not data.ids)
+    return data
+
+
+def _shared(column: Any) -> list[str]:
+    """Equal cells as one object, since a million labels have a few spellings."""
+    if not is_text(column):
+        return as_text(column)
+    encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+    return np.array(as_text(encoded.dictionary), object)[encoded.indices.to_numpy()].tolist()
+
+
+def _holds_numbers(cells: list[str]) -> bool:
+    return all(is_vector(cell) or all(map(is_number, cell.split("|"))) for cell in cells)
+
+
+def _names_rows(cells: list[str], need_ids: bool) -> bool:
+    """An index of numbers is seldom meant as ids, unless something refers to the rows."""
+    is_named = not _holds_numbers(cells) and len(set(cells)) == len(cells)
+    return all(map(str.strip, cells)) and (need_ids or is_named)
+
+
+def _read_raw(
+    table: Table, features: list[int], texts: list[int], others: list[int], request: Request
+) -> tuple[Dataset, list[Any]]:
+    used = features + texts
+    places, cells = table.whole(used + others, 1 + max(used))
+    table.numbers.settle(cells[: len(features)])
+    raw = {}
+    for place, column in zip(used, cells):
+        try:
+            raw[table.names[place]] = _as_raw(table, column, place in texts, request)
+        except BadCell as bad:
+            cure = " Correct it, or leave the column out with exclude=." * bad.can_be_prepared
+            raise InputError(f"{table.where(places[bad.row], place)}: {bad}{cure}") from None
+    return Dataset(np.empty((len(places), 0)), notes=table.notes, raw=raw), cells[len(used) :]
+
+
+def _as_raw(table: Table, column: Any, as_words: bool, request: Request) -> Array:
+    """Numbers with NaN, vectors, or text."""
+    step = max(1, len(column) // 1000)
+    cells = set(as_text(column.take(np.arange(0, len(column), step)))) if is_text(column) else ()
+    present = [cell for cell in cells if not is_missing(cell)]
+    n_words = sum(not is_number(cell) and not is_vector(cell) for cell in present)
+    # A stray word among many different numbers is a slip, and does not make a category.
+    is_numeric = n_words <= len(present) / 50
+    if not as_words and (is_numeric or request.fitted or not request.prepare):
+        try:
+            values = table.numbers.convert(column.combine_chunks(), blanks=request.prepare)
+            return values[:, 0] if values.shape[1] == 1 else values
+        except BadCell as bad:
+            is_strict = len(present) >= 50 or request.fitted or not request.prepare
+            if is_strict or not bad.can_be_prepared:
+                raise
+    return np.array(_shared(column), object)
 
 
 def _refuse_totals(X: Array, source: str) -> None:
-    if len(X) < 10:
+    if len(X) < _FEWEST_COUNTED:
         return
     sums = X[:-1].sum(axis=0, dtype=np.float64)
     if (np.abs(sums) > 3 * np.abs(X[-10:-1]).max(axis=0)).any() and np.allclose(X[-1], sums, 1e-3):
         raise InputError(f"The last row of {source} is the total of the others. Remove it.")
 
 
-def _without_counters(data: Dataset) -> Dataset:
+def _set_counters_aside(data: Dataset, leave_out: bool, keep_keys: bool) -> None:
     """A column that only counts the rows is an index under another name."""
-    X, names = data.X, data.feature_names or []
-    counts = np.zeros(len(names), bool)
-    if len(X) >= 10:
-        for place in np.flatnonzero((np.diff(X[:10], axis=0) == 1).all(axis=0)):
-            counts[place] = (np.diff(X[:, place]) == 1).all()
-    if not counts.any() or counts.all():
-        return data
-    data.notes.append(f"left out as a row counter: {some(np.array(names, object)[counts])}")
-    return replace(data, X=X[:, ~counts], feature_names=np.array(names)[~counts].tolist())
+    names = data.feature_names or []
+    columns = dict(zip(names, data.X.T)) | data.raw
+    counters = []
+    for name, values in columns.items():
+        if values.dtype.kind != "f" or values.ndim != 1 or len(values) < 3:
+            continue
+        head = values[:200]
+        if (np.diff(head) == 1).all() and (np.diff(values) == 1).all():
+            counters += [name] if len(values) >= _FEWEST_COUNTED else []
+        elif (head % 1).any() or len(set(head.tolist())) < max(len(head), _FEWEST_COUNTED):
+            continue
+        if keep_keys:
+            data.keys[name] = list(map(spelt, values.tolist()))
+    if leave_out and 0 < len(counters) < len(columns):
+        data.notes.append(f"left out as a row counter: {some(counters)}")
+        data.raw = {name: values for name, values in data.raw.items() if name not in counters}
+        if names:
+            data.feature_names = [name for name in names if name not in counters]
+            data.X = data.X[:, [name not in counters for name in names]]

@@ -1,49 +1,57 @@
 """What the user asks of a file, and what comes out of it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..limits import MAX_COLUMNS
 from ..runtime.errors import InputError
 from ..runtime.memory import ensure_memory
+from ..system import Array
 
 
 @dataclass(frozen=True)
 class Request:
-    """The command's options that concern reading."""
+    """How to read. Messages name these fields as keywords."""
 
     label_column: str | None = None
     id_column: str | None = None
     group_column: str | None = None
     columns: list[str] | None = None
     exclude: list[str] | None = None
+    show: list[str] | None = None
     header: bool | None = None
+    labels_header: bool | None = None
+    count_from: int | None = None
     delimiter: str | None = None
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
     use_rep: str | None = None
     edges: bool = False
-    unlabeled: str = "-1"
-    show: list[str] | None = None
+    unlabeled: str | None = None  # None if the user left it at -1
+    features: str | None = None  # a file that has them, in place of the table's columns
+    prepare: bool = False  # the columns may hold categories and blanks
+    text_column: list[str] | None = None  # features that are read as text
+    fitted: list[str] | None = None  # the features that a model expects
+
+    @property
+    def marker(self) -> str:
+        return "-1" if self.unlabeled is None else self.unlabeled
 
     @property
     def named(self) -> list[str]:
-        names = (
-            self.label_column,
-            self.id_column,
-            self.group_column,
-            *(self.columns or ()),
-            *(self.show or ()),
-        )
+        lists = (self.columns, self.exclude, self.show, self.text_column, self.fitted)
+        names = [self.label_column, self.id_column, self.group_column]
+        names += [name for some in lists for name in some or ()]
         return [name for name in names if name]
 
 
 @dataclass
 class Dataset:
     X: Any
-    ids: list[str] | None = None
+    ids: list[Any] | None = None  # text, or integers where the file types them so
     labels: Any = None  # one cell a row, as the file has it
     groups: list[str] | None = None
     feature_names: list[str] | None = None
@@ -51,6 +59,10 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     shown: dict[str, list[str]] = field(default_factory=dict)  # the cells of `Request.show`
     features: Any = None  # beside a graph
+    raw: dict[str, Array] = field(default_factory=dict)  # columns to prepare; X then has none
+    keys: dict[str, list[str]] = field(default_factory=dict)  # other columns that tell rows apart
+    kind: str = ""  # the file's format
+    is_numbered: bool = False  # these are some of the rows, and `ids` are their numbers
 
 
 def loosely(name: str) -> str:
@@ -58,11 +70,11 @@ def loosely(name: str) -> str:
     return re.sub(r"[\s_\ufeff]+", "", name).casefold()
 
 
-def some(names: Any, most: int = 8) -> str:
-    """A list for a message."""
-    names = list(names)
-    shown = ", ".join(repr(name[:40] if isinstance(name, str) else name) for name in names[:most])
-    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+def whole_columns(feature_names: list[str], names: Sequence[str] = ()) -> list[str]:
+    """The columns that features come from: the parts of an embedding are "column[0]" and so on."""
+    plain = set(map(loosely, names))
+    wholes = (x if loosely(x) in plain else re.sub(r"\[\d+\]$", "", x) for x in feature_names)
+    return list(dict.fromkeys(wholes))
 
 
 def check_shape(source: str, n_rows: int, n_columns: int, itemsize: int = 8) -> None:

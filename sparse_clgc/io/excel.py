@@ -1,58 +1,128 @@
-"""A worksheet as rows of text."""
+"""A worksheet, whose numbers stay numbers."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
+from contextlib import closing
+from itertools import islice
 from typing import Any
+
+import numpy as np
+import pyarrow as pa
 
 from ..runtime.errors import InputError
 from ..runtime.memory import ensure_memory
-from ..runtime.messages import require
-from .dataset import Request, some
-from .records import Record, RecordTable
+from ..runtime.messages import require, some
+from .dataset import Request
+from .grid import Grid
+from .numbers import NumberReader, spelt
+from .sources import Source
+from .table import SAMPLE_ROWS, Batch
+
+# openpyxl's streaming reader shows neither of these.
+_MERGED = re.compile(r'<mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
+_UNCOMPUTED = re.compile(
+    r'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+)
 
 
-@contextmanager
-def open_sheet(path: Path, source: str, request: Request) -> Iterator[RecordTable]:
-    openpyxl = require("openpyxl", "excel")
-    try:
-        with zipfile.ZipFile(path) as bundle:
+class Sheet(Grid):
+    def __init__(self, source: Source, request: Request) -> None:
+        self.source = source.name
+        self.rows: list[list[Any]] = []
+        self.flaws: list[tuple[int, int, str]] = []  # line, column and what is wrong
+        try:
+            note = self._load(source, request)
+        except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
+            raise InputError(
+                f"{source.name} is not an xlsx workbook, or is damaged ({error})."
+            ) from None
+        filled = (line for line, row in enumerate(self.rows, 1) if row)
+        lines = [1, *(line for line in islice(filled, SAMPLE_ROWS) if line > 1)][: len(self.rows)]
+        width = max((len(self.rows[line - 1]) for line in lines), default=0)
+        top = [(line, list(map(spelt, _padded(self.rows[line - 1], width)))) for line in lines]
+        super().__init__(source.name, top, request, NumberReader(request.decimal, "\t"))
+        self.notes += note
+
+    def _load(self, source: Source, request: Request) -> list[str]:
+        openpyxl = require("openpyxl", "excel")
+        with zipfile.ZipFile(source.path) as bundle, source.path.open("rb") as stream:
             unpacked = sum(member.file_size for member in bundle.infolist())
-        ensure_memory(2 * unpacked, f"Reading {source}", "Save the sheet as CSV.")
-        with warnings.catch_warnings(), path.open("rb") as stream:
-            warnings.filterwarnings("ignore", module="openpyxl")
-            with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
-                titles = [sheet.title for sheet in book.worksheets]
+            ensure_memory(3 * unpacked, f"Reading {source.name}", "Save the sheet as CSV.")
+            with (
+                warnings.catch_warnings(action="ignore"),
+                closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book,
+            ):
+                if not (titles := [sheet.title for sheet in book.worksheets]):
+                    raise InputError(
+                        f"{source.name} has no worksheet that can be read. If it is Strict Open "
+                        "XML, save it as an ordinary Excel workbook, or as CSV."
+                    )
                 if (title := request.sheet or titles[0]) not in titles:
-                    raise InputError(f"{source} has no sheet {title!r}. It has {some(titles)}.")
-                table = RecordTable(source, _records(book[title]), request, "\t")
-                if len(titles) > 1:
-                    table.notes.append(f"read the sheet {title!r} (--sheet picks another)")
-                yield table
-    except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
-        raise InputError(f"{source} is not an xlsx workbook, or is damaged ({error}).") from None
+                    raise InputError(
+                        f"{source.name} has no sheet {title!r}. It has {some(titles)}."
+                    )
+                self._read_cells(book[title], request.marker)
+                markup = bundle.read(book[title]._worksheet_path).decode(errors="replace")  # noqa: SLF001
+        place_of = openpyxl.utils.column_index_from_string
+        for letters, line in _UNCOMPUTED.findall(markup):
+            self.flaws.append((int(line), place_of(letters) - 1, "the formula has no saved value"))
+        for letters, first, last in _MERGED.findall(markup):
+            self._fill_down(place_of(letters) - 1, int(first), int(last))
+        return [f"read the sheet {title!r} (sheet= picks another)"] if titles[1:] else []
+
+    def _read_cells(self, sheet: Any, marker: str) -> None:
+        sheet.reset_dimensions()  # the declared ones are often wrong
+        for line, row in enumerate(sheet.iter_rows(), 1):
+            self.rows.append(values := list(map(_value, row)))
+            while values and values[-1] in (None, ""):
+                values.pop()
+            for column, cell in enumerate(row):
+                if cell.data_type == "e" and cell.value not in ("#N/A", marker):
+                    self.flaws.append((line, column, f"the cell holds the error {cell.value}"))
+
+    def _fill_down(self, column: int, first: int, last: int) -> None:
+        """A cell that is merged over several rows speaks for each."""
+        rows = self.rows[first - 1 : last]
+        for row in rows[1:] if rows and len(rows[0]) > column else ():
+            if row:
+                row[:] = _padded(row, column + 1)
+                row[column] = rows[0][column]
+
+    def batches(self, columns: list[int], needed: int = 0) -> Iterator[Batch]:
+        for line, column, flaw in self.flaws:
+            if line >= self.first_line and column in columns:
+                raise InputError(
+                    f"{self.where(line, column)}: {flaw}. Let a spreadsheet program compute and "
+                    "save the workbook, or correct the cell."
+                )
+        rows = self.rows[self.first_line - 1 :]
+        for line, row in enumerate(rows, self.first_line):
+            if len(row) > self.width:
+                raise InputError(f"{self.where(line)} has a cell beside the table. Remove it.")
+        cells = [self._typed(column) for column in zip(*(_padded(x, self.width) for x in rows))]
+        if cells:
+            yield self.filled((self.first_line + np.arange(len(rows)), cells), columns)
+
+    def _typed(self, cells: tuple[Any, ...]) -> pa.Array:
+        kinds = set(map(type, cells)) - {type(None)}
+        if kinds <= {int, float}:
+            return pa.array(cells, pa.float64() if float in kinds else pa.int64())
+        if float in kinds:
+            self.numbers.mark = "."  # or 1.234, among text, could be taken for thousands
+        return pa.array(list(map(spelt, cells)), pa.string())
 
 
-def _records(sheet: Any) -> Iterator[Record]:
-    sheet.reset_dimensions()  # the declared ones are often wrong
-    width = 0
-    for line, row in enumerate(sheet.iter_rows(), 1):
-        cells = [_text(cell) for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        width = max(width, len(cells))
-        yield line, cells + [""] * (width - len(cells))
+def _padded(row: list[Any], width: int) -> list[Any]:
+    return row + [None] * (width - len(row))
 
 
-def _text(cell: Any) -> str:
+def _value(cell: Any) -> Any:
     value = cell.value
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        if value == int(value):
-            # An id shown as 00041 is stored as 41, with a format of zeros.
-            zeros = cell.number_format if set(cell.number_format) == {"0"} else ""
-            return f"{int(value):0{len(zeros)}d}"
-        # A fourth decimal keeps 1.234 from looking like thousands.
-        return repr(value) + "0" * (repr(value)[-4:-3] == "." and "e" not in repr(value))
-    return "" if value is None else str(value)
+    if type(value) not in (int, float) or value != int(value):
+        return value
+    # An id shown as 00041 is stored as 41, with a format of zeros.
+    if len(zeros := cell.number_format) > 1 and set(zeros) == {"0"}:
+        return f"{int(value):0{len(zeros)}d}"
+    return int(value) if abs(value) < 2**53 else float(value)

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from ..fitting.results import Result
 from ..runtime.errors import InputError, as_input_error
 from ..runtime.memory import ensure_memory
-from ..runtime.messages import require
-from .columns import find_columns
-from .dataset import Dataset, Request, some
+from ..runtime.messages import require, some
+from .dataset import Dataset, Request
 from .matrices import check_sparse_shape
-from .results import Result
+from .table import find_columns
 
 
 def choose_representation(

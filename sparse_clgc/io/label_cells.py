@@ -1,19 +1,15 @@
 """Cells of text as labels."""
 
 import re
-from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 
+from ..runtime.errors import InputError
 from ..runtime.messages import warn
 from ..system import Array
-from .dataset import some
-from .numbers import NumberReader, parse
-
-_LOOKS_UNKNOWN = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "-1", "unknown",
-                  "unlabeled", "unlabelled", "unassigned", "missing"}  # fmt: skip
+from ..unknown import is_unknown
 
 
 def is_plain_integer(text: str) -> bool:
@@ -32,22 +28,27 @@ def as_labels(cells: Any, marker: str) -> Any:
         if cells.dtype.kind not in "SU" or cells.ndim != 1:
             return cells
         cells = cells.astype(str).tolist()
-    values = label_values(Counter(cells), marker)
+    values = label_values(set(cells), marker)
     return np.array([values.get(cell) for cell in cells], object)
 
 
 def real_values(cells: Any, marker: str, decimal: str | None) -> Array:
     """y for a regression, with NaN for the cells that are empty or hold `marker`."""
+    import pyarrow as pa
+
+    from .numbers import BadCell, NumberReader, parse
+
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
         return np.where(cells == parse(marker, "."), np.nan, cells)
-    rows = [row for row, cell in enumerate(cells) if cell.strip() not in ("", marker)]
+    rows = [row for row, cell in enumerate(cells) if not is_unknown(cell, marker)]
+    column = pa.array([cells[row] for row in rows], pa.string())
+    reader = NumberReader(decimal, "\t")
+    reader.settle([column])
     values = np.full(len(cells), np.nan)
-    reader = NumberReader(
-        decimal, ";" if decimal is None and any("," in cells[row] for row in rows) else ",", []
-    )
-    values[rows] = reader.convert(
-        [cells[row] for row in rows], lambda place: f"The value of row {rows[place]}"
-    )
+    try:
+        values[rows] = reader.convert(column)[:, 0]
+    except BadCell as bad:
+        raise InputError(f"The value of row {rows[bad.row]}: {bad}") from None
     return values
 
 
@@ -57,7 +58,7 @@ def label_sets(cells: Any, marker: str) -> Any:
         return cells.astype(np.float64)
 
     def labels_in(cell: str) -> set[str] | dict[str, int] | None:
-        if cell in ("", marker, "?"):
+        if cell == "?" or is_unknown(cell, marker):
             return None
         names = {name.strip() for name in cell.split("|")} - {"", "[]"}
         return dict.fromkeys(names - {"?"}, 1) if "?" in names else names
@@ -65,27 +66,26 @@ def label_sets(cells: Any, marker: str) -> Any:
     return [labels_in(str(cell).strip()) for cell in cells]
 
 
-def label_values(counts: dict[str, int], marker: str) -> dict[str, Any]:
-    """The class that each cell stands for, from how often each occurs. Unknown ones are absent."""
-    unknown = {"", marker, f"{marker}.0"} if is_plain_integer(marker) else {"", marker}
-    counts = {cell: count for cell, count in counts.items() if cell.strip() not in unknown}
-    _warn_of_slips(counts)
-    whole = all(map(is_plain_integer, counts))
-    return {cell: int(cell) if whole else cell for cell in counts}
+def label_values(cells: Iterable[str], marker: str) -> dict[str, Any]:
+    """The class that each cell stands for. Unknown ones, and empty lists, are absent."""
+    known = [cell for cell in cells if cell != "[]" and not is_unknown(cell, marker)]
+    # numpy.savetxt writes the class 2 as 2.000000000000000000e+00.
+    plain = {cell: str(int(float(cell))) if _is_saved_integer(cell) else cell for cell in known}
+    whole = all(map(is_plain_integer, plain.values()))
+    return {cell: int(plain[cell]) if whole else cell for cell in known}
 
 
-def _warn_of_slips(counts: dict[str, int]) -> None:
-    spellings = defaultdict(list)
-    for name, count in counts.items():
-        plain = re.sub(r"\.0*$", "", "".join(normalize("NFKC", name).split()).casefold())
-        spellings[plain].append(name)
-        if plain in _LOOKS_UNKNOWN:
-            warn(
-                f"{name!r} is read as a class, with {count:,} rows. If it marks unlabelled rows, "
-                f"pass --unlabeled={name!r}."
-            )
-    for names in [names for names in spellings.values() if len(names) > 1][:5]:
+def _is_saved_integer(cell: str) -> bool:
+    return bool(re.fullmatch(r"-?\d\.\d{6,}e\+0\d", cell)) and float(cell).is_integer()
+
+
+def warn_of_two_markers(cells: Any) -> None:
+    distinct = set() if isinstance(cells, np.ndarray) else set(cells)
+    unknown = {cell for cell in distinct if is_unknown(cell, "-1")}
+    marked = {cell for cell in unknown if cell.strip()}
+    if marked and unknown - marked:
         warn(
-            f"The classes {some(names)} differ only in case, spaces or spelling, and are kept "
-            "apart. If they are one class, spell it one way."
+            f"{sum(map(marked.__contains__, cells)):,} labels are -1, which is read as unknown, "
+            "while other rows have no label at all. If -1 is a class, pass unlabeled=None; if "
+            "not, unlabeled=-1 silences this."
         )

@@ -1,167 +1,133 @@
-"""Labels from a second file, joined by id or else by position."""
+"""A file of labels: its header, and which of its columns hold the labels and the ids."""
 
-import csv
-from collections import Counter
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
-
-import numpy as np
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
 
 from ..runtime.errors import InputError
-from ..runtime.npz import read_npy
-from .columns import Table, find_columns
-from .dataset import Dataset, Request, loosely, some
-from .numbers import is_number
-from .records import RecordTable
-from .sources import Source, open_source, with_lines, with_table
-from .writing import as_inert_text
+from ..runtime.messages import some
+from .dataset import Request, loosely
+from .grid import Grid
+from .numbers import as_text
+from .table import Table
 
 _LABEL_NAMES = ("label", "labels", "class", "y", "target", "category")
+_OUR_COLUMNS = {"confidence", "proposed", "status"}
 
 
-def read_label_file(name: str, data: Dataset, request: Request) -> Any:
-    """One cell for each row of `data`."""
-    own = Request(request.label_column, request.id_column, encoding=request.encoding)
-    with open_source(name) as source:
-        if source.kind == "npy":
-            return read_npy(source.path)
-        if source.kind == "text" and (cells := with_lines(source, own, _single_column)):
-            return _by_position(cells, source, data)
-        return with_table(source, own, lambda table: _join(table, source, data, own))
+@dataclass(frozen=True)
+class LabelFile:
+    source: str
+    cells: list[str]
+    keys: list[str] | None = None  # what may be each cell's id
+    key_name: str | None = None  # if a name says that `keys` are ids
+    is_ours: bool = False  # a sheet or a result, whose row numbers are known to count from 0
 
 
-def has_column(name: str, request: Request, column: str) -> bool:
-    """Whether to look for `column` in the label file: in any but a sheet of ours."""
-    if name == "-" or not Path(name).is_file():
-        return True  # it cannot be read twice
+def first_row(table: Table) -> list[str]:
+    return table.first_row if isinstance(table, Grid) else table.names
 
-    def names(table: Table) -> set[str]:
-        return set(map(loosely, table.first_row if isinstance(table, RecordTable) else table.names))
 
-    with open_source(name) as source:
-        if source.kind == "npy":
-            return True
-        found = with_table(source, Request(column, encoding=request.encoding), names)
+def has_column(table: Table, column: str) -> bool:
+    """Whether to look for `column` in the file: in any but a sheet of ours."""
+    found = set(map(loosely, first_row(table)))
     return loosely(column) in found or not {"id", "label"} <= found
 
 
-def overlaid(layers: list[Any], marker: str, notes: list[str]) -> Any:
-    """The cells of several files. Where two label one row, the later counts, as a correction."""
-    if len(layers) == 1:
-        return layers[0]
-    if any(isinstance(layer, np.ndarray) for layer in layers):
-        raise InputError("A .npy file of labels cannot be combined with others. Use CSV files.")
-    cells, corrections = list(layers[0]), 0
-    for layer in layers[1:]:
-        for row, cell in enumerate(layer):
-            if cell.strip() not in ("", marker):
-                corrections += cells[row].strip() not in ("", marker, cell.strip())
-                cells[row] = cell
-    if corrections:
-        notes.append(f"{corrections:,} labels were changed by a later file")
-    return cells
-
-
-def mentioned_cells(name: str, request: Request) -> set[str]:
-    """Everything in the file that could be an id."""
-    own = Request(encoding=request.encoding)
-
-    def cells(table: Table) -> set[str]:
-        columns = table.read([], list(range(len(table.names))))[1] if table.names[1:] else []
-        return {cell.strip() for column in columns for cell in column}
-
-    with open_source(name) as source:
-        if source.kind != "npy" and (found := with_table(source, own, cells)):
-            return found
-    raise InputError(f"On a cluster, {name} needs two columns: id, or row number, and label.")
-
-
-def _single_column(lines: Iterator[str]) -> list[str] | None:
-    """The lines, if each is one cell: here an empty line is an unlabelled row."""
-    lines_seen = []
-    for line in lines:
-        if not line.startswith('"') and any(mark in line for mark in ",;\t|"):
-            return None
-        lines_seen.append(line)
-    rows = list(csv.reader(lines_seen))
-    spaced = all(len(line.split()) == 2 and '"' not in line for line in lines_seen)
-    distinct = len({line.split()[0] for line in lines_seen if line.strip()}) == len(lines_seen)
-    if any(len(row) > 1 for row in rows) or (spaced and distinct):
+def shared_column(table: Table, data_names: Sequence[str], request: Request) -> str | None:
+    """The data's name for the file's id column, if both name it and the user has named none."""
+    plain = list(map(loosely, first_row(table)))
+    if len(plain) < 2 or {"id", loosely(request.id_column or "id")} & set(plain):
         return None
-    return ["".join(row) for row in rows]
-
-
-def _by_position(cells: list[str], source: Source, data: Dataset) -> list[str]:
-    n_rows = data.X.shape[0]
-    named = loosely(cells[0]) in _LABEL_NAMES and cells[0] not in cells[1:]
-    if named or (len(cells) == n_rows + 1 and cells[0] not in cells[1:] and cells[-1].strip()):
-        cells = cells[1:]
-    if len(cells) < n_rows or any(map(str.strip, cells[n_rows:])) or data.is_graph and data.ids:
+    label = _label_place(first_row(table), request)
+    excluded = set(map(loosely, request.exclude or ()))
+    own = {loosely(name): name for name in data_names if not name.isdigit()}
+    places = [
+        place
+        for place, name in enumerate(plain)
+        if name in own and place != label and (not place or name not in excluded)
+        if name and not name.startswith(("unnamed", "indexlevel"))
+    ]
+    # With two columns, a label such as "a" in a first row that is no header must not count.
+    if len(plain) == 2 and label is None and places == [1]:
+        cells = table.sample(1)[isinstance(table, Grid) :]
+        places = places if len(set(cells)) == len(cells) and plain[1] not in cells else []
+        places = places if all(map(str.isdigit, cells)) or len(plain[1]) > 1 else []
+    if len(places) > 1 and len(plain) > 2:
         raise InputError(
-            f"{source.name} has one column of {len(cells):,} labels for {n_rows:,} rows. Give it "
-            "two columns, id and label; or, for features, one line for each row."
+            f"{table.source} and the data share the columns {some(own[plain[p]] for p in places)}. "
+            "Name the one that identifies a row with id_column=."
         )
-    return cells[:n_rows]
+    return own[plain[places[0]]] if places else None
 
 
-def _join(table: Table, source: Source, data: Dataset, request: Request) -> list[str]:
-    ids = (
-        [name.strip() for name in data.ids] if data.ids else list(map(str, range(data.X.shape[0])))
-    )
-    row_of = {name: row for row, name in enumerate(ids)}
-    if isinstance(table, RecordTable):
-        first = table.first_row[0]
-        if first not in row_of and not is_number(first) and not set(table.first_row) & set(row_of):
-            table.take_header()
+def read_label_file(
+    table: Table, request: Request, ids: Container[str], n_rows: int, shared: str | None
+) -> LabelFile:
+    """`request.label_column` is this file's."""
     if len(table.names) == 1:
-        return _by_position(table.read([], [0])[1][0], source, data)
-    keys, values = table.read([], _id_and_label(table, request))[1]
-    if len(row_of) < len(ids):
-        twice = (name for name, count in Counter(ids).items() if count > 1)
-        raise InputError(f"Labels cannot be joined, because these ids repeat: {some(twice)}.")
-    # Our own sheets have an apostrophe before an id that a spreadsheet would run.
-    row_of = {as_inert_text(name): row for name, row in row_of.items()} | row_of
-    cells, strays, repeats = [""] * len(ids), [], 0
-    for key, value in zip(map(str.strip, keys), values):
-        if key not in row_of:
-            strays.append(key)
-        elif value.strip():
-            if (earlier := cells[row_of[key]]) and earlier != value:
-                raise InputError(
-                    f"{source.name} labels {key!r} as both {earlier!r} and {value!r}. Keep one."
-                )
-            cells[row_of[key]], repeats = value, repeats + bool(earlier)
-    if len(strays) == len(keys):
-        raise InputError(
-            f"No id in {source.name} ({some(keys, 3)}) is among the rows' ids ({some(ids, 3)}). "
-            "Name the id column with --id-column, and spell the ids alike."
-        )
-    if strays:
-        data.notes.append(
-            f"{len(strays):,} ids in {source.name} are not in the data: {some(strays, 5)}"
-        )
-    if repeats:
-        data.notes.append(f"{repeats:,} labels in {source.name} are repeated")
-    return cells
-
-
-def _id_and_label(table: Table, request: Request) -> list[int]:
+        return LabelFile(table.source, _single_column(table, request, n_rows))
+    if isinstance(table, Grid):
+        headed = request.labels_header
+        names = {"id", "label", loosely(shared or "id")}
+        if (table.seems_headed(names, ids) if headed is None else headed) is not False:
+            table.take_header()
     plain = list(map(loosely, table.names))
-
-    def named(*names: str | None) -> int | None:
-        return next((plain.index(loosely(n)) for n in names if n and loosely(n) in plain), None)
-
-    key, label = named(request.id_column, "id"), named(*_LABEL_NAMES)
+    key_name = next(
+        (x for x in (request.id_column, "id", shared) if x and loosely(x) in plain), None
+    )
+    key = plain.index(loosely(key_name)) if key_name else None
+    label = _label_place(table.names, request)
     if request.label_column:
-        (label,) = find_columns(table.names, [request.label_column], table.source)
+        (label,) = table.find([request.label_column])
     rest = [place for place in range(len(plain)) if place not in (key, label)]
-    missing = [key, label].count(None)
-    if len(rest) > missing:
-        rest = [place for place in rest if place not in table.index_columns]
-    if missing and len(rest) != missing:
+    if len(rest) > [key, label].count(None):
+        rest = [place for place in rest if place not in table.index_columns] or rest
+    if key is None and len(rest) == 1 + (label is None):
+        key = rest.pop(0)
+    if label is None and (key is None or len(rest) != 1):
         raise InputError(
             f"{table.source} has the columns {some(table.names)}. Say which hold the id and the "
-            "label, with --id-column and --label-column."
+            "label, with id_column= and label_column=."
         )
-    return [rest.pop(0) if place is None else place for place in (key, label)]
+    if isinstance(table, Grid):
+        table.keeps_blank_rows = False
+    wanted = [rest[0] if label is None else label, rest[0] if key is None else key]
+    cells, keys = map(as_text, table.whole(wanted)[1])
+    if key is None and len(cells) != n_rows:
+        raise InputError(
+            f"{table.source} has the columns {some(table.names)}. Name the one that "
+            "identifies a row with id_column=."
+        )
+    is_ours = key_name == "id" and bool(_OUR_COLUMNS & set(plain))
+    return LabelFile(table.source, cells, [key.strip() for key in keys], key_name, is_ours)
+
+
+def _label_place(names: list[str], request: Request) -> int | None:
+    plain = list(map(loosely, names))
+    wanted = [loosely(request.label_column)] if request.label_column else _LABEL_NAMES
+    return next((plain.index(name) for name in wanted if name in plain), None)
+
+
+def _single_column(table: Table, request: Request, n_rows: int) -> list[str]:
+    """Here a blank line is an unlabelled row, and the number of rows can settle the header."""
+    if not isinstance(table, Grid):
+        return as_text(table.whole([0])[1][0])
+    table.keeps_blank_rows = True
+    cells = as_text(table.whole([0])[1][0])
+    last = max(row for row, cell in enumerate(cells) if cell.strip())
+    if table.spare_rows is not None:
+        lengths = range(len(cells) - table.spare_rows, len(cells) + 1)
+    else:  # a worksheet does not keep the blank rows at its end
+        has_gaps = not all(map(str.strip, cells[:last]))
+        lengths = range(last + 1, max(len(cells), n_rows + 1 if has_gaps else 0) + 1)
+    headed = request.labels_header
+    if headed is None and cells[0] == "0" and n_rows + 1 == len(cells) == lengths[0]:
+        headed = True  # pandas' name for a column without one
+    if headed is None and cells[0].strip() and cells[0] not in cells[1:]:
+        headed = table.seems_headed(_LABEL_NAMES)
+        if headed is None and n_rows + 1 in lengths:
+            if n_rows in lengths and (table.spare_rows is not None or len(cells) != n_rows + 1):
+                raise table.refuse_unclear_header("labels_header")
+            headed = True
+    start = int(bool(headed))
+    return (cells + [""] * n_rows)[start:][:n_rows] if n_rows + start in lengths else cells[start:]

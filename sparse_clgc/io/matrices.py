@@ -1,6 +1,7 @@
 """Files that hold one matrix: .npy, SciPy's .npz, Matrix Market and svmlight."""
 
-from pathlib import Path
+import io
+import re
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from scipy import sparse
 from ..limits import MAX_SPARSE_COLUMNS, fit_bytes
 from ..runtime.errors import InputError
 from ..runtime.memory import ensure_memory
+from ..runtime.messages import some
 from ..runtime.npz import read_npy, read_npz
-from .dataset import Dataset, check_shape, some
-from .text import open_bytes
+from ..system import Array
+from .dataset import Dataset, Request, check_shape
+from .sources import Source
 
 
 def check_sparse_shape(source: str, shape: Any, entries: int = 0) -> None:
@@ -35,58 +38,99 @@ def _dense(X: Any, source: str) -> Dataset:
     return Dataset(X)
 
 
-def npy(path: Path, source: str) -> Dataset:
-    return _dense(read_npy(path), source)
+def _npy(source: Source, request: Request) -> Dataset:
+    return _dense(read_npy(source.path), source.name)
 
 
-def npz(path: Path, source: str) -> Dataset:
-    arrays = read_npz(path)
-    if len(arrays) == 1:
-        return _dense(arrays.popitem()[1], source)
-    if not {"format", "shape", "data"} <= set(arrays):
+def _npz(source: Source, request: Request) -> Dataset:
+    arrays = read_npz(source.path)
+    if {"format", "shape", "data"} <= set(arrays):
+        check_sparse_shape(source.name, arrays["shape"], arrays["data"].size)
+        del arrays
+        try:
+            matrix = sparse.load_npz(source.path)
+            getattr(matrix, "check_format", lambda: None)()
+        except (KeyError, NotImplementedError, TypeError, ValueError) as error:
+            raise InputError(f"{source.name} is not a sound sparse matrix ({error}).") from None
+        return Dataset(sparse.csr_array(matrix))
+    matrices = [name for name, array in arrays.items() if array.ndim == 2 or len(arrays) == 1]
+    name = request.use_rep or (matrices[0] if len(matrices) == 1 else None)
+    data = _dense(_named(arrays, name, source, "use_rep"), source.name)
+    data.notes += [f"using the array {name!r} (see use_rep=)"] * (len(arrays) > 1)
+    if request.label_column:
+        data.labels = _named(arrays, request.label_column, source, "label_column")
+    for role, option in (("ids", "id_column"), ("groups", "group_column")):
+        if name := getattr(request, option):
+            cells = _named(arrays, name, source, option)
+            if cells.shape != data.X.shape[:1]:
+                raise InputError(f"{name!r} in {source.name} must have one entry for each row.")
+            setattr(data, role, (cells if cells.dtype.kind == "i" else cells.astype(str)).tolist())
+    return data
+
+
+def _named(arrays: dict[str, Array], name: str | None, source: Source, option: str) -> Array:
+    if name not in arrays:
         raise InputError(
-            f"{source} holds the arrays {some(arrays)}, and not one matrix. Save the features "
-            "alone, with numpy.save or scipy.sparse.save_npz. A saved model goes to `predict`."
+            f"{source.name} holds the arrays {some(arrays)}. Name one with {option}=. "
+            "A saved model goes to `predict`."
         )
-    check_sparse_shape(source, arrays["shape"], arrays["data"].size)
-    del arrays
-    try:
-        matrix = sparse.load_npz(path)
-        getattr(matrix, "check_format", lambda: None)()
-    except (KeyError, NotImplementedError, TypeError, ValueError) as error:
-        raise InputError(f"{source} is not a sound SciPy sparse matrix ({error}).") from None
-    return Dataset(sparse.csr_array(matrix))
+    return arrays[name]
 
 
-def matrix_market(path: Path, source: str) -> Dataset:
+def read_label_array(source: Source, request: Request) -> Array:
+    if source.kind == "npy":
+        return read_npy(source.path)
+    arrays = read_npz(source.path)
+    name = request.label_column or (next(iter(arrays)) if len(arrays) == 1 else None)
+    return _named(arrays, name, source, "label_column")
+
+
+def _matrix_market(source: Source, request: Request) -> Dataset:
+    """SciPy's reader kills the process on much that is checked here."""
     from scipy.io import mmread
 
-    with open_bytes(path, source) as stream:
-        head = stream.read(1 << 20).splitlines()
-        sizes: list[bytes] = next(
-            (line.split() for line in head if line.strip() and line[:1] != b"%"), []
+    with source.bytes() as stream:
+        content = stream.read() + b"\n"
+    head = re.match(
+        rb"(?i)%%MatrixMarket +matrix .*\n(?:\s*%.*\n)*+\s*(\d+(?:[ \t]+\d+){1,2})\s", content
+    )
+    if not head:
+        raise InputError(
+            f"{source.name} is not a Matrix Market matrix: it must start with a line such as "
+            "'%%MatrixMarket matrix coordinate real general', and then declare its size."
         )
-        if not (2 <= len(sizes) <= 3 and all(size.isdigit() for size in sizes)):
-            raise InputError(f"{source} is not a Matrix Market file: it declares no size.")
-        if len(sizes) == 2:
-            check_shape(source, int(sizes[0]), int(sizes[1]))
-        else:
-            check_sparse_shape(source, sizes[:2], int(sizes[2]))
-        stream.seek(0)
-        try:
-            return Dataset(mmread(stream, spmatrix=False))
-        except (ValueError, OverflowError) as error:
-            raise InputError(f"{source} is not a sound Matrix Market file: {error}") from None
+    sizes = list(map(int, head[1].split()))
+    if len(sizes) == 2:
+        check_shape(source.name, *sizes)
+    else:
+        check_sparse_shape(source.name, sizes[:2], sizes[2])
+    if odd := re.compile(rb"[,\0]").search(content, head.end()):
+        raise InputError(f"{source.name} has {odd[0].decode()!r} among its numbers. Write 2.5.")
+    try:
+        return Dataset(mmread(io.BytesIO(content), spmatrix=False))
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{source.name} is not a sound Matrix Market file: {error}") from None
 
 
-def svmlight(path: Path, source: str) -> Dataset:
+def _svmlight(source: Source, request: Request) -> Dataset:
     from sklearn.datasets import load_svmlight_file
 
-    with open_bytes(path, source) as stream:
+    with source.bytes() as stream:
+        is_signed = re.search(rb"(?m)^\+1 ", stream.read(1 << 20))
+        stream.seek(0)
         try:
             # Guessing the base would shift the columns between one file and the next.
             X, y = load_svmlight_file(stream, zero_based=True)
         except (ValueError, OverflowError) as error:
-            raise InputError(f"{source} is not a sound svmlight file: {error}") from None
-    check_sparse_shape(source, X.shape)
+            raise InputError(f"{source.name} is not a sound svmlight file: {error}") from None
+    check_sparse_shape(source.name, X.shape)
+    is_transductive = set(y) == {-1, 0, 1} and (is_signed or np.sum(y == 0) > np.sum(y == -1))
+    if is_transductive and request.unlabeled is None:
+        raise InputError(
+            f"{source.name} has the labels -1, 0 and 1. Pass unlabeled=0 if 0 is unknown, as in "
+            "SVMlight, or unlabeled=-1 if -1 is."
+        )
     return Dataset(sparse.csr_array(X), labels=y.astype(int) if np.all(y % 1 == 0) else y)
+
+
+MATRICES = {"npy": _npy, "npz": _npz, "mtx": _matrix_market, "svmlight": _svmlight}

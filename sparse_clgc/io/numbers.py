@@ -1,13 +1,17 @@
-"""Numbers as people spell them. One decimal mark holds for a whole file."""
+"""Cells as numbers, as people spell them. One decimal mark holds for a whole file."""
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ..runtime.errors import InputError
 from ..system import Array
+from ..unknown import MISSING_WORDS
 
 _SPACES = "[ '’\u00a0\u202f\u2009]"
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -34,60 +38,131 @@ def is_number(cell: str) -> bool:
     return any(not math.isnan(parse(cell, mark)) for mark in _GRAMMAR)
 
 
+def is_missing(cell: str) -> bool:
+    return not cell.strip() or cell.strip().casefold() in MISSING_WORDS
+
+
+def is_vector(cell: str) -> bool:
+    return re.match(r"\s*\[\s*[-+.\d][-+.\deE]*[,\s]+[-+.\d]", cell) is not None
+
+
+def is_text(column: Any) -> bool:
+    return column.type in (pa.string(), pa.large_string())
+
+
+def as_text(column: Any) -> list[str]:
+    """As a CSV file would hold it."""
+    if not is_text(column):
+        return list(map(spelt, column.to_pylist()))
+    return column.to_pylist() if not column.null_count else [x or "" for x in column.to_pylist()]
+
+
+def spelt(cell: Any) -> str:
+    if cell is None or cell != cell:
+        return ""
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    if isinstance(cell, list):
+        return "|".join(map(spelt, cell)) or "[]"
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+class BadCell(Exception):
+    def __init__(self, row: int, complaint: str, can_be_prepared: bool = False) -> None:
+        super().__init__(complaint)
+        self.row = row
+        self.can_be_prepared = can_be_prepared
+
+
 class NumberReader:
     """Takes the decimal mark from the first cell that can be read in only one way."""
 
-    def __init__(self, mark: str | None, delimiter: str, notes: list[str]) -> None:
-        self.mark, self.delimiter, self.notes = mark, delimiter, notes
+    def __init__(self, mark: str | None = None, delimiter: str = ",") -> None:
+        self.mark = mark
+        self.delimiter = delimiter
+        self.notes: list[str] = []
 
-    def convert(self, cells: list[str], where: Callable[[int], str]) -> Array:
-        """The values, or a ValueError that says `where` the first bad cell is."""
-        joined = "\0".join(cells)
-        if self.mark is None and ("." in joined or "," in joined):
-            self._settle(cells, where)
-        mark = self.mark or "."
-        try:
-            if "_" in joined or (mark == "," and "." in joined):
-                raise ValueError("Python would misread these")
-            plain = joined.replace(",", ".").split("\0") if mark == "," else cells
-            values = np.fromiter(map(float, plain), np.float64, len(cells))
-        except ValueError:
-            values = np.array([parse(cell, mark) for cell in cells])
-        if len(bad := np.flatnonzero(~np.isfinite(values))):
-            raise InputError(f"{where(bad[0])}: {self._complaint(cells[bad[0]])}")
-        return values
-
-    def _settle(self, cells: list[str], where: Callable[[int], str]) -> None:
-        unclear = []
-        for place, cell in enumerate(cells):
-            if "." in cell or "," in cell:
+    def settle(self, columns: Iterable[Any]) -> None:
+        for column in filter(is_text, columns if self.mark is None else ()):
+            marked = pc.or_(pc.match_substring(column, "."), pc.match_substring(column, ","))
+            for cell in map(str, column.filter(marked)):
                 marks = [mark for mark in _GRAMMAR if not math.isnan(parse(cell, mark))]
                 if len(marks) == 1:
                     self.mark = marks[0]
                     return
-                unclear += [place] * bool(marks)
-        # Only cells like 1,234 or 1.234. A comma between fields rules out a decimal comma.
-        for place in unclear:
-            if self.delimiter == ";" or ("," in cells[place] and self.delimiter != ","):
-                raise InputError(
-                    f"{where(place)}: {cells[place]!r} is ambiguous, since its mark may separate "
-                    "decimals or thousands. Pass --decimal . or --decimal ,"
-                )
-        if example := next((cells[place] for place in unclear if "," in cells[place]), None):
-            self.notes.append(
-                f"commas as in {example!r} separate thousands (else pass --decimal ,)"
-            )
-        self.mark = "." if unclear else None
+                if not marks:
+                    break  # a column of text
 
-    def _complaint(self, cell: str) -> str:
-        if not cell.strip():
-            return "the cell is empty. Fill it in, or leave the column out with --exclude."
+    def convert(self, column: Any, blanks: bool = False) -> Array:
+        """A row for each cell, which may be a list. With `blanks`, a missing number is NaN."""
+        if isinstance(column, pa.ExtensionArray):
+            column = column.storage
+        if is_text(column) and len(column) and is_vector(str(column[0])):
+            column = pc.split_pattern_regex(pc.utf8_trim(column, "[] \r\n"), r"[,\s]+")
+        if hasattr(column, "value_lengths"):
+            return _vectors(column)
+        if pa.types.is_temporal(column.type) or pa.types.is_nested(column.type):
+            raise BadCell(0, f"it holds {column.type}, and not numbers.", True)
+        values = self._floats(column)
+        for row in np.flatnonzero(~np.isfinite(values)):
+            cell = spelt(column[row].as_py())
+            if not (blanks and is_missing(cell)):
+                raise self._complaint(row, cell)
+        return values[:, None]
+
+    def _floats(self, column: Any) -> Array:
+        plain = column
+        if is_text(column) and self.mark is None:
+            self._decide_unclear(column)
+        if is_text(column) and self.mark == ",":
+            plain = pc.replace_substring(pc.replace_substring(column, ".", "_"), ",", ".")
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return _as_floats(plain)
+        cells = as_text(column)
+        values = {cell: parse(cell, self.mark or ".") for cell in set(cells)}
+        return np.fromiter(map(values.__getitem__, cells), float, len(cells))
+
+    def _decide_unclear(self, column: Any) -> None:
+        """Only cells like 1,234 or 1.234 were seen. A comma between fields is no decimal mark."""
+        for mark in ",.":
+            row = pc.index(pc.match_substring(column, mark), True).as_py()
+            if row < 0 or not is_number(cell := str(column[row])):
+                continue
+            if self.delimiter == ";" or (mark == "," and self.delimiter != ","):
+                raise BadCell(
+                    row,
+                    f"{cell!r} is ambiguous, since its mark may separate decimals or thousands. "
+                    "Pass decimal='.' or decimal=','",
+                )
+            if mark == ",":
+                self.notes.append(f"commas as in {cell!r} separate thousands (see decimal=)")
+            self.mark = "."
+
+    def _complaint(self, row: int, cell: str) -> BadCell:
         if is_number(cell) and math.isnan(parse(cell, self.mark or ".")):
-            return (
+            return BadCell(
+                row,
                 f"{cell!r} does not fit the decimal mark {self.mark!r} of the other numbers. "
-                "Use one mark throughout, or pass --decimal."
+                "Use one mark throughout, or pass decimal=.",
             )
-        return (
-            f"{cell[:60]!r} is not a finite number. Correct it; or, if the column is text, leave "
-            "it out with --exclude, or name it with --id-column or --label-column."
-        )
+        what = f"{cell[:60]!r} is not a finite number." if cell.strip() else "the cell is empty."
+        return BadCell(row, what, can_be_prepared=True)
+
+
+def _as_floats(column: Any) -> Array:
+    kind = column.type if column.type == pa.float32() else pa.float64()
+    return column.cast(kind, safe=False).to_numpy(zero_copy_only=False)
+
+
+def _vectors(column: Any) -> Array:
+    lengths = column.value_lengths().fill_null(0).to_numpy()
+    cure = "Every row needs an embedding, all of one length; or leave it out with exclude=."
+    if len(odd := np.flatnonzero((lengths != lengths[:1]) | (lengths == 0))):
+        raise BadCell(odd[0], f"the list has {lengths[odd[0]]} numbers. {cure}")
+    try:
+        values = _as_floats(column.flatten()).reshape(len(column), lengths.max(initial=0))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise BadCell(0, f"the lists hold other things than numbers. {cure}") from None
+    if len(odd := np.flatnonzero(~np.isfinite(values).all(axis=1))):
+        raise BadCell(odd[0], f"the list has a blank or an infinite number. {cure}")
+    return values

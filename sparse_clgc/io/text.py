@@ -1,158 +1,238 @@
-"""Delimited text: its compression, encoding and delimiter, and a fast path for plain lines."""
+"""Delimited text. Arrow splits it into cells, a block of whole rows at a time."""
 
-import codecs
-import csv
-import gzip
-import io
 import re
-import warnings
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from itertools import chain, islice
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
 from ..runtime.errors import InputError
-from .dataset import Request
-from .records import CHUNK_CELLS, SAMPLE_ROWS, Chunk, Record, RecordTable, filled, usual_width
+from .dataset import Request, check_shape
+from .grid import Grid, is_blank, usual_width
+from .numbers import NumberReader
+from .quotes import first_misplaced, is_open, outside_quotes, quoted
+from .sources import Source
+from .table import SAMPLE_ROWS, Batch
 
 MAX_LINE = 1 << 24
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+BLOCK = 1 << 21  # characters
+# Comments open the edge lists of public collections. Later, "#" may start an id.
+_COMMENT = re.compile(r"[#%]+(\s|$)|%%")
+_ATTRIBUTES = re.compile(r"(?<=[ \t,])\{(?:.*'weight': (?:np\.\w+\()?([^,})]+))?.*\}(?=\r?$)", re.M)
 
 
-@contextmanager
-def open_bytes(path: Path, source: str) -> Iterator[Any]:
-    """The file's content, whether or not it is gzipped."""
-    with path.open("rb") as raw:
-        zipped = raw.peek(2)[:2] == b"\x1f\x8b"
-        try:
-            yield gzip.GzipFile(fileobj=raw) if zipped else raw
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise InputError(
-                f"{source} is truncated or damaged ({error}). Copy it again."
-            ) from None
+class TextTable(Grid):
+    def __init__(self, source: Source, request: Request, of_labels: bool = False) -> None:
+        self.file = source
+        self.source = source.name
+        self.is_edges = request.edges
+        self.encoding = request.encoding or source.encoding()
+        with source.text(self.encoding) as text:
+            lines = iter(lambda: self._line(text), "")
+            self.preamble, head = [], list(islice(lines, SAMPLE_ROWS))
+            declared = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head else None
+            while head and (
+                (declared and not self.preamble) or (request.edges and _COMMENT.match(head[0]))
+            ):
+                self.preamble.append(head.pop(0))
+                head += islice(lines, 1)
+            is_blank_so_far = not "".join(head).strip('" \r\n')
+            while is_blank_so_far and (line := next(lines, "")):  # as a column of labels may be
+                head.append(line)
+                is_blank_so_far = not line.strip('" \r\n')
+        block = self._with_weights("".join(head))
+        self.delimiter = request.delimiter or (declared and declared[1]) or _guess(block, of_labels)
+        mark = self.delimiter
+        self.is_padded = mark == " " or all(
+            line.count(mark + " ") >= line.rstrip(" \r\n" + mark).count(mark) for line in head[-5:]
+        )
+        top = self._records(block, len(self.preamble) + 1)
+        super().__init__(source.name, top, request, NumberReader(request.decimal, mark))
+        if self.encoding == "cp1252" and not request.encoding:
+            self.notes.append(f"{source.name} was read as Windows-1252 (see encoding=)")
 
+    def batches(self, columns: list[int], needed: int = 0) -> Iterator[Batch]:
+        line, self.spare_rows = self.first_line, 0
+        with self.file.text(self.encoding) as text:
+            for _ in range(line - 1):
+                text.readline()
+            while block := self._lines(text):
+                block = self._with_closed_quotes(block, text, line)
+                cells, faults = _split(
+                    self._unpadded(block), self.delimiter, self.width, self._mend
+                )
+                lines = _line_numbers(cells, line, '"' in block)
+                for row, count in faults.items():
+                    if count < needed and not all(is_blank(c[row : row + 1])[0] for c in cells):
+                        raise self._ragged(lines[row], count)
+                    if count > self.width:
+                        raise self._ragged(lines[row], count)
+                for extra in cells[len(self.names) :]:
+                    if not (blank := is_blank(extra)).all():
+                        raise self._ragged(lines[blank.argmin()], self.width)
+                yield self.filled((lines[:-1], cells), columns)
+                line = lines[-1]
+                self._count_spare_rows(block)
 
-def likely_encodings(head: bytes) -> list[str]:
-    for mark, name in _MARKS.items():
-        if head.startswith(mark):
-            return [name]
-    for name, high in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
-        if high.count(0) > len(high) * 0.7:
-            return [name]
-    return ["utf-8", "cp1252"]
+    def _count_spare_rows(self, block: str) -> None:
+        if self.keeps_blank_rows:
+            body = block.rstrip()
+            blanks = len(block[len(body) :].splitlines())
+            self.spare_rows = max(0, blanks - 1) if body else (self.spare_rows or 0) + blanks
 
-
-def lines_of(stream: IO[bytes], encoding: str, source: str) -> Iterator[str]:
-    text = io.TextIOWrapper(stream, encoding, newline="")  # type: ignore[type-var]
-    while line := text.readline(MAX_LINE):
+    def _line(self, text: IO[str]) -> str:
+        line = text.readline(MAX_LINE)
         if len(line) == MAX_LINE:
-            raise InputError(f"{source} has a line of over {MAX_LINE:,} characters, the limit.")
+            raise InputError(
+                f"{self.source} has a line of over {MAX_LINE:,} characters, the limit."
+            )
         if "\0" in line:
-            raise InputError(f"{source} is not text, nor a format that is known by its suffix.")
-        yield line
+            raise InputError(f"{self.source} is not text, nor a format known by its suffix.")
+        return line
+
+    def _lines(self, text: IO[str]) -> str:
+        # Each column of a block has a fixed cost, so wide tables take more at once.
+        size = BLOCK * min(32, 1 + self.width // 500)
+        return self._with_weights(text.read(size) + self._line(text))
+
+    def _with_weights(self, block: str) -> str:
+        """NetworkX ends each edge with a dictionary."""
+        if self.is_edges and "{" in block:
+            return _ATTRIBUTES.sub(lambda found: found[1] or "1", block)
+        return block
+
+    def _with_closed_quotes(self, block: str, text: IO[str] | None, line: int) -> str:
+        """Arrow lets an unclosed quote swallow rows in silence."""
+        parts, done, place = [], 0, 0
+        while (place := first_misplaced(block, place, self.delimiter, self.is_padded)) < len(block):
+            may_go_on = self.delimiter != " " and is_open(block, place)
+            if may_go_on and text and len(block) - place < MAX_LINE and (more := self._lines(text)):
+                block += more
+            elif self.delimiter in " \t":  # where writers seldom quote, a lone quote is a letter
+                cell, end = quoted(block, place, self.delimiter)
+                parts += [block[done:place], cell]
+                done = place = end
+            elif text is None:
+                break
+            else:
+                line += len(re.findall("\r\n?|\n", block[:place]))
+                raise InputError(
+                    f"{self.source}, line {line}: a quote is out of place. Close it, and write a "
+                    'quote inside quoted text as "".'
+                )
+        return "".join([*parts, block[done:]])
+
+    def _unpadded(self, block: str) -> str:
+        return outside_quotes(block, self.delimiter, _tidy) if self.is_padded else block
+
+    def _records(self, block: str, line: int) -> list[tuple[int, list[str]]]:
+        block = self._unpadded(self._with_closed_quotes(block, None, line))
+        widths = _widths(block, self.delimiter)
+        if not widths:
+            return []
+        check_shape(self.source, 0, max(widths))
+        cells, _ = _split(block, self.delimiter, max(widths), str)
+        rows = zip(*(column.to_pylist() for column in cells))
+        lines = _line_numbers(cells, line, True).tolist()
+        return [(line, list(row[:width])) for line, row, width in zip(lines, rows, widths)]
+
+    def _mend(self, row: str) -> str:
+        """An edge list may have a space where it has tabs elsewhere."""
+        is_mixed = self.is_edges and self.delimiter == "\t" and len(row.split()) == self.width
+        return "\t".join(row.split()) if is_mixed else row
+
+    def _ragged(self, line: int, count: int) -> InputError:
+        return InputError(
+            f"{self.where(line)}: {count} cells where {len(self.names)} are expected. Remove or "
+            "complete the line, and quote text that holds the delimiter."
+        )
 
 
-def _guess_delimiter(lines: list[str]) -> str:
-    """The one that gives the most rows the same width. In a tie, a comma is a decimal mark."""
+def _parse(block: str, delimiter: str, width: int) -> tuple[Any, list[Any]]:
+    """The rows that have this width, as a table of text, and the others."""
+    ragged: list[Any] = []
+    names, data = list(map(str, range(width))), (block or "\n").encode()
+    table = csv.read_csv(
+        pa.BufferReader(data),
+        csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+        csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=lambda row: ragged.append(row) or "skip",  # type: ignore[func-returns-value]
+        ),
+        csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+    )
+    return table, ragged
+
+
+def _widths(block: str, delimiter: str) -> list[int]:
+    table, ragged = _parse(block, delimiter, 1)
+    counts = {row.number - 1: row.actual_columns for row in ragged}
+    return [counts.get(row, 1) for row in range(len(table) + len(ragged))]
+
+
+def _split(
+    block: str, delimiter: str, width: int, mend: Callable[[str], str]
+) -> tuple[list[pa.Array], dict[int, int]]:
+    """Columns of text, and the number of cells in each row that was padded or has too many."""
+    table, ragged = _parse(block, delimiter, width)
+    faults, rows = {}, []
+    for row in ragged:
+        text = mend(row.text).rstrip(" " + delimiter)
+        count = row.actual_columns + text.count(delimiter) - row.text.count(delimiter)
+        faults[row.number - 1] = max(count, min(row.actual_columns, width))
+        rows.append(text + delimiter * (width - count) if count <= width else "")
+    if ragged:
+        is_ragged = np.isin(np.arange(len(table) + len(ragged)), list(faults))
+        mended = _parse("\n".join(rows) + "\n", delimiter, width)[0]
+        # A blank row stands in for the last, if the head of a file ends inside a quote.
+        table = pa.concat_tables([table, mended, _parse("", delimiter, width)[0]])
+        table = table.take(np.argsort(np.argsort(is_ragged, kind="stable")))
+    return [column.combine_chunks() for column in table.columns], faults
+
+
+def _line_numbers(cells: list[pa.Array], first: int, has_quotes: bool) -> np.ndarray:
+    """Where each row starts, and then the next one. A quoted cell may run over several lines."""
+    spans = np.ones(len(cells[0]), int)
+    for column in cells if has_quotes else ():
+        if b"\n" in column.buffers()[2].to_pybytes():
+            spans += pc.count_substring(column, "\n").to_numpy()
+    return first + np.append(0, np.cumsum(spans))
+
+
+def _tidy(text: str, delimiter: str) -> str:
+    """Without the spaces that start a cell, or that end a line of spaced cells."""
+    gaps = {delimiter + " ": delimiter, "\n ": "\n", "\r ": "\r"}
+    if delimiter == " ":
+        gaps = {"\t": " "} | gaps | {" \n": "\n", " \r": "\r"}
+    for gap, closed in gaps.items():
+        while gap in text:
+            text = text.replace(gap, closed)
+    return text
+
+
+def _guess(block: str, of_labels: bool) -> str:
+    """The delimiter that gives most rows one width. In a tie, a comma is a decimal mark."""
+    lines = block.strip().splitlines()
+    filled = [line for line in lines if line.strip()]
 
     def steady_rows(delimiter: str) -> int:
-        try:
-            rows = csv.reader(
-                map(str.strip, lines) if delimiter == " " else lines,
-                delimiter=delimiter,
-                skipinitialspace=True,
-            )
-            width, count = usual_width(list(filled(enumerate(rows))))
-        except (csv.Error, ValueError):
+        text = outside_quotes("\n".join(filled), delimiter, _tidy)
+        if delimiter in " \t":  # a lone quote must not join lines
+            text = re.sub(r'(?m)^[^"\n]*"[^"\n]*$', lambda line: line[0].replace('"', "'"), text)
+        width, count = usual_width(_widths(text, delimiter))
+        # In one column of labels, "New York" and "a|b" are single cells.
+        firsts = {line.split(delimiter)[0] for line in lines}
+        if of_labels and delimiter in " |" and not count == len(lines) == len(firsts):
             return 0
         return count * (width > 1)
 
     best = max("\t;,|", key=steady_rows)
-    return best if steady_rows(best) else " " if steady_rows(" ") >= max(2, len(lines) - 5) else ","
-
-
-class TextTable(RecordTable):
-    def __init__(self, source: str, lines: Iterator[str], request: Request) -> None:
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-        head, self.line = list(islice(lines, SAMPLE_ROWS)), 0
-        declared = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head else None
-        # Comments open the edge lists of public collections. Later, "#" may start an id.
-        while head and (
-            (declared and not self.line) or (request.edges and head[0][:2] in ("# ", "% "))
-        ):
-            head, self.line = head[1:] + list(islice(lines, 1)), self.line + 1
-        self.delimiter = request.delimiter or (declared[1] if declared else _guess_delimiter(head))
-        self.lines: Iterator[str] = chain(head, lines)
-        if self.delimiter == " ":
-            self.lines = (line.strip() + "\n" for line in self.lines)
-        padding = self.delimiter + " "
-        self.padded = self.delimiter == " " or all(
-            line.count(padding) >= line.rstrip(" \r\n" + self.delimiter).count(self.delimiter)
-            for line in head[-5:]
-        )
-        self.source = source
-        super().__init__(source, self._records(self.lines), request, self.delimiter)
-
-    def _records(self, lines: Iterable[str], limit: float = np.inf) -> Iterator[Record]:
-        """Rows until `limit` lines are used. A quoted cell may run over several lines."""
-        reader = csv.reader(
-            lines, delimiter=self.delimiter, skipinitialspace=self.padded, strict=True
-        )
-        before = self.line
-        try:
-            while reader.line_num < limit and (cells := next(reader, None)) is not None:
-                first, self.line = self.line + 1, before + reader.line_num
-                yield first, cells
-        except csv.Error as error:
-            raise InputError(
-                f"{self.source}, line {self.line + 1}: a quote is out of place ({error}). "
-                'Close it, and write a quote inside quoted text as "".'
-            ) from None
-
-    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
-        pending, size = self.pending, max(1, CHUNK_CELLS // self.width)
-        while (lines := self._next_lines(size)) or pending:
-            chunk = None if pending else self._plain(lines, numbers, texts)
-            if chunk is None:
-                batch = pending + list(filled(self._records(chain(lines, self.lines), len(lines))))
-                chunk, pending = self.convert(batch, numbers, texts), []
-            yield chunk
-
-    def _next_lines(self, count: int) -> list[str]:
-        lines, size = [], 0
-        for line in islice(self.lines, count):
-            lines.append(line)
-            if (size := size + len(line)) > MAX_LINE:
-                break
-        return lines
-
-    def _plain(self, lines: list[str], numbers: list[int], texts: list[int]) -> Chunk | None:
-        """NumPy's parser, which is twice as fast. None if the lines need any care."""
-        mark = self.numbers.mark
-        if set(numbers) & set(texts):
-            return None
-        if self.padded or not numbers or (mark != "." and any("." in line for line in lines)):
-            return None
-        if any(line.count('"') % 2 for line in lines if '"' in line):
-            return None
-        numeric = set(numbers)
-        layout = np.dtype([(str(c), float if c in numeric else object) for c in range(self.width)])
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                rows = np.loadtxt(lines, layout, None, self.delimiter, ndmin=1, quotechar='"')
-        except ValueError:
-            return None
-        values = np.column_stack([rows[str(column)] for column in numbers])
-        if not np.isfinite(values).all():
-            return None
-        self.line += len(lines)
-        return values, [rows[str(column)].tolist() for column in texts]
+    if steady_rows(best) > (len(filled) // 2 if of_labels else 0):
+        return best
+    return " " if steady_rows(" ") >= max(2, len(filled) - 5) else ","

@@ -2,21 +2,21 @@
 
 import csv
 import gzip
-import io
 import os
 import re
 import sys
+import tempfile
 from pathlib import Path
 from typing import IO, Any
 
 from ..runtime.errors import InputError
-from ..runtime.files import replacing
-from ..runtime.messages import require
+from ..runtime.files import is_stream, replacing
 from ..runtime.threads import row_slices
 from ..system import Array
+from .sources import FOREIGN, SUFFIXES
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-_UNWRITTEN = (".xlsx", ".xls", ".npy", ".npz", ".json", ".h5ad", ".mtx", ".pkl")
+_UNWRITTEN = {*FOREIGN, *SUFFIXES, ".bz2", ".xz"} - {".parquet"}
 
 
 def check_outputs(outputs: list[str], inputs: list[str]) -> None:
@@ -27,10 +27,16 @@ def check_outputs(outputs: list[str], inputs: list[str]) -> None:
             if _same_file(path, other) and not path.is_char_device():
                 role = "an input" if other in inputs else "another output"
                 raise InputError(f"{name} is also {role}. Choose another name.")
+        if is_stream(name):
+            continue
         if path.is_dir() or not path.resolve().parent.is_dir():
             raise InputError(f"{name} cannot be written: it is a folder, or its folder is missing.")
-        if not os.access(path if path.exists() else path.resolve().parent, os.W_OK):
+        if path.exists() and not os.access(path, os.W_OK):
             raise InputError(f"{name} cannot be written: permission denied.")
+        try:  # the draft goes beside it
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+        except OSError as error:
+            raise InputError(f"{name} cannot be written in its folder: {error.strerror}.") from None
 
 
 def _same_file(path: Path, other: str) -> bool:
@@ -47,24 +53,21 @@ def check_table_format(name: str) -> None:
     suffix = Path(name).suffix.lower()
     if suffix in _UNWRITTEN:
         raise InputError(
-            f"{name}: tables are written as .csv, .tsv, .csv.gz or .parquet. "
-            "Labels for an .h5ad file can also go into an .h5ad copy."
+            f"{name}: {suffix} is not written. Tables are written as .csv, .tsv, .csv.gz or "
+            ".parquet. Labels for an .h5ad file can also go into an .h5ad copy."
         )
-    if suffix == ".parquet":
-        require("pyarrow.parquet", "parquet")
 
 
 def write_table(name: str | None, columns: dict[str, Array]) -> None:
     """To standard output if there is no `name`."""
     if name is None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8")
         return _write_text(sys.stdout, columns, ",")
     plain = name.lower().removesuffix(".gz")
     with replacing(name) as draft:
         if plain.endswith(".parquet"):
-            table = require("pyarrow", "parquet").table(columns)
-            return require("pyarrow.parquet", "parquet").write_table(table, draft)
+            from pyarrow import parquet, table
+
+            return parquet.write_table(table(columns), draft)
         opener: Any = open if plain == name.lower() else gzip.open
         with opener(draft, "wt", encoding="utf-8", newline="") as stream:
             _write_text(stream, columns, "\t" if plain.endswith(".tsv") else ",")

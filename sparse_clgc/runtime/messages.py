@@ -37,6 +37,13 @@ def announce(message: str) -> None:
     print(f"sparse-clgc: {message}", file=sys.stderr, flush=True)
 
 
+def some(names: Any, most: int = 8) -> str:
+    """A list for a message."""
+    names = list(names)
+    shown = ", ".join(repr(name[:40] if isinstance(name, str) else name) for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

@@ -1,4 +1,4 @@
-"""Folders of Parquet files: which files are the parts, and writing one whole or not at all."""
+"""A folder of labels in Parquet files, written whole or not at all."""
 
 import os
 import re
@@ -12,22 +12,6 @@ from ..runtime.errors import InputError
 
 _OUR_PART = re.compile(r"labels-\d+\.parquet")
 _SINGLE_FILES = (".csv", ".tsv", ".gz", ".h5ad", ".xlsx", ".npy", ".npz", ".json")
-
-
-def list_parts(name: str) -> list[Path]:
-    """In the order in which Dask reads them: part 2 comes before part 10."""
-    folder = Path(name).resolve(strict=True)
-    found = [folder] if folder.is_file() else [
-        path for path in folder.rglob("*")
-        if path.is_file() and not any(word[0] in "._" for word in path.relative_to(folder).parts)
-    ]  # fmt: skip
-    parts = [path for path in found if path.suffix.lower() in (".parquet", ".parq", ".pq", "")]
-    if not parts:
-        raise InputError(
-            f"{name} has no .parquet files. On a cluster, the input is a folder of them: "
-            "convert it, or leave out --workers and --scheduler."
-        )
-    return sorted(parts, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
 
 
 def part_name(number: int, n_parts: int) -> str:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..decision.conclusion import confidence_of
-from ..fitting.fit import Fit
 from ..labels import Labels, positions_among
 from ..system import Array
+from .fit import Fit
 
 # All but the first two leave the label empty.
 STATUSES = np.array(["given", "inferred", "uncertain", "unreached", "novel"], object)
@@ -26,7 +26,7 @@ class Delivery:
 
 @dataclass(frozen=True)
 class Result:
-    ids: list[str] | None
+    ids: list[Any] | None
     classes: Array
     guesses: Array  # each row's position in `classes`, whatever its status
     confidence: Array
@@ -37,7 +37,7 @@ class Result:
     @classmethod
     def of(
         cls,
-        ids: list[str] | None,
+        ids: list[Any] | None,
         classes: Array,
         probabilities: Array,
         reached: Array,
@@ -57,7 +57,7 @@ class Result:
         return cls(ids, classes, probabilities.argmax(axis=1), confidence, statuses, kept, novelty)
 
     @classmethod
-    def of_fit(cls, fit: Fit, ids: list[str] | None, delivery: Delivery) -> "Result":
+    def of_fit(cls, fit: Fit, ids: list[Any] | None, delivery: Delivery) -> "Result":
         given = fit.problem.labels.rows
         return cls.of(
             ids, fit.classes, fit.probabilities, fit.reached, fit.novelty, given, delivery
@@ -110,5 +110,5 @@ class Result:
         }
 
 
-def row_ids(ids: list[str] | None, rows: Array) -> Array:
-    return rows if ids is None else np.array(ids, object)[rows]
+def row_ids(ids: list[Any] | None, rows: Array) -> Array:
+    return rows if ids is None else np.array(ids, int if isinstance(ids[0], int) else object)[rows]

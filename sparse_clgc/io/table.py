@@ -1,0 +1,142 @@
+"""A table in any format, as batches of Arrow columns."""
+
+import re
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..runtime.errors import InputError
+from ..runtime.messages import some
+from ..system import Array
+from .dataset import check_shape, loosely
+from .numbers import BadCell, NumberReader, as_text
+
+Batch = tuple[Array, list[pa.Array]]  # each row's line or number, and the columns
+SAMPLE_ROWS = 60
+_PANDAS_INDEX = re.compile(r"\s*|unnamed: ?\d+(\.\d+)?|__index_level_\d+__", re.IGNORECASE)
+
+
+class Table(ABC):
+    unit = "row"
+
+    def __init__(self, source: str, names: list[str], numbers: NumberReader) -> None:
+        self.source = source
+        self.names = names
+        self.numbers = numbers
+        self.notes = numbers.notes
+        self.saved_index: list[str] = []
+        self.partitions: list[str] = []  # columns that only the names of folders hold
+
+    @abstractmethod
+    def batches(self, columns: list[int], needed: int = 0) -> Iterator[Batch]:
+        """A row may be cut short after its first `needed` cells."""
+
+    @abstractmethod
+    def sample(self, column: int) -> list[str]:
+        """The first cells."""
+
+    @property
+    def index_columns(self) -> list[int]:
+        return [
+            place
+            for place, name in enumerate(self.names)
+            if name in self.saved_index or _PANDAS_INDEX.fullmatch(name)
+        ]
+
+    def find(self, wanted: list[str] | None) -> list[int]:
+        return find_columns(self.names, wanted or [], self.source)
+
+    def whole(self, columns: list[int], needed: int = 0) -> Batch:
+        batches = list(self.batches(columns, needed))
+        self._check_rows(sum(len(places) for places, _ in batches))
+        places, parts = zip(*batches)
+        return np.concatenate(places), [pa.chunked_array(chunks) for chunks in zip(*parts)]
+
+    def read(self, features: list[int], others: list[int]) -> tuple[Array, list[str], list[Any]]:
+        """The `features` as one array, the names of its columns, and the `others` as they are."""
+        X, widths = np.empty((0, 0)), []
+        kept: list[list[pa.Array]] = [[] for _ in others]
+        faults: dict[int, str] = {}
+        for places, batch in self.batches(features + others, 1 + max(features, default=-1)):
+            blocks = self._as_numbers(places, dict(zip(features, batch)), faults)
+            if faults or not len(places):
+                continue  # every column at fault is named at once
+            if not len(X):
+                widths = [block.shape[1] for block in blocks]
+                X = np.empty((0, sum(widths)), np.result_type("f4", *{b.dtype for b in blocks}))
+            if widths != [block.shape[1] for block in blocks]:
+                raise InputError(f"{self.where(places[0])}: the lists change in length.")
+            check_shape(self.source, len(places) + len(X) // 4, X.shape[1] + 8 * len(others))
+            X.resize((len(X) + len(places), X.shape[1]), refcheck=False)
+            if blocks:
+                X[-len(places) :] = np.concatenate([block.T for block in blocks]).T
+            for chunks, column in zip(kept, batch[len(features) :]):
+                chunks.append(column)
+        self._refuse(faults)
+        self._check_rows(len(X))
+        names = [
+            self.names[column] if width == 1 else f"{self.names[column]}[{place}]"
+            for column, width in zip(features, widths)
+            for place in range(width)
+        ]
+        return X, names, list(map(pa.chunked_array, kept))
+
+    def where(self, place: int, column: int | None = None) -> str:
+        name = "" if column is None else f", column {self.names[column]!r}"
+        return f"{self.source}, {self.unit} {place}{name}"
+
+    def _as_numbers(
+        self, places: Array, batch: dict[int, Any], faults: dict[int, str]
+    ) -> list[Any]:
+        sound = {column: cells for column, cells in batch.items() if column not in faults}
+        self.numbers.settle(sound.values())
+        blocks = []
+        for column, cells in sound.items():
+            try:
+                blocks.append(self.numbers.convert(cells))
+            except BadCell as bad:
+                faults[column] = f"{self.where(places[bad.row], column)}: {bad}"
+                if not bad.can_be_prepared:
+                    raise InputError(faults[column]) from None
+        return blocks
+
+    def _refuse(self, faults: dict[int, str]) -> None:
+        if not faults:
+            return
+        names = some((self.names[column] for column in sorted(faults)), 40)
+        prose = [self.names[c] for c in faults if any(" " in x.strip() for x in self.sample(c))]
+        advice = f" To label by the words in {some(prose)}, pass text_column=, with text_model= "
+        advice += "to embed them, or features= for embeddings made elsewhere."
+        raise InputError(
+            f"{next(iter(faults.values()))} Text or blanks are in {names}. Pass prepare= to encode "
+            "categories and fill blanks; or correct the column, leave it out with exclude=, or "
+            f"name it with id_column= or label_column=.{advice if prose else ''}"
+        )
+
+    def _check_rows(self, n_rows: int) -> None:
+        if not n_rows:
+            raise InputError(f"{self.source} has no rows.")
+
+
+def find_columns(names: list[str], wanted: list[str], source: str) -> list[int]:
+    """Where each wanted name is: as spelt, or else in any case and spacing."""
+    exact, loose = defaultdict(list), defaultdict(list)
+    for place, name in enumerate(names):
+        exact[name].append(place)
+        loose[loosely(name)].append(place)
+    found = [exact.get(name) or loose.get(loosely(name), []) for name in wanted]
+    if missing := [name for name, places in zip(wanted, found) if not places]:
+        raise InputError(f"{source} has no column {some(missing)}. It has {some(names, 20)}.")
+    if twice := [name for name, places in zip(wanted, found) if len(places) > 1]:
+        raise InputError(f"{source} has more than one column called {some(twice)}. Rename one.")
+    return [places[0] for places in found]
+
+
+def as_ids(column: Any) -> list[Any]:
+    if pa.types.is_integer(column.type) and not column.null_count and column.type != pa.uint64():
+        return column.to_pylist()
+    return as_text(column)
