@@ -12,7 +12,6 @@ class Columns:
     count: int | None = None
     names: Array | None = None
     scaling: tuple[Array, Array] | None = None  # the means and deviations that X has had
-    preparation: Any = None
 
     @classmethod
     def of(cls, X: Any) -> "Columns":

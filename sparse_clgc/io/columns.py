@@ -46,7 +46,10 @@ def read_features(
         taken = {*roles.values(), *excluded, *chosen, *texts}
         if free := [place for place in called_id + keys + indexes if place not in taken]:
             roles["ids"] = free[0]
-            table.notes.append(f"ids are from the column {table.names[free[0]]!r}")
+            name = table.names[free[0]]
+            table.notes.append(
+                f"ids are from the {f'column {name!r}' if name else 'unnamed column'}"
+            )
     taken = {*roles.values(), *excluded, *keys, *texts}
     if not request.prepare:  # a shown feature stays one, so that showing it changes no result
         taken |= {place for place in shown if not _holds_numbers(table.sample(place))}

@@ -30,7 +30,7 @@ def joined(
         check_positions(file.source, len(file.cells), data)
         return file.cells
     if len(row_of) < data.X.shape[0]:
-        _refuse_repeats(data.keys[shared] if shared else data.ids or [])
+        _refuse_repeats(data.keys[shared] if shared else data.ids or [], file.keys)
     keys, is_settled = set(file.keys), shared or file.is_ours or request.count_from is not None
     if not is_settled and (data.is_numbered or not data.ids):
         _check_no_other_ids(file.source, keys, data)
@@ -66,7 +66,7 @@ def aligned(source: str, features: Dataset, data: Dataset) -> Any:
         return features.X
     row_of, wanted = row_of_id(features), [str(name).strip() for name in data.ids]
     if len(row_of) < len(features.ids):
-        _refuse_repeats(features.ids)
+        _refuse_repeats(features.ids, wanted)
     if lost := [name for name in wanted if name not in row_of]:
         raise InputError(f"{source} has no row for the ids {some(lost, 5)}. Add or remove them.")
     return features.X[[row_of[name] for name in wanted]]
@@ -90,10 +90,10 @@ def overlaid(layers: list[Any], marker: str, notes: list[str]) -> Any:
     return cells
 
 
-def _refuse_repeats(ids: list[Any]) -> None:
+def _refuse_repeats(ids: list[Any], wanted: list[str]) -> None:
     counts = Counter(str(name).strip() for name in ids)
-    twice = (name for name, count in counts.items() if count > 1)
-    raise InputError(f"The files cannot be joined, because these ids repeat: {some(twice)}.")
+    if twice := [name for name in dict.fromkeys(wanted) if counts[name] > 1]:
+        raise InputError(f"The files cannot be joined, because these ids repeat: {some(twice)}.")
 
 
 def _check_no_other_ids(source: str, keys: set[str], data: Dataset) -> None:

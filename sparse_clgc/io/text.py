@@ -185,7 +185,9 @@ def _split(
     for row in ragged:
         text = mend(row.text).rstrip(" " + delimiter)
         count = row.actual_columns + text.count(delimiter) - row.text.count(delimiter)
-        faults[row.number - 1] = max(count, min(row.actual_columns, width))
+        faults[row.number - 1] = (
+            row.actual_columns if count > width else max(count, min(row.actual_columns, width))
+        )
         rows.append(text + delimiter * (width - count) if count <= width else "")
     if ragged:
         is_ragged = np.isin(np.arange(len(table) + len(ragged)), list(faults))

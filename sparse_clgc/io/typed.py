@@ -151,7 +151,10 @@ class JsonTable(Table):
         from pyarrow import json
 
         with _reading(source.name, "JSON Lines"), source.bytes() as stream:
-            options = json.ReadOptions(block_size=1 << 24), json.ParseOptions(explicit_schema=schema)
+            options = (
+                json.ReadOptions(block_size=1 << 24),
+                json.ParseOptions(explicit_schema=schema),
+            )
             return json.read_json(stream, *options)
 
     def sample(self, column: int) -> list[str]:
