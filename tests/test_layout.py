@@ -19,7 +19,8 @@ ROOT = Path(sparse_clgc.__file__).parent
 LAYERS = [
     "__main__", "__init__", "cli", "benchmark", "plot",
     "integrations", "workflows", "distributed", "estimators", "jobs", "io", "fitting",
-    "limits", "decision", "labels", "graph", "methods", "solvers", "linalg", "runtime", "system",
+    "preparation", "limits", "decision", "labels", "graph", "methods", "solvers", "linalg",
+    "runtime", "system",
 ]  # fmt: skip
 
 

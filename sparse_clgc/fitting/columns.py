@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..graph.features import is_plain, standardized
+from ..preparation import Preparation
 from ..system import Array, Matrix
 
 
@@ -12,6 +13,7 @@ class Columns:
     count: int | None = None
     names: Array | None = None
     scaling: tuple[Array, Array] | None = None  # the means and deviations that X has had
+    preparation: Preparation | None = None  # which made X from a table, before any scaling
 
     @classmethod
     def of(cls, X: Any) -> "Columns":
