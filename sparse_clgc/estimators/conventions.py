@@ -11,6 +11,8 @@ from ..fitting.problem import Inputs
 from ..graph.features import check_matrix
 from ..graph.foreign import is_networkx
 from ..graph.graph import Graph, as_graph, nodes_of, unwrap
+from ..preparation.frames import columns_of, is_frame
+from ..preparation.notes import listed
 from ..runtime.errors import InputError, as_input_error
 from ..system import Matrix
 
@@ -44,10 +46,21 @@ def is_fitted_graph(X: Any, inputs: Inputs) -> bool:
 
 
 def new_rows(model: Any, inputs: Inputs, X: Any) -> Matrix:
+    """If the model has a preparation, a frame holds raw rows, and a matrix prepared ones."""
+    preparation = inputs.columns.preparation
+    if preparation and is_frame(X):
+        X = preparation.apply(columns_of(X, preparation), bool(model.verbose))
     checked = check_matrix(X, min_rows=1)
-    if are_features(inputs, checked):
+    if not are_features(inputs, checked):
+        return checked
+    if preparation is None:
         with as_input_error():
             validate_data(model, X, reset=False, skip_check_array=True)
+    elif checked.shape[1] != preparation.width:
+        raise InputError(
+            f"X has {checked.shape[1]:,} features, and this model prepares {preparation.width:,} "
+            f"from a table. Pass a pandas or polars frame with {listed(preparation.names)}."
+        )
     return checked
 
 

@@ -3,25 +3,35 @@
 from typing import Any
 
 from ..fitting.content import fit_from
+from ..fitting.saved_forms import checked_content
 from ..graph.graph import Graph
 from ..graph.weighted import WeightedGraph
 from ..jobs.columns import ColumnFit
-from ..runtime.archive import PathLike, damaged, read_archive
+from ..runtime.archive import PathLike
+from ..runtime.forms import ensure
 from .base import with_fit
 from .columns import COLUMN_ESTIMATORS, with_column_fit
 from .methods import ESTIMATORS
 
+# The format from which files hold a parameter. In an older file it takes its default.
+_SAVED_SINCE = {"feature_weight": 2}
+
 
 def load(path: PathLike) -> Any:
     """The model or `Graph` that `save` wrote to `path`. Nothing in the file is run as code."""
-    content = read_archive(path)
-    try:
-        if content["kind"] == "Graph":
+    with checked_content(path) as content:
+        kind = content["kind"]
+        if kind == "Graph":
             return Graph(WeightedGraph.from_content(content["graph"]))
-        if content["kind"] in COLUMN_ESTIMATORS:
-            of_columns = COLUMN_ESTIMATORS[content["kind"]](**content["parameters"])
-            return with_column_fit(of_columns, ColumnFit.from_content(content))
-        model = ESTIMATORS[content["kind"]](**content["parameters"])
-        return with_fit(model, fit_from(content))
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise damaged(path, error) from None
+        if kind in COLUMN_ESTIMATORS:
+            model = _unfitted(COLUMN_ESTIMATORS[kind], content)
+            return with_column_fit(model, ColumnFit.from_content(content))
+        return with_fit(_unfitted(ESTIMATORS[kind], content), fit_from(content))
+
+
+def _unfitted(estimator: type, content: dict[str, Any]) -> Any:
+    model = estimator(**content["parameters"])
+    for name in model.get_params():
+        is_later = content["version"] < _SAVED_SINCE.get(name, 1)
+        ensure(name in content["parameters"] or is_later, f"parameters.{name} is missing")
+    return model

@@ -1,9 +1,7 @@
-"""A `Fit` as the content of a saved file, and back. docs/saved-files.md has the format."""
+"""A `Fit` as the content of a saved file, and back. saved_forms.py has checked what comes back."""
 
 from dataclasses import asdict, fields
 from typing import Any
-
-import numpy as np
 
 from ..decision.confidence import Calibration
 from ..decision.decide import Learnt
@@ -12,16 +10,21 @@ from ..decision.novelty import Novelty
 from ..graph.index import Index
 from ..graph.weighted import WeightedGraph
 from ..labels import Labels
-from ..runtime.errors import InputError
+from ..preparation import Preparation
+from ..runtime.forms import ensure
 from .columns import Columns
 from .fit import Fit
 from .problem import Inputs, Problem
 
-_COLUMN_KEYS = ("n_features_in_", "feature_names_in_", "_scaling")
-
 
 def content_of_inputs(inputs: Inputs, fitted: dict[str, Any]) -> dict[str, Any]:
-    columns = dict(zip(_COLUMN_KEYS, vars(inputs.columns).values()))
+    own = inputs.columns
+    columns = {
+        "n_features_in_": own.count,
+        "feature_names_in_": own.names,
+        "_scaling": own.scaling,
+        "preparation": own.preparation and own.preparation.content(),
+    }
     return {
         "graph": inputs.graph.content(),
         "features": inputs.features,
@@ -32,9 +35,15 @@ def content_of_inputs(inputs: Inputs, fitted: dict[str, Any]) -> dict[str, Any]:
 def inputs_from(content: dict[str, Any]) -> Inputs:
     graph = WeightedGraph.from_content(content["graph"])
     index = None if content["features"] is None else Index(graph, content["features"])
-    if index:
-        index.check_shape()
-    return Inputs(graph, index, Columns(*map(content["fitted"].get, _COLUMN_KEYS)))
+    return Inputs(graph, index, _columns_from(content["fitted"]))
+
+
+def _columns_from(fitted: dict[str, Any]) -> Columns:
+    count, preparation = fitted.get("n_features_in_"), None
+    if "preparation" in fitted:
+        preparation = Preparation.from_content(fitted["preparation"])
+        ensure(preparation.width == count, "its preparation does not match its features")
+    return Columns(count, fitted.get("feature_names_in_"), fitted.get("_scaling"), preparation)
 
 
 def content_of(fit: Fit) -> dict[str, Any]:
@@ -57,7 +66,7 @@ def content_of(fit: Fit) -> dict[str, Any]:
 def fit_from(content: dict[str, Any]) -> Fit:
     labels = Labels(**content["labels"])
     fitted = content["fitted"]
-    fit = Fit(
+    return Fit(
         Problem(**vars(inputs_from(content)), labels=labels),
         fitted["scores_"],
         fitted["label_distributions_"],
@@ -68,14 +77,6 @@ def fit_from(content: dict[str, Any]) -> Fit:
         fitted.get("novelty_"),
         _learnt_from(content.get("learnt")),
     )
-    shape = (fit.problem.graph.n_rows, len(labels.classes))
-    sound = fit.scores.shape == fit.probabilities.shape == shape
-    sound &= fit.confidence.shape == fit.reached.shape == shape[:1]
-    sound &= labels.shares.shape == (len(labels.rows), shape[1]) and labels.n_rows == shape[0]
-    sound &= bool(np.all((labels.rows >= 0) & (labels.rows < shape[0])))
-    if not sound or len(fit.report["class_prior"]) != shape[1]:
-        raise InputError("its labels do not match its graph")
-    return fit
 
 
 def _learnt_from(content: dict[str, Any] | None) -> Learnt | None:

@@ -16,7 +16,7 @@ from ..labels import Labels, Prior, check_enough, check_length, read_labels
 from ..limits import check_size
 from ..runtime.errors import InputError
 from ..solvers.dense import check_dense_size
-from ..system import Array, Matrix
+from ..system import Matrix
 from .columns import Columns
 from .settings import Settings
 

@@ -12,7 +12,6 @@ from ..fitting import prediction
 from ..fitting.content import content_of_inputs, inputs_from
 from ..fitting.problem import Inputs
 from ..graph.weighted import WeightedGraph
-from ..runtime.errors import InputError
 from ..runtime.threads import serial_blas
 from ..system import Array, Matrix
 
@@ -56,13 +55,7 @@ class ColumnFit:
     def from_content(cls, content: dict[str, Any]) -> "ColumnFit":
         fields = content["fitted"]["columns"]
         features = fields["features"] and FeatureModel(**fields["features"])
-        fit = cls(inputs_from(content), **fields | {"features": features})
-        n_rows, n_columns = fit.inputs.graph.n_rows, 1 if fit.names is None else len(fit.names)
-        if {fit.of_graph.shape, fit.values.shape, (*fit.reached.shape, n_columns)} != {
-            (n_rows, n_columns)
-        }:
-            raise InputError("its values do not match its graph")
-        return fit
+        return cls(inputs_from(content), **fields | {"features": features})
 
 
 def folds_of(rows: Array) -> Array:

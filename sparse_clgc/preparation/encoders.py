@@ -92,7 +92,7 @@ def _as_block(name: str, values: Array) -> Array:
         raise InputError(
             f"Column {name!r} holds text, and held numbers in the fit. Correct or blank its text."
         )
-    block = np.asarray(values, np.float64).reshape(len(values), -1)
+    block = np.asarray(values[:, None] if values.ndim == 1 else values, np.float64)
     if (is_infinite := np.isinf(block).any(axis=1)).any():
         raise InputError(
             f"Column {name!r} is infinite in row {is_infinite.argmax()}. Correct or blank it."

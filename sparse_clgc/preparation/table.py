@@ -1,14 +1,16 @@
 """A whole table's preparation: learnt once, and applied alike to all later rows."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..runtime.errors import InputError
+from ..runtime.forms import check_form, ensure
 from ..runtime.memory import ensure_memory
 from ..system import Array
+from .content import FORM, content_of_part, part_from
 from .embedding import Embedding
 from .encoders import MOST_CATEGORIES, Categories, Numbers
 from .notes import listed, notes_of
@@ -19,7 +21,6 @@ from .tfidf import Tfidf
 # By name: floats with NaN for blanks, in one or two dimensions; or str objects with "" for blanks.
 Table = Mapping[str, Array]
 Encoder = Numbers | Categories
-_KINDS = {"numbers": Numbers, "categories": Categories, "tfidf": Tfidf, "embedding": Embedding}
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,22 +92,18 @@ class Preparation:
 
     def content(self) -> dict[str, Any]:
         """What a saved file holds of it."""
-        kinds = {cls: kind for kind, cls in _KINDS.items()}
         return vars(self) | {
-            "encoders": [{"kind": kinds[type(e)], **vars(e)} for e in self.encoders],
-            "text": self.text and {"kind": kinds[type(self.text)], **vars(self.text)},
+            "encoders": [content_of_part(encoder) for encoder in self.encoders],
+            "text": self.text and content_of_part(self.text),
         }
 
     @classmethod
     def from_content(cls, content: dict[str, Any]) -> "Preparation":
-        def part(fields: dict[str, Any]) -> Any:
-            return _KINDS[fields["kind"]](**{k: v for k, v in fields.items() if k != "kind"})
-
-        return replace(
-            cls(**content),
-            encoders=[part(fields) for fields in content["encoders"]],
-            text=content["text"] and part(content["text"]),
-        )
+        check_form(content, FORM, {}, "preparation")
+        ensure(bool(content["text"]) == bool(content["text_columns"]), "it has no text columns")
+        encoders = [part_from(fields) for fields in content["encoders"]]
+        text = content["text"] and part_from(content["text"])
+        return cls(**content | {"encoders": encoders, "text": text})
 
 
 def _prepared(columns: Table) -> tuple[list[Encoder], list[tuple[str, str]]]:
@@ -144,6 +141,8 @@ def _unchanged(columns: Table) -> tuple[list[Encoder], list[tuple[str, str]]]:
 
 def _encoded(encoders: list[Encoder], columns: Table) -> Array:
     n_rows = len(next(iter(columns.values())))
+    if not n_rows:
+        raise InputError("The table has no rows.")
     width = sum(encoder.width for encoder in encoders)
     ensure_memory(
         4 * n_rows * width,

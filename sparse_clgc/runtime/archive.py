@@ -2,6 +2,9 @@
 
 import json
 import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,9 +13,11 @@ from scipy import sparse
 from ..system import Array
 from .errors import InputError
 from .files import replacing
+from .forms import ensure
 from .npz import read_npz
+from .threads import row_slices
 
-FORMAT, VERSION = "sparse-clgc", 2
+FORMAT, VERSION = "sparse-clgc", 3
 PathLike = str | os.PathLike[str]
 
 
@@ -20,33 +25,56 @@ def write_archive(path: PathLike, content: dict[str, Any]) -> None:
     """Save nested dicts and lists of numbers, text, arrays and sparse matrices."""
     arrays: dict[str, Any] = {}
     header = {"format": FORMAT, "version": VERSION, "content": _encode(content, "", arrays)}
+    header["checksum"] = _checksum(header, arrays)
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     with replacing(path) as draft, draft.open("wb") as stream:
         np.savez(stream, **arrays)
 
 
 def read_archive(path: PathLike) -> dict[str, Any]:
+    """What was saved, and the format's "version"."""
     arrays = read_npz(path)
     try:
-        header = json.loads(arrays["header"].tobytes())
+        header = json.loads(arrays.pop("header").tobytes())
         ours, version = header["format"] == FORMAT, int(header["version"])
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, OverflowError, RecursionError, TypeError, ValueError):
         ours = False
     if not ours:
-        raise InputError(f"{path} is not a model or graph that sparse-clgc saved.")
+        raise InputError(f"{path} is not a model or graph that sparse-clgc saved, or is damaged.")
     if version > VERSION:
         raise InputError(
             f"{path} was saved by a newer sparse-clgc, in format version {version}; this one "
             f"reads up to version {VERSION}. Upgrade sparse-clgc."
         )
-    try:
-        return _decode(header["content"], arrays)
-    except (KeyError, TypeError, ValueError) as error:
-        raise damaged(path, error) from None
+    with reporting_damage(path):
+        if version not in (1, 2) or "checksum" in header:
+            ensure(header.get("checksum") == _checksum(header, arrays), "its checksum differs")
+        return _decode(header["content"], arrays) | {"version": version}
 
 
 def damaged(path: PathLike, error: Exception) -> InputError:
-    return InputError(f"{path} is damaged ({error!r}). Copy or save it again.")
+    fault = str(error) if isinstance(error, InputError) else repr(error)
+    return InputError(f"{path} is damaged ({fault}). Copy or save it again.")
+
+
+@contextmanager
+def reporting_damage(path: PathLike) -> Iterator[None]:
+    """Around code that takes the file's content apart."""
+    try:
+        yield
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+        raise damaged(path, error) from None
+
+
+def _checksum(header: dict[str, Any], arrays: dict[str, Array]) -> int:
+    """The zip's own sums cover each member alone, and any tool that repacks it renews them."""
+    checksum = zlib.crc32(json.dumps([header["version"], header["content"]]).encode())
+    for name, array in sorted(arrays.items()):
+        checksum = zlib.crc32(json.dumps([name, array.dtype.str, array.shape]).encode(), checksum)
+        array = np.atleast_1d(array)
+        for rows in row_slices(len(array), array[:1].size):
+            checksum = zlib.crc32(array[rows].tobytes(), checksum)
+    return checksum
 
 
 def _encode(value: Any, name: str, arrays: dict[str, Array]) -> Any:
@@ -64,7 +92,8 @@ def _encode(value: Any, name: str, arrays: dict[str, Array]) -> Any:
     if isinstance(value, list | tuple):
         return [inner(item, place) for place, item in enumerate(value)]
     if sparse.issparse(value):
-        parts = (inner(getattr(value, part), part) for part in ("data", "indices", "indptr"))
+        stored = {"data": value.data[: value.nnz], "indices": value.indices[: value.nnz]}
+        parts = (inner(part, key) for key, part in (stored | {"indptr": value.indptr}).items())
         return {"csr": [*parts, list(map(int, value.shape))]}
     if isinstance(value, np.ndarray):
         if value.dtype.hasobject:
@@ -84,7 +113,11 @@ def _decode(value: Any, arrays: dict[str, Array]) -> Any:
     ((kind, content),) = value.items()
     content = _decode(content, arrays)
     if kind == "csr":
-        matrix = sparse.csr_array(tuple(content[:3]), tuple(content[3]))
+        data, indices, indptr, shape = content
+        ensure(indices.dtype.kind == indptr.dtype.kind == "i", "a sparse matrix has no indices")
+        rises = (indptr[1:] >= indptr[:-1]).all()
+        ensure(rises and indptr[-1] == len(data), "a sparse matrix's rows do not add up")
+        matrix = sparse.csr_array((data, indices, indptr), tuple(shape))
         matrix.check_format()  # the kernels do not check indices
         return matrix
     if kind == "array":
