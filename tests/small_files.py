@@ -9,7 +9,7 @@ import pandas as pd
 POINTS = (np.repeat(np.eye(3)[:2] * 5, 6, axis=0) + np.random.default_rng(1).random((12, 3))).round(
     3
 )
-NAMES = "cod dab eel gar koi ray jay owl tit emu kea moa".split()
+NAMES = ["cod", "dab", "eel", "gar", "koi", "ray", "jay", "owl", "tit", "emu", "kea", "moa"]
 KINDS = ["fish"] * 6 + ["bird"] * 6
 SEEDS = [""] * 5 + ["fish", "bird"] + [""] * 5  # on both sides of the border
 TABLE = pd.DataFrame(POINTS, columns=["u", "v", "w"])

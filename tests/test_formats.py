@@ -2,6 +2,7 @@
 
 import bz2
 import lzma
+import re
 import subprocess
 import sys
 import zipfile
@@ -142,8 +143,8 @@ def test_strict_open_xml(run):
     FULL.to_excel("plain.xlsx")
     with zipfile.ZipFile("plain.xlsx") as plain, zipfile.ZipFile("t.xlsx", "w") as strict:
         for name in plain.namelist():
-            old, new = b"schemas.openxmlformats.org/spreadsheetml/2006", b"purl.oclc.org/ooxml"
-            strict.writestr(name, plain.read(name).replace(old, new))
+            old = rb"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006"
+            strict.writestr(name, re.sub(old, rb"purl.oclc.org/ooxml/\1", plain.read(name)))
     assert "Strict Open XML" in refusal(run("label", "t.xlsx", *SORT))
 
 

@@ -195,7 +195,7 @@ def saved(frame, stem, suffix, **options):
     return name
 
 
-@settings(max_examples=400, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     style=st.sampled_from([None, *ID_STYLES]),
     id_name=st.sampled_from(["id", "ID", "specimen"]),

@@ -154,9 +154,9 @@ def _matching_features(args: Namespace, columns: Columns) -> tuple[Any, list[Any
     describe(data)
     X, width = data.X, columns.count
     if preparation:
-        raw = {loosely(name): cells for name, cells in raw_columns(data).items()}
-        found = {name: data.raw.get(name, raw.get(loosely(name))) for name in names}
-        found = {name: cells for name, cells in found.items() if cells is not None}
+        found = raw_columns(data)
+        spelt = {loosely(name): name for name in names}
+        found |= {spelt.get(loosely(x), x): cells for x, cells in found.items() if x not in names}
         X = preparation.apply(found, sys.stderr.isatty())
     if data.kind == "svmlight":  # its width is only that of the last feature that it uses
         if unseen := X[:, width:].nnz:

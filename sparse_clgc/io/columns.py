@@ -58,8 +58,8 @@ def read_features(
     if not chosen and not request.features and (request.prepare or not texts):
         features = [c for c in range(len(table.names)) if c not in taken and c not in aside]
         if aside:
-            names = some(table.names[place] for place in sorted(aside))
-            table.notes.append(f"left out as an index or unnamed: {names}")
+            listed = some(table.names[place] for place in sorted(aside))
+            table.notes.append(f"left out as an index or unnamed: {listed}")
     table.find([table.names[place] for place in features])  # predict matches by name: no repeats
     if not (features or texts or request.features):
         raise InputError(

@@ -93,13 +93,27 @@ def read_label_file(
         table.keeps_blank_rows = False
     wanted = [rest[0] if label is None else label, rest[0] if key is None else key]
     cells, keys = map(as_text, table.whole(wanted)[1])
+    keys = [name.strip() for name in keys]
+    if label is None and key_name is None and _are_swapped(keys, cells, ids):
+        cells, keys = keys, [name.strip() for name in cells]
     if key is None and len(cells) != n_rows:
         raise InputError(
             f"{table.source} has the columns {some(table.names)}. Name the one that "
             "identifies a row with id_column=."
         )
     is_ours = key_name == "id" and bool(_OUR_COLUMNS & set(plain))
-    return LabelFile(table.source, cells, [key.strip() for key in keys], key_name, is_ours)
+    return LabelFile(table.source, cells, keys, key_name, is_ours)
+
+
+def _are_swapped(keys: list[str], cells: list[str], ids: Container[str]) -> bool:
+    """Whether, of two columns without names, the first is the label and the second the id."""
+
+    def are_known(column: list[str]) -> bool:
+        return 2 * sum(cell.strip() in ids for cell in column) > len(column)
+
+    if are_known(keys) or len(set(cells)) < len(cells):
+        return False
+    return are_known(cells) or len(set(keys)) < len(keys)
 
 
 def _label_place(names: list[str], request: Request) -> int | None:

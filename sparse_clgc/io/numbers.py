@@ -107,7 +107,7 @@ class NumberReader:
         for row in np.flatnonzero(~np.isfinite(values)):
             cell = spelt(column[row].as_py())
             if not (blanks and is_missing(cell)):
-                raise self._complaint(row, cell)
+                raise self._complaint(int(row), cell)
         return values[:, None]
 
     def _floats(self, column: Any) -> Array:

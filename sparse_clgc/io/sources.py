@@ -71,7 +71,9 @@ class Source:
             while stream.peek(1) and not sample[-2:].isascii():
                 sample = sample[:-4]  # so as not to end inside a character
         found = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
-        if (best := found.best()) is None:
+        # Several bytes that make one character of UTF-8 are no chance, however odd the text.
+        sure = (match for match in found if match.encoding == "utf_8" and match.multi_byte_usage)
+        if (best := next(sure, found.best())) is None:
             raise InputError(
                 f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252. Pass encoding=."
             )

@@ -33,7 +33,8 @@ class TextTable(Grid):
         self.encoding = request.encoding or source.encoding()
         with source.text(self.encoding) as text:
             lines = iter(lambda: self._line(text), "")
-            self.preamble, head = [], list(islice(lines, SAMPLE_ROWS))
+            self.preamble: list[str] = []
+            head = list(islice(lines, SAMPLE_ROWS))
             declared = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head else None
             while head and (
                 (declared and not self.preamble) or (request.edges and _COMMENT.match(head[0]))
