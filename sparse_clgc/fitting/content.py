@@ -23,11 +23,11 @@ def content_of_inputs(inputs: Inputs, fitted: dict[str, Any]) -> dict[str, Any]:
         "n_features_in_": own.count,
         "feature_names_in_": own.names,
         "_scaling": own.scaling,
-        "preparation": own.preparation and own.preparation.content(),
     }
     return {
         "graph": inputs.graph.content(),
         "features": inputs.features,
+        "preparation": own.preparation and own.preparation.content(),
         "fitted": fitted | {name: value for name, value in columns.items() if value is not None},
     }
 
@@ -35,13 +35,14 @@ def content_of_inputs(inputs: Inputs, fitted: dict[str, Any]) -> dict[str, Any]:
 def inputs_from(content: dict[str, Any]) -> Inputs:
     graph = WeightedGraph.from_content(content["graph"])
     index = None if content["features"] is None else Index(graph, content["features"])
-    return Inputs(graph, index, _columns_from(content["fitted"]))
+    return Inputs(graph, index, _columns_from(content))
 
 
-def _columns_from(fitted: dict[str, Any]) -> Columns:
+def _columns_from(content: dict[str, Any]) -> Columns:
+    fitted = content["fitted"]
     count, preparation = fitted.get("n_features_in_"), None
-    if "preparation" in fitted:
-        preparation = Preparation.from_content(fitted["preparation"])
+    if content.get("preparation") is not None:
+        preparation = Preparation.from_content(content["preparation"])
         ensure(preparation.width == count, "its preparation does not match its features")
     return Columns(count, fitted.get("feature_names_in_"), fitted.get("_scaling"), preparation)
 

@@ -148,9 +148,10 @@ def _check_graph(graph: dict[str, Any], sizes: Sizes) -> None:
 
 def _check_model(content: dict[str, Any], sizes: Sizes) -> None:
     check_form(content, _MODEL, sizes, "")
-    check_parameters(**content["parameters"])
+    if content["version"] > 2:
+        check_form(content, {"preparation": maybe(dict)}, sizes, "")
     fitted = content["fitted"]
-    _check_columns(fitted, content["features"] is not None, sizes)
+    _check_columns(content, sizes)
     if "columns" in fitted:
         check_form(fitted["columns"], _VALUES, sizes, "fitted.columns")
         ensure(fitted["columns"]["names"] is not None or sizes["classes"] == 1, "it has no names")
@@ -162,12 +163,13 @@ def _check_model(content: dict[str, Any], sizes: Sizes) -> None:
         check_form(content, _LEARNT, sizes, "")
 
 
-def _check_columns(fitted: dict[str, Any], has_features: bool, sizes: Sizes) -> None:
+def _check_columns(content: dict[str, Any], sizes: Sizes) -> None:
+    fitted, has_features = content["fitted"], content["features"] is not None
     # Beside a precomputed graph, X may have been the matrix that it came from.
     was_matrix = not has_features and fitted.get("n_features_in_") == sizes["rows"]
     axis = "rows" if was_matrix else "features"
     # A prepared table has fewer names than features.
-    named = "columns" if "preparation" in fitted else axis
+    named = "columns" if content.get("preparation") else axis
     optional = {
         "n_features_in_": Count(axis),
         "feature_names_in_": Shaped(named, "OU"),

@@ -40,7 +40,10 @@ def read_archive(path: PathLike) -> dict[str, Any]:
     except (KeyError, OverflowError, RecursionError, TypeError, ValueError):
         ours = False
     if not ours:
-        raise InputError(f"{path} is not a model or graph that sparse-clgc saved, or is damaged.")
+        raise InputError(
+            f"{path} is not a model or graph that sparse-clgc saved, or is damaged. "
+            "Copy or save it again."
+        )
     if version > VERSION:
         raise InputError(
             f"{path} was saved by a newer sparse-clgc, in format version {version}; this one "

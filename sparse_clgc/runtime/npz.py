@@ -26,7 +26,9 @@ def declared_bytes(stream: IO[bytes], name: str) -> int:
         old = npy.read_magic(stream) == (1, 0)
         shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
     except (*_BAD_HEADER, *_DAMAGE) as error:
-        raise InputError(f"{name} is not a NumPy array, or is damaged ({error}).") from None
+        raise InputError(
+            f"{name} is not a NumPy array, or is damaged ({error}). Copy or save it again."
+        ) from None
     if dtype.hasobject:
         raise InputError(
             f"{name} holds pickled Python objects, which are never loaded because they can run "
