@@ -41,6 +41,9 @@ class EmbeddingCache:
         rows = [(_digest(text), vector.astype("<f4").tobytes()) for text, vector in vectors.items()]
         self._run(lambda database: database.executemany(_KEEP, rows))
 
+    def clear(self) -> None:
+        self._run(lambda database: database.execute("DELETE FROM embeddings"))
+
     def _run(self, transaction: Callable[[sqlite3.Connection], object]) -> None:
         if not self.is_usable:
             return

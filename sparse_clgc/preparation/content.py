@@ -15,7 +15,7 @@ FORM = {
     "notes": Each(str),
 }
 _PARTS = {"numbers": Numbers, "categories": Categories, "tfidf": Tfidf, "embedding": Embedding}
-_PART_FORMS = {
+_PART_FORMS: dict[str, dict[str, Any]] = {
     "numbers": {
         "name": str,
         "fill": maybe(Shaped("numbers")),
@@ -29,7 +29,7 @@ _PART_FORMS = {
         "idf": Shaped("terms"),
         "axes": Shaped("terms axes"),
     },
-    "embedding": {"model": str, "width": int},
+    "embedding": {"model": str, "probe": Shaped("dimensions")},
 }
 
 

@@ -67,7 +67,7 @@ class Categories:
 
     @classmethod
     def learn(cls, name: str, cells: Array) -> "Categories":
-        counts = Counter(cells)
+        counts = Counter(_stripped(cells))
         # Ties go by name, so that the order of the rows does not matter.
         common = sorted(counts, key=lambda category: (-counts[category], category))
         return cls(name, np.array(sorted(common[:MOST_CATEGORIES]), object))
@@ -84,7 +84,13 @@ class Categories:
         )
         # Its output can be set to a frame for the whole process, which cannot be sparse.
         encoder.set_output(transform="default")
-        return encoder.fit(self.categories[:, None]).transform(cells[:, None]).toarray()
+        encoder.fit(self.categories[:, None])
+        return encoder.transform(_stripped(cells)[:, None]).toarray()
+
+
+def _stripped(cells: Array) -> Array:
+    """Readers differ on the space after a comma."""
+    return np.array([cell.strip() for cell in cells], object)
 
 
 def _as_block(name: str, values: Array) -> Array:

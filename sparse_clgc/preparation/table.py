@@ -100,10 +100,12 @@ class Preparation:
     @classmethod
     def from_content(cls, content: dict[str, Any]) -> "Preparation":
         check_form(content, FORM, {}, "preparation")
-        ensure(bool(content["text"]) == bool(content["text_columns"]), "it has no text columns")
+        ensure(bool(content["text"]) == bool(content["text_columns"]), "its text lacks a part")
         encoders = [part_from(fields) for fields in content["encoders"]]
         text = content["text"] and part_from(content["text"])
-        return cls(**content | {"encoders": encoders, "text": text})
+        return cls(
+            encoders, content["text_columns"], text, content["text_weight"], content["notes"]
+        )
 
 
 def _prepared(columns: Table) -> tuple[list[Encoder], list[tuple[str, str]]]:
