@@ -7,14 +7,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from raw_samples import NEW_PETS, fitted_on, pets
 from samples import blobs, hide
 from scipy import sparse
 from test_inputs import every_estimator
 
-from sparse_clgc import CLGC, build_graph, load
+from sparse_clgc import CLGC, GraphRegressor, build_graph, load
+from sparse_clgc.preparation import Recipe
+from sparse_clgc.runtime import memory
+from sparse_clgc.runtime.archive import read_archive, write_archive
 
 X, Y, TRUTH = blobs()
 NEW = X[:20] + 0.1
+SAVED = Path(__file__).parent / "saved"
 
 
 def assert_same(loaded, model):
@@ -65,13 +70,12 @@ def test_a_new_process_predicts_the_same_without_pynndescent(digits, tmp_path):
 
 
 def test_files_of_format_1_always_open():
-    folder = Path(__file__).parent / "saved"
-    model = load(folder / "model-v1.npz")
+    model = load(SAVED / "model-v1.npz")
     assert model.get_params()["n_neighbors"] == 2
     assert model.transduction_.tolist() == ["cat"] * 3 + ["dog"] * 3
     assert model.predict([[0.2], [5.1]]).tolist() == ["cat", "dog"]
     assert model.extend([[0.15]]).transduction_[-1] == "cat"
-    assert load(folder / "graph-v1.npz").weights[0, 1] == pytest.approx(np.exp(-4 * 0.01 / 0.06))
+    assert load(SAVED / "graph-v1.npz").weights[0, 1] == pytest.approx(np.exp(-4 * 0.01 / 0.06))
 
 
 def rewritten(path, **changes):
@@ -110,6 +114,13 @@ def test_a_bad_file_is_named_for_what_it_is(spoil, cause, tmp_path):
         load(path)
 
 
+def test_a_sound_file_that_is_too_large_for_the_memory(monkeypatch):
+    monkeypatch.setattr(memory, "free_bytes", lambda: 1000)
+    monkeypatch.setattr(memory, "_ALWAYS_FITS", 0)
+    with pytest.raises(ValueError, match="Reading .*blobs-v3.npz needs about"):
+        load(SAVED / "blobs-v3.npz")
+
+
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     def interrupt(stream, **_):
         stream.write(b"half")
@@ -122,13 +133,104 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("model.npz", "old")]
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_saved_model_predicts_as_it_did_and_can_be_fitted_again(version):
-    folder = Path(__file__).parent / "saved"
     model, then = (
-        load(folder / f"blobs-v{version}.npz"),
-        np.load(folder / f"answers-v{version}.npz"),
+        load(SAVED / f"blobs-v{version}.npz"),
+        np.load(SAVED / f"answers-v{version}.npz"),
     )
     np.testing.assert_allclose(model.predict_proba(then["rows"]), then["probabilities"], atol=1e-5)
     assert np.array_equal(model.refit(Y).transduction_, CLGC().fit_predict(X, Y))
     assert model.novelty(NEW).shape == (20,)
+
+
+def test_a_saved_preparation_predicts_as_it_did():
+    then = np.load(SAVED / "answers-v3.npz")["pets"]
+    np.testing.assert_allclose(load(SAVED / "pets-v3.npz").predict_proba(NEW_PETS), then, atol=1e-5)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_old_model_can_be_saved_again(version, tmp_path):
+    (model := load(SAVED / f"blobs-v{version}.npz")).save(tmp_path / "again")
+    assert_same(loaded := load(tmp_path / "again"), model)
+    assert np.array_equal(loaded.predict_proba(NEW), model.predict_proba(NEW))
+
+
+@pytest.mark.parametrize("name", ["model-v1.npz", "pets-v3.npz"])
+def test_a_flipped_bit_is_refused_or_changes_nothing(name, tmp_path):
+    whole, path = (SAVED / name).read_bytes(), tmp_path / "model.npz"
+    arrays, rng, n_refused = dict(np.load(SAVED / name)), np.random.default_rng(0), 0
+    # The zip's directory, at the end, is under no checksum.
+    for place in [*rng.integers(len(whole), size=150), *range(-150, 0)]:
+        flipped = bytearray(whole)
+        flipped[place] ^= 1 << int(rng.integers(8))
+        path.write_bytes(flipped)
+        try:
+            load(path)
+        except ValueError as error:
+            assert str(path) in str(error) and "Copy or save it again" in str(error)
+            n_refused += 1
+        else:
+            np.testing.assert_equal(dict(np.load(path)), arrays)
+    assert n_refused > 150
+
+
+def test_a_value_that_changed_under_the_zip_is_noticed(tmp_path):
+    CLGC().fit(X, Y).save(path := tmp_path / "model.npz")
+    rewritten(path, **{"fitted.confidence_": np.load(path)["fitted.confidence_"] / 2})
+    with pytest.raises(ValueError, match="checksum"):
+        load(path)
+
+
+@pytest.mark.parametrize("name", ["blobs-v1.npz", "blobs-v2.npz"])
+def test_a_short_array_in_a_file_without_a_checksum(name, tmp_path):
+    arrays = dict(np.load(SAVED / name))
+    for key in arrays.keys() - {"learnt.novelty.anchors"}:  # any number of them is sound
+        np.savez(path := tmp_path / "model.npz", **arrays | {key: arrays[key][:-1]})
+        with pytest.raises(ValueError, match="damaged.*Copy or save it again"):
+            load(path)
+
+
+def parts_of(content):
+    """Every dict within, with each of its keys."""
+    if isinstance(content, dict):
+        for key in list(content):
+            yield content, key
+            yield from parts_of(content[key])
+    elif isinstance(content, list):
+        for item in content:
+            yield from parts_of(item)
+
+
+@pytest.mark.parametrize("estimator", [CLGC, GraphRegressor])
+def test_any_missing_key_or_short_array_is_refused_or_not_needed(estimator, tmp_path):
+    recipe, path = Recipe(prepare=True, text_columns=("note",)), tmp_path / "model.npz"
+    model = fitted_on(pets()[0], [0, 1] * 10 + [None] * 20, recipe, estimator)
+    model.save(path)
+    content, refused = read_archive(path), set()
+    for part, key in parts_of(content):
+        value = part.pop(key)
+        write_archive(path, content)
+        try:
+            loaded = load(path)
+        except ValueError as error:
+            assert "damaged" in str(error)
+            refused.add(key)
+        else:
+            assert np.array_equal(loaded.predict(NEW_PETS), model.predict(NEW_PETS)), key
+            assert str(loaded)
+        if isinstance(value, np.ndarray) and "weakness" not in part:  # novelty's anchors
+            part[key] = value[:-1]
+            write_archive(path, content)
+            with pytest.raises(ValueError, match="damaged"):
+                load(path)
+        part[key] = value
+    assert {"graph", "preparation", "idf", "n_neighbors", "iterations"} <= refused
+
+
+def test_a_missing_part_is_named(tmp_path):
+    content = read_archive(SAVED / "blobs-v3.npz")
+    del content["fitted"]["report_"]
+    write_archive(tmp_path / "model", content)
+    with pytest.raises(ValueError, match=r"\(fitted.report_ is missing\). Copy or save it again"):
+        load(tmp_path / "model")
