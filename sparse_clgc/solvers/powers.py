@@ -108,7 +108,8 @@ class PowerSolver:
             norms, size = refresh(), largest(correction)
             # The correction measured the error before the step, which has since shrunk it:
             # by what θ promises or by what the last step achieved, whichever is less.
-            shrinkage = np.maximum(1 - self.theta, ratio(size, before) if history else 1.0)
+            achieved = ratio(size, before) if history else np.ones_like(size)
+            shrinkage = np.maximum(1 - self.theta, achieved)
             errors = ratio(size / self.theta * np.minimum(1, 2 * shrinkage), largest(x))
             errors[~np.isfinite(norms + size)] = np.inf
             before = size
