@@ -9,7 +9,7 @@ from ..decision.decide import Stages
 from ..graph.weighted import GraphOptions
 from ..methods.manifold import Learner, laprls, lapsvm
 from ..methods.propagation import Formula, clgc, lgc, rmgt
-from ..runtime.messages import recording
+from ..runtime.messages import recording, warn
 from ..runtime.parameters import check_parameters, seed_of
 from ..runtime.threads import using_threads
 
@@ -20,6 +20,8 @@ _SHARED = (
 _PINNED = (*_SHARED, "feature_weight", "laplacian", "power")
 _HELD = (*_PINNED, "mu", "mu_unlabeled")
 _KERNEL = (*_SHARED, "laplacian", "power", "gamma_a", "gamma_i", "n_components")
+# The solvers square Σ's entries, and float64 ends near 10^±308.
+LEAST_MU, MOST_MU = 1e-100, 1e100
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,13 @@ class Settings:
     @classmethod
     def of(cls, method: Method, **parameters: Any) -> "Settings":
         check_parameters(**parameters)
+        for name, least in (("mu", LEAST_MU), ("mu_unlabeled", 0.0)):
+            if (given := parameters.get(name)) and not least <= float(given) <= MOST_MU:
+                parameters[name] = min(max(float(given), least), MOST_MU)
+                warn(
+                    f"{name}={given:g} is beyond what the solvers can compute with, so "
+                    f"{parameters[name]:g} is used. Choose a value nearer to 1."
+                )
         return cls(method=method, **(method.defaults | parameters))
 
     @property
