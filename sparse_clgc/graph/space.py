@@ -1,6 +1,6 @@
 """Features turned into points that are safe to search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,11 @@ from . import kernels
 # These are searched as euclidean distances between unit rows, d²/2. pynndescent's own cosine
 # is capped at 1, which is also what it gives for padding and for zero rows.
 ANGULAR = ("cosine", "correlation")
+# pynndescent's "dot" and "direct_cosine" are the cosine, for rows that it has normalised.
+_SYNONYMS = {"l2": "euclidean", "dot": "cosine", "direct_cosine": "cosine"}
 _SAMPLE = 1024
+# Unit rows that differ by less than this part of their entries are nearly parallel.
+_PARALLEL = 1e-3
 # A float32 square overflows soon after this, and a point so far away has no neighbours anyway.
 _FARTHEST = 1e15
 
@@ -24,7 +28,8 @@ class Space:
     """The map from rows of X to points.
 
     Searches run in float32, where an offset of 1e8 or a scale of 1e-25 makes every
-    distance zero. So euclidean data is centred and brought to a spread near 1.
+    distance zero. So euclidean data is centred and brought to a spread near 1. So are unit
+    rows, if they are nearly parallel.
     """
 
     metric: str
@@ -34,22 +39,26 @@ class Space:
 
     @classmethod
     def of(cls, X: Any, metric: str) -> "Space":
-        metric = "euclidean" if metric == "l2" else metric
+        metric = _SYNONYMS.get(metric, metric)
         n_rows, n_columns = X.shape
         dense = not sparse.issparse(X) or (n_columns <= 1024 and X.nnz >= 0.02 * n_rows * n_columns)
         dense = dense or metric not in ("euclidean", "cosine", "manhattan", "l1", "jaccard")
-        if metric != "euclidean":
-            return cls(metric, dense, 0.0, 1.0)
-        center: Array | float = 0.0
-        if dense:
-            sample = _densify(X[:: max(1, n_rows // _SAMPLE)])
-            center = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
-            sizes = np.abs(sample - center).max(axis=1)
-        else:
+        plain = cls(metric, dense, 0.0, 1.0)
+        if metric == "euclidean" and not dense:
             sizes = np.abs(X.data[:: max(1, X.nnz // _SAMPLE)].astype(np.float64))
-        return cls(
-            metric, dense, center, float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
-        )
+            return replace(plain, unit=_usual(sizes))
+        if not (plain.euclidean and dense):
+            return plain
+        sample = plain._normalized(_densify(X[:: max(1, n_rows // _SAMPLE)]))
+        if metric == "euclidean":
+            return cls(metric, dense, *_center_and_unit(sample))
+        if not sample.any():
+            return plain
+        center, unit = _center_and_unit(sample[sample.any(axis=1)])
+        if unit >= _PARALLEL * np.abs(center).max():
+            return plain
+        # With a smaller unit, rows in other directions would be clipped.
+        return cls(metric, dense, center, max(unit, 10 / _FARTHEST))
 
     @property
     def euclidean(self) -> bool:
@@ -62,12 +71,13 @@ class Space:
         points = np.empty(X.shape, dtype)
 
         def fill(rows: slice) -> None:
-            if self.metric == "euclidean":
-                moved = np.subtract(as_dense(X[rows]), self.center, dtype=np.float64)
+            part = X[rows] if self.metric == "euclidean" else self._normalized(_densify(X[rows]))
+            if np.ndim(self.center):
+                moved = np.subtract(as_dense(part), self.center, dtype=np.float64)
                 moved *= 1 / self.unit
                 np.clip(moved, -_FARTHEST, _FARTHEST, out=points[rows])
             else:
-                points[rows] = self._normalized(_densify(X[rows]))
+                points[rows] = as_dense(part)
 
         over_slices(fill, *X.shape)
         return points
@@ -94,9 +104,13 @@ class Space:
 
     def has_direction(self, points: Any) -> Array:
         """False for the rows that an angular metric cannot place, such as empty documents."""
-        if self.metric in ANGULAR:
-            return squared_norms(points) > 0
-        return np.ones(points.shape[0], bool)
+        if self.metric not in ANGULAR:
+            return np.ones(points.shape[0], bool)
+        squared = squared_norms(points)
+        if np.ndim(self.center):  # the row's length before it was moved, which is 0 or 1
+            center = np.asarray(self.center, points.dtype)
+            squared = self.unit**2 * squared + 2 * self.unit * (points @ center) + center @ center
+        return squared > 0.5
 
     def from_squared(self, squared: Array) -> Array:
         """The metric's distances for squared euclidean ones, in place."""
@@ -109,8 +123,17 @@ class Space:
         distances = self.from_squared(squared)
         if self.metric in ANGULAR:
             # Rows that share nothing are all equally far, so any choice would be invented.
-            distances[np.abs(distances - 1) < 1e-6] = np.inf
+            distances[np.abs(distances * self.unit**2 - 1) < 1e-6] = np.inf
         return distances
+
+
+def _center_and_unit(sample: Array) -> tuple[Array, float]:
+    center = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
+    return center, _usual(np.abs(sample - center).max(axis=1))
+
+
+def _usual(sizes: Array) -> float:
+    return float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
 
 
 def _densify(rows: Any) -> Array:
