@@ -50,7 +50,9 @@ class Projection:
             columns = columns if len(columns) else np.zeros(1, int)
             sample = sample[:, columns]
         if sample.shape[1] > _MOST_AXES:
-            axes = _principal_axes(_drawn_in(sample, _median_length(sample)))
+            usual = _median_length(sample)
+            # A power of two keeps the products in float32's range and changes no digit.
+            axes = _principal_axes(_drawn_in(sample, usual) * 2.0 ** -int(np.frexp(usual)[1]))
         reduced = as_dense(sample if axes is None else sample @ axes).astype(np.float32)
         center = _drawn_in(reduced, _median_length(reduced)).mean(axis=0)
         return cls(space, columns, axes, center, _median_length(reduced - center))
