@@ -4,6 +4,7 @@ from ..runtime.errors import InputError
 from ..runtime.messages import stage
 from ..system import Matrix
 from .foreign import warn_if_adjacency
+from .mistakes import check_radians, warn_if_one_column_decides
 from .neighbors import Neighbors, listed_neighbors
 from .search import find_neighbors
 from .search.exact import LIBRARY_METRICS
@@ -46,7 +47,10 @@ def check_square(n_rows: int, n_columns: int) -> None:
 def _space(X: Matrix, metric: str) -> Space:
     space = Space.of(X, metric)
     if not space.euclidean and metric not in LIBRARY_METRICS:
-        from .search.descent import distance_function
+        from .search.descent import check_metric
 
-        distance_function(metric)  # refuses an unknown name before the search
+        check_metric(metric)
+    if metric == "haversine":
+        check_radians(X)
+    warn_if_one_column_decides(X, space)
     return space

@@ -13,6 +13,7 @@ from ..runtime.threads import over_slices
 from ..system import Array, Matrix
 from .build import graph_from_neighbors, graph_of
 from .copies import attach_copies
+from .mistakes import are_radians, check_radians
 from .neighbors import Neighbors, empty_lists, merged, renumbered
 from .search import EXACT, SEARCHES, choose_search, searchable
 from .search.exact import paired_distances
@@ -40,6 +41,9 @@ class Index:
         return Index, (self.graph, self.features)
 
     def embed(self, X: Matrix) -> Matrix:
+        # A saved model may have been fitted on degrees, and must predict as it did.
+        if self.space.metric == "haversine" and are_radians(self.features):
+            check_radians(X)
         return self.space.embed(X, self.search.precision)
 
     @cached_property

@@ -9,6 +9,7 @@ from ..runtime.messages import warn
 from ..runtime.threads import over_slices
 from ..system import Array
 from .features import refuse_entries
+from .mistakes import look_like_distances
 from .neighbors import Neighbors
 
 # Lighter edges are dropped: dividing by their sum would overflow.
@@ -83,6 +84,12 @@ def check_weights(matrix: Any, first_row: int = 0) -> sparse.csr_array:
 def given_weights(matrix: Any) -> sparse.csr_array:
     """The user's W, made symmetric and without self-loops. Their own arrays are not changed."""
     weights, loops, skew = repaired(check_weights(matrix))
+    if not loops and look_like_distances(weights):
+        warn(
+            "The weights look like distances: the heaviest edges join the rows that are least "
+            'alike. If so, pass their matrix with metric="precomputed" and the default affinity, '
+            "or turn them into similarities, such as exp(-d / mean(d))."
+        )
     note_repairs(loops, skew, weights.data.max(initial=0))
     return weights
 

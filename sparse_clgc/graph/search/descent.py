@@ -25,9 +25,24 @@ from ...system import Array
 # numba's fallback threading layer aborts the process if two threads enter it at once.
 _one_search_at_a_time = threading.Lock()
 _forked_from_openmp = False
-# Similarities, and metrics that need arguments or packed bits.
-_UNUSABLE = ("inner_product", "mips", "mahalanobis", "seuclidean", "standardised_euclidean",
-             "wminkowski", "weighted_minkowski", "bit_hamming", "bit_jaccard")  # fmt: skip
+_SIMILARITY = 'is a similarity and not a distance. Use metric="cosine".'
+_NEEDS_COSTS = (
+    "needs a cost matrix, which cannot be passed. Compute the distances yourself and use "
+    'metric="precomputed", or for histograms on a line use metric="wasserstein_1d".'
+)
+_NEEDS_WEIGHTS = (
+    "needs weights for the columns, which cannot be passed. Rescale or whiten X, and use "
+    'metric="euclidean".'
+)
+_NEEDS_BITS = 'needs packed bits. Unpack them, and use metric="hamming" or metric="jaccard".'
+# pynndescent's metrics that cannot serve, with the cause and the cure.
+_UNUSABLE = {
+    **dict.fromkeys(["inner_product", "mips"], _SIMILARITY),
+    **dict.fromkeys(["kantorovich", "wasserstein", "sinkhorn"], _NEEDS_COSTS),
+    **dict.fromkeys(["mahalanobis", "seuclidean", "standardised_euclidean"], _NEEDS_WEIGHTS),
+    **dict.fromkeys(["wminkowski", "weighted_minkowski"], _NEEDS_WEIGHTS),
+    **dict.fromkeys(["bit_hamming", "bit_jaccard"], _NEEDS_BITS),
+}
 
 
 def _after_fork() -> None:
@@ -80,12 +95,19 @@ def _imported() -> ModuleType:
     return pynndescent
 
 
-def distance_function(metric: str) -> Any:
+def check_metric(metric: str) -> None:
+    if metric in _UNUSABLE:
+        raise InputError(f"metric={metric!r} {_UNUSABLE[metric]}")
+    _distance_function(metric)
+
+
+def _distance_function(metric: str) -> Any:
     with _pynndescent() as library:
-        known = {k: f for k, f in library.distances.named_distances.items() if k not in _UNUSABLE}
-    if metric not in known:
-        raise InputError(f"metric={metric!r} is not known. Choose from: {', '.join(known)}.")
-    return known[metric]
+        functions = library.distances.named_distances
+    if metric not in functions:
+        known = ", ".join(name for name in functions if name not in _UNUSABLE)
+        raise InputError(f"metric={metric!r} is not known. Choose from: {known}.")
+    return functions[metric]
 
 
 @numba.njit(nogil=True)
@@ -98,7 +120,8 @@ def _all_pairs(distance: Any, left: Array, right: Array) -> Array:
 
 
 def pairwise_by_name(metric: str, left: Array, right: Array) -> Array:
-    return _all_pairs(distance_function(metric), left.astype(np.float32), right.astype(np.float32))
+    distance = _distance_function(metric)
+    return _all_pairs(distance, left.astype(np.float32), right.astype(np.float32))
 
 
 def descend(points: Any, metric: str, seed: int, effort: dict[str, Any]) -> tuple[Array, Array]:
