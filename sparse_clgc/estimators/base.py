@@ -11,6 +11,7 @@ from ..fitting.content import content_of
 from ..fitting.diagnostics import check_new_rows
 from ..fitting.fit import Fit
 from ..fitting.problem import checked_labels, extended, pose, relabelled, with_nodes
+from ..graph.frames import warn_if_reordered
 from ..graph.graph import Graph
 from ..labels import check_length, read_labels
 from ..runtime.archive import PathLike, write_archive
@@ -45,6 +46,7 @@ class GraphEstimator(ClassifierMixin, Parameters):
         """
         settings = settings_of(self)
         X, y, graph = with_nodes(X, y, graph)
+        warn_if_reordered(X, sample_weight, "sample_weight")
         labels = checked_labels(settings, y, sample_weight)
         fit = Fit.run(settings, lambda: pose(settings, X, labels, graph))
         return with_fit(self, fit, X if isinstance(X, Graph) else graph)
@@ -63,6 +65,7 @@ class GraphEstimator(ClassifierMixin, Parameters):
 
     def extend(self, X: Any, y: Any = None) -> Self:
         """Join more rows to the graph, after the old ones, and label all rows again."""
+        warn_if_reordered(X, y)
         problem = fit_of(self).problem
         if problem.index is None:
             raise prediction.no_features("extend")

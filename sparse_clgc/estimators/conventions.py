@@ -10,6 +10,7 @@ from ..fitting.prediction import are_features
 from ..fitting.problem import Inputs
 from ..graph.features import check_matrix
 from ..graph.foreign import is_networkx
+from ..graph.frames import flattened
 from ..graph.graph import Graph, as_graph, nodes_of, unwrap
 from ..runtime.errors import InputError, as_input_error
 from ..system import Matrix
@@ -44,6 +45,7 @@ def is_fitted_graph(X: Any, inputs: Inputs) -> bool:
 
 
 def new_rows(model: Any, inputs: Inputs, X: Any) -> Matrix:
+    X = flattened(X)
     checked = check_matrix(X, min_rows=1)
     if are_features(inputs, checked):
         with as_input_error():

@@ -9,16 +9,18 @@ import numpy as np
 from ..graph.build import graph_of
 from ..graph.features import check_matrix
 from ..graph.foreign import in_row_order, is_networkx, refuse_anndata
+from ..graph.frames import flattened, warn_if_reordered
 from ..graph.graph import Graph, as_graph, nodes_of, unwrap
 from ..graph.index import Index
 from ..graph.weighted import GraphOptions, WeightedGraph
 from ..labels import Labels, Prior, check_enough, check_length, read_labels
 from ..limits import check_size
 from ..runtime.errors import InputError
+from ..runtime.messages import warn
 from ..solvers.dense import check_dense_size
-from ..system import Array, Matrix
+from ..system import Matrix
 from .columns import Columns
-from .settings import Settings
+from .settings import LEAST_MU, MOST_MU, Settings
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ def with_nodes(X: Any, y: Any, graph: Any) -> tuple[Any, Any, Graph | None]:
             'For your own W, pass build_graph(W, affinity="precomputed").'
         )
     named = X if isinstance(X, Graph) else graph
+    warn_if_reordered(X, y, nodes=nodes_of(X) if isinstance(X, Graph) else None)
     if named:
         return X, in_row_order(y, nodes_of(named), named.n_rows), graph
     if isinstance(y, Mapping):
@@ -75,6 +78,7 @@ def inputs_of(
         check_length(n_rows, X.n_rows)
         _check_size(settings, n_rows, 0, n_columns)
         return Inputs(checked_graph(settings, unwrap(X)))
+    X = flattened(X)
     data = check_matrix(X)
     columns = Columns.of(X)
     check_length(n_rows, data.shape[0])
@@ -123,6 +127,12 @@ def extended(settings: Settings, problem: Problem, X: Matrix, y: Any) -> Problem
 def checked_labels(settings: Settings, y: Any, sample_weight: Any = None) -> Labels:
     labels = read_labels(y, settings.unlabeled, sample_weight)
     check_enough(labels, settings.unlabeled)
+    hold = settings.mu * float(labels.weights.max())
+    if not (settings.method.pinned or LEAST_MU <= hold <= MOST_MU):
+        warn(
+            f"mu times the largest sample_weight is {hold:.0e}, which is beyond what the solvers "
+            "can compute with, so labels may be wrong. Divide sample_weight by its mean."
+        )
     return labels
 
 

@@ -8,7 +8,8 @@ from scipy import sparse
 from ..runtime.errors import InputError, as_input_error
 from ..runtime.threads import over_slices, row_slices
 from ..system import Array
-from .foreign import refuse_anndata
+from .foreign import in_memory, refuse_anndata
+from .frames import flattened
 
 
 def check_matrix(X: Any, min_rows: int = 2, first_row: int = 0) -> Any:
@@ -42,6 +43,7 @@ def _converted(X: Any, min_rows: int) -> Any:
     from sklearn.utils import check_array
 
     refuse_anndata(X)
+    X = flattened(in_memory(X))
     with as_input_error():
         X = check_array(
             X, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=min_rows

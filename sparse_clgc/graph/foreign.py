@@ -62,6 +62,11 @@ def refuse_anndata(X: Any) -> None:
         )
 
 
+def in_memory(X: Any) -> Any:
+    """The sparse matrix of a backed AnnData, which NumPy would read a row at a time."""
+    return X.to_memory() if hasattr(X, "to_memory") else X
+
+
 def warn_if_adjacency(X: Matrix) -> None:
     """Features are hardly ever square, and symmetric with a constant diagonal."""
     if X.shape[0] != X.shape[1] or X.shape[0] < 5 or np.ptp(X.diagonal().astype(float)):

@@ -10,6 +10,7 @@ from ..estimators.base import GraphEstimator, check_is_local
 from ..estimators.parameters import settings_of
 from ..fitting.problem import checked_labels, pose, with_nodes
 from ..fitting.settings import Settings
+from ..graph.frames import warn_if_reordered
 from ..graph.graph import Graph
 from ..runtime.messages import warn
 from ..system import Array
@@ -70,6 +71,7 @@ def evaluate(
     """
     check_is_local(model)
     X, y, _ = with_nodes(X, y, None)
+    warn_if_reordered(X, groups, "groups")
     return evaluation_of(settings_of(model), X, y, None, groups, n_splits)
 
 

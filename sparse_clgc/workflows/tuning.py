@@ -17,6 +17,7 @@ from ..fitting.local import LocalEngine
 from ..fitting.problem import Problem, checked_labels, pose, with_nodes
 from ..fitting.settings import Settings
 from ..graph.build import graph_from_neighbors
+from ..graph.frames import warn_if_reordered
 from ..graph.graph import Graph
 from ..runtime.messages import progress, recording, stage
 from ..system import Array
@@ -39,6 +40,7 @@ def tune(model: Model, X: Any, y: Any, *, groups: Any = None, n_splits: int = 5)
     """
     check_is_local(model)
     X, y, _ = with_nodes(X, y, None)
+    warn_if_reordered(X, groups, "groups")
     settings = settings_of(model)
     with settings.applied() as seconds:
         labels = checked_labels(settings, y)
