@@ -7,8 +7,15 @@ from sklearn.base import clone
 from ..estimators.base import GraphEstimator, fit_of
 from ..estimators.methods import CLGC
 from ..graph.graph import build_graph
+from ..graph.weighted import GraphOptions
 from ..io.dataset import some
-from ..io.h5ad import add_columns, choose_representation, describe_representation, features_beside
+from ..io.h5ad import (
+    add_columns,
+    choose_representation,
+    describe_representation,
+    features_beside,
+    holds_distances,
+)
 from ..io.results import Delivery, Result
 from ..runtime.errors import InputError
 
@@ -25,22 +32,44 @@ def annotate(
 ) -> Any:
     """Label every cell of an AnnData from the few labelled in ``adata.obs[label_key]``.
 
-    It uses the object's neighbour graph, with its PCA as features; else the PCA; else X.
-    `use_rep` names one key of `obsp` or `obsm`, or "X". It adds ``obs[key_added]``, with the
-    suffixes "_confidence" and "_status" beside it, and says what it used in ``uns[key_added]``.
+    It uses the object's neighbour graph, with its PCA as features; else the PCA; else X; else
+    the only entry of `obsm`. `use_rep` names one key of `obsp` or `obsm`, or "X"; a key of `obsp`
+    with "distance" in it is read as distances. It adds ``obs[key_added]``, with the suffixes
+    "_confidence" and "_status" beside it, and says what it used in ``uns[key_added]``.
     Returns a changed copy if `copy`, and else None.
     """
     if label_key not in adata.obs:
         raise InputError(f"adata.obs has no column {label_key!r}. It has {some(adata.obs, 20)}.")
-    slot, key = choose_representation(list(adata.obsp), list(adata.obsm), use_rep)
+    slot, key = choose_representation(list(adata.obsp), list(adata.obsm), _has_X(adata), use_rep)
     model = CLGC() if model is None else clone(model)
     X, graph = getattr(adata, slot)[key] if key else adata.X, None
-    if slot == "obsp":
+    asks_for_distances = slot == "obsp" and use_rep and model.metric == "precomputed"
+    if holds_distances(slot, key) or (asks_for_distances and "connectivities" not in key):
+        affinity = GraphOptions.affinity if model.affinity == "precomputed" else model.affinity
+        model.set_params(metric="precomputed", affinity=affinity)
+    elif slot == "obsp":
         model.set_params(affinity="precomputed")
     if beside := features_beside(slot, list(adata.obsm), use_rep):
         X, graph = adata.obsm[beside], build_graph(X, affinity="precomputed")
     model.fit(X, adata.obs[label_key], graph=graph)
-    adata = adata.copy() if copy else adata
+    adata = _copy_in_memory(adata) if copy else adata
     add_columns(adata.obs, Result.of_fit(fit_of(model), None, Delivery(min_confidence)), key_added)
     adata.uns[key_added] = {"label_key": label_key, "used": describe_representation(slot, key)}
     return adata if copy else None
+
+
+def _copy_in_memory(adata: Any) -> Any:
+    if not adata.isbacked:
+        return adata.copy()
+    if _has_X(adata):
+        return adata.to_memory(copy=True)
+    # to_memory fails without X, which is the only part that stays in the file.
+    parts = ("obs", "var", "uns", "obsm", "varm", "obsp", "varp", "layers")
+    return type(adata)(**{name: getattr(adata, name) for name in parts}).copy()
+
+
+def _has_X(adata: Any) -> bool:
+    try:
+        return adata.X is not None
+    except KeyError:  # a backed one looks for it in its file
+        return False

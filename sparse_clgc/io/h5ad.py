@@ -8,26 +8,37 @@ from typing import Any
 
 import numpy as np
 
+from ..graph.build import graph_of
+from ..graph.features import check_matrix
+from ..graph.weighted import GraphOptions
 from ..runtime.errors import InputError, as_input_error
 from ..runtime.memory import ensure_memory
 from ..runtime.messages import require
+from ..system import Array
 from .columns import find_columns
 from .dataset import Dataset, Request, some
 from .matrices import check_sparse_shape
-from .results import Result
+from .results import STATUSES, Result
 
 
 def choose_representation(
-    graphs: list[str], tables: list[str], use_rep: str | None
+    graphs: list[str], tables: list[str], has_X: bool, use_rep: str | None
 ) -> tuple[str, str]:
-    for key in [use_rep] if use_rep else ["connectivities", "X_pca", "X"]:
-        if key == "X":
+    sole_table = tables if len(tables) == 1 else []
+    for key in [use_rep] if use_rep else ["connectivities", "X_pca", "X", *sole_table]:
+        if key == "X" and has_X:
             return "X", ""
         if key in graphs or key in tables:
             return "obsp" if key in graphs else "obsm", key
-    raise InputError(
-        f"There is no {use_rep!r} to use. Choose from {some(['X', *tables, *graphs])}."
-    )
+    keys = ["X"] * has_X + tables + graphs
+    if not keys:
+        raise InputError("The AnnData has no X, obsm or obsp. Add the cells' features to it.")
+    raise InputError(f"There is no {use_rep or 'X'!r} to use. Set use_rep to one of {some(keys)}.")
+
+
+def holds_distances(slot: str, key: str) -> bool:
+    """By scanpy's names: "distances", or "<key_added>_distances"."""
+    return slot == "obsp" and "distance" in key.lower()
 
 
 def features_beside(slot: str, tables: list[str], use_rep: str | None) -> str | None:
@@ -42,9 +53,15 @@ def describe_representation(slot: str, key: str) -> str:
 def add_columns(obs: Any, result: Result, key: str) -> None:
     import pandas as pd
 
-    obs[key] = pd.Categorical.from_codes(result.codes, result.classes)
+    def categorical(codes: Array, names: Array) -> Any:
+        # pandas 3 would make nullable strings of text, which anndata refuses to write.
+        kind = object if names.dtype.kind in "OU" else None
+        return pd.Categorical.from_codes(codes, pd.Index(names, dtype=kind))
+
+    statuses, codes = np.unique(result.statuses, return_inverse=True)
+    obs[key] = categorical(result.codes, result.classes)
     obs[f"{key}_confidence"] = result.confidence
-    obs[f"{key}_status"] = pd.Categorical(result.status)
+    obs[f"{key}_status"] = categorical(codes, STATUSES[statuses])
 
 
 @contextmanager
@@ -75,23 +92,24 @@ def _open(path: Path, source: str) -> Iterator[tuple[Any, Callable[[str], Any]]]
 
 def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
     with _open(path, source) as (file, read):
-        slot, key = choose_representation(
-            list(file.get("obsp", [])), list(file.get("obsm", [])), request.use_rep
-        )
+        graphs, tables = list(file.get("obsp", [])), list(file.get("obsm", []))
+        slot, key = choose_representation(graphs, tables, "X" in file, request.use_rep)
         obs, X = read("obs"), read(f"{slot}/{key}" if key else slot)
-        beside = features_beside(slot, list(file.get("obsm", [])), request.use_rep)
+        beside = features_beside(slot, tables, request.use_rep)
         features = read(f"obsm/{beside}") if beside else None
         names = list(map(str, read("var").index)) if slot == "X" else None
     if not hasattr(obs, "index"):
         raise InputError(
             f"{source} is from a very old anndata. Read and write it with a newer one."
         )
+    if holds_distances(slot, key):
+        X = graph_of(check_matrix(X), GraphOptions(metric="precomputed"), 0).in_user_order()
     if slot == "obsm":
         X = X.to_numpy() if hasattr(X, "to_numpy") else X
         names = [f"{key}[{place}]" for place in range(X.shape[1])]
     if request.columns or request.exclude:
         if names is None or slot != "X":
-            raise InputError("--columns and --exclude choose genes, and need --use-rep X.")
+            raise InputError('Only genes can be chosen or left out by name: pass use_rep="X".')
         dropped = set(find_columns(names, request.exclude or [], source))
         kept = (
             find_columns(names, request.columns, source) if request.columns else range(len(names))
@@ -110,8 +128,9 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
 
     ids = column(request.id_column) or list(map(str, obs.index))
     kind = ", its own neighbour graph" if slot == "obsp" else ""
+    kind += ", read as distances" if holds_distances(slot, key) else ""
     kind += f", and obsm[{beside!r}]" if beside else ""
-    note = f"using {describe_representation(slot, key)}{kind} (see --use-rep)"
+    note = f"using {describe_representation(slot, key)}{kind} (see use_rep)"
     return Dataset(
         X,
         ids,
@@ -127,12 +146,19 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
 
 def write_h5ad(draft: Path, original: Path, result: Result) -> None:
     """A copy of `original`, with the result in obs."""
+    added: dict[str, Any] = {}
+    add_columns(added, result, "clgc")
+    for name, values in result.further_columns().items():
+        added[f"clgc_{name}".replace("/", "_")] = values
     shutil.copyfile(original, draft)
     elements = require("anndata.io", "anndata")
     with require("h5py", "anndata").File(draft, "r+") as file:
-        obs = elements.read_elem(file["obs"])
-        add_columns(obs, result, "clgc")
-        for name, values in result.further_columns().items():
-            obs[f"clgc_{name}".replace("/", "_")] = values
-        del file["obs"]
-        elements.write_elem(file, "obs", obs)
+        # anndata reads nullable strings but refuses to write them, so obs is only added to.
+        # Its first format, which has none, cannot hold columns of the present one.
+        if file["obs"].attrs.get("encoding-version") == "0.1.0":
+            elements.write_elem(file, "obs", elements.read_elem(file["obs"]))
+        obs = file["obs"]
+        for name, values in added.items():
+            elements.write_elem(obs, name, values)
+        order = list(dict.fromkeys([*obs.attrs["column-order"], *added]))
+        obs.attrs["column-order"] = order
