@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import small_files as small
 from distributed import WorkerPlugin
 from hypothesis import given, settings, strategies as st
 from samples import accuracy, awkward_graphs, blobs, hide
@@ -334,14 +335,14 @@ def test_the_command_refuses(run, client, folder):
     folder.assign(size=np.nan)[:5].to_parquet("data/part.12.parquet")
     where = "--label-column", "kind", "--scheduler", client.scheduler.address
     for arguments, message in [
-        (("data", *where, "-o", "out"), "part.12.parquet, column 'size', row 0"),
+        (("data", *where, "-o", "out"), "part.12.parquet, row 0, column 'size'"),
         (("data", *where, "-o", "out", "--power", 2), "--power 2"),
         (("data", *where, "-o", "out", "--save", "m.npz"), "--save"),
         (("data", *where, "-o", "out.csv"), "a folder of Parquet files"),
         (("data", *where, "-o", "data/out"), "mix the labels with the input"),
         (("whole.parquet", *where, "-o", "data"), "holds other files"),
         (("known.csv", *where, "-o", "out"), "no .parquet files"),
-        (("data", "--label-column", "kind"), "--workers"),
+        (("data", "--label-column", "kind", "--n-shards", 2), "--workers"),
     ]:
         status, _, err = run("label", *arguments)
         assert (status, message in err) == (2, True), err
@@ -371,3 +372,15 @@ def test_features_and_copies_in_different_shards_are_as_on_one_machine():
     assert sharded.report_["feature_weight"] == single.report_["feature_weight"] > 0.5
     for name in ("label_distributions_", "novelty_"):
         np.testing.assert_allclose(getattr(sharded, name), getattr(single, name), atol=1e-3)
+
+
+def test_joins_on_a_cluster(run, client):
+    Path("parts").mkdir()
+    table = small.TABLE.assign(specimen=range(1, 13), id=["twin", "twin", *small.NAMES[2:]])
+    command = ("label", "parts", "--labels", "seeds.csv", "-o", "out")
+    command += ("--scheduler", client.scheduler.address)
+    for part in range(2):
+        table[6 * part : 6 * part + 6].to_parquet(f"parts/{part}.parquet", index=False)
+    small.write("seeds.csv", "specimen,sort", "6,fish", "7,bird")
+    assert "1 ids repeat" in run(*command)[2]
+    assert pd.read_parquet("out").label.tolist() == small.KINDS

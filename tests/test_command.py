@@ -190,8 +190,8 @@ def test_an_interrupted_write_leaves_the_old_output_and_nothing_else(run, monkey
 
 
 def test_a_missing_extra_names_its_install_command(run, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    assert 'pip install ".[parquet]"' in run("label", "X.npy", "-o", "out.parquet")[2]
+    monkeypatch.setitem(sys.modules, "matplotlib.backend_bases", None)
+    assert 'pip install ".[plot]"' in run("label", "X.npy", "--plot", "out.png")[2]
 
 
 def test_bench(run):

@@ -1,6 +1,7 @@
 """From the arguments to data and settings, with the checks that come before the work."""
 
 import sys
+import warnings
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
@@ -16,6 +17,7 @@ from ..fitting.results import Delivery
 from ..fitting.settings import METHODS, Settings
 from ..graph.features import check_matrix, column_scaling, standardized
 from ..graph.graph import Graph
+from ..graph.mistakes import ScaleWarning, widest_column
 from ..io.dataset import Dataset, Request
 from ..io.label_cells import as_labels, marker_value
 from ..io.reading import read_dataset
@@ -134,7 +136,9 @@ def make_job(
         preparation = prepare(args, data, bool(settings.verbose))
         settings = replace(settings, metric=args.metric or preparation.metric or settings.metric)
         describe_features(data.X.shape, None)
-    if data.is_graph:
+    if data.kind == "distances":
+        settings = replace(settings, metric="precomputed")
+    elif data.is_graph:
         settings = replace(settings, affinity="precomputed")
     precomputed = settings.graph.precomputed
     scaling = None
@@ -188,12 +192,12 @@ def parse_prior(text: str, classes: Array) -> Any:
 
 
 def warn_of_scales(spread: Array, names: list[str] | None) -> None:
-    varied = np.sort(spread[spread > 0])
-    if len(varied) > 1 and varied[-1] > _SCALE_RATIO * (usual := varied[(len(varied) - 1) // 2]):
-        widest = int(np.nanargmax(spread))
+    widest, ratio = widest_column(spread)
+    if ratio > _SCALE_RATIO:
         name = names[widest] if names else widest
         warn(
-            f"The columns are on very different scales: {name!r} varies {varied[-1] / usual:,.0f} "
+            f"The columns are on very different scales: {name!r} varies {ratio:,.0f} "
             "times as much as the typical one, and will decide the distances alone. "
             "Pass --standardize, or leave it out with --exclude."
         )
+        warnings.simplefilter("ignore", ScaleWarning)

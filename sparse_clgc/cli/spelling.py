@@ -19,6 +19,7 @@ _PHRASES = {
     "audit_sample and audit": "`sparse-clgc audit`",
     "Use CLGC": "Use --method clgc",
     "use CLGC.": "use --method clgc.",
+    "Set use_rep": "Set --use-rep",
     "n_splits": "--folds",
 }
 _NAMES = [*MODEL_OPTIONS, "n_shards"]

@@ -10,6 +10,7 @@ from ..fitting.prediction import are_features
 from ..fitting.problem import Inputs
 from ..graph.features import check_matrix
 from ..graph.foreign import is_networkx
+from ..graph.frames import flattened
 from ..graph.graph import Graph, as_graph, nodes_of, unwrap
 from ..preparation.frames import columns_of, is_frame
 from ..preparation.notes import listed
@@ -50,6 +51,7 @@ def new_rows(model: Any, inputs: Inputs, X: Any) -> Matrix:
     preparation = inputs.columns.preparation
     if preparation and is_frame(X):
         X = preparation.apply(columns_of(X, preparation), bool(model.verbose))
+    X = flattened(X)
     checked = check_matrix(X, min_rows=1)
     if not are_features(inputs, checked):
         return checked

@@ -12,6 +12,7 @@ from ..graph.neighbors import Neighbors, empty_lists, listed_neighbors
 from ..graph.weights import as_matrix, check_weights, edge_weights, radii
 from ..linalg.blocks import ratio
 from ..runtime.errors import InputError
+from ..runtime.messages import warn
 from ..runtime.threads import row_slices
 from ..system import Array, Matrix
 from .fit import Fit
@@ -100,8 +101,23 @@ def placed(inputs: Inputs, X: Matrix) -> Placed | None:
     for batch in row_slices(len(unseen), 1, _BATCH):
         found = index.nearest(queries[unseen[batch]])
         indices[unseen[batch]], distances[unseen[batch]] = found.indices, found.distances
+    _discount_unseen(inputs, X, distances)
     lists = replace(index.lists, indices=indices, distances=distances)
     return Placed(*_edges(lists, index.graph.options.affinity, index.radius), same)
+
+
+def _discount_unseen(inputs: Inputs, X: Matrix, distances: Array) -> None:
+    """A new category adds 1 to the squared distance from every fitted row, and so says nothing."""
+    preparation, index = inputs.columns.preparation, inputs.index
+    if not (preparation and index and isinstance(X, np.ndarray)):
+        return
+    if len(rows := np.flatnonzero(counts := preparation.count_unseen(X))):
+        warn(
+            f"{len(rows):,} rows have a category that the fit has not seen. Their other columns decide."
+        )
+        if index.space.metric == "euclidean" and inputs.columns.scaling is None:
+            squared = np.square(distances[rows]) - counts[rows, None] / index.space.unit**2
+            distances[rows] = np.sqrt(squared.clip(0))
 
 
 def coordinates_of(inputs: Inputs, X: Matrix) -> Array:

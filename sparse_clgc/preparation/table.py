@@ -90,6 +90,16 @@ class Preparation:
     def width(self) -> int:
         return sum(part.width for part in (*self.encoders, self.text) if part)
 
+    def count_unseen(self, X: Array) -> Array:
+        """For each prepared row, the columns in which it has a category that no fitted row had."""
+        counts, start = np.zeros(len(X)), 0
+        for encoder in self.encoders:
+            # With as many as are kept, rarer ones may have been fitted as zeros too.
+            if isinstance(encoder, Categories) and encoder.width < MOST_CATEGORIES:
+                counts += ~X[:, start : start + encoder.width].any(axis=1)
+            start += encoder.width
+        return counts
+
     def content(self) -> dict[str, Any]:
         """What a saved file holds of it."""
         return vars(self) | {
