@@ -14,6 +14,8 @@ from raw_samples import NEW_PETS, TEXTS, TOPIC, cells, fitted_on, pets
 from sparse_clgc import GraphRegressor, MultiLabelCLGC, load
 from sparse_clgc.preparation import Preparation, Recipe, embedding
 
+pytestmark = pytest.mark.filterwarnings("ignore:.* an unseen category")
+
 PREPARE = Recipe(prepare=True)
 TFIDF = Recipe(text_columns=("text",))
 BOTH = Recipe(prepare=True, text_columns=("note",))

@@ -43,7 +43,9 @@ def test_raw_rows_in_and_out(run, name, options):
     assert ("'serial'" in outcome[2]) == ("--prepare" in options)
     new = {"note": ["sun heat", "snow on ice"], "grams": [3500, 400], "Zone": ["01", "77"]}
     write(pd.DataFrame(new), name, index=False)
-    assert labels(run("predict", "m.npz", name)) == ["hot", "cold"]
+    outcome = run("predict", "m.npz", name)
+    assert labels(outcome) == ["hot", "cold"]
+    assert ("1 rows have an unseen category" in outcome[2]) == ("--prepare" in options)
     write(pd.DataFrame({"other": [1.5]}), name, index=False)
     assert "has no column" in refusal(run("predict", "m.npz", name))
 

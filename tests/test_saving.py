@@ -17,6 +17,8 @@ from sparse_clgc.preparation import Recipe
 from sparse_clgc.runtime import memory
 from sparse_clgc.runtime.archive import read_archive, write_archive
 
+pytestmark = pytest.mark.filterwarnings("ignore:.* an unseen category")
+
 X, Y, TRUTH = blobs()
 NEW = X[:20] + 0.1
 SAVED = Path(__file__).parent / "saved"
@@ -234,3 +236,8 @@ def test_a_missing_part_is_named(tmp_path):
     write_archive(tmp_path / "model", content)
     with pytest.raises(ValueError, match=r"\(fitted.report_ is missing\). Copy or save it again"):
         load(tmp_path / "model")
+
+
+def test_a_model_of_format_1_with_copies_predicts_as_it_did():
+    rows, chances = np.hsplit(np.load(SAVED / "copies-answers-v1.npy"), [2])
+    assert np.allclose(load(SAVED / "copies-v1.npz").predict_proba(rows), chances)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..fitting.saved_forms import checked_content
 from ..fitting.settings import Settings
 from ..graph.build import graph_of
 from ..graph.features import check_matrix
 from ..graph.graph import Graph, unwrap
 from ..graph.weighted import WeightedGraph
-from ..runtime.archive import damaged, read_archive, write_archive
+from ..runtime.archive import write_archive
 from ..runtime.errors import InputError
 from ..runtime.files import together
 from ..runtime.messages import announce
@@ -26,16 +27,14 @@ def graph_for(settings: Settings, X: Any, path: str | None) -> Graph:
         return _built(settings, X)
     source = {"data": _digest(X), **vars(settings.graph), "random_state": settings.random_state}
     if Path(path).exists():
-        content = read_archive(path)
-        if content.get("kind") != "Graph":
+        with checked_content(path) as content:
+            kind, before = content["kind"], content.get("source") or {}
+            kept = WeightedGraph.from_content(content["graph"]) if before == source else None
+        if kind != "Graph":
             raise InputError(f"--graph {path} holds a model. Name a file of its own for the graph.")
-        before = content.get("source") or {}
-        if before == source:
+        if kept:
             announce(f"the graph is from {path}")
-            try:
-                return Graph(WeightedGraph.from_content(content["graph"]))
-            except (AttributeError, LookupError, TypeError, ValueError) as error:
-                raise damaged(path, error) from None
+            return Graph(kept)
         if not before:
             raise InputError(
                 f"--graph {path} was not written by --graph, so it does not say what data it is "

@@ -112,9 +112,7 @@ def _discount_unseen(inputs: Inputs, X: Matrix, distances: Array) -> None:
     if not (preparation and index and isinstance(X, np.ndarray)):
         return
     if len(rows := np.flatnonzero(counts := preparation.count_unseen(X))):
-        warn(
-            f"{len(rows):,} rows have a category that the fit has not seen. Their other columns decide."
-        )
+        warn(f"{len(rows):,} rows have an unseen category, so their other columns decide.")
         if index.space.metric == "euclidean" and inputs.columns.scaling is None:
             squared = np.square(distances[rows]) - counts[rows, None] / index.space.unit**2
             distances[rows] = np.sqrt(squared.clip(0))
