@@ -19,7 +19,7 @@ def read(path: str, options: dict) -> tuple[float, float]:
 
 
 def compare(title: str, path: Path, **options: object) -> None:
-    runs = [now_and_released("reading.read", str(path), options) for _ in range(3)]
+    runs = [now_and_released("reading.read", str(path), options) for _ in range(5)]
     (seconds, memory), (before, memory_before) = np.median(runs, axis=0)
     times = f"{seconds:.2f}", f"{before:.2f}", f"{seconds / before:.2f}"
     row(title, *times, f"{memory:.2f}", f"{memory_before:.2f}")

@@ -10,7 +10,7 @@ from ..runtime.messages import some
 from ..system import Array
 from .dataset import Dataset, Request, loosely, whole_columns
 from .grid import Grid
-from .numbers import BadCell, as_text, is_missing, is_number, is_text, is_vector, spelt
+from .numbers import BadCell, as_numpy, as_text, is_missing, is_number, is_text, is_vector, spelt
 from .table import Table, as_ids
 
 _FEWEST_COUNTED = 10  # rows, below which a column may count or sum them by chance
@@ -91,7 +91,7 @@ def _shared(column: Any) -> list[str]:
     if not is_text(column):
         return as_text(column)
     encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
-    return np.array(as_text(encoded.dictionary), object)[encoded.indices.to_numpy()].tolist()
+    return np.array(as_text(encoded.dictionary), object)[as_numpy(encoded.indices)].tolist()
 
 
 def _holds_numbers(cells: list[str]) -> bool:

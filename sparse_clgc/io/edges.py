@@ -14,7 +14,7 @@ from ..system import Array
 from .dataset import Dataset, Request, loosely
 from .grid import Grid
 from .label_cells import is_plain_integer
-from .numbers import as_text, is_number, is_text
+from .numbers import as_numpy, as_text, is_number, is_text
 from .table import Table, as_ids
 
 _END_NAMES = {
@@ -100,7 +100,7 @@ def _number_nodes(sources: Any, targets: Any) -> tuple[list[Any], Array]:
     both = pa.chunked_array(sources.chunks + targets.chunks)
     both = pc.utf8_trim_whitespace(both) if is_text(both) else both
     encoded = both.combine_chunks().dictionary_encode(null_encoding="encode")
-    ids, ends = as_ids(encoded.dictionary), encoded.indices.to_numpy().reshape(2, -1).T
+    ids, ends = as_ids(encoded.dictionary), as_numpy(encoded.indices).reshape(2, -1).T
     if all(map(is_plain_integer, map(str, ids))):
         order = np.argsort(np.array(list(map(int, ids))))
     else:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from ..runtime.errors import InputError
 from .dataset import Request, check_shape, loosely
-from .numbers import NumberReader, is_missing, is_number, is_text
+from .numbers import NumberReader, as_numpy, is_missing, is_number, is_text
 from .table import Batch, Table
 
 Record = tuple[int, list[str]]  # the line number and the cells
@@ -122,8 +122,9 @@ class Grid(Table):
 
 
 def is_blank(column: object) -> np.ndarray:
-    blank = pc.equal(pc.utf8_trim_whitespace(column), "") if is_text(column) else pc.is_null(column)
-    return blank.to_numpy(zero_copy_only=False)
+    if is_text(column):
+        return as_numpy(pc.binary_length(pc.utf8_trim_whitespace(column))) == 0
+    return pc.is_null(column).to_numpy(zero_copy_only=False)
 
 
 def _are_numbers(cells: list[str]) -> bool:

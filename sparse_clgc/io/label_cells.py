@@ -11,10 +11,8 @@ from ..runtime.messages import warn
 from ..system import Array
 from ..unknown import is_unknown
 
-
-def is_plain_integer(text: str) -> bool:
-    """Whether the text comes back letter for letter from an int64."""
-    return re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) is not None
+# Whether the text comes back letter for letter from an int64.
+is_plain_integer = re.compile(r"0|-?[1-9][0-9]{0,17}").fullmatch
 
 
 def marker_value(marker: str) -> Any:

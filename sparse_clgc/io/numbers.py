@@ -50,6 +50,12 @@ def is_text(column: Any) -> bool:
     return column.type in (pa.string(), pa.large_string())
 
 
+def as_numpy(numbers: Any) -> Array:
+    """Nulls become NaN. Arrow's own way would spend a third of a second importing pandas."""
+    is_plain = isinstance(numbers, pa.Array) and not numbers.null_count
+    return np.from_dlpack(numbers) if is_plain else numbers.to_numpy(zero_copy_only=False)
+
+
 def as_text(column: Any) -> list[str]:
     """As a CSV file would hold it."""
     if not is_text(column):
@@ -125,8 +131,8 @@ class NumberReader:
     def _decide_unclear(self, column: Any) -> None:
         """Only cells like 1,234 or 1.234 were seen. A comma between fields is no decimal mark."""
         for mark in ",.":
-            row = pc.index(pc.match_substring(column, mark), True).as_py()
-            if row < 0 or not is_number(cell := str(column[row])):
+            rows = pc.indices_nonzero(pc.match_substring(column, mark))
+            if not len(rows) or not is_number(cell := str(column[row := rows[0].as_py()])):
                 continue
             if self.delimiter == ";" or (mark == "," and self.delimiter != ","):
                 raise BadCell(
@@ -150,8 +156,9 @@ class NumberReader:
 
 
 def _as_floats(column: Any) -> Array:
-    kind = column.type if column.type == pa.float32() else pa.float64()
-    return column.cast(kind, safe=False).to_numpy(zero_copy_only=False)
+    if column.type not in (pa.float64(), pa.float32()):
+        column = column.cast(pa.float64(), safe=False)
+    return as_numpy(column)
 
 
 def _vectors(column: Any) -> Array:

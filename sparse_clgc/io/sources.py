@@ -80,11 +80,13 @@ class Source:
         return best.encoding
 
     @contextmanager
-    def text(self, encoding: str) -> Iterator[IO[str]]:
+    def text(self, encoding: str, newline: str = "") -> Iterator[IO[str]]:
         with self.bytes() as stream:
             try:
                 is_utf8 = encoding.lower().replace("-", "").replace("_", "") == "utf8"
-                text = io.TextIOWrapper(stream, "utf-8-sig" if is_utf8 else encoding, newline="")
+                text = io.TextIOWrapper(
+                    stream, "utf-8-sig" if is_utf8 else encoding, newline=newline
+                )
             except LookupError:
                 raise InputError(f"encoding={encoding!r} is not known. Try utf-8.") from None
             try:

@@ -28,6 +28,7 @@ class Table(ABC):
         self.names = names
         self.numbers = numbers
         self.notes = numbers.notes
+        self.numeric: set[int] = set()  # columns that are wanted only as numbers
         self.saved_index: list[str] = []
         self.partitions: list[str] = []  # columns that only the names of folders hold
 
@@ -61,6 +62,7 @@ class Table(ABC):
         X, widths = np.empty((0, 0)), []
         kept: list[list[pa.Array]] = [[] for _ in others]
         faults: dict[int, str] = {}
+        self.numeric = set(features) - set(others)
         for places, batch in self.batches(features + others, 1 + max(features, default=-1)):
             blocks = self._as_numbers(places, dict(zip(features, batch)), faults)
             if faults or not len(places):

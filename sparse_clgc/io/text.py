@@ -1,7 +1,8 @@
 """Delimited text. Arrow splits it into cells, a block of whole rows at a time."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import IO, Any
 
@@ -11,15 +12,18 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from ..runtime.errors import InputError
+from ..runtime.threads import ahead
 from .dataset import Request, check_shape
 from .grid import Grid, is_blank, usual_width
-from .numbers import NumberReader
+from .numbers import NumberReader, is_text
 from .quotes import first_misplaced, is_open, outside_quotes, quoted
 from .sources import Source
 from .table import SAMPLE_ROWS, Batch
 
+Block = tuple[str, int | None]  # whole rows, and where a quote is out of place
 MAX_LINE = 1 << 24
-BLOCK = 1 << 21  # characters
+BLOCK = 1 << 22  # characters
+_IN_CACHE = 1 << 19  # bytes
 # Comments open the edge lists of public collections. Later, "#" may start an id.
 _COMMENT = re.compile(r"[#%]+(\s|$)|%%")
 _ATTRIBUTES = re.compile(r"(?<=[ \t,])\{(?:.*'weight': (?:np\.\w+\()?([^,})]+))?.*\}(?=\r?$)", re.M)
@@ -46,6 +50,7 @@ class TextTable(Grid):
                 head.append(line)
                 is_blank_so_far = not line.strip('" \r\n')
         block = self._with_weights("".join(head))
+        self.newline = "" if "\r" in block.replace("\r\n", "") else "\n"  # which is read faster
         self.delimiter = request.delimiter or (declared and declared[1]) or _guess(block, of_labels)
         mark = self.delimiter
         self.is_padded = mark == " " or all(
@@ -58,26 +63,41 @@ class TextTable(Grid):
 
     def batches(self, columns: list[int], needed: int = 0) -> Iterator[Batch]:
         line, self.spare_rows = self.first_line, 0
-        with self.file.text(self.encoding) as text:
-            for _ in range(line - 1):
+        for (block, misplaced), (cells, faults) in ahead(self._cells, self._blocks()):
+            if misplaced is not None:
+                line += len(re.findall("\r\n?|\n", block[:misplaced]))
+                raise InputError(
+                    f"{self.source}, line {line}: a quote is out of place. Close it, and write a "
+                    'quote inside quoted text as "".'
+                )
+            lines = _line_numbers(cells, line, '"' in block)
+            for row, count in faults.items():
+                is_short = count < needed and not all(is_blank(c[row : row + 1])[0] for c in cells)
+                if is_short or count > self.width:
+                    raise self._ragged(lines[row], count)
+            for extra in cells[len(self.names) :]:
+                if not (blank := is_blank(extra)).all():
+                    raise self._ragged(lines[blank.argmin()], self.width)
+            yield self.filled((lines[:-1], cells), columns)
+            line = lines[-1]
+            self._count_spare_rows(block)
+
+    def _blocks(self) -> Iterator[Block]:
+        with self.file.text(self.encoding, self.newline) as text:
+            for _ in range(self.first_line - 1):
                 text.readline()
             while block := self._lines(text):
-                block = self._with_closed_quotes(block, text, line)
-                cells, faults = _split(
-                    self._unpadded(block), self.delimiter, self.width, self._mend
-                )
-                lines = _line_numbers(cells, line, '"' in block)
-                for row, count in faults.items():
-                    if count < needed and not all(is_blank(c[row : row + 1])[0] for c in cells):
-                        raise self._ragged(lines[row], count)
-                    if count > self.width:
-                        raise self._ragged(lines[row], count)
-                for extra in cells[len(self.names) :]:
-                    if not (blank := is_blank(extra)).all():
-                        raise self._ragged(lines[blank.argmin()], self.width)
-                yield self.filled((lines[:-1], cells), columns)
-                line = lines[-1]
-                self._count_spare_rows(block)
+                yield self._with_closed_quotes(block, text)
+
+    def _cells(self, block: Block) -> tuple[list[pa.Array], dict[int, int]]:
+        text = self._unpadded(block[0] if block[1] is None else "")
+        if self.numeric and self.numbers.mark == ".":
+            # Most blocks hold plain numbers, which are quicker to parse at once than by way of text.
+            with suppress(pa.ArrowInvalid):
+                table, ragged = _parse(text, self.delimiter, self.width, self.numeric)
+                if not ragged:
+                    return [column.combine_chunks() for column in table.columns], {}
+        return _split(text, self.delimiter, self.width, self._mend)
 
     def _count_spare_rows(self, block: str) -> None:
         if self.keeps_blank_rows:
@@ -97,7 +117,7 @@ class TextTable(Grid):
 
     def _lines(self, text: IO[str]) -> str:
         # Each column of a block has a fixed cost, so wide tables take more at once.
-        size = BLOCK * min(32, 1 + self.width // 500)
+        size = BLOCK * min(16, 1 + self.width // 1000)
         return self._with_weights(text.read(size) + self._line(text))
 
     def _with_weights(self, block: str) -> str:
@@ -106,7 +126,7 @@ class TextTable(Grid):
             return _ATTRIBUTES.sub(lambda found: found[1] or "1", block)
         return block
 
-    def _with_closed_quotes(self, block: str, text: IO[str] | None, line: int) -> str:
+    def _with_closed_quotes(self, block: str, text: IO[str] | None) -> Block:
         """Arrow lets an unclosed quote swallow rows in silence."""
         parts, done, place = [], 0, 0
         while (place := first_misplaced(block, place, self.delimiter, self.is_padded)) < len(block):
@@ -117,21 +137,15 @@ class TextTable(Grid):
                 cell, end = quoted(block, place, self.delimiter)
                 parts += [block[done:place], cell]
                 done = place = end
-            elif text is None:
-                break
             else:
-                line += len(re.findall("\r\n?|\n", block[:place]))
-                raise InputError(
-                    f"{self.source}, line {line}: a quote is out of place. Close it, and write a "
-                    'quote inside quoted text as "".'
-                )
-        return "".join([*parts, block[done:]])
+                return block, place
+        return "".join([*parts, block[done:]]), None
 
     def _unpadded(self, block: str) -> str:
         return outside_quotes(block, self.delimiter, _tidy) if self.is_padded else block
 
     def _records(self, block: str, line: int) -> list[tuple[int, list[str]]]:
-        block = self._unpadded(self._with_closed_quotes(block, None, line))
+        block = self._unpadded(self._with_closed_quotes(block, None)[0])
         widths = _widths(block, self.delimiter)
         if not widths:
             return []
@@ -153,20 +167,24 @@ class TextTable(Grid):
         )
 
 
-def _parse(block: str, delimiter: str, width: int) -> tuple[Any, list[Any]]:
-    """The rows that have this width, as a table of text, and the others."""
+def _parse(
+    block: str, delimiter: str, width: int, numeric: Iterable[int] = ()
+) -> tuple[Any, list[Any]]:
+    """The rows that have this width, as a table, and the others."""
     ragged: list[Any] = []
     names, data = list(map(str, range(width))), (block or "\n").encode()
+    types = dict.fromkeys(names, pa.string()) | {str(place): pa.float64() for place in numeric}
+    size = _IN_CACHE if numeric else len(data) + 1
     table = csv.read_csv(
         pa.BufferReader(data),
-        csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+        csv.ReadOptions(use_threads=False, block_size=size, column_names=names),
         csv.ParseOptions(
             delimiter=delimiter,
-            newlines_in_values=True,
+            newlines_in_values='"' in block,
             ignore_empty_lines=False,
             invalid_row_handler=lambda row: ragged.append(row) or "skip",  # type: ignore[func-returns-value]
         ),
-        csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+        csv.ConvertOptions(check_utf8=False, column_types=types, null_values=[]),
     )
     return table, ragged
 
@@ -202,7 +220,7 @@ def _split(
 def _line_numbers(cells: list[pa.Array], first: int, has_quotes: bool) -> np.ndarray:
     """Where each row starts, and then the next one. A quoted cell may run over several lines."""
     spans = np.ones(len(cells[0]), int)
-    for column in cells if has_quotes else ():
+    for column in filter(is_text, cells if has_quotes else ()):
         if b"\n" in column.buffers()[2].to_pybytes():
             spans += pc.count_substring(column, "\n").to_numpy()
     return first + np.append(0, np.cumsum(spans))

@@ -6,11 +6,13 @@ kernels that release the GIL on a plain pool do neither.
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, cached_property
+from itertools import islice
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -129,3 +131,15 @@ def over_slices(
     slices = list(row_slices(n_rows, width, cells))
     parts = over_rows(lambda a, b: [task(rows) for rows in slices[a:b]], len(slices), grain=1)
     return [result for part in parts for result in part]
+
+
+def ahead(task: Callable[[Any], T], items: Iterable[Any]) -> Iterator[tuple[Any, T]]:
+    """Each item with its result, in order, while other threads work on the next few."""
+    n_threads = min(thread_count(), 4)
+    with ThreadPoolExecutor(n_threads) as pool:
+        started = ((item, pool.submit(task, item)) for item in items)
+        waiting = deque(islice(started, 2 * n_threads))
+        while waiting:
+            item, result = waiting.popleft()
+            waiting.extend(islice(started, 1))
+            yield item, result.result()
