@@ -92,7 +92,7 @@ class TextTable(Grid):
     def _cells(self, block: Block) -> tuple[list[pa.Array], dict[int, int]]:
         text = self._unpadded(block[0] if block[1] is None else "")
         if self.numeric and self.numbers.mark == ".":
-            # Most blocks hold plain numbers, which are quicker to parse at once than by way of text.
+            # Plain numbers are quicker to parse at once than by way of text.
             with suppress(pa.ArrowInvalid):
                 table, ragged = _parse(text, self.delimiter, self.width, self.numeric)
                 if not ragged:
