@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..graph.search import APPROXIMATE, choose_search, searchable
+from ..graph.search import APPROXIMATE, EXACT, choose_search, searchable
 from ..graph.search.protocol import Search
 from ..graph.space import Space, fingerprints
 from ..runtime.threads import over_slices
@@ -54,7 +54,7 @@ def lay_out(
     # One search of this many rows compares as many pairs as all of a worker's shards do.
     n_rows = int(outline.n_rows / np.sqrt(n_shards * len(blocks.cluster.workers)))
     search = choose_search(space, np.broadcast_to(0, (n_rows, outline.n_columns)), name)
-    if search is APPROXIMATE:
+    if search is not EXACT:
         search = _SHARD_SEARCH
     sample = space.embed(sample, search.precision)
     tree = grow(sample, n_shards)

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..graph.neighbors import Neighbors, renumbered, select_nearest
 from ..graph.search import search_points
-from ..graph.search.approximate import recall_of, warn_if_low
 from ..graph.search.protocol import Search
+from ..graph.search.recall import recall_of, warn_if_low
 from ..graph.space import Space
 from ..graph.weights import as_matrix, edge_weights, paper_bandwidth, radii
 from ..runtime.threads import kernel_threads, row_slices

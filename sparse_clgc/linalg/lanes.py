@@ -80,6 +80,13 @@ def store(_: Any, block: Any, row: Any, value: Any) -> Any:
     return types.none(block, row, value), generate
 
 
+def ask_for(builder: Any, address: Any) -> None:
+    """Have the cache line at `address` fetched."""
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[_INT32] * 3])
+    hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(hint, [address, *map(_INT32, (0, 3, 1))])
+
+
 @intrinsic
 def prefetch(_: Any, block: Any, row: Any, lanes: Any) -> Any:
     """Ask the processor for a row that will be loaded soon."""
@@ -88,10 +95,8 @@ def prefetch(_: Any, block: Any, row: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = _row_address(context, builder, signature, args, stored)
         address = builder.bitcast(address, cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[_INT32] * 3])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for line in range(0, stored.width * stored.dtype.bitwidth // 8, 64):
-            builder.call(hint, [builder.gep(address, [_INT32(line)]), *map(_INT32, (0, 3, 1))])
+            ask_for(builder, builder.gep(address, [_INT32(line)]))
 
     return types.none(block, row, lanes), generate
 

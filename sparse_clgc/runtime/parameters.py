@@ -9,7 +9,7 @@ from .errors import InputError
 
 CHOICES = {
     "affinity": ("local", "rbf", "connectivity", "precomputed"),
-    "neighbors": ("auto", "exact", "approximate"),
+    "neighbors": ("auto", "exact", "blocks", "approximate"),
     "laplacian": ("normalized", "unnormalized"),
     "decision": ("auto", "argmax", "scaled"),
     "solver": ("auto", "amg", "cg", "dense"),

@@ -1,5 +1,7 @@
 """Neighbour searches behind one protocol, and the choice between them."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
@@ -9,14 +11,16 @@ from ..copies import NearCopies, attach_copies, first_equal
 from ..neighbors import Lists, Neighbors, empty_lists, renumbered
 from ..ordering import gathered
 from ..space import Space
-from .approximate import ApproximateSearch, warn_if_low
+from .approximate import ApproximateSearch
+from .blocks import BlockSearch, TooSlow
 from .exact import ExactSearch, nearest_among, suits_tree
 from .protocol import Search
+from .recall import warn_if_low
 
-EXACT, APPROXIMATE = ExactSearch(), ApproximateSearch()
-SEARCHES: dict[str, Search] = {search.name: search for search in (EXACT, APPROXIMATE)}
+EXACT, BLOCKS, APPROXIMATE = ExactSearch(), BlockSearch(), ApproximateSearch()
+SEARCHES: dict[str, Search] = {search.name: search for search in (EXACT, BLOCKS, APPROXIMATE)}
 _NEAR_COPIES = NearCopies()
-# Multiply-adds that an exact search may take: about what loading pynndescent costs.
+# Multiply-adds that an exact search may take: two or three seconds.
 _EXACT_BUDGET = 1e11
 
 
@@ -32,12 +36,20 @@ def choose_search(space: Space, X: Matrix, name: str = "auto") -> Search:
         # Sparse products only meet in shared columns, and sparse NN-descent is slow.
         in_column = np.unique_counts(sparse.csr_array(X).indices).counts
         work = 5 * (np.square(in_column, dtype=float).sum() + n_rows**2)
-    return EXACT if work <= _EXACT_BUDGET else APPROXIMATE
+    if work <= _EXACT_BUDGET:
+        return EXACT
+    return BLOCKS if BLOCKS.suits(space, X) else APPROXIMATE
 
 
 def find_neighbors(space: Space, X: Matrix, k: int, name: str, seed: int) -> Neighbors:
     search = choose_search(space, X, name)
-    found = search_points(space, _points(space, X, search), k, search, seed)
+    if search is BLOCKS and name == "auto":
+        search = replace(BLOCKS, may_give_up=True)
+    points = _points(space, X, search)
+    try:
+        found = search_points(space, points, k, search, seed)
+    except TooSlow:
+        found = search_points(space, points, k, APPROXIMATE, seed)
     assert found.recall is not None
     warn_if_low(found.recall, 'Use neighbors="exact"')
     return found

@@ -7,7 +7,6 @@ import numpy as np
 
 from ...linalg.blocks import arrays
 from ...runtime.memory import free_bytes
-from ...runtime.messages import warn
 from ...runtime.threads import over_rows
 from ...system import Array, Matrix, inverse_permutation
 from .. import kernels
@@ -16,10 +15,9 @@ from ..ordering import gathered, spatial_order
 from ..space import Space
 from .descent import descend
 from .exact import ExactSearch, exact_neighbors, nearest_among, nearest_of_rows
-from .projection import neighbor_axes
+from .probing import HELD_OUT, Probing
 from .protocol import Corpus
-
-_LOW_RECALL = 0.9
+from .recall import recall_of
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,8 @@ class ApproximateSearch:
 
     good_recall: float = 0.98  # under this, it searches again more thoroughly
     recall_rows: int = 256  # enough to measure the recall to about 0.005
+    seed_recall: float = 0.93  # of the lists that it starts from
+    most_probes: int = 24  # beyond which NN-descent gains faster than the blocks do
     entry_points: int = 8  # a walk starts from this many landmarks
     extra_candidates: int = 30  # and keeps this many more than k
 
@@ -38,6 +38,10 @@ class ApproximateSearch:
             return ExactSearch().among(space, points, k, seed)
         if not space.dense:
             return self._descend(space, points, k, seed)
+        if space.euclidean:
+            with Probing.of(space, points, k, seed) as probing:
+                lists = self._descend_from_blocks(probing, seed)
+                return probing.in_given_order(lists), probing.recall(lists, HELD_OUT)
         order = spatial_order(points)
         with gathered(points, order) as ordered:
             (indices, distances), recall = self._descend(space, ordered, k, seed)
@@ -48,18 +52,25 @@ class ApproximateSearch:
         n_rows = points.shape[0]
         rng = np.random.default_rng(seed)
         sample = rng.choice(n_rows, min(n_rows, self.recall_rows), replace=False)
-        nearest, truth = exact_neighbors(space, points, points[sample], k, sample)
+        _, truth = exact_neighbors(space, points, points[sample], k, sample)
         quick, thorough = _efforts(n_rows, k)
-        axes = neighbor_axes(points, sample, nearest) if space.dense and space.euclidean else None
-        if axes is None:
-            indices, distances = _search(space, points, k, seed, quick)
-        else:
-            indices, distances = _projected_search(space, points, axes, k, seed, quick)
-        # NN-descent holds 16 bytes for each candidate and 25 for each neighbour.
-        needed = n_rows * (16 * thorough["max_candidates"] + 25 * thorough["n_neighbors"])
-        if recall_of(distances[sample], truth) < self.good_recall and needed < free_bytes():
+        indices, distances = _search(space, points, k, seed, quick)
+        if recall_of(distances[sample], truth) < self.good_recall and _fits(n_rows, thorough):
             indices, distances = _search(space, points, k, seed, thorough)
         return (indices, distances), recall_of(distances[sample], truth)
+
+    def _descend_from_blocks(self, probing: Probing, seed: int) -> Lists:
+        points, k, scanned = probing.points, probing.k, probing.projected()
+        quick, thorough = _efforts(len(points), k)
+        quick |= {"max_candidates": min(60, k + 6), "delta": 0.15}  # a round or two is enough
+        if scanned is not points:  # longer lists on the axes, measured again in full
+            quick["n_neighbors"] = quick["n_neighbors"] * 3 // 2
+        n_probes = min(probing.probes_for(self.seed_recall), self.most_probes)
+        start = probing.search(n_probes, quick["n_neighbors"] - 1, scanned)[0]
+        lists = _improved(probing, scanned, start, seed, quick)
+        if probing.recall(lists, HELD_OUT) < self.good_recall and _fits(len(points), thorough):
+            lists = _improved(probing, points, lists[0], seed, thorough)
+        return lists
 
     def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
         """By walking the graph: pynndescent's own query would compile for over a minute."""
@@ -112,26 +123,20 @@ def _search(space: Space, points: Matrix, k: int, seed: int, effort: dict[str, A
     return select_nearest(candidates, lengths, k, np.arange(len(candidates)))
 
 
-def _projected_search(
-    space: Space, points: Array, axes: Array, k: int, seed: int, effort: dict[str, Any]
+def _improved(
+    probing: Probing, scanned: Array, start: Array, seed: int, effort: dict[str, Any]
 ) -> Lists:
-    """Longer lists on the axes, measured again in full."""
-    longer = {"n_neighbors": effort["n_neighbors"] * 3 // 2, "max_candidates": min(60, k + 10)}
-    candidates, _ = descend(points @ axes, "euclidean", seed, effort | longer)
-    return nearest_among(space, points, points, candidates, k, np.arange(len(points)))
+    squared = np.empty(start.shape, np.float32)
+    over_rows(kernels.measure_pairs, len(start), squared, scanned, scanned, start)
+    # pynndescent takes these distances as they are, and its own are squared.
+    seeded = {"init_graph": start, "init_dist": squared, "tree_init": False}
+    candidates, _ = descend(scanned, "euclidean", seed, effort | seeded)
+    points, own = probing.points, np.arange(len(start))
+    return nearest_among(probing.space, points, points, candidates, probing.k, own)
 
 
-def warn_if_low(recall: float, cure: str) -> None:
-    if recall < _LOW_RECALL:
-        warn(
-            f"The approximate search found only {recall:.0%} of the true neighbours (its recall). "
-            f"{cure}, raise n_neighbors, or reduce the features, say by PCA."
-        )
-
-
-def recall_of(found: Array, truth: Array) -> float:
-    """By distance and not by index, so that one tied neighbour is as good as another."""
-    exists = np.isfinite(truth)
-    farthest = np.where(exists, truth, 0).max(axis=1, keepdims=True)
-    hits = exists & (found <= farthest * (1 + 1e-5))
-    return float(hits.sum() / exists.sum()) if exists.any() else 1.0
+def _fits(n_rows: int, effort: dict[str, Any]) -> bool:
+    """NN-descent holds 16 bytes for each candidate and 25 for each neighbour."""
+    return bool(
+        n_rows * (16 * effort["max_candidates"] + 25 * effort["n_neighbors"]) < free_bytes()
+    )

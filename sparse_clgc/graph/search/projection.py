@@ -8,7 +8,7 @@ _WIDE = 256
 _SAMPLE = 4096
 # The axes must carry this share of the squared distance between true neighbours. The share of
 # the variance would mislead: the leading axes may only tell clusters apart.
-_KEPT = 0.88
+_KEPT = 0.82
 
 
 def neighbor_axes(points: Array, rows: Array, neighbors: Array) -> Array | None:

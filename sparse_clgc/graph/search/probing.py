@@ -1,0 +1,148 @@
+"""Each point looks for neighbours in the cells nearest to it, as in an inverted file index."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...runtime.threads import over_rows, over_slices, row_slices, serial_blas, thread_count
+from ...system import Array, inverse_permutation
+from ..neighbors import Lists, empty_lists, renumbered
+from ..ordering import gathered
+from ..space import Space
+from .cells import Cells, grouped, squared_distances
+from .exact import nearest_among
+from .projection import neighbor_axes
+from .recall import recall_of
+from .scan import Groups, scan, scan_lists
+
+# One half of the sample guides the search, and the other measures its recall.
+PLANNING, HELD_OUT = slice(0, None, 2), slice(1, None, 2)
+CELL = 200  # points. Half or twice as many take as long, up to a few million rows
+_NEARBY = 12  # cells that a point chooses from, for each that it visits
+_VISITS_AT_ONCE = 1 << 22
+
+
+@dataclass(frozen=True)
+class Probing:
+    """The points in the order of their cells, and the true neighbours of a sample of them."""
+
+    space: Space
+    points: Array
+    cells: Cells
+    k: int
+    sample: Array
+
+    @classmethod
+    @contextmanager
+    def of(cls, space: Space, points: Array, k: int, seed: int) -> Iterator["Probing"]:
+        """The points are moved in place, and back afterwards."""
+        n_rows = len(points)
+        n_sampled = min(n_rows, int(np.clip(n_rows // 200, 384, 1024)))
+        sample = np.random.default_rng(seed).choice(n_rows, n_sampled, replace=False)
+        with serial_blas:
+            # Larger cells keep the table of distances between them from growing as n².
+            cells = Cells.of(points, max(CELL, int(np.sqrt(n_rows) / 8)), seed)
+            with gathered(points, cells.order) as ordered:
+                yield cls(space, ordered, cells, k, sample.astype(np.int32))
+
+    @cached_property
+    def truth(self) -> Lists:
+        lists, queries = scan_lists(len(self.sample), self.k + 1), self.points[self.sample]
+
+        def compare(start: int, stop: int) -> None:
+            ends = np.full((2, len(self.cells.centers)), [[start], [stop]])
+            everyone = Groups(np.arange(len(queries)), *ends)
+            scan(lists, self.k + 1, queries, everyone, self.points, self._members)
+
+        over_rows(compare, len(queries), grain=48)
+        return nearest_among(self.space, self.points, queries, lists[0], self.k, self.sample)
+
+    def probes_for(self, recall: float) -> int:
+        """How many cells each point must visit."""
+        ranks = self._ranks
+        return int(np.quantile(ranks, recall, method="higher")) if len(ranks) else 1
+
+    @cached_property
+    def _ranks(self) -> Array:
+        """Of each true neighbour's cell, from 1 for the nearest."""
+        distances = squared_distances(self.points[self.sample[PLANNING]], self.cells.centers)
+        nearest = self.truth[0][PLANNING]
+        homes = np.searchsorted(self.cells.bounds, nearest, side="right") - 1
+        ranks = [
+            np.searchsorted(np.sort(row), row[cells], side="right")
+            for row, cells in zip(distances, homes)
+        ]
+        return np.array(ranks)[nearest >= 0]
+
+    @property
+    def cell_size(self) -> float:
+        """Of the cell that the average point is in."""
+        return float(np.square(np.diff(self.cells.bounds), dtype=float).sum() / len(self.points))
+
+    def projected(self) -> Array:
+        """The points on fewer axes where those are enough, or else as they are."""
+        axes = neighbor_axes(self.points, self.sample[PLANNING], self.truth[0][PLANNING])
+        if axes is None:
+            return self.points
+        return np.concatenate(
+            over_slices(lambda rows: self.points[rows] @ axes, len(self.points), 64)
+        )
+
+    def search(self, n_probes: int, k: int, scanned: Array) -> Lists:
+        """The k nearest to each point, among those of its `n_probes` nearest cells.
+
+        If the `scanned` points are projected, longer lists are measured again in full.
+        """
+        points, bounds = self.points, self.cells.bounds
+        length = 1 + (k if scanned is points else 2 * k)
+        n_probes = min(n_probes, len(bounds) - 1)
+        indices, distances = empty_lists(len(points), k, points.dtype)
+
+        def visit(cells: slice) -> None:
+            rows = slice(bounds[cells.start], bounds[cells.stop])
+            probes = self._probes(cells, n_probes)
+            lists = scan_lists(len(probes), length)
+            # The nearest cell goes first, so that few later points enter a list.
+            for targets in (probes[:, :1], probes[:, 1:])[:n_probes]:
+                visits, cuts = grouped(flat := targets.ravel())
+                visitors = Groups.between(visits // targets.shape[1], cuts)
+                blocks = self._members.some(flat[visits[cuts[:-1]]])
+                scan(lists, length, scanned[rows], visitors, scanned, blocks)
+            own, candidates = self._members.rows[rows], lists[0][:, :length].copy()
+            found = nearest_among(self.space, points, points[rows], candidates, k, own)
+            indices[rows], distances[rows] = found
+
+        threads = thread_count()
+        n_parts = threads * -(-len(points) * max(n_probes, 16) // (threads * _VISITS_AT_ONCE))
+        over_slices(visit, len(bounds) - 1, 1, -(-(len(bounds) - 1) // n_parts))
+        return indices, distances
+
+    def recall(self, lists: Lists, part: slice) -> float:
+        return recall_of(lists[1][self.sample[part]], self.truth[1][part])
+
+    def in_given_order(self, lists: Lists) -> Lists:
+        rank = inverse_permutation(self.cells.order)
+        return renumbered(lists[0], self.cells.order)[rank], lists[1][rank]
+
+    def _probes(self, cells: slice, n_probes: int) -> Array:
+        """For each point of some cells, the nearest of the centres around its own."""
+        centers, bounds = self.cells.centers, self.cells.bounds[cells.start : cells.stop + 1]
+        points, count = self.points[bounds[0] : bounds[-1]], min(_NEARBY * n_probes, len(centers))
+        members = Groups.between(np.arange(len(points), dtype=np.int32), bounds - bounds[0])
+        lists = scan_lists(len(points), n_probes)
+        for some in row_slices(len(bounds) - 1, len(centers), 1 << 19):
+            distances = squared_distances(centers[cells][some], centers)
+            nearby = np.argpartition(distances, count - 1, axis=1)[:, :count]
+            nearby = np.take_along_axis(
+                nearby, np.take_along_axis(distances, nearby, 1).argsort(), 1
+            )
+            blocks = Groups.between(nearby.ravel(), count * np.arange(len(nearby) + 1))
+            scan(lists, n_probes, points, members.some(some), centers, blocks)
+        return lists[0][:, :n_probes]
+
+    @cached_property
+    def _members(self) -> Groups:
+        return Groups.between(np.arange(len(self.points), dtype=np.int32), self.cells.bounds)
