@@ -108,7 +108,7 @@ def test_extending_fewer_rows_than_neighbours(neighbors):
     assert abs(grown.graph_.weights - build_graph(X[:40]).weights).max() < 1e-5
 
 
-@pytest.mark.parametrize(("asked", "used"), [("auto", "approximate"), ("exact", "exact")])
+@pytest.mark.parametrize(("asked", "used"), [("auto", "blocks"), ("exact", "exact")])
 def test_extend_outgrows_an_automatic_exact_search(digits, monkeypatch, asked, used):
     X, truth = digits
     monkeypatch.setattr(search, "_EXACT_BUDGET", 1e8)
