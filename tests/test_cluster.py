@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,7 +15,7 @@ import pandas as pd
 import psutil
 import pytest
 import small_files as small
-from distributed import WorkerPlugin
+from distributed import SchedulerPlugin, WorkerPlugin
 from hypothesis import given, settings, strategies as st
 from samples import accuracy, awkward_graphs, blobs, hide
 from scipy import sparse
@@ -23,6 +24,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sparse_clgc import CLGC, build_graph, evaluate
 from sparse_clgc.benchmark.cases import mixture, moons
 from sparse_clgc.distributed import DaskCLGC, cluster, parts
+from sparse_clgc.distributed.routing import Network
 from sparse_clgc.distributed.steps import Step
 
 
@@ -247,20 +249,110 @@ class Assassin(WorkerPlugin):
                 psutil.Process().kill()
 
 
+@contextmanager
+def losing_a_worker(client, tmp_path, task, nth):
+    (token := tmp_path / "once").touch()
+    before = set(client.nthreads())
+    client.register_plugin(Assassin(task, nth, token))
+    yield
+    client.unregister_worker_plugin("assassin")
+    client.wait_for_workers(2, timeout=60)
+    assert set(client.nthreads()) != before
+
+
 @pytest.mark.parametrize(("task", "nth"), [("search", 2), ("advance", 4)])
 def test_a_killed_worker_does_not_change_the_answer(client, case, tmp_path, task, nth):
     X, y = da.from_array(case[0], 2000), case[1]
     expected = quick(n_shards=3).fit(X, y)
     expected = expected.scores_.compute(), expected.confidence_.compute()
-    (token := tmp_path / "once").touch()
-    before = set(client.nthreads())
-    client.register_plugin(Assassin(task, nth, token))
-    model = quick(n_shards=3).fit(X, y)
-    client.unregister_worker_plugin("assassin")
-    client.wait_for_workers(2, timeout=60)
-    assert set(client.nthreads()) != before
+    with losing_a_worker(client, tmp_path, task, nth):
+        model = quick(n_shards=3).fit(X, y)
     assert np.array_equal(model.scores_.compute(), expected[0])
     assert np.array_equal(model.confidence_.compute(), expected[1])
+
+
+class Log(SchedulerPlugin):
+    """The name of each task that the scheduler is given."""
+
+    name = "log"
+
+    def __init__(self):
+        self.names = []
+
+    def transition(self, key, start, finish, *_, **__):
+        if (start, finish) == ("released", "waiting"):
+            self.names.append(key[0].split("-")[0])
+
+
+@pytest.mark.filterwarnings("ignore")  # the solve is cut short
+def test_64_shards_that_all_border_each_other_take_few_tasks_an_iteration(client):
+    n_rows = 64 * 250
+    W = sparse.random_array((n_rows, n_rows), density=4 / n_rows, rng=0)
+    y = hide(np.arange(n_rows) % 2, 2000)
+    client.register_plugin(Log())
+    DaskCLGC(affinity="precomputed", decision="argmax", n_shards=64, max_iter=2).fit(W + W.T, y)
+    names = client.cluster.scheduler.plugins["log"].names
+    client.unregister_scheduler_plugin("log")
+    advances = [place for place, name in enumerate(names) if name == "advance"]
+    assert len(advances) == 2 * 64
+    assert advances[64] - advances[0] <= 400
+    assert names.count("bundle") < 64 * 63 / 10  # in the whole fit, whatever the exchange
+
+
+def test_mail_is_relayed_whole_and_in_order_though_a_worker_is_killed(client, tmp_path):
+    writes = np.random.default_rng(0).random((45, 23)) < 0.7
+    writes[3], writes[:, 5] = False, False
+
+    def write(sender):
+        return Step(mail={to: (sender, to) for to in np.flatnonzero(writes[sender]).tolist()})
+
+    workers = cluster.Cluster()
+    workers.expect(7 * 2 * workers.memory)
+    with losing_a_worker(client, tmp_path, "bundle", 35):
+        sent = workers.start(write, range(45))
+        plan = workers.network.plan(sent.routes, sent.places, workers.spread(23))
+        got = workers.start(lambda inbox: Step(note=list(inbox.items())), sent.send(plan)).notes
+    assert len(plan.hops) == 2
+    assert got == [[(s, (s, to)) for s in np.flatnonzero(writes[:, to])] for to in range(23)]
+
+
+def test_only_the_mail_between_workers_travels(client):
+    def write(sender):
+        mail = {to: np.zeros(100_000, np.uint8) for to in range(8)}
+        return Step(np.zeros(10_000_000, np.uint8), mail)
+
+    def sent_bytes():
+        totals = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
+        return sum(totals.values())
+
+    before = sent_bytes()
+    workers = cluster.Cluster()
+    # Or an idle worker may take over a task, and fetch what that needs.
+    stealing = client.cluster.scheduler.extensions["stealing"]
+    client.sync(stealing.stop)
+    sent = workers.start(write, range(8))
+    counts = sent.then(lambda _, inbox: Step(note=len(inbox)), sent.inboxes()).notes
+    client.sync(stealing.start)
+    assert counts == [8] * 8
+    assert sent_bytes() - before == pytest.approx(8 * 4 * 100_000, rel=0.05)
+
+
+@pytest.mark.parametrize(("n_workers", "n_hops", "radix"), [(2, 1, 2), (16, 2, 4), (100, 3, 5)])
+def test_bundles_grow_with_the_workers_and_not_with_the_borders(n_workers, n_hops, radix):
+    places = range(n_workers)
+    everyone = Network(n_workers).plan([places] * n_workers, places, places)
+    assert everyone.n_tasks <= n_hops * radix * radix**n_hops
+    # Follow each sender's mail through the hops.
+    held = [{(sender, to) for to in places} for sender in places]
+    for bundles in everyone.hops:
+        held = [
+            [pair for source in b.sources for pair in held[source] if pair[1] in b.receivers]
+            for b in bundles
+        ]
+    for to, numbers in enumerate(everyone.deliveries):
+        assert sorted(s for n in numbers for s, end in held[n] if end == to) == list(places)
+    ring = Network(n_workers).plan([[(n + 1) % n_workers] for n in places], places, places)
+    assert ring.n_tasks == n_workers
 
 
 def test_work_goes_on_after_all_workers_are_lost_at_once(client):

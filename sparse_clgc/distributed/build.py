@@ -38,7 +38,7 @@ def from_features(settings: Settings, wanted: int | str, cluster: Cluster, X: An
     blocks, outline = _read(settings, cluster, X, y, is_graph=False)
     k = min(settings.n_neighbors, outline.n_rows - 1)
     seed = settings.draw_seed()
-    n_shards = count_shards(wanted, cluster, outline, outline.n_columns, k)
+    n_shards = _divide(wanted, cluster, outline, outline.n_columns, k)
     # Each `del` lets the cluster drop a copy of the data.
     with stage("neighbors"):
         layout = lay_out(blocks, outline, n_shards, settings.metric, settings.neighbors, seed)
@@ -66,7 +66,7 @@ def from_weights(settings: Settings, wanted: int | str, cluster: Cluster, W: Any
         W = whole.weights[positions]
     blocks, outline = _read(settings, cluster, W, y, is_graph=True)
     check_square(outline.n_rows, outline.n_columns)
-    n_shards = count_shards(wanted, cluster, outline, 0, settings.n_neighbors)
+    n_shards = _divide(wanted, cluster, outline, 0, settings.n_neighbors)
     with stage("graph"):
         graph = shard_weights(blocks, outline, n_shards, positions)
         features = features_of_graph(cluster, whole, graph.bounds) if whole else None
@@ -83,11 +83,15 @@ def _read(
     return blocks, outline
 
 
-def count_shards(wanted: int | str, cluster: Cluster, outline: Outline, width: int, k: int) -> int:
-    """By default one a thread, if the rows are worth it, and more if memory demands it."""
+def _divide(wanted: int | str, cluster: Cluster, outline: Outline, width: int, k: int) -> int:
+    """Size the cluster's depots, and count the shards.
+
+    By default they are one a thread, if the rows are worth it, and more if memory demands it.
+    """
     n_rows, n_workers = outline.n_rows, len(cluster.workers)
+    needed = fit_bytes(n_rows, width, len(outline.census.classes), k)
+    cluster.expect(needed)
     if isinstance(wanted, str):
-        needed = fit_bytes(n_rows, width, len(outline.census.classes), k)
         least = max(n_rows / _MOST_ROWS, needed * cluster.threads / cluster.memory / _WORKING_SHARE)
         a_worker = min(cluster.threads, n_rows // (_USUAL_ROWS * n_workers))
         wanted = n_workers * max(a_worker, ceil(least / n_workers))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import cached_property, partial
+from math import ceil
 from typing import Any
 from uuid import uuid4
 
@@ -16,10 +17,10 @@ from distributed import Client, Future, KilledWorker, get_client, wait
 
 from ..runtime.errors import InputError
 from ..runtime.threads import kernel_threads
-from .steps import Step
+from .routing import Network, Plan, Routes
+from .steps import Inbox, Step
 
 Task = Callable[..., Step]
-Routes = Sequence[Iterable[int]]  # for each sender, the receivers of its mail
 
 # Seconds for which a cluster may be without workers, or without the memory to go on.
 _PATIENCE = 60.0
@@ -55,12 +56,23 @@ class Cluster:
         self.workers, self._token, self._turns = sorted(workers), uuid4().hex, itertools.count()
         self.threads = min(worker["nthreads"] for worker in workers.values())
         self.memory = min(worker["memory_limit"] or float("inf") for worker in workers.values())
+        self.network = Network(len(self.workers))
+
+    def expect(self, n_bytes: int) -> None:
+        """Prepare for a fit of this size, which Dask may have to spill to disk.
+
+        A bundle is packed with all of its depot's steps in memory, so a depot must fit a worker.
+        """
+        n_workers = len(self.workers)
+        self.network = Network(n_workers, max(1, ceil(n_bytes / n_workers / self.memory)))
+
+    def spread(self, count: int) -> list[int]:
+        """Places for some tasks: evenly, with consecutive ones together."""
+        return [number * len(self.workers) // count for number in range(count)]
 
     def start(self, task: Task, *columns: Sequence[Any], **constants: Any) -> "Round":
-        """Spread tasks evenly, with consecutive ones together. See `Round.then`."""
-        count = len(columns[0])
-        places = [number * len(self.workers) // count for number in range(count)]
-        return self.run(task, places, columns, constants)
+        """Run tasks at the places of `spread`. See `Round.then`."""
+        return self.run(task, self.spread(len(columns[0])), columns, constants)
 
     def adopt(self, task: Task, values: Sequence[Any]) -> "Round":
         """Run `task` on each of some delayed values, wherever Dask computes them."""
@@ -166,19 +178,26 @@ class Round:
         """Waits for the round."""
         return [receivers for _, receivers in self._headers]
 
-    def inboxes(self, count: int | None = None, routes: Routes | None = None) -> list["_Inbox"]:
-        """The mail for each of `count` receivers. With known `routes`, it does not wait."""
-        routes = self.routes if routes is None else routes
-        pairs = [(sender, to) for sender, receivers in enumerate(routes) for to in receivers]
-        # Cut out where the step is, so that only the parcel travels.
-        places = [self.places[sender] for sender, _ in pairs]
-        rows = [(self[sender], to) for sender, to in pairs]
-        boxes = [_Inbox() for _ in range(count or len(self))]
-        for (sender, to), parcel in zip(
-            pairs, self.cluster.submit("parcel", _parcel, places, rows)
-        ):
-            boxes[to][sender] = parcel
-        return boxes
+    def inboxes(self, places: list[int] | None = None) -> list["_Inbox"]:
+        """The mail for receivers at `places`, by default the round's own. Waits for the round."""
+        receivers = self.places if places is None else places
+        return self.send(self.cluster.network.plan(self.routes, self.places, receivers))
+
+    def send(self, plan: Plan) -> list["_Inbox"]:
+        """As `inboxes`, without waiting, for mail whose routes were known before."""
+        held = self.futures
+        for hop, bundles in enumerate(plan.hops):
+            # Packed where the sources are, so that only the bundle travels.
+            places = [bundle.place for bundle in bundles]
+            rows = [
+                (Step(bundle.receivers), {source: held[source] for source in bundle.sources})
+                for bundle in bundles
+            ]
+            held = self.cluster.submit("bundle", _repack if hop else _pack, places, rows)
+        return [
+            _Inbox(receiver, [held[number] for number in numbers])
+            for receiver, numbers in enumerate(plan.deliveries)
+        ]
 
     @cached_property
     def _headers(self) -> list[tuple[Any, list[int]]]:
@@ -192,27 +211,41 @@ class Round:
         return headers
 
 
-class _Inbox(dict[int, Future]):
-    pass
+@dataclass(frozen=True)
+class _Inbox:
+    receiver: int
+    bundles: list[Future]
 
 
 def _sealed(argument: Any) -> Any:
     """Dask looks for futures in an inbox, and must not take a plain value for a task."""
     if isinstance(argument, _Inbox):
-        return dict(argument)
+        return [argument.receiver, argument.bundles]
     return argument if isinstance(argument, Future) else Step(argument)
 
 
 def _run(task: Task, *args: Any) -> Step:
     # The worker's other threads have shards of their own.
     with kernel_threads(1):
-        return task(
-            *(arg.kept if isinstance(arg, Step) else dict(sorted(arg.items())) for arg in args)
-        )
+        return task(*(arg.kept if isinstance(arg, Step) else _unpack(*arg) for arg in args))
 
 
-def _parcel(step: Step, receiver: int) -> Any:
-    return step.mail[receiver]
+def _pack(receivers: Step, senders: dict[int, Step]) -> Step:
+    """A bundle is a step whose mail is an `Inbox` for each receiver."""
+    inboxes: dict[int, dict[int, Any]] = {receiver: {} for receiver in receivers.kept}
+    for sender, step in senders.items():
+        for receiver in step.mail.keys() & receivers.kept:
+            inboxes[receiver][sender] = step.mail[receiver]
+    return Step(mail=inboxes)
+
+
+def _repack(receivers: Step, bundles: dict[int, Step]) -> Step:
+    return Step(mail={to: _unpack(to, bundles.values()) for to in receivers.kept})
+
+
+def _unpack(receiver: int, bundles: Iterable[Step]) -> Inbox:
+    parcels = (item for bundle in bundles for item in bundle.mail.get(receiver, {}).items())
+    return dict(sorted(parcels))
 
 
 def _header(step: Step) -> tuple[Any, list[int]]:

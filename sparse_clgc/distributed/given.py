@@ -16,7 +16,7 @@ def shard_weights(
     bounds = np.arange(n_shards + 1) * outline.n_rows // n_shards
     spans = zip(outline.bounds, outline.bounds[1:])
     own = [None if positions is None else positions[a:b] for a, b in spans]
-    inboxes = blocks.then(_deal, own, bounds=bounds).inboxes(n_shards)
+    inboxes = blocks.then(_deal, own, bounds=bounds).inboxes(blocks.cluster.spread(n_shards))
     return join(blocks.cluster.start(_settle, range(n_shards), inboxes), bounds, given=True)
 
 

@@ -59,7 +59,7 @@ def lay_out(
     sample = space.embed(sample, search.precision)
     tree = grow(sample, n_shards)
     dealt = blocks.then(_deal, tree=tree, space=space, search=search)
-    inboxes = dealt.inboxes(count_cells(tree))
+    inboxes = dealt.inboxes(blocks.cluster.spread(count_cells(tree)))
     del dealt
     homes = blocks.cluster.start(_settle, range(len(inboxes)), inboxes, space=space)
     del inboxes

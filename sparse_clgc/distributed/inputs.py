@@ -66,7 +66,7 @@ def read_input(
     check_length(sum(lengths), bounds[-1])
     check_cluster_rows(bounds[-1])
     sent = labels.then(_send_labels, bounds_of(lengths)[:-1], classes=classes, bounds=bounds)
-    blocks = held.then(_check, bounds[:-1], sent.inboxes(len(held)), is_graph=is_graph)
+    blocks = held.then(_check, bounds[:-1], sent.inboxes(held.places), is_graph=is_graph)
     if len(widths := set(blocks.notes) - {None}) > 1:
         raise InputError(f"The blocks of X differ in their numbers of columns: {sorted(widths)}.")
     census = Labels(classes, one_each.rows, one_each.shares, len(classes), totals)

@@ -36,7 +36,8 @@ class Answers:
 
 def in_user_order(shards: Round, parts: Round, bounds: Array, n_classes: int) -> Round:
     """`Answers` for each block. It waits for them, so that a failure is the fit's."""
-    inboxes = shards.then(_send, parts, bounds=bounds).inboxes(len(bounds) - 1)
+    places = shards.cluster.spread(len(bounds) - 1)
+    inboxes = shards.then(_send, parts, bounds=bounds).inboxes(places)
     answers = shards.cluster.start(_collect, np.diff(bounds).tolist(), inboxes, n_classes=n_classes)
     del inboxes
     shards.cluster.wait(answers.futures)

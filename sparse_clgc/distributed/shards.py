@@ -9,7 +9,8 @@ from scipy import sparse
 from ..graph.ordering import locality_order, permuted
 from ..graph.weights import note_repairs, repaired
 from ..system import Array, inverse_permutation
-from .cluster import Round, Routes
+from .cluster import Round
+from .routing import Plan
 from .steps import Inbox, Step, by_owner, stacked
 
 
@@ -64,7 +65,7 @@ class Shard:
 @dataclass(frozen=True)
 class ShardedGraph:
     shards: Round
-    routes: Routes
+    plan: Plan  # for mail across the borders
     bounds: Array  # of the positions
     n_ghosts: int
 
@@ -74,7 +75,7 @@ class ShardedGraph:
 
     def exchange(self, sent: Round) -> Any:
         """Inboxes for a round whose mail is `Border.mail`."""
-        return sent.inboxes(routes=self.routes)
+        return sent.send(self.plan)
 
 
 def join(rows: Round, bounds: Array, given: bool) -> ShardedGraph:
@@ -84,7 +85,8 @@ def join(rows: Round, bounds: Array, given: bool) -> ShardedGraph:
     routes, ghosts, loops, skews, heaviest = zip(*shards.notes)
     if given:
         note_repairs(sum(loops), max(skews), max(heaviest))
-    return ShardedGraph(shards, routes, bounds, sum(ghosts))
+    plan = shards.cluster.network.plan(routes, shards.places, shards.places)
+    return ShardedGraph(shards, plan, bounds, sum(ghosts))
 
 
 def entries_outside(matrix: sparse.csr_array, first: int, last: int) -> tuple[Array, Array, Array]:
