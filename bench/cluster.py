@@ -1,4 +1,7 @@
-"""DaskCLGC on local worker processes, beside one process. Name some parts to run only those."""
+"""DaskCLGC on local worker processes, beside one process. Name some parts to run only those.
+
+Numbers after a part's name are its arguments.
+"""
 
 import os
 import signal
@@ -11,18 +14,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import dask
 import dask.array as da
 import numpy as np
 from data import fashion
+from distributed import SchedulerPlugin
 from measure import row, timed
 
 from sparse_clgc import CLGC, build_graph
 from sparse_clgc.benchmark.cases import accuracy, draw_labels, mixture, moons
 from sparse_clgc.benchmark.isolation import in_own_process, peak_bytes
 from sparse_clgc.distributed import DaskCLGC
-from sparse_clgc.distributed.cluster import local_client
+from sparse_clgc.distributed.cluster import Cluster, local_client
+from sparse_clgc.distributed.routing import Network
+from sparse_clgc.distributed.solver import _Run
+from sparse_clgc.distributed.steps import Step
 
 CASES = {
     "mixture": partial(mixture, 500_000),
@@ -149,17 +157,17 @@ def _kill_during(client, task: str, after: int) -> None:
         time.sleep(0.02)
 
 
-def lost_worker() -> None:
-    X, truth = CASES["mixture"]()
+def lost_worker(n_rows: int = 500_000, n_shards: int = 4) -> None:
+    X, truth = mixture(n_rows)
     y = draw_labels(truth, 5)
     with workers(2) as client, on_disk(X) as lazy:
 
         def scores() -> np.ndarray:
-            return DaskCLGC(n_shards=4).fit(lazy, y).scores_.compute()
+            return DaskCLGC(n_shards=n_shards).fit(lazy, y).scores_.compute()
 
         seconds, expected = timed(scores)
         print(f"Undisturbed: {seconds:.0f} s")
-        for task, after in [("search", 0), ("advance", 40)]:
+        for task, after in [("search", 0), ("advance", 10 * n_shards)]:
             before = set(client.nthreads())
             threading.Thread(target=_kill_during, args=(client, task, after), daemon=True).start()
             seconds, got = timed(scores)
@@ -169,36 +177,93 @@ def lost_worker() -> None:
             )
 
 
+class Meter(SchedulerPlugin):
+    """Counts the tasks that the scheduler sees finish."""
+
+    name = "meter"
+    finished = 0
+
+    def transition(self, key, start, finish, *_, **__) -> None:
+        self.finished += (start, finish) == ("processing", "memory")
+
+
 def _counters(client) -> np.ndarray:
+    """Tasks, bytes between workers, seconds, and CPU seconds of the client and its scheduler."""
+    tasks = client.cluster.scheduler.plugins["meter"].finished
     sent = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
-    tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
-    return np.array([sum(tasks.values()), sum(sent.values())])
+    return np.array([tasks, sum(sent.values()), time.perf_counter(), time.process_time()])
 
 
-def traffic() -> None:
-    """An iteration's cost is the difference between a long solve and a short one."""
-    row("Rows", "shards", "copies", "boundary", "tasks an iteration", "MB an iteration", "seconds")
+def _iteration_costs(client, X: da.Array, y: np.ndarray, n_shards: int) -> tuple[np.ndarray, dict]:
+    """The `_counters` of each of a fit's CG iterations, and its report."""
+    costs, steps = [], _Run.steps
+
+    def metered(run) -> Iterator:
+        before = _counters(client)
+        for norms in steps(run):
+            costs.append(_counters(client) - before)
+            before = _counters(client)
+            yield norms
+
+    with patch.object(_Run, "steps", metered):
+        report = DaskCLGC(n_shards=n_shards, decision="argmax", max_iter=5).fit(X, y).report_
+    return np.array(costs), report
+
+
+def traffic(*sizes: int) -> None:
+    """The median iteration. `sizes` are rows and shards in turn, as in `traffic 125000 64`."""
+    sizes = sizes or (1_000_000, 2, 1_000_000, 16, 125_000, 16, 125_000, 64)
+    row("Rows", "shards", "boundary", "tasks an iteration", "MB an iteration", "seconds")
     with workers(2) as client:
-        for n_rows, count in [(1_000_000, 2), (1_000_000, 16), (125_000, 16), (125_000, 64)]:
+        client.register_plugin(Meter())
+        for n_rows, count in zip(sizes[::2], sizes[1::2], strict=True):
             X, truth = mixture(n_rows)
-            y, costs = draw_labels(truth, 5), []
             with on_disk(X) as lazy:
-                for iterations in (2, 12):
-                    before = _counters(client)
-                    model = DaskCLGC(n_shards=count, decision="argmax", max_iter=iterations)
-                    report = model.fit(lazy, y).report_
-                    costs.append([*(_counters(client) - before), report["seconds"]["solve"]])
-            tasks, sent, seconds = np.diff(costs, axis=0)[0] / 10
+                costs, report = _iteration_costs(client, lazy, draw_labels(truth, 5), count)
+            tasks, sent, seconds, _ = np.median(costs, axis=0)
             row(
-                f"{n_rows:,}", count, f"{report['copies']:.2f}",
-                f"{report['boundary_rows'] / n_rows:.2f}", f"{tasks:.0f}", f"{sent / 1e6:.1f}",
-                f"{seconds:.2f}",
+                f"{n_rows:,}", count, f"{report['boundary_rows'] / n_rows:.2f}", f"{tasks:.0f}",
+                f"{sent / 1e6:.1f}", f"{seconds:.2f}",
             )  # fmt: skip
+
+
+def _write(receivers: list[int]) -> Step:
+    return Step(receivers, dict.fromkeys(receivers))
+
+
+def _read(receivers: list[int], inbox: dict) -> Step:
+    return Step(receivers, note=len(inbox))
+
+
+def scheduler(*sizes: int) -> None:
+    """An iteration's tasks, with empty parcels and no arithmetic, for one shard a worker.
+
+    The two workers stand in for all, and borders are drawn at random. `sizes` are shards and
+    borders a shard in turn.
+    """
+    sizes = sizes or (64, 30, 250, 30, 1000, 200)
+    row("Shards", "borders a shard", "hops", "tasks an iteration", "CPU seconds", "ms a task")
+    with local_client(2, threads_per_worker=1) as client:
+        client.register_plugin(Meter())
+        for count, borders in zip(sizes[::2], sizes[1::2], strict=True):
+            cluster, rng = Cluster(), np.random.default_rng(0)
+            cluster.workers = [cluster.workers[place] for place in cluster.spread(count)]
+            routes = [rng.choice(count, borders, replace=False).tolist() for _ in range(count)]
+            shards = cluster.start(_write, routes)
+            cluster.wait(shards.futures)
+            plan = Network(count).plan(routes, shards.places, shards.places)
+            before = _counters(client)
+            sent = shards.then(_write)
+            assert sum(sent.then(_read, sent.send(plan)).notes) == count * borders
+            tasks, _, _, busy = _counters(client) - before
+            each = f"{1000 * busy / tasks:.2f}"
+            row(f"{count:,}", borders, len(plan.hops), f"{tasks:,.0f}", f"{busy:.1f}", each)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in (time_and_memory, same_graph, shards, lost_worker, traffic):
+    numbers = [int(word) for word in sys.argv[1:] if word.isdigit()]
+    for part in (time_and_memory, same_graph, shards, lost_worker, traffic, scheduler):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+            part(*numbers)
             sys.stdout.flush()

@@ -2,7 +2,6 @@
 
 import itertools
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
@@ -58,7 +57,7 @@ class Cluster:
         self.memory = min(worker["memory_limit"] or float("inf") for worker in workers.values())
         self.network = Network(len(self.workers))
 
-    def expect(self, n_bytes: int) -> None:
+    def expect(self, n_bytes: float) -> None:
         """Prepare for a fit of this size, which Dask may have to spill to disk.
 
         A bundle is packed with all of its depot's steps in memory, so a depot must fit a worker.
@@ -94,21 +93,12 @@ class Cluster:
         """``call(*row)`` for each row, on the worker at its place."""
         # The scheduler's time grows with the messages and with the distinct first parts of keys.
         group, turn = f"{name.strip('_')}-{self._token}", next(self._turns)
-        futures: dict[int, Future] = {}
-        numbers_at = defaultdict(list)
-        for number, place in enumerate(places):
-            numbers_at[place].append(number)
-        for place, numbers in numbers_at.items():
-            with dask.config.set(_ANY_SIZE):
-                submitted = self.client.map(
-                    call,
-                    *zip(*(rows[number] for number in numbers)),
-                    key=[(group, turn, number) for number in numbers],
-                    workers=[self.workers[place]],
-                    allow_other_workers=True,  # or a lost worker's tasks would wait for ever
-                )
-            futures.update(zip(numbers, submitted))
-        return [futures[number] for number in range(len(rows))]
+        pins = {(group, turn, number): self.workers[place] for number, place in enumerate(places)}
+        if not pins:
+            return []
+        # Other workers are allowed, or a lost worker's tasks would wait for ever.
+        with dask.config.set(_ANY_SIZE), dask.annotate(workers=pins.get, allow_other_workers=True):
+            return self.client.map(call, *zip(*rows), key=list(pins))
 
     def wait(self, futures: Sequence[Future]) -> None:
         """Until all have finished. The first failure is raised."""
