@@ -212,7 +212,7 @@ def _iteration_costs(client, X: da.Array, y: np.ndarray, n_shards: int) -> tuple
 
 def traffic(*sizes: int) -> None:
     """The median iteration. `sizes` are rows and shards in turn, as in `traffic 125000 64`."""
-    sizes = sizes or (1_000_000, 2, 1_000_000, 16, 125_000, 16, 125_000, 64)
+    sizes = sizes or (1_000_000, 2, 125_000, 16, 125_000, 64)
     row("Rows", "shards", "boundary", "tasks an iteration", "MB an iteration", "seconds")
     with workers(2) as client:
         client.register_plugin(Meter())
@@ -241,7 +241,7 @@ def scheduler(*sizes: int) -> None:
     The two workers stand in for all, and borders are drawn at random. `sizes` are shards and
     borders a shard in turn.
     """
-    sizes = sizes or (64, 30, 250, 30, 1000, 200)
+    sizes = sizes or (64, 30, 1000, 200)
     row("Shards", "borders a shard", "hops", "tasks an iteration", "CPU seconds", "ms a task")
     with local_client(2, threads_per_worker=1) as client:
         client.register_plugin(Meter())
