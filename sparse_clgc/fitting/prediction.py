@@ -9,7 +9,8 @@ from scipy import sparse
 from ..decision.confidence import log_margins, plain_certainty, set_confidence
 from ..decision.votes import as_probabilities, blend
 from ..graph.neighbors import Neighbors, empty_lists, listed_neighbors
-from ..graph.weights import as_matrix, check_weights, edge_weights, radii
+from ..graph.weighted import WeightedGraph
+from ..graph.weights import as_matrix, check_weights, edge_weights
 from ..linalg.blocks import ratio
 from ..runtime.errors import InputError
 from ..runtime.messages import warn
@@ -28,16 +29,22 @@ Prediction = tuple[Array, Array]  # probabilities, and whether a label has any b
 class Placed(NamedTuple):
     """New rows beside a graph."""
 
-    edges: sparse.csr_array
+    edges: sparse.csr_array  # with a column for each of the `neighbors`
+    neighbors: Array | slice  # fitted rows
     trust: Array  # 1 among the fitted rows, and 0 far from them
     same: Array  # the fitted row that each one is, or -1
 
+    @property
+    def shares(self) -> sparse.csr_array:
+        """The edges, scaled to a sum of 1 in each row."""
+        return sparse.diags_array(ratio(np.ones(1), self.edges.sum(axis=1))) @ self.edges
+
     def mean_of(self, fitted: Array) -> Array:
         """Over each row's neighbours."""
-        return sparse.diags_array(ratio(np.ones(1), self.edges.sum(axis=1))) @ self.edges @ fitted
+        return self.shares @ fitted[self.neighbors]
 
     def reached(self, fitted: Array) -> Array:
-        reached = (self.edges @ fitted > 0) & (self.trust > _LEAST_TRUST)
+        reached = (self.edges @ fitted[self.neighbors] > 0) & (self.trust > _LEAST_TRUST)
         return self.keep_fitted(reached, fitted)
 
     def keep_fitted(self, new: Array, fitted: Array) -> Array:
@@ -85,7 +92,7 @@ def novelty(fit: Fit, X: Matrix) -> Array:
         strength = rows.trust * rows.mean_of(fit.strength)
         found = fit.learnt.novelty(coordinates_of(fit.problem, X), strength)
     else:
-        found = 1 - rows.trust * rows.mean_of(1 - fit.novelty)
+        found = 1 - rows.trust * (rows.shares @ (1 - fit.novelty[rows.neighbors]))
     return rows.keep_fitted(found, fit.novelty)
 
 
@@ -103,7 +110,7 @@ def placed(inputs: Inputs, X: Matrix) -> Placed | None:
         indices[unseen[batch]], distances[unseen[batch]] = found.indices, found.distances
     _discount_unseen(inputs, X, distances)
     lists = replace(index.lists, indices=indices, distances=distances)
-    return Placed(*_edges(lists, index.graph.options.affinity, index.radius), same)
+    return _beside(index.graph, lists, same)
 
 
 def _discount_unseen(inputs: Inputs, X: Matrix, distances: Array) -> None:
@@ -149,21 +156,23 @@ def _from_precomputed(inputs: Inputs, X: Matrix) -> Placed:
     if graph.lists:
         lists = listed_neighbors(X, graph.lists.indices.shape[1], skip_diagonal=False)
         same = np.where(lists.distances[:, 0] == 0, lists.indices[:, 0], -1)
-        edges, trust = _edges(lists, graph.options.affinity, radii(graph.lists.distances))
-        return Placed(edges, trust, same)
+        return _beside(graph, lists, same)
     edges = check_weights(X)
     same = np.full(X.shape[0], -1)
     is_square = X.shape[0] == graph.n_rows
     if is_square and not sparse.triu(edges.maximum(edges.T) != graph.in_user_order(), 1).nnz:
         same = np.arange(graph.n_rows)
-    return Placed(edges, np.ones(len(same)), same)
+    return Placed(edges, slice(None), np.ones(len(same)), same)
 
 
-def _edges(lists: Neighbors, affinity: str, radius: Array) -> tuple[sparse.csr_array, Array]:
-    """The new rows' edges, and how far to trust each row: 1 among the others, 0 far from them."""
-    weights = edge_weights(lists, affinity, radius)
+def _beside(graph: WeightedGraph, lists: Neighbors, same: Array) -> Placed:
+    weights = edge_weights(lists, graph.options.affinity, graph.radius, graph.bandwidth)
     # Where every weight underflows, the nearest row still names the class.
     weights[:, 0] = np.maximum(weights[:, 0], 1e-100 * (lists.indices[:, 0] >= 0))
-    usual = np.maximum(radius[lists.indices].max(axis=1), 1e-300)
+    usual = np.maximum(graph.radius[lists.indices].max(axis=1), 1e-300)
     beyond = np.clip(np.minimum(lists.distances[:, 0], 1e3 * usual) / usual - 1, 0, None)
-    return as_matrix(lists.indices, weights, len(radius)), 1 / (1 + 4 * beyond**2)
+    trust = 1 / (1 + 4 * beyond**2)
+    if lists.indices.size >= graph.n_rows:
+        return Placed(as_matrix(lists.indices, weights, graph.n_rows), slice(None), trust, same)
+    neighbors, columns = np.unique_inverse(lists.indices)
+    return Placed(as_matrix(columns, weights, len(neighbors)), neighbors, trust, same)

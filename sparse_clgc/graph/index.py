@@ -20,7 +20,6 @@ from .search.exact import paired_distances
 from .search.protocol import Corpus
 from .space import Space, as_dense, fingerprints
 from .weighted import WeightedGraph
-from .weights import radii
 
 # Other metrics are measured a pair at a time, so only this many rows are checked under them.
 _CHECKED_ROWS = 500
@@ -41,8 +40,7 @@ class Index:
         return Index, (self.graph, self.features)
 
     def embed(self, X: Matrix) -> Matrix:
-        # A saved model may have been fitted on degrees, and must predict as it did.
-        if self.space.metric == "haversine" and are_radians(self.features):
+        if self._takes_radians:
             check_radians(X)
         return self.space.embed(X, self.search.precision)
 
@@ -51,8 +49,9 @@ class Index:
         return Corpus(self.space, self.embed(self.features), self.graph)
 
     @cached_property
-    def radius(self) -> Array:
-        return radii(self.lists.distances)
+    def _takes_radians(self) -> bool:
+        # A saved model may have been fitted on degrees, and must predict as it did.
+        return self.space.metric == "haversine" and are_radians(self.features)
 
     @cached_property
     def _hashes(self) -> tuple[Array, Array]:

@@ -163,28 +163,37 @@ def walk_to_nearest(
 ) -> None:  # fmt: skip
     """Best-first search: from its entry points, each query expands its list until it is stable."""
     indptr, neighbors = graph
-    seen, expanded = np.full(len(points), -1, np.int32), np.full(len(points), -1, np.int32)
+    # A cache of the rows that are measured. It may forget one, and so need not be as long as all.
+    seen = np.empty(4096, np.int32)
     for row in range(start, stop):
+        seen[:] = -1
+        listed = indices[row]
         for entry in entries[row]:
             if entry >= 0:
-                seen[entry] = row
                 insert_sorted(
                     indices, squared, row, entry, squared_distance(queries, row, points, entry)
                 )
         place = 0
-        while place < indices.shape[1] and indices[row, place] >= 0:
-            node = indices[row, place]
-            place += 1
-            if expanded[node] == row:
+        while place < len(listed) and listed[place] != -1:
+            node = listed[place]
+            if node < 0:
+                place += 1
                 continue
-            expanded[node], place = row, 0
+            listed[place], place = -2 - node, 0  # marks it as expanded
             for edge in range(indptr[rank[node]], indptr[rank[node] + 1]):
                 other = order[neighbors[edge]]
-                if seen[other] != row:
-                    seen[other] = row
-                    distance = squared_distance(queries, row, points, other)
-                    if distance < squared[row, -1]:
+                if seen[other & 4095] == other:
+                    continue
+                seen[other & 4095] = other
+                distance = squared_distance(queries, row, points, other)
+                if distance < squared[row, -1]:
+                    is_listed = False
+                    for slot in range(len(listed)):
+                        is_listed |= (listed[slot] == other) | (listed[slot] == -2 - other)
+                    if not is_listed:
                         insert_sorted(indices, squared, row, other, distance)
+        for slot in range(len(listed)):
+            listed[slot] = -2 - listed[slot]
 
 
 @kernel

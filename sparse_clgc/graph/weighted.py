@@ -16,6 +16,7 @@ from .copies import listed_originals
 from .neighbors import Neighbors
 from .ordering import locality_order, permuted
 from .space import Space
+from .weights import paper_bandwidth, radii
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,15 @@ class WeightedGraph:
     @cached_property
     def degree(self) -> Array:
         return self.weights @ np.ones(self.n_rows)
+
+    @cached_property
+    def radius(self) -> Array:
+        assert self.lists
+        return radii(self.lists.distances)
+
+    @cached_property
+    def bandwidth(self) -> float:
+        return paper_bandwidth(self.radius)
 
     @cached_property
     def originals(self) -> Array:

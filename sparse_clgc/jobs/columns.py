@@ -1,6 +1,7 @@
 """What regression and multi-label fits share: columns from the graph and the features."""
 
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,14 +31,19 @@ class ColumnFit:
     names: Array | None  # of the labels, whose scores are log-odds; None in a regression
     report: dict[str, Any]
 
+    @cached_property
+    def usual(self) -> Array:
+        return self.of_graph.mean(axis=0)
+
     def predict(self, X: Matrix) -> tuple[Array, Array]:
         """The new rows' values, and whether a given value has any bearing on each."""
-        usual = self.of_graph.mean(axis=0)
+        usual = self.usual
         placed = prediction.placed(self.inputs, X)
         if placed is None:
             scores, reached = np.tile(usual, (X.shape[0], 1)), np.ones(X.shape[0], bool)
         else:
-            scores = usual + placed.mean_of(self.of_graph - usual) * placed.trust[:, None]
+            offsets = placed.shares @ (self.of_graph[placed.neighbors] - usual)
+            scores = usual + offsets * placed.trust[:, None]
             reached = placed.reached(self.reached)
         if self.features and prediction.are_features(self.inputs, X):
             scores += self.features(prediction.coordinates_of(self.inputs, X))
@@ -47,7 +53,8 @@ class ColumnFit:
         return values, reached
 
     def content(self) -> dict[str, Any]:
-        fields = {name: value for name, value in vars(self).items() if name != "inputs"}
+        unsaved = ("inputs", "usual")
+        fields = {name: value for name, value in vars(self).items() if name not in unsaved}
         fields["features"] = self.features and asdict(self.features)
         return content_of_inputs(self.inputs, {"columns": fields})
 

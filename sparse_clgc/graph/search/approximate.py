@@ -15,7 +15,7 @@ from ..neighbors import Lists, empty_lists, renumbered, select_nearest
 from ..ordering import gathered, spatial_order
 from ..space import Space
 from .descent import descend
-from .exact import ExactSearch, exact_neighbors, nearest_among, nearest_of_rows
+from .exact import ExactSearch, exact_neighbors, nearest_among, nearest_targets
 from .projection import neighbor_axes
 from .protocol import Corpus
 
@@ -63,12 +63,10 @@ class ApproximateSearch:
 
     def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
         """By walking the graph: pynndescent's own query would compile for over a minute."""
-        space, points, rows = corpus.space, corpus.points, corpus.eligible
+        space, points = corpus.space, corpus.points
         if not (space.euclidean and space.dense):
-            return nearest_of_rows(space, points, rows, queries, k)
-        n_landmarks = min(len(rows), 4 * int(np.sqrt(len(rows))))
-        landmarks = rows[np.linspace(0, len(rows) - 1, n_landmarks).astype(int)]
-        entries, _ = nearest_of_rows(space, points, landmarks, queries, self.entry_points)
+            return nearest_targets(space, corpus.targets, queries, k)
+        entries, _ = nearest_targets(space, corpus.landmarks, queries, self.entry_points)
         indices, squared = empty_lists(len(queries), k + self.extra_candidates, points.dtype)
         graph = corpus.graph
         over_rows(

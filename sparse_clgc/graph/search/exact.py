@@ -7,12 +7,12 @@ from scipy import sparse
 
 from ...runtime.errors import as_input_error
 from ...runtime.messages import progress
-from ...runtime.threads import over_rows, row_slices, thread_count
+from ...runtime.threads import over_rows, over_slices, row_slices, thread_count
 from ...system import Array, Matrix
 from .. import kernels
-from ..neighbors import Lists, empty_lists, merged, renumbered, select_nearest
+from ..neighbors import Lists, empty_lists, merged, select_nearest
 from ..space import Space, as_dense, squared_norms
-from .protocol import Corpus
+from .protocol import Corpus, Targets
 
 TREE_DIMENSIONS = 6
 # Metrics that scikit-learn or SciPy computes as pynndescent does, without its slow import.
@@ -23,6 +23,8 @@ LIBRARY_METRICS = (
 # Extra candidates, so that rounding in the first pass cannot choose between near ties.
 _SPARE = 6
 _TILE = (512, 2048)
+# A squared distance from norms and products is off by less than this part of the norms.
+_ROUNDING = 1e-10
 
 
 class ExactSearch:
@@ -33,23 +35,85 @@ class ExactSearch:
         return exact_neighbors(space, points, points, k, np.arange(points.shape[0])), 1.0
 
     def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
-        return nearest_of_rows(corpus.space, corpus.points, corpus.eligible, queries, k)
+        space, targets = corpus.space, corpus.targets
+        is_few = queries.shape[0] <= _TILE[0]
+        if is_few and suits_tree(space, queries) and len(targets.rows) > k + _TILE[1]:
+            return _nearest_in_tree(space, targets, queries, k)
+        return nearest_targets(space, targets, queries, k)
 
     def link(self, corpus: Corpus, lists: Lists, queries: Matrix) -> tuple[Lists, Lists]:
+        space = corpus.space
         n_old, k = lists[0].shape
-        eligible = np.flatnonzero(corpus.space.has_direction(queries))
-        back = nearest_of_rows(corpus.space, queries, eligible, corpus.points, k)
-        return merged(lists, back, n_old, k), self.query(corpus, queries, k)
+        rows = _within_reach(space, corpus.points, lists[1][:, -1], queries)
+        joining = Targets.of(queries, np.flatnonzero(space.has_direction(queries)))
+        indices, distances = lists[0].copy(), lists[1].copy()
+        if len(rows):
+            back = nearest_targets(space, joining, Targets.of(corpus.points, rows).points, k)
+            own = indices[rows], distances[rows]
+            indices[rows], distances[rows] = merged(own, back, n_old, k)
+        # Not by `query`: its tree would serve this one call.
+        return (indices, distances), nearest_targets(space, corpus.targets, queries, k)
 
 
-def nearest_of_rows(space: Space, points: Matrix, rows: Array, queries: Matrix, k: int) -> Lists:
-    """The k nearest to each query among some `rows` of the points."""
-    points = points if len(rows) == points.shape[0] else points[rows]
-    indices, distances = exact_neighbors(space, points, queries, k)
-    aimless = ~space.has_direction(queries)
-    indices[aimless] = -1
-    distances[aimless] = np.inf
-    return renumbered(indices, rows), distances
+def _within_reach(space: Space, points: Matrix, reach: Array, queries: Matrix) -> Array:
+    """Rows among which are all that have a query no farther away than their `reach`."""
+    if not space.euclidean or queries.shape[0] > _TILE[0]:
+        return np.arange(len(reach))
+    shift = (1 - _ROUNDING) * squared_norms(queries)[:, None]
+
+    def least_squared(rows: slice) -> Array:
+        part = points[rows]
+        tile = as_dense((-2 * queries) @ part.T)
+        tile += shift
+        return tile.min(axis=0) + (1 - _ROUNDING) * squared_norms(part)
+
+    squared = np.concatenate(list(map(least_squared, row_slices(len(reach), len(shift)))))
+    return np.flatnonzero(space.from_squared(squared.clip(0)) <= reach)
+
+
+def nearest_targets(space: Space, targets: Targets, queries: Matrix, k: int) -> Lists:
+    """The k nearest of the targets' rows to each query."""
+    if space.euclidean and not space.dense:
+        candidates = _scan_inverted(targets, queries, k + 1 + _SPARE)
+        found = nearest_among(space, targets.points, queries, candidates, k, None)
+    else:
+        found = exact_neighbors(space, targets.points, queries, k)
+    return _as_rows(space, targets, queries, found)
+
+
+def _nearest_in_tree(space: Space, targets: Targets, queries: Array, k: int) -> Lists:
+    """`nearest_targets` without a scan, but for queries whose ties the tree would break."""
+    lengths, candidates = targets.tree.query(queries, k + 1 + _SPARE)
+    found = nearest_among(space, targets.points, queries, candidates.astype(np.int32), k, None)
+    indices, distances = _as_rows(space, targets, queries, found)
+    gaps = np.square(lengths[:, -1]) - (1 + 1e-6) * np.square(lengths[:, k - 1])
+    if len(tied := np.flatnonzero(gaps <= _ROUNDING * squared_norms(queries))):
+        indices[tied], distances[tied] = nearest_targets(space, targets, queries[tied], k)
+    return indices, distances
+
+
+def _as_rows(space: Space, targets: Targets, queries: Matrix, found: Lists) -> Lists:
+    indices, distances = found
+    listed = (indices >= 0) & space.has_direction(queries)[:, None]
+    indices[listed] = targets.rows[indices[listed]]
+    indices[~listed] = -1
+    distances[~listed] = np.inf
+    return indices, distances
+
+
+def _scan_inverted(targets: Targets, queries: sparse.csr_array, count: int) -> Array:
+    """The candidates of `_scan`, from only the features that the queries have."""
+    n_targets = len(targets.rows)
+    indices, lengths = empty_lists(queries.shape[0], min(count, n_targets), queries.dtype)
+    inverted, shift = targets.inverted_index, targets.squared_norms
+
+    def fill(rows: slice) -> None:
+        tile = as_dense((-2 * queries[rows]) @ inverted)
+        kernels.keep_nearest(indices[rows], lengths[rows], tile, shift, 0, 0, len(tile))
+
+    if n_targets:
+        over_slices(fill, len(indices), n_targets, _TILE[0] * _TILE[1])
+    return indices
 
 
 def exact_neighbors(
@@ -83,8 +147,11 @@ def nearest_among(
     if space.dense:
         over_rows(kernels.measure_pairs, len(squared), squared, queries, points, candidates)
     else:
-        for slot, others in enumerate(candidates.T):
-            squared[:, slot] = squared_norms(queries - points[others])
+        width = candidates.shape[1]
+        for rows in row_slices(len(squared), width, 4096):
+            own = np.repeat(np.arange(rows.start, rows.stop), width)
+            steps = queries[own] - points[candidates[rows].ravel()]
+            squared[rows] = squared_norms(steps).reshape(squared[rows].shape)
     return select_nearest(candidates, space.neighbor_distances(squared), k, skip)
 
 

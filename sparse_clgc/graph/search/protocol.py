@@ -2,14 +2,42 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from scipy import sparse
 
 from ...system import Array, Matrix
 from ..neighbors import Lists
-from ..space import Space
+from ..space import Space, squared_norms
 from ..weighted import WeightedGraph
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Some rows' points, with what a search among them derives once."""
+
+    rows: Array
+    points: Matrix
+
+    @classmethod
+    def of(cls, points: Matrix, rows: Array) -> "Targets":
+        return cls(rows, points if len(rows) == points.shape[0] else points[rows])
+
+    @cached_property
+    def squared_norms(self) -> Array:
+        return squared_norms(self.points)
+
+    @cached_property
+    def inverted_index(self) -> sparse.csr_array:
+        """Of sparse points: for each feature, the points that have it."""
+        return sparse.csr_array(self.points.T)
+
+    @cached_property
+    def tree(self) -> Any:
+        from scipy.spatial import KDTree
+
+        return KDTree(self.points, balanced_tree=False)
 
 
 @dataclass(frozen=True)
@@ -26,6 +54,17 @@ class Corpus:
         is_original = self.graph.originals == np.arange(self.graph.n_rows)
         is_original |= self.graph.coordinates is None  # format 1 let each copy be a neighbour
         return np.flatnonzero(is_original & self.space.has_direction(self.points))
+
+    @cached_property
+    def targets(self) -> Targets:
+        return Targets.of(self.points, self.eligible)
+
+    @cached_property
+    def landmarks(self) -> Targets:
+        """The rows from which a walk may start."""
+        rows = self.eligible
+        count = min(len(rows), 4 * int(np.sqrt(len(rows))))
+        return Targets.of(self.points, rows[np.linspace(0, len(rows) - 1, count).astype(int)])
 
 
 class Search(Protocol):
