@@ -11,8 +11,9 @@ from ..runtime.errors import InputError
 from ..runtime.messages import stage
 from ..runtime.threads import over_slices
 from ..system import Array, Matrix
-from .build import graph_from_neighbors, graph_of
+from .build import graph_of
 from .copies import attach_copies
+from .growth import grown
 from .mistakes import are_radians, check_radians
 from .neighbors import Neighbors, empty_lists, merged, renumbered
 from .search import EXACT, SEARCHES, choose_search, searchable
@@ -54,9 +55,12 @@ class Index:
         return self.space.metric == "haversine" and are_radians(self.features)
 
     @cached_property
-    def _hashes(self) -> tuple[Array, Array]:
-        hashes = fingerprints(self.corpus.points)
-        return hashes, np.argsort(hashes, kind="stable")
+    def _hashes(self) -> Array:
+        return fingerprints(self.corpus.points)
+
+    @cached_property
+    def _hash_order(self) -> Array:
+        return np.argsort(self._hashes, kind="stable")
 
     def check_shape(self) -> None:
         shape = self.features.shape
@@ -90,10 +94,10 @@ class Index:
 
     def equal_rows(self, queries: Matrix) -> Array:
         """For each query, a row of the graph that is the same point, or -1."""
-        hashes, order = self._hashes
-        wanted = fingerprints(queries)
+        hashes, wanted = self._hashes, fingerprints(queries)
         if np.array_equal(hashes, wanted):
             return np.arange(len(hashes))
+        order = self._hash_order
         rows = order[np.searchsorted(hashes, wanted, sorter=order).clip(max=len(order) - 1)]
         return np.where(hashes[rows] == wanted, rows, -1)
 
@@ -112,14 +116,17 @@ class Index:
             return Index(graph_of(features, options, seed), features)
         with stage("neighbors"):
             lists = self._linked(X, search, seed)
-        return Index(graph_from_neighbors(lists, options).with_features(features), features)
+        return Index(grown(self.graph, lists, features), features)
 
     def _linked(self, X: Matrix, search: str, seed: int) -> Neighbors:
         """Only the rows of X that are no copies are searched."""
         n_old, k = self.lists.indices.shape
         queries = self.embed(X)
         searched, originals = searchable(self.space, queries)
-        same = np.where(self.space.has_direction(queries), self.equal_rows(queries), -1)
+        same = np.full(len(searched), -1)
+        # That is faster than the sort in `equal_rows`, which would serve this one call.
+        if np.isin(self._hashes, fingerprints(queries)).any():
+            same = np.where(self.space.has_direction(queries), self.equal_rows(queries), -1)
         originals = np.where(same >= 0, self.graph.originals[same], n_old + originals)
         rows = np.flatnonzero(searched & (same < 0))
 
@@ -133,7 +140,8 @@ class Index:
             new = merged(outward, inward, n_old, k)
             indices[n_old + rows], distances[n_old + rows] = new
         indices[:n_old], distances[:n_old] = old
-        indices = renumbered(indices, np.append(np.arange(n_old), n_old + rows))
+        if len(rows) < len(same):
+            indices = renumbered(indices, np.append(np.arange(n_old), n_old + rows))
         attach_copies((indices, distances), np.append(self.graph.originals, originals))
         return replace(self.lists, indices=indices, distances=distances)
 

@@ -59,12 +59,16 @@ def permuted(matrix: sparse.csr_array, order: Array) -> sparse.csr_array:
     )
 
 
-def locality_order(weights: sparse.csr_array) -> Array:
-    if weights.nnz > MAX_EDGES:
+def check_edges(count: int) -> None:
+    if count > MAX_EDGES:
         raise InputError(
-            f"The graph has {weights.nnz:,} entries, and the limit is {MAX_EDGES:,}. "
+            f"The graph has {count:,} entries, and the limit is {MAX_EDGES:,}. "
             "Use fewer neighbours."
         )
+
+
+def locality_order(weights: sparse.csr_array) -> Array:
+    check_edges(weights.nnz)
     order = kernels.breadth_first_order(*arrays(weights)[:2])
     # Runs of rows of one length let the processor predict where each row ends.
     windows = order[: len(order) // _WINDOW * _WINDOW].reshape(-1, _WINDOW)

@@ -65,9 +65,12 @@ def as_matrix(indices: Array, weights: Array, n_columns: int) -> sparse.csr_arra
 
 
 def neighbor_weights(found: Neighbors, affinity: str) -> sparse.csr_array:
-    """Rows i and j are joined if either lists the other."""
     weights = edge_weights(found, affinity, radii(found.distances))
-    directed = as_matrix(found.indices, weights, len(weights))
+    return joined(as_matrix(found.indices, weights, len(weights)))
+
+
+def joined(directed: sparse.csr_array) -> sparse.csr_array:
+    """Rows i and j are joined if either lists the other."""
     return directed.maximum(directed.T)
 
 
