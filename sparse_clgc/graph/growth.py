@@ -93,6 +93,5 @@ def _with_rows(old: sparse.csr_array, rows: Array, patch: sparse.csr_array) -> s
         done = min(row + 1, n_old)
     # The new rows come last and are all in the patch, so nothing of `old` is left.
     indptr = np.cumsum(np.append(0, lengths), dtype=np.int32)
-    return sparse.csr_array(
-        (np.concatenate(data), np.concatenate(indices), indptr), (n_rows, n_rows)
-    )
+    entries = np.concatenate(data), np.concatenate(indices, dtype=np.int32), indptr
+    return sparse.csr_array(entries, (n_rows, n_rows))
