@@ -23,6 +23,7 @@ LIBRARY_METRICS = (
 # Extra candidates, so that rounding in the first pass cannot choose between near ties.
 _SPARE = 6
 _TILE = (512, 2048)
+_TILE_CELLS = _TILE[0] * _TILE[1]
 # A squared distance from norms and products is off by less than this part of the norms.
 _ROUNDING = 1e-10
 
@@ -67,7 +68,8 @@ def _within_reach(space: Space, points: Matrix, reach: Array, queries: Matrix) -
         tile += shift
         return tile.min(axis=0) + (1 - _ROUNDING) * squared_norms(part)
 
-    squared = np.concatenate(list(map(least_squared, row_slices(len(reach), len(shift)))))
+    parts = row_slices(len(reach), len(shift), _TILE_CELLS)
+    squared = np.concatenate([least_squared(rows) for rows in parts])
     return np.flatnonzero(space.from_squared(squared.clip(0)) <= reach)
 
 
@@ -112,7 +114,7 @@ def _scan_inverted(targets: Targets, queries: sparse.csr_array, count: int) -> A
         kernels.keep_nearest(indices[rows], lengths[rows], tile, shift, 0, 0, len(tile))
 
     if n_targets:
-        over_slices(fill, len(indices), n_targets, _TILE[0] * _TILE[1])
+        over_slices(fill, len(indices), n_targets, _TILE_CELLS)
     return indices
 
 
