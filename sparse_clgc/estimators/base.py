@@ -57,21 +57,23 @@ class GraphEstimator(ClassifierMixin, Parameters):
 
     def refit(self, y: Any, sample_weight: Any = None) -> Self:
         """Fit new labels, which may name new classes, on the same graph."""
-        problem = fit_of(self).problem
+        last = fit_of(self)
         settings = settings_of(self)
         labels = checked_labels(settings, with_nodes(self.graph_, y, None)[1], sample_weight)
-        fit = Fit.run(settings, lambda: relabelled(settings, problem, labels))
+        fit = Fit.run(settings, lambda: relabelled(settings, last.problem, labels), last.restart)
         return with_fit(self, fit, self.graph_)
 
     def extend(self, X: Any, y: Any = None) -> Self:
         """Join more rows to the graph, after the old ones, and label all rows again."""
         warn_if_reordered(X, y)
-        problem = fit_of(self).problem
+        last = fit_of(self)
+        problem = last.problem
         if problem.index is None:
             raise prediction.no_features("extend")
         settings = settings_of(self)
         new = problem.columns.scaled(new_rows(self, problem, X))
-        return with_fit(self, Fit.run(settings, lambda: extended(settings, problem, new, y)))
+        fit = Fit.run(settings, lambda: extended(settings, problem, new, y), last.restart)
+        return with_fit(self, fit)
 
     def predict_proba(self, X: Any) -> Array:
         """Class probabilities for new rows. A row that was fitted gets its fitted answer.

@@ -12,6 +12,7 @@ from .diagnostics import summarise
 from .infer import infer
 from .local import LocalEngine
 from .problem import Problem
+from .restart import Restart
 from .settings import Settings
 
 
@@ -27,10 +28,11 @@ class Fit:
     strength: Array | None  # the influence of all labels together on each row
     novelty: Array | None
     learnt: Learnt | None
+    restart: Restart | None = None  # never saved
 
     @classmethod
-    def of(cls, settings: Settings, problem: Problem) -> "Fit":
-        engine = LocalEngine(problem)
+    def of(cls, settings: Settings, problem: Problem, restart: Restart | None = None) -> "Fit":
+        engine = LocalEngine(problem, restart)
         graph = problem.graph
         report = {"neighbors": graph.options.neighbors, "recall": graph.recall}
         inferred, learnt = infer(settings, engine)
@@ -47,13 +49,16 @@ class Fit:
             rows.strength,
             rows.novelty,
             learnt,
+            engine.restart,
         )
 
     @classmethod
-    def run(cls, settings: Settings, make_problem: Callable[[], Problem]) -> "Fit":
+    def run(
+        cls, settings: Settings, make_problem: Callable[[], Problem], restart: Restart | None = None
+    ) -> "Fit":
         """A fit as users see it: timed from the search on, and with its warnings."""
         with settings.applied() as seconds:
-            fit = cls.of(settings, make_problem())
+            fit = cls.of(settings, make_problem(), restart)
         fit.report["seconds"] = seconds
         summarise(fit.report, fit.problem.labels, settings)
         return fit

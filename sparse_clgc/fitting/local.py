@@ -14,10 +14,12 @@ from ..linalg import blocks
 from ..runtime.messages import stage
 from ..runtime.threads import over_rows
 from ..solvers import prepare
+from ..solvers.iterative import IterativeSolver
 from ..system import Array, Solution, System
 from .equation import Equation
 from .kernel_methods import fit_kernel
 from .problem import Problem
+from .restart import Restart
 
 T = TypeVar("T")
 
@@ -28,7 +30,8 @@ class LocalEngine:
     reached: Array
     rows: Part
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, restart: Restart | None = None) -> None:
+        self.restart = restart
         self.problem = problem
         self.graph = problem.graph
         self.labels = problem.labels
@@ -62,7 +65,14 @@ class LocalEngine:
             system = System(laplacian, sigma, settings.power)
             solver = prepare(system, settings.solver, settings.tol, settings.max_iter)
         with stage("solve"):
-            return solver.solve(rhs), solver.route
+            if not isinstance(solver, IterativeSolver):
+                self.restart = None
+                return solver.solve(rhs), solver.route
+            guess = self.restart and self.restart.guess(equation, laplacian, self.reached)
+            solution, route = solver.solve(rhs, guess), solver.route
+            del solver, guess
+            self.restart = Restart.of(solution.values, laplacian, self.reached, self.labels)
+            return solution, route
 
     def read(self, step: Callable[[Part], T]) -> list[T]:
         pieces = list(self.rows.pieces())

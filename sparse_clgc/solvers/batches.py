@@ -12,15 +12,17 @@ from ..system import Array, Solution, Status
 
 
 def solve_in_batches(
-    solve_block: Callable[[Callable[[], Array]], Solution],
+    solve_block: Callable[..., Solution],
     rhs: Array | sparse.sparray,
     order: Array,
     rank: Array,
     scale: Array,
+    guess: Array | None = None,
 ) -> Solution:
     """X = S solve_block(S B) with S = diag(scale).
 
     `solve_block` is handed a function that makes its block, so that it need not hold on to one.
+    With a `guess` at X, it is handed another for the guess at its own result.
     """
     if sparse.issparse(rhs):
         rhs = sparse.csc_array(rhs)
@@ -30,7 +32,10 @@ def solve_in_batches(
     history: list[float] = []
     status = Status.CONVERGED
     for columns in column_batches(rhs.shape[1], batch_width(rhs.shape[0])):
-        part = solve_block(partial(gather, rhs, columns, rank, scale))
+        loads = [partial(gather, rhs, columns, rank, scale)]
+        if guess is not None:
+            loads.append(partial(gather, guess, columns, rank, 1 / scale))
+        part = solve_block(*loads)
         scatter(values, columns, order, scale, part.values)
         width = columns.stop - columns.start
         residuals[columns], errors[columns] = part.residuals[:width], part.errors[:width]

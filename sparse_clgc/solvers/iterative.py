@@ -89,10 +89,14 @@ class IterativeSolver:
         else:
             self.levels = [Level(with_entries(self.coupling, self.coupling.data.astype(dtype)))]
 
-    def solve(self, rhs: Array | sparse.sparray) -> Solution:
-        return solve_in_batches(self.solve_scaled, rhs, self.order, self.rank, self.scale)
+    def solve(self, rhs: Array | sparse.sparray, guess: Array | None = None) -> Solution:
+        # Without multigrid, the estimate of the noise counts on iterations from nothing.
+        guess = guess if len(self.levels) > 1 else None
+        return solve_in_batches(self.solve_scaled, rhs, self.order, self.rank, self.scale, guess)
 
-    def solve_scaled(self, load: Callable[[], Array]) -> Solution:
+    def solve_scaled(
+        self, load: Callable[[], Array], load_guess: Callable[[], Array] | None = None
+    ) -> Solution:
         """Solve for the block that `load` makes.
 
         The block is its own first guess, and residuals are relative to what that guess leaves.
@@ -103,10 +107,15 @@ class IterativeSolver:
         product(target, 1.0, self.coupling, start)
         if self.pull is not None:
             product(target, 1.0, self.pull, start[self.pinned], 1.0)
-        del start
         norms = np.sqrt(dot(target, target))
-        combine(target, ratio(np.ones(1), norms), target, 0.0, target)
-        x, residuals, history, correction = self._iterate(target)
+        shrink = ratio(np.ones(1), norms)
+        combine(target, shrink, target, 0.0, target)
+        guess = load_guess() if load_guess else None
+        if guess is not None:
+            combine(guess, shrink, guess, -shrink, start)
+            guess[self.pinned] = 0.0
+        del start
+        x, residuals, history, correction = self._iterate(target, guess)
         del target
         combine(x, 1.0, load(), norms, x)
         # Multigrid turns a residual into an error. Without it, the error is larger than the
@@ -115,16 +124,22 @@ class IterativeSolver:
         status = Status.of(residuals.max(), self.tol, len(history) >= self.max_iter)
         return Solution(x, residuals, residuals, len(history), history, status, noise)
 
-    def _iterate(self, target: Array) -> tuple[Array, Array, list[float], Array]:
+    def _iterate(
+        self, target: Array, guess: Array | None
+    ) -> tuple[Array, Array, list[float], Array]:
         """The solution, its true residuals, their history, and the last correction."""
         fine = self.levels[0].coupling
-        x, residual = like(target), like(target, fine.dtype)
+        x = like(target) if guess is None else guess
+        residual = like(target, fine.dtype)
 
         def refresh() -> Array:
             product(residual, 1.0, self.coupling, x, -1.0, x, 1.0, target)
             return np.sqrt(dot(residual, residual))
 
-        combine(residual, 1.0, target, 0.0, target)
+        if guess is not None and not refresh().max() < 1:  # it is no better than none
+            x[:], guess = 0.0, None
+        if guess is None:
+            combine(residual, 1.0, target, 0.0, target)
         cycle = Cycle(self.levels, target.shape[1], self.krylov)
         steps = conjugate_gradients(unit_multiply(fine), cycle, x, residual)
         norms, history = converge(steps, refresh, self.tol, self.max_iter)
