@@ -1,4 +1,7 @@
-"""predict, evaluate, tune, suspect_labels, suggest, refit and extend, against hidden classes."""
+"""predict, evaluate, tune, suspect_labels, suggest, refit and extend, against hidden classes.
+
+Name parts to run only those. `one_row` and `ten_rows` are timed beside the last release.
+"""
 
 import sys
 import warnings
@@ -9,6 +12,8 @@ import data
 import numpy as np
 from accuracy_cases import built, coil, digits, loaded
 from measure import timed
+from release import now_and_released
+from scipy import sparse
 
 from sparse_clgc import CLGC, evaluate, suggest, suspect_labels, tune
 from sparse_clgc.benchmark.cases import accuracy, draw_labels
@@ -93,8 +98,68 @@ def reuse(X, truth, graph, draws) -> str:
     )
 
 
+def documents(n_rows: int) -> tuple[sparse.csr_array, np.ndarray]:
+    """TF-IDF of 150 words a row from 50,000, by Zipf's law. A third go by one of 20 topics."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    rng = np.random.default_rng(0)
+    topics = rng.integers(20, size=n_rows)
+    words = (50_000 ** rng.random((n_rows, 150))).astype(int)
+    words[:, :50] = (words[:, :50] + 2000 * topics[:, None]) % 50_000
+    entries = np.ones(words.size), (np.repeat(np.arange(n_rows), 150), words.ravel())
+    counts = sparse.csr_array(entries, (n_rows, 50_000))
+    return sparse.csr_array(TfidfTransformer(sublinear_tf=True).fit_transform(counts)), topics
+
+
+def one_row_seconds(metric: str, n_rows: int) -> float:
+    """The median time to predict one new document."""
+    warnings.simplefilter("ignore")
+    X, topics = documents(n_rows + 21)
+    y = draw_labels(topics[:n_rows], 5)
+    model = CLGC(metric=metric, neighbors="exact").fit(X[:n_rows], y)
+    rows = iter([X[[row]] for row in range(n_rows, n_rows + 21)])
+    return timed(lambda: model.predict(next(rows)), 21)[0]
+
+
+def one_row() -> None:
+    for metric in ("cosine", "euclidean"):
+        times = [now_and_released("workflows.one_row_seconds", metric, n) for n in (1900, 19_000)]
+        for name, (small, large) in zip(("now", "released"), zip(*times)):
+            print(
+                f"one_row, {metric}, {name}: {1000 * small:.1f} ms at 1,900 rows and "
+                f"{1000 * large:.1f} ms at 19,000, {large / small:.2f} times as long",
+                flush=True,
+            )
+
+
+def ten_rows_seconds(n_classes: int, n_rows: int = 200_000) -> tuple[float, float]:
+    """The median times of a fresh fit of 4 features, and of extending one by 10 rows."""
+    warnings.simplefilter("ignore")
+    rng = np.random.default_rng(0)
+    truth = rng.integers(n_classes, size=n_rows + 50)
+    X = 2 * rng.normal(size=(n_classes, 4))[truth] + rng.normal(size=(len(truth), 4))
+    y = draw_labels(truth[:n_rows], 10)
+    fresh, model = timed(lambda: CLGC().fit(X[:n_rows], y), 3)
+    rows = iter(np.split(X[n_rows:], 5))
+    return fresh, timed(lambda: model.extend(next(rows)), 5)[0]
+
+
+def ten_rows() -> None:
+    for n_classes in (3, 10):
+        times = now_and_released("workflows.ten_rows_seconds", n_classes)
+        for name, (fresh, extend) in zip(("now", "released"), times):
+            print(
+                f"ten_rows, {n_classes} classes, {name}: fit {fresh:.2f} s, "
+                f"extend {extend:.2f} s, {extend / fresh:.2f} of it",
+                flush=True,
+            )
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    for part in (one_row, ten_rows):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()
     checks = [new_rows, estimates, suspects, suggestions, tuning, reuse]
     for check in (check for check in checks if check.__name__ in sys.argv or len(sys.argv) == 1):
         for load, draws in ((digits, range(10)), (data.fashion, range(10))):
