@@ -68,7 +68,7 @@ class LocalEngine:
             if not isinstance(solver, IterativeSolver):
                 self.restart = None
                 return solver.solve(rhs), solver.route
-            guess = self.restart and self.restart.guess(equation, laplacian, self.reached)
+            guess = self.restart.guess(equation, laplacian, self.reached) if self.restart else None
             solution, route = solver.solve(rhs, guess), solver.route
             del solver, guess
             self.restart = Restart.of(solution.values, laplacian, self.reached, self.labels)
