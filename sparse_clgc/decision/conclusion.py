@@ -7,10 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from ..labels import Labels
+from ..runtime.threads import over_slices
 from ..system import Array
 from .confidence import Calibration, Certainty, guess, set_confidence
 from .kernels import top_two
 from .table import Part, Table, totals
+from .votes import normalise
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Conclusion:
 
     def _calibrate(self, part: Part) -> None:
         votes = part.values
-        votes /= np.einsum("ij->i", votes)[:, None]
+        normalise(votes)
         confidence = self.calibration(self.certainty.of_part(part))
         confidence[part.undecided | ~part.reached] = guess(votes.shape[1])
         set_confidence(votes, confidence)
@@ -80,4 +82,5 @@ def _labelled_originals(labels: Labels, part: Part) -> tuple[Array, Array, bool]
 
 
 def confidence_of(probabilities: Array, reached: Array) -> Array:
-    return top_two(probabilities)[1] * reached
+    largest = over_slices(lambda rows: top_two(probabilities[rows])[1], *probabilities.shape)
+    return np.concatenate([np.empty(0), *largest]) * reached

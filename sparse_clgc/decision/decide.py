@@ -23,7 +23,7 @@ from .rules import Argmax, Balanced, Rule, Scaled, log_influence, strength_of
 from .sample import Sampling, fetch
 from .smoothing import Sharpening, Smoothing
 from .table import Part, Table, totals
-from .votes import Voter, as_probabilities, margins, scale_of
+from .votes import Voter, as_probabilities, margins, scale_for
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,23 @@ class _Census(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Plan:
+    """What a decision has learnt from its sample. With many classes that is too large to keep."""
+
+    census: _Census
+    factors: Array  # of `LabelCap`
+    voter: Voter
+    novelty: Novelty
+    watched: Array  # the keys of some sampled rows,
+    watched_margins: Array  # and their margins before any smoothing
+    held_out_margins: Array
+    held_out_strength: Array
+    held_out_right: Array
+    held_out_weights: Array
+    contact: float
+
+
+@dataclass(frozen=True)
 class Decision:
     name: str  # the user's `decision`
     feature_weight: float | str
@@ -71,34 +88,51 @@ class Decision:
     pinned: bool
     given_graph: bool  # the user's own, and not built from the features
 
-    def decide(self, table: Table) -> tuple[dict[str, Any], Learnt]:
-        """Leave probabilities in the table's `values`. It also returns a report."""
+    def learn(self, table: Table) -> Plan:
+        """It leaves the table as it is."""
         stages, labels = self.stages, self.labels.effective
         census = _Census(*totals(table.read(_count)))
         sample = stages.sampling.rows(table, labels.n_rows, census.n_reached, len(labels.classes))
-        reached = sample[np.flatnonzero(sample.reached)]
+        reached = sample if sample.reached.all() else sample[np.flatnonzero(sample.reached)]
         factors = self._label_factors(reached, census)
         drawn = stages.sampling.labels(labels, factors)
         probe = Probe.of(table, stages.sampling, sample, drawn, self.prior, self.folds, self.pinned)
 
         rule = self._rule(reached, census, factors)
-        joined = self._join_features(Voter(rule, scale_of(rule(reached).values)), probe)
-        voter = joined.voter
-        novelty = Novelty.of(probe, joined.held_out_strength, rule(sample).strength)
-        table.write(partial(_vote, voter, novelty))
+        leads = np.concatenate(reached.map(lambda part: margins(rule(part).values)))
+        strength = np.concatenate(sample.map(lambda part: rule(part).strength))
+        joined = self._join_features(Voter(rule, scale_for(leads)), probe)
+        return Plan(
+            census=census,
+            factors=factors,
+            voter=joined.voter,
+            novelty=Novelty.of(probe, joined.held_out_strength, strength),
+            watched=sample.keys[probe.edge_starts],
+            watched_margins=margins(joined.of_sample[probe.edge_starts]),
+            held_out_margins=margins(joined.of_held_out),
+            held_out_strength=joined.held_out_strength,
+            held_out_right=joined.of_held_out.argmax(axis=1) == probe.labels.codes,
+            held_out_weights=probe.held_out_weights,
+            contact=probe.contact(labels),
+        )
+
+    def apply(self, table: Table, plan: Plan) -> tuple[dict[str, Any], Learnt]:
+        """Leave probabilities in the table's `values`. It also returns a report."""
+        stages, voter = self.stages, plan.voter
+        table.write(partial(_vote, voter, plan.novelty))
 
         steps = [self._rule_name, "with features"] if voter.feature_weight else [self._rule_name]
         was_tried = voter.features and self.feature_weight == "auto" and not self.given_graph
         if stages.sharpening and was_tried and voter.feature_weight <= 0.5:
-            stages.sharpening.apply(table, labels, factors)
+            stages.sharpening.apply(table, self.labels.effective, plan.factors)
             steps.append("smoothed and sharpened")
         elif stages.smoothing and self.name == "auto":
             stages.smoothing.apply(table, voter.feature_weight)
             steps.append("smoothed")
 
-        voted = fetch(table, sample.keys[probe.edge_starts])
+        voted = fetch(table, plan.watched)
         certainty = Certainty(float(np.median(voted.strength)), 1 - voter.feature_weight)
-        calibration = self._calibration(probe, joined, voted, certainty)
+        calibration = self._calibration(plan, voted, certainty)
         default = self._default(voter, voted)
         ending = Conclusion.of(table, self.labels, certainty, calibration, default)
         undecided, counts = ending.apply(table)
@@ -108,9 +142,9 @@ class Decision:
             "feature_weight": voter.feature_weight,
             "features_answer": voter.features is not None,
             "further_solves": [],
-            "held_out": int(np.count_nonzero(probe.held_out_weights)),
-            "contact": probe.contact(labels),
-            "class_reach": census.n_touched.tolist(),
+            "held_out": int(np.count_nonzero(plan.held_out_weights)),
+            "contact": plan.contact,
+            "class_reach": plan.census.n_touched.tolist(),
             "class_prior": self.prior.shares.tolist(),
             "class_shares": (counts / counts.sum()).tolist(),
             "undecided": undecided,
@@ -122,7 +156,7 @@ class Decision:
             of_features = calibration.shifted(
                 float(plain_certainty(alone) - plain_certainty(usual))
             )
-        return report, Learnt(novelty, voter.features, of_features)
+        return report, Learnt(plan.novelty, voter.features, of_features)
 
     @property
     def _rule_name(self) -> str:
@@ -158,7 +192,9 @@ class Decision:
     def _join_features(self, graph: Voter, probe: Probe) -> Joined:
         sample, stage = probe.sample, self.stages.features
         held_out = graph(probe.held_out)
-        alone = Joined(graph, graph(sample).log_odds, held_out.log_odds, held_out.strength)
+        alone = Joined(
+            graph, graph.in_pieces(sample).log_odds, held_out.log_odds, held_out.strength
+        )
         wanted = self.name == "auto" and self.feature_weight != 0
         if not (stage and wanted and sample.coordinates.shape[1]):
             return alone
@@ -166,21 +202,20 @@ class Decision:
         joined = stage.join(alone, probe, self.feature_weight, setting)
         if self._rule_name != "scaled":
             return joined
-        offsets = self._share_offsets(joined.voter(sample).log_odds, sample.keys)
+        offsets = self._share_offsets(joined.voter.in_pieces(sample).log_odds, sample.keys)
         return joined._replace(voter=replace(joined.voter, offsets=offsets))
 
-    def _calibration(
-        self, probe: Probe, joined: Joined, voted: Part, certainty: Certainty
-    ) -> Calibration:
+    def _calibration(self, plan: Plan, voted: Part, certainty: Certainty) -> Calibration:
         """Held-out labels have seen no smoothing, so they are placed among the rows by rank."""
         rows = np.delete(np.arange(len(voted)), self.labels.effective.find(voted.keys)[0])
         rows = rows if len(rows) >= 20 else np.arange(len(voted))
-        plain_margins = margins(joined.of_sample[probe.edge_starts[rows]])
+        plain_margins = plan.watched_margins[rows]
         plain = certainty(plain_margins, voted.strength[rows])
         final = certainty.of_part(voted[rows])
-        held_out = certainty(margins(joined.of_held_out), joined.held_out_strength)
-        right = joined.of_held_out.argmax(axis=1) == probe.labels.codes
-        tests = Tests(on_scale_of(held_out, plain, final), right, probe.held_out_weights)
+        held_out = certainty(plan.held_out_margins, plan.held_out_strength)
+        tests = Tests(
+            on_scale_of(held_out, plain, final), plan.held_out_right, plan.held_out_weights
+        )
         low_margin = float(np.quantile(plain_margins, 0.1))
         return self.stages.confidence.learn(
             tests, len(self.prior.shares), low_margin, self._shares_known

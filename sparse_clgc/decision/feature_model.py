@@ -151,9 +151,12 @@ class MetricLearning:
 
 
 def squared_distances(points: Array, anchors: Array) -> Array:
-    squared = points @ (-2 * anchors.T)
-    squared += squared_norms(anchors)
-    squared += squared_norms(points)[:, None]
+    # The norms ride in the product, which saves two passes over its result.
+    left = np.column_stack([points, squared_norms(points), np.ones(len(points), points.dtype)])
+    right = np.column_stack(
+        [-2 * anchors, np.ones(len(anchors), anchors.dtype), squared_norms(anchors)]
+    )
+    squared = left @ right.T
     return np.maximum(squared, 0, out=squared)
 
 

@@ -37,6 +37,7 @@ class Gate:
     labels_per_class: float = 0.45  # a model of the features needs more labels than a graph,
     n_classes: float = 0.8  # and learns its metric the better, the more classes there are
     shares_known: float = -1.0  # they keep a class from spreading too far over the graph
+    least: float = 0.05  # a lower weight is not worth a pass of the model over all rows
 
     def weight(
         self,
@@ -70,7 +71,8 @@ class Gate:
             + self.n_classes * np.log(n_classes / 5)
             + self.shares_known * setting.shares_known
         )
-        return float(expit(log_odds))
+        weight = float(expit(log_odds))
+        return weight if weight >= self.least else 0.0
 
 
 def _code_length(coordinates: Array, guesses: Array, n_classes: int) -> float:

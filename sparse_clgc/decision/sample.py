@@ -3,7 +3,7 @@
 Rows are drawn by their keys, so every engine draws the same ones.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -80,8 +80,15 @@ def uniform(keys: Array) -> Array:
 
 
 def _drawn(rate: float, rate_if_reached: float, part: Part) -> Part:
-    return part[np.flatnonzero(uniform(part.keys) < np.where(part.reached, rate_if_reached, rate))]
+    return _taken(part, uniform(part.keys) < np.where(part.reached, rate_if_reached, rate))
 
 
 def _among(keys: Array, part: Part) -> Part:
-    return part[np.flatnonzero(np.isin(part.keys, keys))]
+    """`keys` are sorted."""
+    places = np.searchsorted(keys, part.keys).clip(max=len(keys) - 1)
+    return _taken(part, keys[places] == part.keys)
+
+
+def _taken(part: Part, is_wanted: Array) -> Part:
+    """Without the scores, which are as large as U and which no stage reads."""
+    return replace(part, scores=part.scores[:, :0])[np.flatnonzero(is_wanted)]

@@ -10,6 +10,7 @@ from ..labels import Labels
 from ..linalg import blocks
 from ..system import Array
 from .table import Part, Table
+from .votes import normalise
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Sharpening:
     def _sharpen(self, labels: Labels, factors: Array, part: Part) -> None:
         votes = part.values
         np.square(votes, out=votes)
-        votes /= np.einsum("ij->i", votes)[:, None]
+        normalise(votes)
         # Or the products would fall into float32's slow subnormal range.
         np.maximum(votes, 1e-20, out=votes)
         here, among_labels = labels.find(part.keys)

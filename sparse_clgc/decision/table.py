@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from ..runtime.threads import row_slices
+from ..runtime.threads import over_rows, row_slices
 from ..system import Array
 
 T = TypeVar("T")
@@ -64,7 +64,8 @@ class Part:
         """In the order of the keys, however the rows were spread."""
         columns = zip(*(vars(part).values() for part in parts))
         whole = cls(*map(np.concatenate, columns))
-        return whole[np.argsort(whole.keys)]
+        is_sorted = np.all(whole.keys[1:] > whole.keys[:-1])
+        return whole if is_sorted else whole[np.argsort(whole.keys)]
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -85,6 +86,14 @@ class Part:
         """Views of a few rows each, so that a step's temporaries stay small."""
         width = max(self.values.shape[1], self.coordinates.shape[1] // 8)
         return (self[rows] for rows in row_slices(len(self), width))
+
+    def map(self, step: Callable[["Part"], T]) -> list[T]:
+        """Run a step on each of the `pieces`, on all threads."""
+        pieces = list(self.pieces())
+        groups = over_rows(
+            lambda a, b: [step(piece) for piece in pieces[a:b]], len(pieces), grain=1
+        )
+        return [result for group in groups for result in group]
 
 
 class Table(Protocol):

@@ -35,7 +35,8 @@ class Voter:
         all_error = top_two(np.abs(part.values))[1] <= 2 * part.noise
         evidence = self.rule(part)
         undecided = part.reached & (all_error | (margins(evidence.values) <= evidence.noise))
-        log_odds = self.scale * evidence.values
+        log_odds = evidence.values
+        log_odds *= self.scale
         if self.features:
             silent = ~part.reached | all_error
             log_odds[silent] = 0.0
@@ -47,22 +48,38 @@ class Voter:
                 log_odds[silent] = self.features(part.coordinates[silent])
         return Votes(log_odds, evidence.strength, undecided)
 
+    def in_pieces(self, part: Part) -> Votes:
+        """The same for a large part: on all threads, and with small temporaries."""
+        return Votes(*map(np.concatenate, zip(*part.map(self))))
+
 
 def blend(of_graph: Array, of_features: Array, weight: Array | float) -> Array:
-    return (1 - weight) * of_graph + weight * of_features
+    blended = (1 - weight) * of_graph
+    blended += weight * of_features
+    return blended
 
 
 def margins(scores: Array) -> Array:
     """Each row's lead of its best class over the next."""
-    _, first, second = top_two(np.ascontiguousarray(scores, np.float64))
+    _, first, second = top_two(scores)
     return first - second
 
 
 def scale_of(scores: Array) -> float:
-    return _MEAN_MARGIN / max(margins(scores).mean(), 1e-9)
+    return scale_for(margins(scores))
+
+
+def scale_for(leads: Array) -> float:
+    return _MEAN_MARGIN / max(leads.mean(), 1e-9)
 
 
 def as_probabilities(log_odds: Array) -> Array:
-    odds = np.exp(np.maximum(log_odds - top_two(log_odds)[1][:, None], -60))
-    odds /= np.einsum("ij->i", odds)[:, None]
+    odds = log_odds - top_two(log_odds)[1][:, None]
+    np.exp(np.maximum(odds, -60, out=odds), out=odds)
+    normalise(odds)
     return odds
+
+
+def normalise(votes: Array) -> None:
+    """Make each row sum to 1."""
+    votes *= 1 / np.einsum("ij->i", votes)[:, None]

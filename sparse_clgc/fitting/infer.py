@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
+import numpy as np
+
 from ..decision.decide import Decision, Learnt
 from ..decision.held_out import Folds
 from ..decision.table import Part, Table, totals
@@ -46,8 +48,6 @@ def infer(settings: Settings, engine: Engine) -> tuple[dict[str, Any], Learnt]:
     with stage("solve"):
         column_totals = Totals(*totals(engine.read(_column_totals)))
         scores = _Scoring(method.formula, prior.shares, column_totals)
-        if not method.learner:
-            engine.write(partial(_write_scores, scores))
 
     with stage("decision"), serial_blas:
         decision = Decision(
@@ -61,7 +61,13 @@ def infer(settings: Settings, engine: Engine) -> tuple[dict[str, Any], Learnt]:
             method.pinned,
             engine.given_graph,
         )
-        decided, learnt = decision.decide(engine)
+        plan = decision.learn(engine)
+    # Not before: the scores and the decision's sample together would set the peak memory.
+    if not method.learner:
+        with stage("solve"):
+            engine.write(partial(_write_scores, scores))
+    with stage("decision"), serial_blas:
+        decided, learnt = decision.apply(engine, plan)
     report = {
         "eta": eta,
         "unreached": labels.n_rows - int(rows_by_hops.sum()),
@@ -99,4 +105,4 @@ def _column_totals(part: Part) -> Totals:
 
 def _write_scores(scoring: _Scoring, part: Part) -> None:
     scores = scoring(part)
-    part.scores[:] = scores.centred + scores.offset
+    np.add(scores.centred, scores.offset, out=part.scores)

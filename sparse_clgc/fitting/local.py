@@ -5,15 +5,19 @@ from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from ..decision import smoothing
 from ..decision.sample import draw_partners
 from ..decision.table import Part
-from ..graph.laplacian import hops_to, make_laplacian
+from ..graph.laplacian import PAPER_ETA, hops_to, make_laplacian
+from ..graph.ordering import permuted
+from ..graph.weighted import WeightedGraph
 from ..linalg import blocks
+from ..linalg.batching import is_wide, over_batches
 from ..runtime.messages import stage
-from ..runtime.threads import over_rows
 from ..solvers import prepare
+from ..solvers.clustering import cluster_order
 from ..system import Array, Solution, System
 from .equation import Equation
 from .kernel_methods import fit_kernel
@@ -33,6 +37,7 @@ class LocalEngine:
         self.graph = problem.graph
         self.labels = problem.labels
         self.given_graph = problem.graph.options.precomputed
+        self.walks: dict[int, sparse.csr_array] = {}  # by exponent
 
     def count_hops(self) -> Array:
         hops = hops_to(self.graph, self.labels.effective.rows)
@@ -57,6 +62,8 @@ class LocalEngine:
     def _solve_system(self, equation: Equation, keys: Array) -> tuple[Solution, str]:
         settings = equation.settings
         with stage("setup"):
+            if is_wide(equation.n_columns):
+                self.graph = _by_clusters(self.graph)
             laplacian = make_laplacian(self.graph, settings.laplacian, equation.eta)
             sigma, rhs = equation.terms(keys, self.reached, laplacian)
             system = System(laplacian, sigma, settings.power)
@@ -65,9 +72,7 @@ class LocalEngine:
             return solver.solve(rhs), solver.route
 
     def read(self, step: Callable[[Part], T]) -> list[T]:
-        pieces = list(self.rows.pieces())
-        groups = over_rows(lambda a, b: list(map(step, pieces[a:b])), len(pieces), grain=1)
-        return [result for group in groups for result in group]
+        return self.rows.map(step)
 
     write = read
 
@@ -83,11 +88,22 @@ class LocalEngine:
     def smooth(self, n_steps: int, pull: float, exponent: int) -> None:
         graph, values = self.graph, self.rows.values
         ones = np.ones(graph.n_rows)
-        walk = smoothing.random_walk(graph.weights, exponent)
-        for columns in blocks.column_batches(values.shape[1]):
+        if exponent not in self.walks:
+            self.walks[exponent] = smoothing.random_walk(graph.weights, exponent)
+        walk = self.walks[exponent]
+
+        def smooth_batch(columns: slice) -> None:
             now = start = blocks.gather(values, columns, graph.rank, ones, np.float32)
             buffers = blocks.like(start), blocks.like(start)
             for turn in range(n_steps):
                 smoothing.step(buffers[turn % 2], walk, pull, now, start)
                 now = buffers[turn % 2]
-            blocks.scatter(values, columns, graph.order, ones, now)
+            blocks.scatter(values, columns, graph.rank, ones, now)
+
+        list(over_batches(smooth_batch, values.shape[1]))
+
+
+def _by_clusters(graph: WeightedGraph) -> WeightedGraph:
+    """The same graph in an order that costs more to find, and repays that over many columns."""
+    order = cluster_order(make_laplacian(graph, "normalized", PAPER_ETA))
+    return replace(graph, weights=permuted(graph.weights, order), order=graph.order[order])

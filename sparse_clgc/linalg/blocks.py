@@ -1,17 +1,18 @@
 """The handful of threaded operations on n × width blocks that the solvers are written in."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from ..runtime.threads import over_rows
+from ..runtime.threads import over_rows, over_slices
 from ..system import Array, Laplacian
 from . import kernels
 
-WIDTHS = (4, 8, 16)
+WIDTHS = (4, 8, 16, 32)
+USUAL_WIDTH = 16  # in float32, one cache line
 _CACHE_LINE = 64
 
 
@@ -28,12 +29,7 @@ def like(block: Array, dtype: DTypeLike | None = None) -> Array:
     return new_block(len(block), block.shape[1], dtype or block.dtype)
 
 
-def batch_width(n_rows: int) -> int:
-    """The widest block is the fastest, but from millions of rows it would set the peak memory."""
-    return WIDTHS[-1] if n_rows <= 5_000_000 else WIDTHS[-2]
-
-
-def column_batches(n_columns: int, width: int = WIDTHS[-1]) -> Iterator[slice]:
+def column_batches(n_columns: int, width: int = USUAL_WIDTH) -> Iterator[slice]:
     return (slice(first, min(first + width, n_columns)) for first in range(0, n_columns, width))
 
 
@@ -43,20 +39,24 @@ def gather(
     """Some columns of a dense or CSC matrix as a block: row i goes to `rank[i]`, and is scaled."""
     width = columns.stop - columns.start
     block = new_block(len(rank), width, dtype)
+
+    def fill_lane(lane: int, first: int, start: int, stop: int) -> None:
+        entries = slice(first + start, first + stop)
+        places = rank[rhs.indices[entries]]
+        block[places, lane] = scale[places] * rhs.data[entries]
+
     if not sparse.issparse(rhs):
-        over_rows(kernels.gather, len(rank), block, rhs, columns.start, width, rank, scale)
+        over_rows(kernels.gather, len(rank), block, rhs[:, columns], rank, scale)
         return block
     for lane, column in enumerate(range(columns.start, columns.stop)):
-        entries = slice(rhs.indptr[column], rhs.indptr[column + 1])
-        rows, values = rhs.indices[entries].astype(np.int32), rhs.data[entries].astype(np.float64)
-        over_rows(kernels.gather_entries, len(rows), block, lane, rows, values, rank, scale)
+        first, last = map(int, rhs.indptr[column : column + 2])
+        over_rows(fill_lane, last - first, lane, first, grain=16384)
     return block
 
 
-def scatter(out: Array, columns: slice, order: Array, scale: Array, block: Array) -> None:
+def scatter(out: Array, columns: slice, rank: Array, scale: Array, block: Array) -> None:
     """The way back from `gather`."""
-    width = columns.stop - columns.start
-    over_rows(kernels.scatter, len(block), out, columns.start, width, order, scale, block)
+    over_rows(kernels.scatter, len(rank), out[:, columns], block, rank, scale)
 
 
 def arrays(matrix: sparse.csr_array) -> kernels.Csr:
@@ -77,12 +77,28 @@ def scaled(
 ) -> sparse.csr_array:
     """diag(left) matrix diag(right), on the same index arrays. `right` defaults to `left`."""
     data, right = np.empty(len(matrix.data), dtype), left if right is None else right
-    over_rows(kernels.scale_entries, len(left), data, arrays(matrix), left, right)
+    over_rows(kernels.scale_entries, len(left), data, *arrays(matrix), left, right)
     return with_entries(matrix, data)
 
 
 def _lanes(block: Array) -> tuple[Any, ...]:
     return (block.dtype.type(0),) * block.shape[1]
+
+
+def _by_columns(kernel: Callable[..., None], block: Array, *args: Any, grain: int = 16384) -> Array:
+    """Run a kernel over the rows of `block`. Each thread's part yields one number a column."""
+
+    def run(start: int, stop: int) -> Array:
+        results = np.zeros(block.shape[1])
+        kernel(*args, results, start, stop)
+        return results
+
+    return np.array(over_rows(run, len(block), grain=grain))
+
+
+def _grain(matrix: sparse.csr_array) -> int:
+    """The fewest rows of a product that repay waking a thread."""
+    return 50_000 * matrix.shape[0] // (len(matrix.data) + matrix.shape[0])
 
 
 def product(
@@ -95,20 +111,31 @@ def product(
     """
     y = out if y is None else y
     z = y if z is None else z
-    grain = 50_000 * len(out) // (len(matrix.data) + len(out))
-    args = (out, float(a), arrays(matrix), x, float(b), y, float(c), z, _lanes(x))
-    return np.sum(over_rows(kernels.product, len(out), *args, grain=grain), axis=0)
+    args = (out, float(a), *arrays(matrix), x, float(b), y, float(c), z, _lanes(x))
+    return _by_columns(kernels.product, out, *args, grain=_grain(matrix)).sum(axis=0)
+
+
+def residual_of(out: Array, matrix: sparse.csr_array, scale: Array, x: Array, rhs: Array) -> Array:
+    """out = rhs - (I - S matrix S) x, with S = diag(scale). Returns the columns' norms."""
+    args = (out, *arrays(matrix), scale, x, rhs, _lanes(x))
+    return np.sqrt(_by_columns(kernels.residual, out, *args, grain=_grain(matrix)).sum(axis=0))
 
 
 def combine(out: Array, a: Any, x: Array, b: Any, y: Array, z: Array | None = None) -> Array:
     """out = a x + b y, for scalars or a factor a column. Returns the column sums of out * z."""
     a, b = (np.full(out.shape[1], factor, np.float64) for factor in (a, b))
     args = (out, a, x, b, y, out if z is None else z, _lanes(out))
-    return np.sum(over_rows(kernels.combine, len(out), *args, grain=16384), axis=0)
+    return _by_columns(kernels.combine, out, *args).sum(axis=0)
 
 
 def dot(x: Array, y: Array) -> Array:
-    return np.sum(over_rows(kernels.dot, len(x), x, y, _lanes(x), grain=16384), axis=0)
+    return _by_columns(kernels.dot, x, x, y, _lanes(x)).sum(axis=0)
+
+
+def converted(block: Array, dtype: DTypeLike) -> Array:
+    out = like(block, dtype)
+    over_slices(lambda rows: np.copyto(out[rows], block[rows]), *block.shape)
+    return out
 
 
 def ratio(top: Array, bottom: Array) -> Array:
@@ -118,7 +145,7 @@ def ratio(top: Array, bottom: Array) -> Array:
 
 def largest(block: Array) -> Array:
     """The largest magnitude in each column."""
-    return np.max(over_rows(kernels.largest, len(block), block, grain=16384), axis=0)
+    return _by_columns(kernels.largest, block, block).max(axis=0)
 
 
 def row_peaks(block: Array, factors: Array) -> Array:

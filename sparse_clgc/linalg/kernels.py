@@ -1,4 +1,7 @@
-"""The compiled loops of the solvers. Each works on rows [start, stop); `blocks` calls them."""
+"""The compiled loops of the solvers. Each works on rows [start, stop); `blocks` calls them.
+
+None allocates: an array made inside a kernel would double the time to compile it.
+"""
 
 from typing import Any
 
@@ -6,28 +9,21 @@ import numpy as np
 
 from ..runtime.jit import kernel
 from ..system import Array
-from .lanes import load, prefetch, store, widen, zeros
+from .lanes import load, prefetch, prefetch_entry, store, widen, zeros
 
 Csr = tuple[Array, Array, Array]
 # Entries between asking for a row and using it: about one trip to memory.
 _AHEAD = np.uint64(64)
-
-
-@kernel
-def _as_array(value: Any, width: int) -> Array:
-    out = np.empty(width)
-    store(out, 0, value)
-    return out
+_ROWS_AHEAD = 8
 
 
 @kernel
 def product(
-    out: Array, a: float, matrix: Csr, x: Array, b: float, y: Array, c: float, z: Array,
-    lanes: Any, start: int, stop: int,
-) -> Array:  # fmt: skip
-    """out = a (matrix x) + b y + c z. Returns the column sums of out * z."""
-    indptr, indices, data = matrix
-    sums, final = widen(zeros(lanes)), np.uint64(len(indices) - 1)
+    out: Array, a: float, indptr: Array, indices: Array, data: Array, x: Array, b: float, y: Array,
+    c: float, z: Array, lanes: Any, sums: Array, start: int, stop: int,
+) -> None:  # fmt: skip
+    """out = a (matrix x) + b y + c z, and the column sums of out * z."""
+    running, final = widen(zeros(lanes)), np.uint64(len(indices) - 1)
     for i in range(start, stop):
         total = zeros(lanes)
         for entry in range(indptr[i], indptr[i + 1]):
@@ -36,64 +32,90 @@ def product(
         last = load(z, i, lanes)
         row = a * total + b * load(y, i, lanes) + c * last
         store(out, i, row)
-        sums += widen(row) * widen(last)
-    return _as_array(sums, len(lanes))
+        running += widen(row) * widen(last)
+    store(sums, 0, running)
+
+
+@kernel
+def residual(
+    out: Array, indptr: Array, indices: Array, data: Array, scale: Array, x: Array, rhs: Array,
+    lanes: Any, sums: Array, start: int, stop: int,
+) -> None:  # fmt: skip
+    """out = rhs - x + S matrix S x with S = diag(scale), and the column sums of its squares."""
+    running, final = zeros(lanes), np.uint64(len(indices) - 1)
+    for i in range(start, stop):
+        total = zeros(lanes)
+        for entry in range(indptr[i], indptr[i + 1]):
+            prefetch(x, indices[min(np.uint64(entry) + _AHEAD, final)], lanes)
+            column = indices[entry]
+            total += data[entry] * scale[column] * load(x, column, lanes)
+        row = load(rhs, i, lanes) - load(x, i, lanes) + scale[i] * total
+        store(out, i, row)
+        running += row * row
+    store(sums, 0, running)
 
 
 @kernel
 def combine(
-    out: Array, a: Array, x: Array, b: Array, y: Array, z: Array, lanes: Any, start: int, stop: int
-) -> Array:
-    """out = a x + b y, with a factor for each column. Returns the column sums of out * z."""
+    out: Array, a: Array, x: Array, b: Array, y: Array, z: Array, lanes: Any, sums: Array,
+    start: int, stop: int,
+) -> None:  # fmt: skip
+    """out = a x + b y, with a factor for each column, and the column sums of out * z."""
     first, second = load(a, 0, lanes), load(b, 0, lanes)
-    sums = widen(zeros(lanes))
+    running = widen(zeros(lanes))
     for i in range(start, stop):
         row = first * load(x, i, lanes) + second * load(y, i, lanes)
         store(out, i, row)
-        sums += widen(row) * widen(load(z, i, lanes))
-    return _as_array(sums, len(lanes))
+        running += widen(row) * widen(load(z, i, lanes))
+    store(sums, 0, running)
 
 
 @kernel
-def dot(x: Array, y: Array, lanes: Any, start: int, stop: int) -> Array:
+def dot(x: Array, y: Array, lanes: Any, sums: Array, start: int, stop: int) -> None:
     """The column sums of x * y."""
-    sums = widen(zeros(lanes))
+    running = widen(zeros(lanes))
     for i in range(start, stop):
-        sums += widen(load(x, i, lanes)) * widen(load(y, i, lanes))
-    return _as_array(sums, len(lanes))
+        running += widen(load(x, i, lanes)) * widen(load(y, i, lanes))
+    store(sums, 0, running)
 
 
 @kernel
 def scale_entries(
-    out: Array, matrix: Csr, left: Array, right: Array, start: int, stop: int
-) -> None:
+    out: Array, indptr: Array, indices: Array, data: Array, left: Array, right: Array,
+    start: int, stop: int,
+) -> None:  # fmt: skip
     """out = the entries of diag(left) matrix diag(right)."""
-    indptr, indices, data = matrix
     for i in range(start, stop):
         for entry in range(indptr[i], indptr[i + 1]):
             out[entry] = left[i] * data[entry] * right[indices[entry]]
 
 
 @kernel
-def gather(
-    block: Array, source: Array, first_column: int, width: int, rank: Array, scale: Array,
-    start: int, stop: int,
-) -> None:  # fmt: skip
-    """The way back from `scatter`."""
+def gather(block: Array, source: Array, rank: Array, scale: Array, start: int, stop: int) -> None:
+    """block[rank] = scale[rank] * source, in the block's first columns."""
     for i in range(start, stop):
-        for column in range(width):
-            block[rank[i], column] = scale[rank[i]] * source[i, first_column + column]
+        soon = min(i + _ROWS_AHEAD, stop - 1)
+        for column in range(0, source.shape[1], 8):
+            prefetch_entry(source, soon, column)
+            prefetch_entry(block, rank[soon], column)
+        row = rank[i]
+        factor = scale[row]
+        for column in range(source.shape[1]):
+            block[row, column] = factor * source[i, column]
 
 
 @kernel
-def gather_entries(
-    block: Array, column: int, rows: Array, values: Array, rank: Array, scale: Array,
-    start: int, stop: int,
-) -> None:  # fmt: skip
-    """`gather` for the stored entries [start, stop) of one sparse column."""
-    for entry in range(start, stop):
-        row = rank[rows[entry]]
-        block[row, column] = scale[row] * values[entry]
+def scatter(out: Array, block: Array, rank: Array, scale: Array, start: int, stop: int) -> None:
+    """out = scale[rank] * block[rank], from the block's first columns."""
+    for i in range(start, stop):
+        soon = min(i + _ROWS_AHEAD, stop - 1)
+        for column in range(0, out.shape[1], 8):
+            prefetch_entry(out, soon, column)
+            prefetch_entry(block, rank[soon], column)
+        row = rank[i]
+        factor = scale[row]
+        for column in range(out.shape[1]):
+            out[i, column] = factor * block[row, column]
 
 
 @kernel
@@ -107,62 +129,51 @@ def row_peaks(out: Array, block: Array, factors: Array, start: int, stop: int) -
 
 
 @kernel
-def scatter(
-    out: Array, first_column: int, width: int, order: Array, scale: Array, block: Array,
-    start: int, stop: int,
-) -> None:  # fmt: skip
-    """out[order, first_column : first_column + width] = scale * block[:, :width]."""
+def largest(block: Array, peaks: Array, start: int, stop: int) -> None:
     for i in range(start, stop):
-        for column in range(width):
-            out[order[i], first_column + column] = scale[i] * block[i, column]
+        for column in range(len(peaks)):
+            peaks[column] = np.maximum(peaks[column], abs(block[i, column]))
 
 
 @kernel
-def strong_entries(matrix: Csr, share: float) -> tuple[Array, Array]:
-    """The CSR pattern of the entries that exceed `share` of the largest in their row."""
-    indptr, indices, data = matrix
-    starts, columns = np.zeros(len(indptr), np.int32), np.empty(len(indices) + 1, np.int32)
+def strong_entries(
+    starts: Array, columns: Array, indptr: Array, indices: Array, data: Array, share: float
+) -> None:
+    """The CSR pattern of the entries that exceed `share` of their row's largest, that one first.
+
+    `columns` needs one place more than `indices`.
+    """
     count = 0
     for i in range(len(indptr) - 1):
-        largest = 0.0
+        largest, strongest = 0.0, indptr[i]
         for entry in range(indptr[i], indptr[i + 1]):
-            largest = max(largest, data[entry])
+            if data[entry] > largest:
+                largest, strongest = data[entry], entry
+        if largest > 0:
+            columns[count] = indices[strongest]
+            count += 1
         for entry in range(indptr[i], indptr[i + 1]):
             columns[count] = indices[entry]
-            count += data[entry] > share * largest
+            count += (data[entry] > share * largest) & (entry != strongest)
         starts[i + 1] = count
-    return starts, columns[:count]
-
-
-@kernel
-def largest(block: Array, start: int, stop: int) -> Array:
-    out = np.zeros(block.shape[1])
-    for i in range(start, stop):
-        for column in range(len(out)):
-            out[column] = np.maximum(out[column], abs(block[i, column]))
-    return out
 
 
 @kernel
 def galerkin(
-    matrix: Csr, restrict: Csr, group: Array, weight: Array, start: int, stop: int
-) -> tuple[Array, Array, Array, Array]:
+    lengths: Array, diagonal: Array, columns: Array, values: Array, sums: Array, last_seen: Array,
+    indptr: Array, indices: Array, data: Array, firsts: Array, members: Array, group: Array,
+    weight: Array, start: int, stop: int,
+) -> int:  # fmt: skip
     """Rows of P' matrix P, where row i of P has `weight[i]` in column `group[i]` alone.
 
-    Returns each row's length, columns and values without the diagonal, and the diagonal.
+    It fills in each row's length and diagonal, lists the other entries, and returns their number.
+    `sums` starts as zeros, and `last_seen` as -1.
     """
-    indptr, indices, data = matrix
-    firsts, members, _ = restrict
-    bound = 0
-    for i in members[firsts[start] : firsts[stop]]:
-        bound += indptr[i + 1] - indptr[i]
-    lengths, diagonal = np.empty(stop - start, np.int32), np.empty(stop - start)
-    columns, values = np.empty(bound + 1, np.int32), np.empty(bound)
-    sums, last_seen = np.zeros(len(firsts) - 1), np.full(len(firsts) - 1, -1, np.int32)
     count = 0
     for row in range(start, stop):
         first, last_seen[row] = count, row
-        for i in members[firsts[row] : firsts[row + 1]]:
+        for member in range(firsts[row], firsts[row + 1]):
+            i = members[member]
             for entry in range(indptr[i], indptr[i + 1]):
                 column = group[indices[entry]]
                 sums[column] += weight[i] * data[entry] * weight[indices[entry]]
@@ -171,5 +182,5 @@ def galerkin(
                 last_seen[column] = row
         for place in range(first, count):
             values[place], sums[columns[place]] = sums[columns[place]], 0.0
-        lengths[row - start], diagonal[row - start], sums[row] = count - first, sums[row], 0.0
-    return lengths, columns[:count], values[:count], diagonal
+        lengths[row], diagonal[row], sums[row] = count - first, sums[row], 0.0
+    return count

@@ -51,6 +51,14 @@ def _row_address(context: Any, builder: Any, signature: Any, args: Any, row_type
     return builder.bitcast(first, context.get_value_type(row_type).as_pointer())
 
 
+def _hint(builder: Any, address: Any, offset: int) -> None:
+    """Prefetch the cache line `offset` bytes after `address`."""
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[_INT32] * 3])
+    hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    line = builder.gep(builder.bitcast(address, cgutils.voidptr_t), [_INT32(offset)])
+    builder.call(hint, [line, *map(_INT32, (0, 3, 1))])
+
+
 @intrinsic
 def zeros(_: Any, lanes: Any) -> Any:
     result = Lanes(lanes.dtype, lanes.count)
@@ -81,17 +89,26 @@ def store(_: Any, block: Any, row: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch_entry(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """Ask the processor for one entry of a matrix of any layout."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        matrix = context.make_array(array)(context, builder, args[0])
+        place = [context.cast(builder, args[i], signature.args[i], types.intp) for i in (1, 2)]
+        _hint(builder, cgutils.get_item_pointer(context, builder, array, matrix, place), 0)
+
+    return types.none(array, row, column), generate
+
+
+@intrinsic
 def prefetch(_: Any, block: Any, row: Any, lanes: Any) -> Any:
     """Ask the processor for a row that will be loaded soon."""
     stored = Lanes(block.dtype, lanes.count)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = _row_address(context, builder, signature, args, stored)
-        address = builder.bitcast(address, cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[_INT32] * 3])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for line in range(0, stored.width * stored.dtype.bitwidth // 8, 64):
-            builder.call(hint, [builder.gep(address, [_INT32(line)]), *map(_INT32, (0, 3, 1))])
+            _hint(builder, address, line)
 
     return types.none(block, row, lanes), generate
 

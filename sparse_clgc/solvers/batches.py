@@ -1,20 +1,22 @@
 """Solve any number of columns, a block at a time, in the graph's own row order."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 
 import numpy as np
 from scipy import sparse
 
-from ..linalg.blocks import batch_width, column_batches, gather, scatter
+from ..linalg.batching import over_batches
+from ..linalg.blocks import USUAL_WIDTH, gather, scatter
+from ..runtime.messages import progress
 from ..system import Array, Solution, Status
 
 
 def solve_in_batches(
     solve_block: Callable[[Callable[[], Array]], Solution],
     rhs: Array | sparse.sparray,
-    order: Array,
     rank: Array,
     scale: Array,
 ) -> Solution:
@@ -29,15 +31,21 @@ def solve_in_batches(
     noise = np.zeros(rhs.shape[0])
     history: list[float] = []
     status = Status.CONVERGED
-    for columns in column_batches(rhs.shape[1], batch_width(rhs.shape[0])):
+
+    def solve(columns: slice) -> tuple[slice, Solution]:
         part = solve_block(partial(gather, rhs, columns, rank, scale))
-        scatter(values, columns, order, scale, part.values)
+        scatter(values, columns, rank, scale, part.values)
+        return columns, replace(part, values=values)
+
+    # From millions of rows, blocks of the usual width would set the peak memory.
+    most = USUAL_WIDTH if rhs.shape[0] <= 5_000_000 else USUAL_WIDTH // 2
+    for columns, part in over_batches(solve, rhs.shape[1], most):
         width = columns.stop - columns.start
         residuals[columns], errors[columns] = part.residuals[:width], part.errors[:width]
         history = worst_history(history, part.history)
         status = max(status, part.status)
         noise = np.maximum(noise, scale * part.noise)
-        del part
+        progress(f"column {columns.stop:,} of {rhs.shape[1]:,}, error {history[-1]:.1e}")
     return Solution(values, residuals, errors, len(history), history, status, noise[rank])
 
 

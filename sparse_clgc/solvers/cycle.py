@@ -2,10 +2,10 @@
 
 from itertools import islice
 
-import numpy as np
 from scipy import sparse
 
 from ..linalg.blocks import like, new_block, product
+from ..runtime.threads import serial_blas
 from ..system import Array
 from .cg import Multiply, conjugate_gradients
 from .hierarchy import Level
@@ -14,6 +14,8 @@ from .hierarchy import Level
 DAMPING = 0.85
 # Below a level this small, more visits would be mostly Python's time.
 _KRYLOV_ROWS = 5000
+# Groups of this many rows, as high dimensions give, make a coarse level cheap and one cycle poor.
+_LARGE_GROUP = 7
 
 
 def unit_multiply(coupling: sparse.csr_array) -> Multiply:
@@ -26,38 +28,38 @@ class Cycle:
 
     With `krylov`, each coarse problem gets two steps of CG instead of one cycle (a K-cycle).
     That keeps the iterations flat on deep hierarchies, where plain aggregation loses accuracy.
+    A coarse problem of large groups gets them in any case.
     """
 
     def __init__(self, levels: list[Level], width: int, krylov: bool) -> None:
-        self.level, self.krylov = levels[0], krylov
+        self.level = levels[0]
         coupling = self.level.coupling
         self.out = new_block(coupling.shape[0], width, coupling.dtype)
         self.work = like(self.out)
-        self.coarser = None
-        if len(levels) > 1:
-            self.coarser = Cycle(levels[1:], width, krylov and len(self.out) > _KRYLOV_ROWS)
+        self.coarser = Cycle(levels[1:], width, krylov) if len(levels) > 1 else None
+        if self.coarser:
+            self.coarse = like(self.coarser.out)
+            wanted = krylov or len(self.out) >= _LARGE_GROUP * len(self.coarse)
+            self.krylov = wanted and len(self.out) > _KRYLOV_ROWS and levels[1].inverse is None
 
     def __call__(self, residual: Array) -> Array:
         """An approximate solution for `residual`, valid until the next call."""
         level, work = self.level, self.work
         if level.inverse is not None:
-            precise = like(residual, np.float64)
-            product(precise, 1.0, level.inverse, residual.astype(np.float64))
-            self.out[:] = precise
+            with serial_blas:
+                self.out[:] = level.inverse @ residual
             return self.out
         if self.coarser is None:
             return residual
         # The first sweep starts from zero, so its result is DAMPING * residual.
         product(work, DAMPING, level.coupling, residual, 1 - DAMPING, residual)
-        coarse = like(self.coarser.out)
-        product(coarse, 1.0, level.restrict, work)
-        product(work, 1.0, level.prolong, self.coarser.solve(coarse), DAMPING, residual)
+        product(self.coarse, 1.0, level.restrict, work)
+        correction = (self.coarser.two_steps if self.krylov else self.coarser)(self.coarse)
+        product(work, 1.0, level.prolong, correction, DAMPING, residual)
         product(self.out, DAMPING, level.coupling, work, 1 - DAMPING, work, DAMPING, residual)
         return self.out
 
-    def solve(self, residual: Array) -> Array:
-        if not self.krylov or self.level.inverse is not None:
-            return self(residual)
+    def two_steps(self, residual: Array) -> Array:
         x = like(residual)
         steps = conjugate_gradients(unit_multiply(self.level.coupling), self, x, residual)
         list(islice(steps, 2))

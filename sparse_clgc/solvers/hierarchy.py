@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ..linalg import kernels
 from ..linalg.blocks import arrays, ratio, scaled, with_entries
-from ..runtime.threads import over_rows
+from ..runtime.threads import over_rows, serial_blas
 from ..system import Array
 
 # A dense inverse of this size costs less than one more level.
@@ -25,7 +25,7 @@ class Level:
     coupling: sparse.csr_array
     restrict: sparse.csr_array | None = None
     prolong: sparse.csr_array | None = None
-    inverse: sparse.csr_array | None = None
+    inverse: Array | None = None
 
 
 def build_levels(
@@ -40,28 +40,31 @@ def build_levels(
         return with_entries(matrix, matrix.data.astype(dtype, copy=False))
 
     levels: list[Level] = []
+    coupling = stored(coupling)
     while (size := len(near_null)) > coarsest:
         prolong = _aggregate(coupling, near_null)
         if not prolong.nnz:
-            return [*levels, Level(stored(coupling))]
+            return [*levels, Level(coupling)]
         restrict = prolong.T.tocsr()
         coarse, scale = galerkin(coupling, prolong, restrict)
         near_null = ratio(np.ones(1), scale)
         prolong.data *= scale[prolong.indices]
         restrict.data *= np.repeat(scale, np.diff(restrict.indptr))
-        levels.append(Level(stored(coupling), stored(restrict), stored(prolong)))
+        levels.append(Level(coupling, stored(restrict), stored(prolong)))
         coupling = coarse
-    inverse = np.linalg.pinv(np.eye(size) - coupling.toarray(), 1e-14, hermitian=True)
-    # Not left dense: after each product, BLAS's threads would spin on the cores that ours need.
-    return [*levels, Level(stored(coupling), inverse=sparse.csr_array(inverse))]
+    with serial_blas:
+        inverse = np.linalg.pinv(np.eye(size) - coupling.toarray(), 1e-14, hermitian=True)
+    return [*levels, Level(coupling, inverse=inverse)]
 
 
 def _aggregate(coupling: sparse.csr_array, near_null: Array) -> sparse.csr_array:
     """Cut `near_null` into one column for each group of strongly joined rows."""
     from pyamg.aggregation import standard_aggregation
 
-    indptr, indices = kernels.strong_entries(arrays(coupling), _STRENGTH)
-    pattern = (np.ones(len(indices), np.int8), indices, indptr)
+    indptr, indices = np.zeros(len(near_null) + 1, np.int32), np.empty(coupling.nnz + 1, np.int32)
+    # pyamg puts a row that is left over into the group of the first neighbour that it lists.
+    kernels.strong_entries(indptr, indices, *arrays(coupling), _STRENGTH)
+    pattern = (np.ones(indptr[-1], np.int8), indices[: indptr[-1]], indptr)
     groups, _ = standard_aggregation(sparse.csr_array(pattern, coupling.shape))
     return with_entries(groups, np.repeat(near_null, np.diff(groups.indptr)))
 
@@ -73,14 +76,26 @@ def galerkin(
     (n_rows, n_groups), joined = prolong.shape, np.diff(prolong.indptr) > 0
     group, weight = np.zeros(n_rows, np.uint32), np.zeros(n_rows)
     group[joined], weight[joined] = prolong.indices, prolong.data
-    parts = over_rows(
-        kernels.galerkin, n_groups, arrays(coupling), arrays(restrict), group, weight, grain=256
-    )
-    lengths, columns, values, inside = map(np.concatenate, zip(*parts))
+    lengths, inside = np.empty(n_groups, np.int32), np.empty(n_groups)
+    firsts, members, _ = arrays(restrict)
+    row_lengths = np.diff(coupling.indptr)
+
+    def entries(start: int, stop: int) -> tuple[Array, Array]:
+        bound = 1 + row_lengths[members[firsts[start] : firsts[stop]]].sum()
+        columns, values = np.empty(bound, np.int32), np.empty(bound, coupling.dtype)
+        scratch = np.zeros(n_groups), np.full(n_groups, -1, np.int32)
+        count = kernels.galerkin(
+            lengths, inside, columns, values, *scratch, *arrays(coupling), firsts, members, group,
+            weight, start, stop,
+        )  # fmt: skip
+        return columns[:count], values[:count]
+
+    columns, values = map(np.concatenate, zip(*over_rows(entries, n_groups, grain=256)))
     indptr = np.cumsum(np.append(0, lengths), dtype=np.int32)
     mass = np.bincount(prolong.indices, prolong.data**2, n_groups)
     diagonal = mass - inside
     # Where the difference is all rounding, the group gets no coarse correction.
     sound = diagonal > 1e-14 * mass
     scale = np.where(sound, 1 / np.sqrt(np.where(sound, diagonal, 1.0)), 0.0)
-    return scaled(sparse.csr_array((values, columns, indptr), (n_groups, n_groups)), scale), scale
+    coarse = sparse.csr_array((values, columns, indptr), (n_groups, n_groups))
+    return scaled(coarse, scale, dtype=coarse.dtype), scale

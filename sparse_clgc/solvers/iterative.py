@@ -1,12 +1,24 @@
 """The sparse solver at power 1: CG, preconditioned by multigrid or by the diagonal."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
-from ..linalg.blocks import combine, dot, like, product, ratio, row_peaks, scaled, with_entries
+from ..linalg.blocks import (
+    combine,
+    converted,
+    dot,
+    like,
+    product,
+    ratio,
+    residual_of,
+    row_peaks,
+    scaled,
+)
 from ..runtime.messages import progress
+from ..runtime.threads import serial_blas
 from ..system import Array, Solution, Status, System
 from .batches import solve_in_batches
 from .cg import conjugate_gradients
@@ -68,29 +80,29 @@ class IterativeSolver:
         self.sigma, self.tol, self.max_iter = system.sigma, tol, max_iter
         self.route = "amg" if multigrid else "cg"
         laplacian = system.laplacian
-        # Not the Laplacian itself: its weights may be a temporary as large as the graph.
-        self.order, self.rank = laplacian.order, laplacian.rank
+        self.weights, self.rank = laplacian.weights, laplacian.rank
         sigma = system.sigma[laplacian.order]
         self.pinned = np.flatnonzero(np.isinf(sigma))
         self.scale = unit_scale(laplacian.diagonal, sigma)
-        self.coupling = scaled(laplacian.weights, laplacian.scale * self.scale)
-        pinned_edges = scaled(
-            laplacian.weights[self.pinned],
-            laplacian.scale[self.pinned],
-            laplacian.scale * self.scale,
-        )
-        self.pull = pinned_edges.T.tocsr() if len(self.pinned) else None
+        # The coupling is W between these factors. In float64 it is never stored.
+        self.factors = laplacian.scale * self.scale
+        self.pull = None
+        if len(self.pinned):
+            edges = scaled(self.weights[self.pinned], laplacian.scale[self.pinned], self.factors)
+            self.pull = edges.T.tocsr()
         # A pinned row has left the coupling. With scale 1 it passes through unchanged.
         self.scale[self.pinned] = 1.0
 
         self.krylov, dtype = needs_krylov(laplacian.eta), step_precision(laplacian.eta)
+        coupling = scaled(self.weights, self.factors, dtype=dtype)
         if multigrid:
-            self.levels = build_levels(self.coupling, laplacian.near_null / self.scale, dtype)
+            self.levels = build_levels(coupling, laplacian.near_null / self.scale, dtype)
         else:
-            self.levels = [Level(with_entries(self.coupling, self.coupling.data.astype(dtype)))]
+            self.levels = [Level(coupling)]
 
     def solve(self, rhs: Array | sparse.sparray) -> Solution:
-        return solve_in_batches(self.solve_scaled, rhs, self.order, self.rank, self.scale)
+        with serial_blas:
+            return solve_in_batches(self.solve_scaled, rhs, self.rank, self.scale)
 
     def solve_scaled(self, load: Callable[[], Array]) -> Solution:
         """Solve for the block that `load` makes.
@@ -100,11 +112,11 @@ class IterativeSolver:
         """
         start = load()
         target = like(start)
-        product(target, 1.0, self.coupling, start)
+        norms = residual_of(target, self.weights, self.factors, start, start)
         if self.pull is not None:
             product(target, 1.0, self.pull, start[self.pinned], 1.0)
+            norms = np.sqrt(dot(target, target))
         del start
-        norms = np.sqrt(dot(target, target))
         combine(target, ratio(np.ones(1), norms), target, 0.0, target)
         x, residuals, history, correction = self._iterate(target)
         del target
@@ -118,13 +130,8 @@ class IterativeSolver:
     def _iterate(self, target: Array) -> tuple[Array, Array, list[float], Array]:
         """The solution, its true residuals, their history, and the last correction."""
         fine = self.levels[0].coupling
-        x, residual = like(target), like(target, fine.dtype)
-
-        def refresh() -> Array:
-            product(residual, 1.0, self.coupling, x, -1.0, x, 1.0, target)
-            return np.sqrt(dot(residual, residual))
-
-        combine(residual, 1.0, target, 0.0, target)
+        x, residual = like(target), converted(target, fine.dtype)
+        refresh = partial(residual_of, residual, self.weights, self.factors, x, target)
         cycle = Cycle(self.levels, target.shape[1], self.krylov)
         steps = conjugate_gradients(unit_multiply(fine), cycle, x, residual)
         norms, history = converge(steps, refresh, self.tol, self.max_iter)

@@ -77,7 +77,7 @@ class PowerSolver:
 
     def solve(self, rhs: Array | sparse.sparray) -> Solution:
         laplacian, ones = self.system.laplacian, np.ones(len(self.sigma))
-        return solve_in_batches(self._solve_block, rhs, laplacian.order, laplacian.rank, ones)
+        return solve_in_batches(self._solve_block, rhs, laplacian.rank, ones)
 
     def _multiply(self, out: Array, x: Array) -> Array:
         buffers, source = (out, like(x)), x
