@@ -40,6 +40,17 @@ def test_block_operations(width, dtype, error):
     np.testing.assert_allclose(blocks.dot(x, y), (x.astype(float) * y).sum(axis=0), atol=1e-8)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_residual_is_taken_in_double_precision(dtype):
+    x, noise = random_blocks(2, N, 8, np.float64)
+    matrix, scale = random_matrix(N), np.random.default_rng(1).random(N)
+    rhs = x - scale[:, None] * (matrix @ (scale[:, None] * x)) + 1e-9 * noise
+    out = np.empty(x.shape, dtype)
+    norms = blocks.residual_of(out, matrix, scale, x, rhs)
+    np.testing.assert_allclose(out, 1e-9 * noise, atol=1e-13)
+    np.testing.assert_allclose(norms, 1e-9 * np.linalg.norm(noise, axis=0), rtol=1e-5)
+
+
 def test_scaling_gathering_and_scattering():
     rng = np.random.default_rng(0)
     matrix, scale, order = random_matrix(50), rng.random(50), rng.permutation(50).astype(np.int32)
@@ -50,16 +61,20 @@ def test_scaling_gathering_and_scattering():
     for rhs in (dense, matrix.tocsc()):
         block, out = blocks.gather(rhs, slice(2, 7), np.argsort(order), scale), np.zeros((50, 9))
         np.testing.assert_allclose(block[:, :5], scale[:, None] * dense[order, 2:7])
-        blocks.scatter(out, slice(2, 7), order, 1 / scale, block)
+        blocks.scatter(out, slice(2, 7), np.argsort(order), 1 / scale, block)
         np.testing.assert_allclose(out[:, 2:7], dense[:, 2:7])
 
 
 def test_strong_entries():
     matrix = random_matrix(60)
-    indptr, indices = kernels.strong_entries(blocks.arrays(matrix), 0.5)
+    indptr, indices = np.zeros(61, np.int32), np.empty(matrix.nnz + 1, np.int32)
+    kernels.strong_entries(indptr, indices, *blocks.arrays(matrix), 0.5)
+    indices = indices[: indptr[-1]]
     found = sparse.csr_array((np.ones(len(indices), bool), indices, indptr), matrix.shape)
     dense = matrix.toarray()
     assert np.array_equal(found.toarray(), dense > 0.5 * dense.max(axis=1, keepdims=True))
+    filled = dense.any(axis=1)
+    assert np.array_equal(indices[indptr[:-1][filled]], dense.argmax(axis=1)[filled])
 
 
 def test_hops():

@@ -67,7 +67,9 @@ class LocalEngine:
             laplacian = make_laplacian(self.graph, settings.laplacian, equation.eta)
             sigma, rhs = equation.terms(keys, self.reached, laplacian)
             system = System(laplacian, sigma, settings.power)
-            solver = prepare(system, settings.solver, settings.tol, settings.max_iter)
+            solver = prepare(
+                system, settings.solver, settings.tol, settings.max_iter, equation.n_columns
+            )
         with stage("solve"):
             return solver.solve(rhs), solver.route
 

@@ -10,12 +10,15 @@ from ..linalg import kernels
 from ..linalg.blocks import arrays, ratio, scaled, with_entries
 from ..runtime.threads import over_rows, serial_blas
 from ..system import Array
+from .strength import affinities
 
 # A dense inverse of this size costs less than one more level.
 COARSEST = 300
 # A row joins only neighbours whose coupling is this share of its strongest. A fixed threshold
 # would leave out the rows of coarse levels, which have many light edges.
 _STRENGTH = 0.2
+# The same for `affinities`, which are more unequal. Groups come out about as large.
+_AFFINITY = 0.1
 
 
 @dataclass(frozen=True)
@@ -29,11 +32,16 @@ class Level:
 
 
 def build_levels(
-    coupling: sparse.csr_array, near_null: Array, dtype: DTypeLike, coarsest: int = COARSEST
+    coupling: sparse.csr_array,
+    near_null: Array,
+    dtype: DTypeLike,
+    coarsest: int = COARSEST,
+    thorough: bool = False,
 ) -> list[Level]:
     """Coarsen I - coupling until it is small, or until nothing is left to join.
 
     The prolongation is not smoothed: on high-dimensional graphs that fills in without limit.
+    `thorough` finds better groups, for the price of some iterations.
     """
 
     def stored(matrix: sparse.csr_array) -> sparse.csr_array:
@@ -42,7 +50,10 @@ def build_levels(
     levels: list[Level] = []
     coupling = stored(coupling)
     while (size := len(near_null)) > coarsest:
-        prolong = _aggregate(coupling, near_null)
+        if thorough:
+            prolong = _aggregate(affinities(coupling, near_null), _AFFINITY, near_null)
+        else:
+            prolong = _aggregate(coupling, _STRENGTH, near_null)
         if not prolong.nnz:
             return [*levels, Level(coupling)]
         restrict = prolong.T.tocsr()
@@ -57,13 +68,13 @@ def build_levels(
     return [*levels, Level(coupling, inverse=inverse)]
 
 
-def _aggregate(coupling: sparse.csr_array, near_null: Array) -> sparse.csr_array:
+def _aggregate(coupling: sparse.csr_array, share: float, near_null: Array) -> sparse.csr_array:
     """Cut `near_null` into one column for each group of strongly joined rows."""
     from pyamg.aggregation import standard_aggregation
 
     indptr, indices = np.zeros(len(near_null) + 1, np.int32), np.empty(coupling.nnz + 1, np.int32)
     # pyamg puts a row that is left over into the group of the first neighbour that it lists.
-    kernels.strong_entries(indptr, indices, *arrays(coupling), _STRENGTH)
+    kernels.strong_entries(indptr, indices, *arrays(coupling), share)
     pattern = (np.ones(indptr[-1], np.int8), indices[: indptr[-1]], indptr)
     groups, _ = standard_aggregation(sparse.csr_array(pattern, coupling.shape))
     return with_entries(groups, np.repeat(near_null, np.diff(groups.indptr)))

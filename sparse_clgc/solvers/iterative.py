@@ -74,9 +74,12 @@ class IterativeSolver:
 
     The steps run in float32 where that is safe. The solution and the residual that decides
     when to stop are always float64, so the precision costs iterations and never accuracy.
+    `many_columns` repay a longer set-up.
     """
 
-    def __init__(self, system: System, multigrid: bool, tol: float, max_iter: int) -> None:
+    def __init__(
+        self, system: System, multigrid: bool, tol: float, max_iter: int, many_columns: bool = False
+    ) -> None:
         self.sigma, self.tol, self.max_iter = system.sigma, tol, max_iter
         self.route = "amg" if multigrid else "cg"
         laplacian = system.laplacian
@@ -96,7 +99,8 @@ class IterativeSolver:
         self.krylov, dtype = needs_krylov(laplacian.eta), step_precision(laplacian.eta)
         coupling = scaled(self.weights, self.factors, dtype=dtype)
         if multigrid:
-            self.levels = build_levels(coupling, laplacian.near_null / self.scale, dtype)
+            near_null = laplacian.near_null / self.scale
+            self.levels = build_levels(coupling, near_null, dtype, thorough=many_columns)
         else:
             self.levels = [Level(coupling)]
 
