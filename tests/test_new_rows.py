@@ -13,6 +13,7 @@ from test_inputs import every_estimator
 from sparse_clgc import CLGC, GFHF, LGC, RMGT, GraphRegressor, build_graph, load
 from sparse_clgc.estimators.base import fit_of
 from sparse_clgc.graph import build, search
+from sparse_clgc.graph.search.exact import exact_neighbors
 
 X, Y, TRUTH = blobs(spread=2.6)
 NEW, _, NEW_TRUTH = blobs(60, spread=2.6, seed=1)
@@ -148,7 +149,7 @@ def test_sparse_rows_find_their_true_neighbours(metric):
     assert np.mean(expected >= 0) > 0.9
 
 
-def test_few_features_find_their_true_neighbours_and_ties_go_to_the_first():
+def test_few_features_find_their_true_neighbours_and_break_ties_as_a_scan_does():
     grid = np.random.default_rng(0).permutation(np.indices([8] * 4).reshape(4, -1).T).astype(float)
     index = fit_of(CLGC(n_neighbors=5).fit(grid, some_labels(4096))).problem.index
     # The centre of a cell is as far from 16 rows, which is more than a tree is asked for.
@@ -158,8 +159,8 @@ def test_few_features_find_their_true_neighbours_and_ties_go_to_the_first():
     np.testing.assert_allclose(
         np.take_along_axis(distances, found.indices, 1), np.sort(distances)[:, :5]
     )
-    among_many = index.nearest(index.embed(np.tile(queries, (2, 1))))
-    assert np.array_equal(found.indices, among_many.indices[:40])
+    scanned, _ = exact_neighbors(index.space, index.embed(grid), index.embed(queries), 5)
+    assert np.array_equal(found.indices, scanned)
 
 
 def allocated_by(call):

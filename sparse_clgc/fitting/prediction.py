@@ -77,7 +77,8 @@ def predict(fit: Fit, X: Matrix) -> Prediction:
     probabilities = rows.mean_of(fit.probabilities)
     if fit.problem.index and (weight := fit.report.get("feature_weight")):
         probabilities = blend(probabilities, _of_features_alone(fit, X), weight)
-    probabilities = blend(np.full(1, 1 / len(fit.classes)), probabilities, rows.trust[:, None])
+    equal_shares = np.full(len(fit.classes), 1 / len(fit.classes))
+    probabilities = blend(equal_shares, probabilities, rows.trust[:, None])
     probabilities[rows.edges.sum(axis=1) == 0] = fit.report["class_prior"]
     return rows.keep_fitted(probabilities, fit.probabilities), rows.reached(fit.reached)
 
