@@ -90,6 +90,7 @@ def _fit(data: Data, n_rows: int, solver: str, power: int, per_class: int) -> di
     some = np.arange(0, n_rows, 1 + n_rows // (500 if solver == "dense" else _WARM_UP_ROWS))
     warm_up = model.fit(X[some], _few_labels(truth[some], per_class)).report_["seconds"]["total"]
     y = _few_labels(truth, per_class)
+    model.set_params(neighbors="auto")
     report, peak, known = model.fit(X, y).report_, peak_bytes(), truth >= 0
     error = None
     if solver != "dense" and n_rows <= _VALIDATED_ROWS:

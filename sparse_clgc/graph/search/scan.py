@@ -59,8 +59,8 @@ def _aligned(size: int) -> Array:
 @kernel
 def _scan(
     indices: Array, squared: Array, k: int, queries: Array, points: Array,
-    visitors: Array, arrivals: Array, departures: Array, members: Array, starts: Array, stops: Array,
-    panels: Array, moved: Array, tile: Array, norms: Array,
+    visitors: Array, arrivals: Array, departures: Array, members: Array, starts: Array,
+    stops: Array, panels: Array, moved: Array, tile: Array, norms: Array,
 ) -> None:  # fmt: skip
     """|x - y|² = |x|² + (x, 1)·(-2y, |y|²), from the block's first point so that little cancels."""
     n_features, n_slots = points.shape[1], indices.shape[1]

@@ -113,6 +113,6 @@ def insert(_: Any, indices: Any, distances: Any, place: Any, index: Any, distanc
 @intrinsic
 def prefetch(_: Any, array: Any, place: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        ask_for(builder, _address(context, builder, array, *args, ir.IntType(8)))
+        ask_for(builder, _address(context, builder, array, args[0], args[1], ir.IntType(8)))
 
     return types.none(array, types.intp), generate
