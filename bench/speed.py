@@ -13,7 +13,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from sparse_clgc import CLGC, build_graph
-from sparse_clgc.benchmark.cases import accuracy, draw_labels, mixture
+from sparse_clgc.benchmark.cases import accuracy, draw_labels
 from sparse_clgc.benchmark.isolation import in_own_process
 
 
@@ -88,32 +88,6 @@ def threads() -> None:
         row(name, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}", f"{one / apart:.2f}")
 
 
-def bare_search() -> None:
-    from pynndescent import NNDescent
-
-    X, truth = mixture(1_000_000)
-    CLGC(neighbors="approximate").fit(X[:20_000], draw_labels(truth[:20_000], 5))
-    theirs, _ = timed(lambda: NNDescent(X, n_neighbors=16, random_state=0).neighbor_graph)
-    ours, model = timed(partial(CLGC().fit, X, draw_labels(truth, 5)))
-    print(
-        f"mixture 1,000,000: {ours:.1f} s at recall {model.report_['recall']:.3f}, "
-        f"NNDescent {theirs:.1f} s ({ours / theirs:.2f}×)"
-    )
-
-
-def _many_classes() -> tuple[float, float, int]:
-    rng = np.random.default_rng(0)
-    truth = np.arange(200_000) % 1000
-    X = (rng.normal(size=(1000, 16))[truth] + rng.normal(size=(200_000, 16)) / 2).astype(np.float32)
-    seconds, model = timed(partial(CLGC().fit, X, y := draw_labels(truth, 3)))
-    return seconds, accuracy(model.transduction_, truth, y), model.scores_.nbytes
-
-
-def many_classes() -> None:
-    (seconds, right, size), peak = in_own_process(_many_classes)
-    print(f"1,000 classes: {seconds:.0f} s, {right:.1%} right, {peak / size:.2f} times scores_")
-
-
 def _two_classes() -> float:
     rng = np.random.default_rng(0)
     truth = (rng.random(700_000) < 0.02).astype(int)
@@ -163,8 +137,8 @@ def start_up() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    beside_peers = whole_fit, given_graph, decision_cost, bare_search, start_up
-    for part in (*beside_peers, threads, many_labels, many_classes, secstr):
+    beside_peers = whole_fit, given_graph, decision_cost, start_up
+    for part in (*beside_peers, threads, many_labels, secstr):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()
             sys.stdout.flush()

@@ -42,7 +42,7 @@ def test_there_is_one_solve_at_tol(decision, monkeypatch):
     calls, prepare = [], local.prepare
     monkeypatch.setattr(local, "prepare", lambda *args: calls.append(args) or prepare(*args))
     report = CLGC(decision=decision, tol=1e-8).fit(X, Y).report_
-    assert [tol for _, _, tol, _ in calls] == [1e-8]
+    assert [tol for _, _, tol, *_ in calls] == [1e-8]
     assert report["status"] == "converged"
     assert report["error"] <= 1e-8
 

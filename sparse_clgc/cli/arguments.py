@@ -44,7 +44,7 @@ MODEL_OPTIONS: dict[str, tuple[Any, str]] = {
     "n_neighbors": (int, "neighbours of each row (10)"),
     "metric": (str, "euclidean (default), cosine, another of pynndescent's, or precomputed"),
     "affinity": (str, "edge weights (local); precomputed means that the input is W"),
-    "neighbors": (str, "kind of search (auto)"),
+    "neighbors": (str, "exact, blocks or approximate (auto)"),
     "laplacian": (str, "(normalized)"),
     "eta": (_auto_or_number, "at least 1: the nearer to 1, the farther labels reach (auto)"),
     "power": (int, "of the Laplacian, 1 to 5 (1)"),

@@ -3,12 +3,12 @@
 import time
 import warnings
 from argparse import Namespace
+from typing import Any
 
 import numpy as np
 
 from ..benchmark.cases import accuracy, draw_labels
 from ..estimators.methods import CLGC
-from ..graph.graph import build_graph
 from ..runtime.messages import announce
 
 
@@ -25,16 +25,21 @@ def demo(_: Namespace) -> None:
 def warmup(_: Namespace) -> None:
     """Run each shape of problem that compiles something of its own."""
     started = time.perf_counter()
-    rng = np.random.default_rng(0)
-    announce("compiling; the first time, this takes a few minutes.")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        for n_classes, n_features in ((2, 2), (5, 16), (10, 16)):
-            X = rng.normal(size=(1000, n_features))
-            y = np.where(np.arange(len(X)) < 30, np.arange(len(X)) % n_classes, -1)
-            for eta in (1.01, 1.0):
-                CLGC(eta=eta).fit(X, y)
-        for n_rows, n_features in ((2000, 16), (20_000, 32), (6000, 200), (6000, 784)):
-            X = rng.normal(size=(n_rows, 8)) @ rng.normal(size=(8, n_features))
-            build_graph(X, neighbors="approximate")
+    announce("compiling; the first time, this takes a minute or two.")
+    with warnings.catch_warnings(action="ignore"):
+        for n_classes in (2, 5, 10, 200):
+            _rehearse(2000, 16, n_classes)
+            _rehearse(2000, 16, n_classes, eta=1.0)
+        _rehearse(2000, 2, 2)
+        for search in ("blocks", "approximate"):
+            for n_features in (16, 200, 600):
+                _rehearse(6000, n_features, 10, neighbors=search)
     print(f"Ready after {time.perf_counter() - started:.0f} s.")
+
+
+def _rehearse(n_rows: int, n_features: int, n_classes: int, **parameters: Any) -> None:
+    X = np.random.default_rng(0).normal(size=(n_rows + 20, n_features))
+    y = draw_labels(np.arange(n_rows) % n_classes, 5)
+    model = CLGC(**parameters).fit(X[:n_rows], y)
+    model.predict(X[n_rows:])
+    model.extend(X[n_rows:])

@@ -27,7 +27,7 @@ class CLGC(GraphEstimator, CLGCParameters):
         "cosine", another of pynndescent's metrics, or "precomputed" if X holds distances.
     affinity : {"local", "rbf", "connectivity", "precomputed"}, default="local"
         The edge weights. With "precomputed", X is W.
-    neighbors : {"auto", "exact", "approximate"}, default="auto"
+    neighbors : {"auto", "exact", "blocks", "approximate"}, default="auto"
     laplacian : {"normalized", "unnormalized"}, default="normalized"
     eta : float or "auto", default="auto"
         At least 1. The nearer to 1, the farther a label reaches.
