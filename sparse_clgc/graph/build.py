@@ -1,11 +1,16 @@
 """From a checked X to neighbours to W."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from ..runtime.errors import InputError
 from ..runtime.messages import stage
 from ..system import Matrix
 from .foreign import warn_if_adjacency
 from .mistakes import check_radians, warn_if_one_column_decides
 from .neighbors import Neighbors, listed_neighbors
+from .ordering import by_length, check_edges, permuted
 from .search import find_neighbors
 from .search.exact import LIBRARY_METRICS
 from .space import Space
@@ -33,7 +38,15 @@ def graph_of(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
 
 def graph_from_neighbors(lists: Neighbors, options: GraphOptions) -> WeightedGraph:
     with stage("graph"):
-        return WeightedGraph.of(options, lists, neighbor_weights(lists, options.affinity))
+        if lists.places is None:
+            return WeightedGraph.of(options, lists, neighbor_weights(lists, options.affinity))
+        # In the search's order, W is faster to build and to multiply than in a breadth-first one.
+        order = np.argsort(lists.places, kind="stable").astype(np.int32)
+        weights = neighbor_weights(lists.permuted(order), options.affinity)
+        check_edges(weights.nnz)
+        within = by_length(np.arange(len(order), dtype=np.int32), weights)
+        options, lists = replace(options, neighbors=lists.search), replace(lists, places=None)
+        return WeightedGraph(options, lists, permuted(weights, within), order[within])
 
 
 def check_square(n_rows: int, n_columns: int) -> None:

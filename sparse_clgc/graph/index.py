@@ -136,7 +136,7 @@ class Index:
             old, outward = self.search.link(self.corpus, old, queries[rows])
             among_new = choose_search(self.space, X[rows], search)
             points = self.space.embed(X[rows], among_new.precision)
-            inward, _ = among_new.among(self.space, points, k, seed)
+            inward = among_new.among(self.space, points, k, seed).lists
             new = merged(outward, inward, n_old, k)
             indices[n_old + rows], distances[n_old + rows] = new
         indices[:n_old], distances[:n_old] = old

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from ..runtime.threads import over_rows, row_slices
-from ..system import Array
+from ..system import Array, inverse_permutation
 from . import kernels
 from .features import refuse_entries
 from .space import Space
@@ -25,10 +25,17 @@ class Neighbors:
     search: str
     recall: float | None
     space: Space | None = None  # in whose unit the distances are
+    # Numbers by which neighbours sort near each other. A search may leave them, for building W.
+    places: Array | None = None
 
     def nearest(self, k: int) -> "Neighbors":
         indices = self.indices[:, :k].copy()
         return replace(self, indices=indices, distances=self.distances[:, :k].copy())
+
+    def permuted(self, order: Array) -> "Neighbors":
+        """With row `order[i]` as row i."""
+        indices = renumbered(self.indices.take(order, 0), inverse_permutation(order))
+        return replace(self, indices=indices, distances=self.distances.take(order, 0), places=None)
 
 
 def empty_lists(n_rows: int, k: int, dtype: DTypeLike) -> Lists:

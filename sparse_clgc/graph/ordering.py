@@ -69,8 +69,11 @@ def check_edges(count: int) -> None:
 
 def locality_order(weights: sparse.csr_array) -> Array:
     check_edges(weights.nnz)
-    order = kernels.breadth_first_order(*arrays(weights)[:2])
-    # Runs of rows of one length let the processor predict where each row ends.
+    return by_length(kernels.breadth_first_order(*arrays(weights)[:2]), weights)
+
+
+def by_length(order: Array, weights: sparse.csr_array) -> Array:
+    """Sort short runs of `order` in place, so that the processor can predict where a row ends."""
     windows = order[: len(order) // _WINDOW * _WINDOW].reshape(-1, _WINDOW)
     lengths = np.minimum(np.diff(weights.indptr), 255).astype(np.uint8)[windows]
     windows[:] = np.take_along_axis(windows, lengths.argsort(axis=1, kind="stable"), axis=1)

@@ -8,13 +8,13 @@ from scipy import sparse
 from ...runtime.memory import release_pages
 from ...system import Array, Matrix
 from ..copies import NearCopies, attach_copies, first_equal
-from ..neighbors import Lists, Neighbors, empty_lists, renumbered
+from ..neighbors import Neighbors, empty_lists, renumbered
 from ..ordering import gathered
 from ..space import Space
 from .approximate import ApproximateSearch
 from .blocks import BlockSearch, TooSlow
 from .exact import ExactSearch, nearest_among, suits_tree
-from .protocol import Search
+from .protocol import Found, Search
 from .recall import warn_if_low
 
 EXACT, BLOCKS, APPROXIMATE = ExactSearch(), BlockSearch(), ApproximateSearch()
@@ -72,31 +72,34 @@ def searchable(space: Space, points: Matrix) -> tuple[Array, Array]:
 def search_points(space: Space, points: Matrix, k: int, search: Search, seed: int) -> Neighbors:
     """The neighbours of embedded points. graph/copies.py says what becomes of copies."""
     searched, originals = searchable(space, points)
-    lists, recall = _among(space, points, searched, k, search, seed)
+    lists, recall, places = _among(space, points, searched, k, search, seed)
     leaders = _NEAR_COPIES.originals(*lists) if space.euclidean else None
     if leaders is not None:
         followers = np.flatnonzero(leaders != np.arange(len(leaders)))
         searched[followers] = False
-        lists, recall = _among(space, points, searched, k, search, seed)
+        lists, recall, _ = _among(space, points, searched, k, search, seed)
         attach_copies(lists, leaders)
         measured = nearest_among(space, points, points[followers], lists[0][followers], k, None)
         lists[0][followers], lists[1][followers] = measured
     attach_copies(lists, originals)
-    return Neighbors(*lists, search.name, recall, space)
+    places = None if places is None else places[originals]
+    return Neighbors(*lists, search.name, recall, space, places)
 
 
 def _among(
     space: Space, points: Matrix, searched: Array, k: int, search: Search, seed: int
-) -> tuple[Lists, float]:
+) -> Found:
     """Points that are not `searched` get empty lists, and are in none."""
     if searched.all():
         return search.among(space, points, k, seed)
     rows = np.flatnonzero(searched)
     if not len(rows):
-        return empty_lists(len(searched), k, points.dtype), 1.0
+        return Found(empty_lists(len(searched), k, points.dtype), 1.0)
     with gathered(points, rows) as some:
-        found, recall = search.among(space, some, k, seed)
+        found = search.among(space, some, k, seed)
     indices, distances = empty_lists(len(searched), k, points.dtype)
-    indices[rows] = renumbered(found[0], rows)
-    distances[rows] = found[1]
-    return (indices, distances), recall
+    indices[rows] = renumbered(found.lists[0], rows)
+    distances[rows] = found.lists[1]
+    # A point that was left out takes the place of the one before it.
+    places = None if found.places is None else found.places[np.cumsum(searched) - 1]
+    return Found((indices, distances), found.recall, places)

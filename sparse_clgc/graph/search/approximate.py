@@ -16,7 +16,7 @@ from ..space import Space
 from .descent import descend
 from .exact import ExactSearch, exact_neighbors, nearest_among, nearest_targets
 from .probing import HELD_OUT, Probing
-from .protocol import Corpus
+from .protocol import Corpus, Found
 from .recall import recall_of
 
 
@@ -32,21 +32,21 @@ class ApproximateSearch:
     entry_points: int = 8  # a walk starts from this many landmarks
     extra_candidates: int = 30  # and keeps this many more than k
 
-    def among(self, space: Space, points: Matrix, k: int, seed: int) -> tuple[Lists, float]:
+    def among(self, space: Space, points: Matrix, k: int, seed: int) -> Found:
         n_rows = points.shape[0]
         if n_rows <= 4 * k + 50:  # too few for NN-descent's trees
             return ExactSearch().among(space, points, k, seed)
         if not space.dense:
-            return self._descend(space, points, k, seed)
+            return Found(*self._descend(space, points, k, seed))
         if space.euclidean:
             with Probing.of(space, points, k, seed) as probing:
                 lists = self._descend_from_blocks(probing, seed)
-                return probing.in_given_order(lists), probing.recall(lists, HELD_OUT)
+                return probing.found(lists)
         order = spatial_order(points)
         with gathered(points, order) as ordered:
             (indices, distances), recall = self._descend(space, ordered, k, seed)
         rank = inverse_permutation(order)
-        return (renumbered(indices, order)[rank], distances[rank]), recall
+        return Found((renumbered(indices, order)[rank], distances[rank]), recall)
 
     def _descend(self, space: Space, points: Matrix, k: int, seed: int) -> tuple[Lists, float]:
         n_rows = points.shape[0]

@@ -14,6 +14,7 @@ from ..neighbors import Lists, empty_lists, select_nearest
 from ..space import Space
 from .approximate import ApproximateSearch
 from .probing import CELL, HELD_OUT, PLANNING, Probing
+from .protocol import Found
 from .recall import recall_of
 
 
@@ -36,21 +37,20 @@ class BlockSearch(ApproximateSearch):
         """Whether an ordinary number of probes would be within the budget."""
         return space.euclidean and space.dense and self._allowed_pairs(X) >= 16 * CELL
 
-    def among(self, space: Space, points: Matrix, k: int, seed: int) -> tuple[Lists, float]:
+    def among(self, space: Space, points: Matrix, k: int, seed: int) -> Found:
         if not (space.euclidean and space.dense):
             raise InputError(
                 'neighbors="blocks" needs dense features, and the metric euclidean, cosine or '
                 'correlation. Use neighbors="auto".'
             )
         with Probing.of(space, points, k, seed) as probing:
-            lists, recall = self._search(probing)
-            return probing.in_given_order(lists), recall
+            return probing.found(self._search(probing))
 
     def _allowed_pairs(self, X: Matrix) -> float:
         """A row. A pair costs as much as 40 more features, and making the cells as 2,000 pairs."""
         return float(self.budget / X.shape[0] / (X.shape[1] + 40) - 2000)
 
-    def _search(self, probing: Probing) -> tuple[Lists, float]:
+    def _search(self, probing: Probing) -> Lists:
         n_probes, fewer = probing.probes_for(self.aim), probing.probes_for(self.before_walk)
         walks = (n_probes - fewer) * probing.cell_size > self.walk_pairs
         n_probes = fewer if walks else n_probes
@@ -63,9 +63,8 @@ class BlockSearch(ApproximateSearch):
         while True:
             lists = probing.search(min(n_probes, most), k, scanned)
             lists = self._walked(probing, lists[0]) if walks else lists
-            recall = probing.recall(lists, HELD_OUT)
-            if recall >= self.good_recall or n_probes >= most:
-                return lists, recall
+            if probing.recall(lists, HELD_OUT) >= self.good_recall or n_probes >= most:
+                return lists
             n_probes, scanned = 2 * n_probes, probing.points
 
     def _walked(self, probing: Probing, indices: Array) -> Lists:

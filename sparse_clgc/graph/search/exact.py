@@ -12,7 +12,7 @@ from ...system import Array, Matrix
 from .. import kernels
 from ..neighbors import Lists, empty_lists, merged, select_nearest
 from ..space import Space, as_dense, squared_norms
-from .protocol import Corpus, Targets
+from .protocol import Corpus, Found, Targets
 
 TREE_DIMENSIONS = 6
 # Metrics that scikit-learn or SciPy computes as pynndescent does, without its slow import.
@@ -32,8 +32,8 @@ class ExactSearch:
     name = "exact"
     precision = np.float64
 
-    def among(self, space: Space, points: Matrix, k: int, seed: int) -> tuple[Lists, float]:
-        return exact_neighbors(space, points, points, k, np.arange(points.shape[0])), 1.0
+    def among(self, space: Space, points: Matrix, k: int, seed: int) -> Found:
+        return Found(exact_neighbors(space, points, points, k, np.arange(points.shape[0])), 1.0)
 
     def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
         space, targets = corpus.space, corpus.targets

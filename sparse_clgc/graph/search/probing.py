@@ -15,6 +15,7 @@ from ..space import Space
 from .cells import Cells, grouped, squared_distances
 from .exact import nearest_among
 from .projection import neighbor_axes
+from .protocol import Found
 from .recall import recall_of
 from .scan import Groups, scan, scan_lists
 
@@ -123,9 +124,11 @@ class Probing:
     def recall(self, lists: Lists, part: slice) -> float:
         return recall_of(lists[1][self.sample[part]], self.truth[1][part])
 
-    def in_given_order(self, lists: Lists) -> Lists:
+    def found(self, lists: Lists) -> Found:
+        """In the order in which the points were given."""
         rank = inverse_permutation(self.cells.order)
-        return renumbered(lists[0], self.cells.order)[rank], lists[1][rank]
+        given = renumbered(lists[0], self.cells.order).take(rank, 0), lists[1].take(rank, 0)
+        return Found(given, self.recall(lists, HELD_OUT), rank)
 
     def _probes(self, cells: slice, n_probes: int) -> Array:
         """For each point of some cells, the nearest of the centres around its own."""

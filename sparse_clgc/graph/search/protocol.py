@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -67,6 +67,12 @@ class Corpus:
         return Targets.of(self.points, rows[np.linspace(0, len(rows) - 1, count).astype(int)])
 
 
+class Found(NamedTuple):
+    lists: Lists
+    recall: float
+    places: Array | None = None  # as in `Neighbors`
+
+
 class Search(Protocol):
     @property
     def name(self) -> str:
@@ -76,8 +82,8 @@ class Search(Protocol):
     def precision(self) -> type:
         """The type of the points that it takes."""
 
-    def among(self, space: Space, points: Matrix, k: int, seed: int) -> tuple[Lists, float]:
-        """Each point's neighbours among the others, and the recall."""
+    def among(self, space: Space, points: Matrix, k: int, seed: int) -> Found:
+        """Each point's neighbours among the others."""
 
     def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
         """The neighbours of new points in the corpus."""
