@@ -41,7 +41,9 @@ class FeatureBlend:
             weight = float(asked)
 
         weights = np.where(sample.reached, weight, 1.0)[:, None]
-        plain = blend(graph.of_sample, scale * of_features, weights)
+        plain = graph.of_sample
+        if weights.any():
+            plain = blend(plain, scale * of_features, weights)
         blended = plain
         for remaining in range(self.metric.n_rounds(len(left_out)) if self.metric else 0, 0, -1):
             model = self._in_learnt_metric(learner, probe, blended.argmax(axis=1))

@@ -67,7 +67,8 @@ def random_walk(weights: sparse.csr_array, exponent: int) -> sparse.csr_array:
     walk = blocks.scaled(weights, blocks.ratio(np.ones(1), degree), ones, np.float32)
     if exponent == 1:
         return walk
-    np.maximum(walk.data**exponent, 1e-15, out=walk.data)
+    walk.data **= exponent
+    np.maximum(walk.data, 1e-15, out=walk.data)
     return random_walk(walk, 1)
 
 

@@ -10,7 +10,7 @@ from ..fitting import prediction
 from ..fitting.content import content_of
 from ..fitting.diagnostics import check_new_rows
 from ..fitting.fit import Fit
-from ..fitting.problem import checked_labels, extended, pose, relabelled, with_nodes
+from ..fitting.problem import checked_labels, extended, pose_bare, relabelled, with_nodes
 from ..graph.frames import warn_if_reordered
 from ..graph.graph import Graph
 from ..labels import check_length, read_labels
@@ -48,7 +48,7 @@ class GraphEstimator(ClassifierMixin, Parameters):
         X, y, graph = with_nodes(X, y, graph)
         warn_if_reordered(X, sample_weight, "sample_weight")
         labels = checked_labels(settings, y, sample_weight)
-        fit = Fit.run(settings, lambda: pose(settings, X, labels, graph))
+        fit = Fit.run(settings, lambda: pose_bare(settings, X, labels, graph))
         return with_fit(self, fit, X if isinstance(X, Graph) else graph)
 
     def fit_predict(self, X: Any, y: Any, sample_weight: Any = None) -> Array:

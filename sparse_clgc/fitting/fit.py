@@ -40,7 +40,7 @@ class Fit:
         probabilities = _packed(rows.values)
         confidence = confidence_of(probabilities, rows.reached)
         return cls(
-            problem,
+            engine.problem,
             rows.scores,
             probabilities,
             confidence,

@@ -51,14 +51,14 @@ class LocalEngine:
         keys = np.arange(self.graph.n_rows, dtype=np.int32)
         scores = None
         if equation.settings.method.learner:
+            self.problem = self.problem.with_coordinates()
             scores, solution, route = fit_kernel(self.problem, equation)
         else:
             solution, route = self._solve_system(equation, keys)
-        graph = self.graph
+            self.problem = self.problem.with_coordinates()
+        graph, coordinates = self.graph, self.problem.graph.coordinates
         solved = equation.split(solution.values, graph.degree[graph.rank])
-        rows = Part.of(
-            keys, graph.originals, graph.coordinates, self.reached, solved, solution.noise
-        )
+        rows = Part.of(keys, graph.originals, coordinates, self.reached, solved, solution.noise)
         self.rows = rows if scores is None else replace(rows, scores=scores)
         return solution, route
 
@@ -78,9 +78,11 @@ class LocalEngine:
                 self.restart = None
                 return solver.solve(rhs), solver.route
             guess = self.restart.guess(equation, laplacian, self.reached) if self.restart else None
+            smoothest = Restart.smoothest(laplacian, equation.n_columns)
+            del laplacian, system
             solution, route = solver.solve(rhs, guess), solver.route
             del solver, guess
-            self.restart = Restart.of(solution.values, laplacian, self.reached, self.labels)
+            self.restart = Restart.of(solution.values, smoothest, self.reached, self.labels)
             return solution, route
 
     def read(self, step: Callable[[Part], T]) -> list[T]:
@@ -112,7 +114,7 @@ class LocalEngine:
                 now = buffers[turn % 2]
             blocks.scatter(values, columns, graph.rank, ones, now)
 
-        list(over_batches(smooth_batch, values.shape[1]))
+        list(over_batches(smooth_batch, *values.shape))
 
 
 def _by_clusters(graph: WeightedGraph) -> WeightedGraph:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..graph.build import graph_of
+from ..graph.build import bare_graph_of
 from ..graph.features import check_matrix
 from ..graph.foreign import in_row_order, is_networkx, refuse_anndata
 from ..graph.frames import flattened, warn_if_reordered
@@ -41,6 +41,13 @@ class Inputs:
         graph = replace(graph, coordinates=self.graph.coordinates, projection=self.graph.projection)
         return replace(self, graph=graph, index=self.index and Index(graph, self.index.features))
 
+    def with_coordinates(self) -> Self:
+        """Bare inputs lack them, and so do those from a file of format 1."""
+        if self.index is None or self.graph.coordinates is not None:
+            return self
+        graph = self.graph.with_features(self.index.features)
+        return replace(self, graph=graph, index=Index(graph, self.index.features))
+
 
 @dataclass(frozen=True)
 class Problem(Inputs):
@@ -66,8 +73,13 @@ def with_nodes(X: Any, y: Any, graph: Any) -> tuple[Any, Any, Graph | None]:
 
 
 def pose(settings: Settings, X: Any, labels: Labels, graph: Graph | None = None) -> Problem:
+    return pose_bare(settings, X, labels, graph).with_coordinates()
+
+
+def pose_bare(settings: Settings, X: Any, labels: Labels, graph: Graph | None = None) -> Problem:
+    """Coordinates can be as large as X. A single fit makes them after its solve's peak."""
     Prior.of(settings.class_prior, labels)
-    inputs = inputs_of(settings, X, graph, labels.n_rows, len(labels.classes))
+    inputs = _bare_inputs(settings, X, graph, labels.n_rows, len(labels.classes))
     return Problem(**vars(inputs), labels=labels)
 
 
@@ -75,6 +87,12 @@ def inputs_of(
     settings: Settings, X: Any, graph: Graph | None, n_rows: int, n_columns: int
 ) -> Inputs:
     """Check what the user passed, and only then build the graph. The sizes are those of y."""
+    return _bare_inputs(settings, X, graph, n_rows, n_columns).with_coordinates()
+
+
+def _bare_inputs(
+    settings: Settings, X: Any, graph: Graph | None, n_rows: int, n_columns: int
+) -> Inputs:
     if isinstance(X, Graph):
         check_length(n_rows, X.n_rows)
         _check_size(settings, n_rows, 0, n_columns)
@@ -86,7 +104,7 @@ def inputs_of(
     is_dense = isinstance(data, np.ndarray) and not settings.graph.precomputed
     _check_size(settings, n_rows, data.shape[1] if is_dense else 0, n_columns)
     if graph is None:
-        built = graph_of(data, settings.graph, settings.draw_seed())
+        built = bare_graph_of(data, settings.graph, settings.draw_seed())
     else:
         built = checked_graph(settings, unwrap(graph))
         check_length(n_rows, built.n_rows)
@@ -94,10 +112,8 @@ def inputs_of(
     if index and graph:
         index.check_rows()
     # Beside a precomputed graph, a square X is the matrix that it came from.
-    is_matrix = built.options.precomputed and data.shape[0] == data.shape[1]
-    if not is_matrix and (built.options.precomputed or built.coordinates is None):
+    if built.options.precomputed and data.shape[0] != data.shape[1]:
         built = built.with_features(data)
-        index = index and Index(built, data)
     return Inputs(built, index, columns)
 
 
@@ -105,10 +121,7 @@ def relabelled(settings: Settings, problem: Problem, labels: Labels) -> Problem:
     checked_graph(settings, problem.graph)
     check_length(labels.n_rows, problem.graph.n_rows)
     _check_size(settings, labels.n_rows, 0, len(labels.classes))
-    if problem.index and problem.graph.coordinates is None:  # loaded from format 1
-        graph = problem.graph.with_features(problem.index.features)
-        problem = replace(problem, graph=graph, index=Index(graph, problem.index.features))
-    return replace(problem, labels=labels)
+    return replace(problem.with_coordinates(), labels=labels)
 
 
 def extended(settings: Settings, problem: Problem, X: Matrix, y: Any) -> Problem:

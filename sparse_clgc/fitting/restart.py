@@ -23,13 +23,20 @@ class Restart:
     reached: Array
     labels: Labels
 
+    @staticmethod
+    def smoothest(laplacian: Laplacian, n_columns: int) -> Array | None:
+        """That vector in the user's order, or None if the solution is too large to keep."""
+        if n_columns > _MOST_COLUMNS or n_columns * len(laplacian.order) > _MOST_CELLS:
+            return None
+        return laplacian.near_null[laplacian.rank]
+
     @classmethod
     def of(
-        cls, solved: Array, laplacian: Laplacian, reached: Array, labels: Labels
+        cls, solved: Array, smoothest: Array | None, reached: Array, labels: Labels
     ) -> "Restart | None":
-        if solved.shape[1] > _MOST_COLUMNS or solved.size > _MOST_CELLS:
+        if smoothest is None:
             return None
-        factors = ratio(np.ones(1), laplacian.near_null[laplacian.rank])
+        factors = ratio(np.ones(1), smoothest)
         smooth = np.empty(solved.shape, np.float32)
         with np.errstate(over="ignore"):  # the solver sets such a guess aside
             np.multiply(solved, factors[:, None], out=smooth)

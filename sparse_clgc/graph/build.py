@@ -10,7 +10,7 @@ from ..system import Matrix
 from .foreign import warn_if_adjacency
 from .mistakes import check_radians, warn_if_one_column_decides
 from .neighbors import Neighbors, listed_neighbors
-from .ordering import by_length, check_edges, permuted
+from .ordering import by_length, permuted
 from .search import find_neighbors
 from .search.exact import LIBRARY_METRICS
 from .space import Space
@@ -19,6 +19,12 @@ from .weights import given_weights, neighbor_weights
 
 
 def graph_of(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
+    graph = bare_graph_of(X, options, seed)
+    return graph if options.precomputed else graph.with_features(X)
+
+
+def bare_graph_of(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
+    """Without coordinates."""
     if options.precomputed:
         check_square(*X.shape)
     else:
@@ -32,8 +38,7 @@ def graph_of(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
             lists = listed_neighbors(X, k)
         else:
             lists = find_neighbors(_space(X, options.metric), X, k, options.neighbors, seed)
-    graph = graph_from_neighbors(lists, options)
-    return graph if options.precomputed else graph.with_features(X)
+    return graph_from_neighbors(lists, options)
 
 
 def graph_from_neighbors(lists: Neighbors, options: GraphOptions) -> WeightedGraph:
@@ -43,7 +48,6 @@ def graph_from_neighbors(lists: Neighbors, options: GraphOptions) -> WeightedGra
         # In the search's order, W is faster to build and to multiply than in a breadth-first one.
         order = np.argsort(lists.places, kind="stable").astype(np.int32)
         weights = neighbor_weights(lists.permuted(order), options.affinity)
-        check_edges(weights.nnz)
         within = by_length(np.arange(len(order), dtype=np.int32), weights)
         options, lists = replace(options, neighbors=lists.search), replace(lists, places=None)
         return WeightedGraph(options, lists, permuted(weights, within), order[within])

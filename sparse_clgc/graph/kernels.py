@@ -90,6 +90,41 @@ def hash_rows(out: Array, words: Array, salts: Array, start: int, stop: int) -> 
 
 
 @kernel
+def match_mirrors(
+    is_one_way: Array, indptr: Array, indices: Array, data: Array, start: int, stop: int
+) -> None:
+    """Mark each entry (i, j) that has no (j, i), and give the others the larger of the two."""
+    for row in range(start, stop):
+        for entry in range(indptr[row], indptr[row + 1]):
+            other, mirror = indices[entry], 0.0
+            for back in range(indptr[other], indptr[other + 1]):
+                mirror += data[back] if indices[back] == row else 0.0
+            is_one_way[entry] = mirror == 0
+            data[entry] = mirror if mirror > data[entry] else data[entry]
+
+
+@kernel
+def add_mirrors(
+    ends: Array, columns: Array, values: Array, is_one_way: Array,
+    indptr: Array, indices: Array, data: Array,
+) -> None:  # fmt: skip
+    """A CSR matrix of the entries, and of the marked ones' mirrors. `ends` starts as zeros."""
+    for entry in range(len(indices)):
+        ends[indices[entry]] += is_one_way[entry]
+    total = 0
+    for row in range(len(ends)):
+        ends[row], total = total, total + ends[row] + indptr[row + 1] - indptr[row]
+    for row in range(len(ends)):
+        for entry in range(indptr[row], indptr[row + 1]):
+            other = indices[entry]
+            columns[ends[row]], values[ends[row]] = other, data[entry]
+            ends[row] += 1
+            if is_one_way[entry]:
+                columns[ends[other]], values[ends[other]] = row, data[entry]
+                ends[other] += 1
+
+
+@kernel
 def _flood(indptr: Array, indices: Array, hops: Array, queue: Array, head: int, tail: int) -> int:
     """Breadth-first search from queue[head:tail] through rows whose hops are -1. The new tail."""
     while head < tail:

@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..linalg.blocks import arrays
 from ..runtime.messages import warn
-from ..runtime.threads import over_slices
+from ..runtime.threads import over_rows, over_slices
 from ..system import Array
+from . import kernels
 from .features import refuse_entries
 from .mistakes import look_like_distances
 from .neighbors import Neighbors
+from .ordering import check_edges
 
 # Lighter edges are dropped: dividing by their sum would overflow.
 _LIGHTEST = 1e-100
@@ -59,9 +62,12 @@ def edge_weights(
 
 def as_matrix(indices: Array, weights: Array, n_columns: int) -> sparse.csr_array:
     """Neighbour lists as a sparse matrix, one row a list."""
-    kept = weights > 0
-    indptr = np.concatenate([[0], np.cumsum(kept.sum(axis=1))]).astype(np.int32)
-    return sparse.csr_array((weights[kept], indices[kept], indptr), (len(indices), n_columns))
+    check_edges(weights.size)
+    indptr = weights.shape[1] * np.arange(len(weights) + 1, dtype=np.int32)
+    entries = weights.flatten(), indices.clip(0).ravel(), indptr
+    matrix = sparse.csr_array(entries, (len(indices), n_columns))
+    matrix.eliminate_zeros()
+    return matrix
 
 
 def neighbor_weights(found: Neighbors, affinity: str) -> sparse.csr_array:
@@ -70,8 +76,17 @@ def neighbor_weights(found: Neighbors, affinity: str) -> sparse.csr_array:
 
 
 def joined(directed: sparse.csr_array) -> sparse.csr_array:
-    """Rows i and j are joined if either lists the other."""
-    return directed.maximum(directed.T)
+    """Rows i and j are joined if either lists the other, by the larger of the two weights.
+
+    It changes `directed`. SciPy's `maximum` with the transpose takes twice the time and memory.
+    """
+    n_rows, is_one_way = directed.shape[0], np.empty(directed.nnz, bool)
+    over_rows(kernels.match_mirrors, n_rows, is_one_way, *arrays(directed))
+    check_edges(count := directed.nnz + np.count_nonzero(is_one_way))
+    indptr, indices = np.zeros(n_rows + 1, np.int32), np.empty(count, np.int32)
+    data = np.empty(count)
+    kernels.add_mirrors(indptr[1:], indices, data, is_one_way, *arrays(directed))
+    return sparse.csr_array((data, indices, indptr), directed.shape)
 
 
 def check_weights(matrix: Any, first_row: int = 0) -> sparse.csr_array:

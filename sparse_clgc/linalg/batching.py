@@ -19,22 +19,25 @@ def is_wide(n_columns: int) -> bool:
     return _AT_WORK * n_columns >= WIDTHS[-1]
 
 
-def _batches(n_columns: int, width: int) -> list[slice]:
+def is_tall(n_rows: int) -> bool:
+    """Whether blocks of the usual width would set the peak memory of a large machine."""
+    return n_rows > 5_000_000
+
+
+def _batches(n_rows: int, n_columns: int) -> list[slice]:
     if not is_wide(n_columns):
-        return list(column_batches(n_columns, width))
+        return list(column_batches(n_columns, USUAL_WIDTH // 2 if is_tall(n_rows) else USUAL_WIDTH))
     # Of equal sizes, since a narrow last one would have kernels compiled for it alone.
     count = -(-n_columns // WIDTHS[-1])
     return [slice(n_columns * i // count, n_columns * (i + 1) // count) for i in range(count)]
 
 
-def over_batches(
-    task: Callable[[slice], T], n_columns: int, width: int = USUAL_WIDTH
-) -> Iterator[T]:
-    """The results of `task` for batches of `width` columns, or of more if `is_wide`, in order.
+def over_batches(task: Callable[[slice], T], n_rows: int, n_columns: int) -> Iterator[T]:
+    """The results of `task` for batches of columns, in order.
 
     Where memory allows, each thread takes whole batches, and so never waits for another.
     """
-    slices, n_threads = _batches(n_columns, width), thread_count()
+    slices, n_threads = _batches(n_rows, n_columns), thread_count()
     if n_threads == 1 or not is_wide(n_columns // n_threads):
         yield from map(task, slices)
         return

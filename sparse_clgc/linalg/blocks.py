@@ -20,9 +20,12 @@ def new_block(n_rows: int, n_columns: int, dtype: DTypeLike = np.float64) -> Arr
     """Zeros, padded to a width that is compiled, with rows that start on cache lines."""
     width = next(width for width in WIDTHS if width >= n_columns)
     size = n_rows * width * np.dtype(dtype).itemsize
-    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    # Not `np.zeros`: it may touch the memory before NumPy has asked for huge pages.
+    raw = np.empty(size + _CACHE_LINE, np.uint8)
     offset = -raw.ctypes.data % _CACHE_LINE
-    return raw[offset : offset + size].view(dtype).reshape(n_rows, width)
+    aligned = raw[offset : offset + size]
+    over_rows(lambda start, stop: aligned[start:stop].fill(0), size, grain=1 << 20)
+    return aligned.view(dtype).reshape(n_rows, width)
 
 
 def like(block: Array, dtype: DTypeLike | None = None) -> Array:

@@ -8,8 +8,8 @@ from itertools import zip_longest
 import numpy as np
 from scipy import sparse
 
-from ..linalg.batching import over_batches
-from ..linalg.blocks import USUAL_WIDTH, gather, scatter
+from ..linalg.batching import is_tall, over_batches
+from ..linalg.blocks import gather, scatter
 from ..runtime.messages import progress
 from ..system import Array, Solution, Status
 
@@ -39,18 +39,23 @@ def solve_in_batches(
         if guess is not None:
             loads.append(partial(gather, guess, columns, rank, 1 / scale))
         part = solve_block(*loads)
+        if is_tall(len(rank)) and columns.start == 0:
+            # Its first column would touch every page of `values`, during the next batch's peak.
+            return columns, part
         scatter(values, columns, rank, scale, part.values)
         return columns, replace(part, values=values)
 
-    # From millions of rows, blocks of the usual width would set the peak memory.
-    most = USUAL_WIDTH if rhs.shape[0] <= 5_000_000 else USUAL_WIDTH // 2
-    for columns, part in over_batches(solve, rhs.shape[1], most):
+    first = None
+    for columns, part in over_batches(solve, *rhs.shape):
+        first = first or (columns, part.values)
         width = columns.stop - columns.start
         residuals[columns], errors[columns] = part.residuals[:width], part.errors[:width]
         history = worst_history(history, part.history)
         status = max(status, part.status)
-        noise = np.maximum(noise, scale * part.noise)
+        np.maximum(noise, scale * part.noise, out=noise)
         progress(f"column {columns.stop:,} of {rhs.shape[1]:,}, error {history[-1]:.1e}")
+    if first and first[1] is not values:
+        scatter(values, first[0], rank, scale, first[1])
     return Solution(values, residuals, errors, len(history), history, status, noise[rank])
 
 

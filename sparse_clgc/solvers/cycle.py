@@ -1,5 +1,7 @@
 """The multigrid cycle, on all columns at once."""
 
+from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 
 from scipy import sparse
@@ -21,6 +23,17 @@ _LARGE_GROUP = 7
 def unit_multiply(coupling: sparse.csr_array) -> Multiply:
     """Multiplication by I - coupling."""
     return lambda out, x: product(out, -1.0, coupling, x, 1.0, x)
+
+
+def with_swept(level: Level) -> Level:
+    """The same cycle, in which a product with `swept` stands for two that cost more.
+
+    Forming it is repaid over many columns.
+    """
+    if level.prolong is None:
+        return level
+    swept = DAMPING * (level.coupling @ level.prolong) + (1 - DAMPING) * level.prolong
+    return replace(level, swept=swept)
 
 
 class Cycle:
@@ -55,12 +68,21 @@ class Cycle:
         product(work, DAMPING, level.coupling, residual, 1 - DAMPING, residual)
         product(self.coarse, 1.0, level.restrict, work)
         correction = (self.coarser.two_steps if self.krylov else self.coarser)(self.coarse)
+        if level.swept is not None:
+            product(self.out, 1.0, level.swept, correction, DAMPING, work, DAMPING, residual)
+            return self.out
         product(work, 1.0, level.prolong, correction, DAMPING, residual)
         product(self.out, DAMPING, level.coupling, work, 1 - DAMPING, work, DAMPING, residual)
         return self.out
 
     def two_steps(self, residual: Array) -> Array:
-        x = like(residual)
-        steps = conjugate_gradients(unit_multiply(self.level.coupling), self, x, residual)
+        x, scratch = self._krylov_blocks
+        x.fill(0.0)
+        steps = conjugate_gradients(unit_multiply(self.level.coupling), self, x, residual, scratch)
         list(islice(steps, 2))
         return x
+
+    @cached_property
+    def _krylov_blocks(self) -> tuple[Array, tuple[Array, Array]]:
+        """Kept, since fresh pages for every visit would cost a tenth of the solve."""
+        return like(self.out), (like(self.out), like(self.out))

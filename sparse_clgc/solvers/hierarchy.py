@@ -29,6 +29,7 @@ class Level:
     restrict: sparse.csr_array | None = None
     prolong: sparse.csr_array | None = None
     inverse: Array | None = None
+    swept: sparse.csr_array | None = None  # `prolong` after one Jacobi sweep
 
 
 def build_levels(

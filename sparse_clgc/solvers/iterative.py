@@ -22,7 +22,7 @@ from ..runtime.threads import serial_blas
 from ..system import Array, Solution, Status, System
 from .batches import solve_in_batches
 from .cg import conjugate_gradients
-from .cycle import Cycle, unit_multiply
+from .cycle import Cycle, unit_multiply, with_swept
 from .hierarchy import Level, build_levels
 
 # Below this η - 1, float32 cannot hold the smallest eigenvalues of the system.
@@ -101,6 +101,8 @@ class IterativeSolver:
         if multigrid:
             near_null = laplacian.near_null / self.scale
             self.levels = build_levels(coupling, near_null, dtype, thorough=many_columns)
+            if many_columns:
+                self.levels[0] = with_swept(self.levels[0])
         else:
             self.levels = [Level(coupling)]
 

@@ -27,7 +27,7 @@ class ApproximateSearch:
 
     good_recall: float = 0.98  # under this, it searches again more thoroughly
     recall_rows: int = 256  # enough to measure the recall to about 0.005
-    seed_recall: float = 0.93  # of the lists that it starts from
+    seed_recall: float = 0.975  # of the lists that it starts from
     most_probes: int = 24  # beyond which NN-descent gains faster than the blocks do
     entry_points: int = 8  # a walk starts from this many landmarks
     extra_candidates: int = 30  # and keeps this many more than k
@@ -62,10 +62,13 @@ class ApproximateSearch:
     def _descend_from_blocks(self, probing: Probing, seed: int) -> Lists:
         points, k, scanned = probing.points, probing.k, probing.projected()
         quick, thorough = _efforts(len(points), k)
-        quick |= {"max_candidates": min(60, k + 6), "delta": 0.15}  # a round or two is enough
+        n_probes = probing.probes_for(self.seed_recall)
+        quick |= {"max_candidates": min(60, k + 6), "delta": 0.15}
         if scanned is not points:  # longer lists on the axes, measured again in full
             quick["n_neighbors"] = quick["n_neighbors"] * 3 // 2
-        n_probes = min(probing.probes_for(self.seed_recall), self.most_probes)
+        elif n_probes <= self.most_probes:  # one short round finds half of what is missing
+            quick |= {"max_candidates": min(60, max(k, 10)), "n_iters": 1}
+        n_probes = min(n_probes, self.most_probes)
         start = probing.search(n_probes, quick["n_neighbors"] - 1, scanned)[0]
         lists = _improved(probing, scanned, start, seed, quick)
         if probing.recall(lists, HELD_OUT) < self.good_recall and _fits(len(points), thorough):
