@@ -92,7 +92,6 @@ class Solution:
 class Solver(Protocol):
     """A system made ready to be solved for any right-hand sides."""
 
-    sigma: Array
     route: str
 
     def solve(self, rhs: Array | sparse.sparray) -> Solution: ...

@@ -81,7 +81,8 @@ class Equation:
 
 def _placed(rows: Array, factors: Array, n_rows: int) -> sparse.csc_array:
     """The matrix that sends row i of another to `rows[i]`, times `factors[i]`."""
-    return sparse.csc_array((factors, rows, np.arange(len(rows) + 1)), (n_rows, len(rows)))
+    entries = factors, rows.astype(np.int32), np.arange(len(rows) + 1, dtype=np.int32)
+    return sparse.csc_array(entries, (n_rows, len(rows)))
 
 
 def _undetermined(sigma: Array, reached: Array, laplacian: Laplacian) -> Array:

@@ -12,6 +12,7 @@ from ..decision.table import Part, Table, totals
 from ..graph.laplacian import automatic_eta
 from ..labels import Labels, Prior, labels_per_class
 from ..methods.propagation import Formula, Scores, Totals
+from ..runtime.memory import make_room
 from ..runtime.messages import stage
 from ..runtime.threads import serial_blas
 from ..system import Array, Solution
@@ -65,6 +66,7 @@ def infer(settings: Settings, engine: Engine) -> tuple[dict[str, Any], Learnt]:
     # Not before: the scores and the decision's sample together would set the peak memory.
     if not method.learner:
         with stage("solve"):
+            make_room(8 * labels.n_rows * len(labels.classes))
             engine.write(partial(_write_scores, scores))
     with stage("decision"), serial_blas:
         decided, learnt = decision.apply(engine, plan)

@@ -79,7 +79,7 @@ class LocalEngine:
                 return solver.solve(rhs), solver.route
             guess = self.restart.guess(equation, laplacian, self.reached) if self.restart else None
             smoothest = Restart.smoothest(laplacian, equation.n_columns)
-            del laplacian, system
+            del laplacian, system, sigma  # the peak of the memory follows
             solution, route = solver.solve(rhs, guess), solver.route
             del solver, guess
             self.restart = Restart.of(solution.values, smoothest, self.reached, self.labels)

@@ -57,5 +57,6 @@ def clgc(U: Array, v: Array, prior: Array, totals: Totals) -> Scores:
 
 def ones_column(sigma: Array, size: float) -> sparse.csc_array:
     """The right-hand side of v, with zeros on pinned rows. The formulas allow it any `size`."""
-    free = np.flatnonzero(np.isfinite(sigma))
-    return sparse.csc_array((np.full(len(free), size), free, [0, len(free)]), (len(sigma), 1))
+    free = np.flatnonzero(np.isfinite(sigma)).astype(np.int32)
+    ends = np.array([0, len(free)], np.int32)
+    return sparse.csc_array((np.full(len(free), size), free, ends), (len(sigma), 1))

@@ -1,7 +1,10 @@
 """Refuse work that would not fit, before it is allocated."""
 
+import ctypes
 import mmap
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -69,3 +72,10 @@ def release_pages(array: Any) -> None:
         array = getattr(array, "base", None)
     if array is not None and read_only and hasattr(mmap, "MADV_DONTNEED"):
         array.madvise(mmap.MADV_DONTNEED)
+
+
+def make_room(n_bytes: float) -> None:
+    """Before a large allocation, have glibc give back the memory that it holds for small ones."""
+    if n_bytes > 1e8 and sys.platform == "linux":
+        with suppress(AttributeError):  # another C library
+            ctypes.CDLL(None).malloc_trim(0)

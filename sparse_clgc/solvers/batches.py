@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..linalg.batching import is_tall, over_batches
 from ..linalg.blocks import gather, scatter
+from ..runtime.memory import make_room
 from ..runtime.messages import progress
 from ..system import Array, Solution, Status
 
@@ -29,6 +30,7 @@ def solve_in_batches(
     if sparse.issparse(rhs):
         rhs = sparse.csc_array(rhs)
     values = np.empty(rhs.shape)
+    make_room(values.nbytes)
     residuals, errors = np.empty((2, rhs.shape[1]))
     noise = np.zeros(rhs.shape[0])
     history: list[float] = []
@@ -54,6 +56,7 @@ def solve_in_batches(
         status = max(status, part.status)
         np.maximum(noise, scale * part.noise, out=noise)
         progress(f"column {columns.stop:,} of {rhs.shape[1]:,}, error {history[-1]:.1e}")
+        del part
     if first and first[1] is not values:
         scatter(values, first[0], rank, scale, first[1])
     return Solution(values, residuals, errors, len(history), history, status, noise[rank])

@@ -12,19 +12,15 @@ Precondition = Callable[[Array], Array]
 
 
 def conjugate_gradients(
-    multiply: Multiply,
-    precondition: Precondition,
-    x: Array,
-    residual: Array,
-    scratch: tuple[Array, Array] | None = None,
+    multiply: Multiply, precondition: Precondition, x: Array, residual: Array
 ) -> Iterator[Array]:
     """Improve x and its residual in place, and yield the residual's norms after each step.
 
     This is the flexible form, so the preconditioner may be inexact, and the caller may
     overwrite `residual` with the true one between steps. The loop stays in Python,
-    where Ctrl-C can reach it. `scratch` is two blocks like `residual`, of any finite values.
+    where Ctrl-C can reach it.
     """
-    direction, image = scratch or (like(residual), like(residual))
+    direction, image = like(residual), like(residual)
     curvature = np.zeros(x.shape[1])
     while True:
         guess = precondition(residual)

@@ -1,7 +1,6 @@
 """The multigrid cycle, on all columns at once."""
 
 from dataclasses import replace
-from functools import cached_property
 from itertools import islice
 
 from scipy import sparse
@@ -18,6 +17,8 @@ DAMPING = 0.85
 _KRYLOV_ROWS = 5000
 # Groups of this many rows, as high dimensions give, make a coarse level cheap and one cycle poor.
 _LARGE_GROUP = 7
+# But on a coarse block of fewer entries than this, the visits cost more than they save.
+_KRYLOV_CELLS = 200_000
 
 
 def unit_multiply(coupling: sparse.csr_array) -> Multiply:
@@ -52,7 +53,8 @@ class Cycle:
         self.coarser = Cycle(levels[1:], width, krylov) if len(levels) > 1 else None
         if self.coarser:
             self.coarse = like(self.coarser.out)
-            wanted = krylov or len(self.out) >= _LARGE_GROUP * len(self.coarse)
+            is_steep = len(self.out) >= _LARGE_GROUP * len(self.coarse)
+            wanted = krylov or (is_steep and self.coarse.size >= _KRYLOV_CELLS)
             self.krylov = wanted and len(self.out) > _KRYLOV_ROWS and levels[1].inverse is None
 
     def __call__(self, residual: Array) -> Array:
@@ -76,13 +78,7 @@ class Cycle:
         return self.out
 
     def two_steps(self, residual: Array) -> Array:
-        x, scratch = self._krylov_blocks
-        x.fill(0.0)
-        steps = conjugate_gradients(unit_multiply(self.level.coupling), self, x, residual, scratch)
+        x = like(residual)
+        steps = conjugate_gradients(unit_multiply(self.level.coupling), self, x, residual)
         list(islice(steps, 2))
         return x
-
-    @cached_property
-    def _krylov_blocks(self) -> tuple[Array, tuple[Array, Array]]:
-        """Kept, since fresh pages for every visit would cost a tenth of the solve."""
-        return like(self.out), (like(self.out), like(self.out))

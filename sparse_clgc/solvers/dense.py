@@ -37,7 +37,7 @@ class DenseSolver:
     def __init__(self, system: System, tol: float) -> None:
         laplacian = system.laplacian
         check_dense_size(len(laplacian.order), system.power)
-        self.system, self.sigma = system, system.sigma
+        self.system = system
         self.tol = tol
         self.matrix = explicit(laplacian)[laplacian.rank][:, laplacian.rank]
         self.free = np.flatnonzero(np.isfinite(system.sigma))

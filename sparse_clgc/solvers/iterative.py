@@ -80,7 +80,7 @@ class IterativeSolver:
     def __init__(
         self, system: System, multigrid: bool, tol: float, max_iter: int, many_columns: bool = False
     ) -> None:
-        self.sigma, self.tol, self.max_iter = system.sigma, tol, max_iter
+        self.tol, self.max_iter = tol, max_iter
         self.route = "amg" if multigrid else "cg"
         laplacian = system.laplacian
         self.weights, self.rank = laplacian.weights, laplacian.rank

@@ -30,7 +30,7 @@ _WOODBURY_ROWS = {2: 120, 3: 1200, 4: 15_000, 5: 15_000}
 
 class PowerSolver:
     def __init__(self, system: System, tol: float, max_iter: int) -> None:
-        self.system, self.sigma, self.tol, self.max_iter = system, system.sigma, tol, max_iter
+        self.system, self.tol, self.max_iter = system, tol, max_iter
         self.matrix = explicit(system.laplacian)
         sigma = system.sigma[system.laplacian.order]
         self.pinned = np.flatnonzero(np.isinf(sigma))
@@ -76,7 +76,7 @@ class PowerSolver:
             self.precondition = Woodbury(inverse, len(sigma), rows, sigma[rows] - shift)
 
     def solve(self, rhs: Array | sparse.sparray) -> Solution:
-        laplacian, ones = self.system.laplacian, np.ones(len(self.sigma))
+        laplacian, ones = self.system.laplacian, np.ones(len(self.system.sigma))
         return solve_in_batches(self._solve_block, rhs, laplacian.rank, ones)
 
     def _multiply(self, out: Array, x: Array) -> Array:
