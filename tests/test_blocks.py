@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 from sparse_clgc import CLGC, build_graph, load
 from sparse_clgc.benchmark.cases import mixture
 from sparse_clgc.graph import search
+from sparse_clgc.graph.build import graph_from_neighbors
 from sparse_clgc.graph.graph import unwrap
 from sparse_clgc.graph.search.scan import Groups, scan, scan_lists
 from sparse_clgc.graph.space import Space
@@ -116,3 +117,11 @@ def test_what_the_blocks_cannot_search():
     for data, metric in ((X[:50], "manhattan"), (wide, "euclidean")):
         with pytest.raises(ValueError, match='Use neighbors="auto"'):
             build_graph(data, metric=metric, neighbors="blocks")
+
+
+def test_w_is_the_same_in_the_searchs_order_with_copies_and_empty_rows():
+    points = np.vstack([np.zeros((2, 32)), X[:3000], X[100:400]])
+    graph = unwrap(build_graph(points, metric="cosine", neighbors="blocks"))
+    breadth_first = graph_from_neighbors(graph.lists, graph.options)
+    assert not np.array_equal(graph.order, breadth_first.order)
+    assert not (graph.in_user_order() != breadth_first.in_user_order()).nnz

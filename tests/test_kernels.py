@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, strategies as st
 from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 
@@ -9,6 +10,7 @@ from sparse_clgc import build_graph
 from sparse_clgc.graph.graph import unwrap
 from sparse_clgc.graph.kernels import permute_rows, shorten_hops
 from sparse_clgc.graph.laplacian import hops_to, make_laplacian
+from sparse_clgc.graph.weights import joined
 from sparse_clgc.linalg import blocks, kernels
 from sparse_clgc.solvers.cycle import DAMPING, Cycle
 from sparse_clgc.solvers.hierarchy import build_levels
@@ -128,3 +130,13 @@ def test_permuting_rows_in_place():
     expected = points[order]
     permute_rows(points, order)
     assert np.array_equal(points, expected)
+
+
+@given(st.integers(1, 30), st.floats(0, 1), st.integers(0, 2**16))
+def test_joined_is_the_maximum_with_the_transpose(n_rows, density, seed):
+    rng = np.random.default_rng(seed)
+    directed = rng.random((n_rows, n_rows)) * (rng.random((n_rows, n_rows)) < density)
+    np.fill_diagonal(directed, 0)
+    expected, W = np.maximum(directed, directed.T), joined(sparse.csr_array(directed))
+    assert np.array_equal(W.toarray(), expected)
+    assert W.nnz == np.count_nonzero(expected)

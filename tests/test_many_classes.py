@@ -8,6 +8,7 @@ from scipy import sparse
 from sparse_clgc import CLGC, GFHF, build_graph
 from sparse_clgc.graph.graph import unwrap
 from sparse_clgc.graph.laplacian import make_laplacian
+from sparse_clgc.linalg import batching
 from sparse_clgc.solvers import prepare
 from sparse_clgc.system import System
 
@@ -53,3 +54,14 @@ def test_the_longer_set_up_saves_iterations():
     plain, thorough = (prepare(system, "amg", 1e-6, 100, count).solve(rhs) for count in (1, 1000))
     assert thorough.iterations < plain.iterations
     np.testing.assert_allclose(thorough.values, plain.values, atol=1e-5)
+
+
+@pytest.mark.parametrize("n_classes", [2, 20, 200])
+def test_the_narrow_blocks_of_millions_of_rows_change_no_answer(n_classes, monkeypatch):
+    monkeypatch.setattr(batching, "_TALL_ROWS", 0)
+    X, y, _ = clusters(1200, n_classes)
+    model = CLGC(tol=1e-10).fit(X, y)
+    monkeypatch.undo()
+    exact = CLGC(solver="dense").fit(X, y)
+    assert oracles.score_error(model.scores_, exact.scores_) < 1e-6
+    np.testing.assert_allclose(model.label_distributions_, exact.label_distributions_, atol=1e-4)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from ..fitting.fit import Fit
-from ..fitting.problem import Inputs, checked_labels, pose
+from ..fitting.problem import Inputs, checked_labels, pose_bare
 from ..fitting.results import Delivery
 from ..fitting.settings import METHODS, Settings
 from ..graph.features import check_matrix, column_scaling, standardized
@@ -62,7 +62,9 @@ class Job:
 
     def fit(self) -> Fit:
         labels = checked_labels(self.settings, self.y)
-        return Fit.run(self.settings, lambda: pose(self.settings, self.X, labels, self.graph()))
+        return Fit.run(
+            self.settings, lambda: pose_bare(self.settings, self.X, labels, self.graph())
+        )
 
     def described(self, inputs: Rows) -> Rows:
         """With what `predict` needs to treat a new file alike."""

@@ -12,6 +12,7 @@ T = TypeVar("T")
 # A column in the solver takes about six times the memory of its result. With this part of the
 # columns at work, they take no more than the scores will afterwards.
 _AT_WORK = 1 / 6
+_TALL_ROWS = 5_000_000
 
 
 def is_wide(n_columns: int) -> bool:
@@ -21,7 +22,7 @@ def is_wide(n_columns: int) -> bool:
 
 def is_tall(n_rows: int) -> bool:
     """Whether blocks of the usual width would set the peak memory of a large machine."""
-    return n_rows > 5_000_000
+    return n_rows > _TALL_ROWS
 
 
 def _batches(n_rows: int, n_columns: int) -> list[slice]:

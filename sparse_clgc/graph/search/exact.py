@@ -8,7 +8,7 @@ from scipy import sparse
 from ...runtime.errors import as_input_error
 from ...runtime.messages import progress
 from ...runtime.threads import over_rows, over_slices, row_slices, thread_count
-from ...system import Array, Matrix
+from ...system import Array, Matrix, inverse_permutation
 from .. import kernels
 from ..neighbors import Lists, empty_lists, merged, select_nearest
 from ..space import Space, as_dense, squared_norms
@@ -33,7 +33,16 @@ class ExactSearch:
     precision = np.float64
 
     def among(self, space: Space, points: Matrix, k: int, seed: int) -> Found:
-        return Found(exact_neighbors(space, points, points, k, np.arange(points.shape[0])), 1.0)
+        rows = np.arange(points.shape[0])
+        if not (suits_tree(space, points) and len(rows) > _TILE[0]):
+            return Found(exact_neighbors(space, points, points, k, rows), 1.0)
+        # In the order of the tree's leaves, one query finds in the cache what the last one read.
+        tree = Targets.of(points, rows).tree
+        order = tree.indices.astype(np.int32)
+        rank, queries = inverse_permutation(order), points[order]
+        candidates = _tree_candidates(tree, queries, k)
+        indices, distances = nearest_among(space, points, queries, candidates, k, order)
+        return Found((indices.take(rank, 0), distances.take(rank, 0)), 1.0, rank)
 
     def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
         space, targets = corpus.space, corpus.targets
@@ -124,17 +133,17 @@ def exact_neighbors(
     """The k nearest points to each query, leaving out point `skip[query]`."""
     count = min(k + 1 + _SPARE, points.shape[0])
     if suits_tree(space, points) and queries.shape[0] > _TILE[0]:
-        from scipy.spatial import KDTree
-
-        tree = KDTree(points, balanced_tree=False)
-        _, found = tree.query(
-            queries, list(range(1, min(k + 3, count) + 1)), workers=thread_count()
-        )
-        return nearest_among(space, points, queries, found.astype(np.int32), k, skip)
+        tree = Targets.of(points, np.arange(len(points))).tree
+        return nearest_among(space, points, queries, _tree_candidates(tree, queries, k), k, skip)
     candidates, lengths = _scan(space, points, queries, count)
     if space.euclidean:
         return nearest_among(space, points, queries, candidates, k, skip)
     return select_nearest(candidates, lengths, k, skip)
+
+
+def _tree_candidates(tree: Any, queries: Array, k: int) -> Array:
+    places = list(range(1, min(k + 3, tree.n) + 1))
+    return tree.query(queries, places, workers=thread_count())[1].astype(np.int32)
 
 
 def suits_tree(space: Space, points: Matrix) -> bool:
