@@ -69,7 +69,7 @@ class _CompilationNotice(event.Listener):
         if self.compilations > 25 and not _CompilationNotice.given:
             _CompilationNotice.given = True
             announce(
-                "numba is compiling the neighbour search, which takes a minute or two. For dense "
+                "numba is compiling pynndescent, which takes a minute or two. For dense "
                 "euclidean and cosine data it is cached; `sparse-clgc warmup` does it in advance."
             )
 
