@@ -25,9 +25,9 @@ def demo(_: Namespace) -> None:
 def warmup(_: Namespace) -> None:
     """Run each shape of problem that compiles something of its own."""
     started = time.perf_counter()
-    announce("compiling; the first time, this takes a minute or two.")
+    announce("compiling; the first time, this takes about two minutes.")
     with warnings.catch_warnings(action="ignore"):
-        for n_classes in (2, 5, 10, 200):
+        for n_classes in (2, 10, 15, 200):
             _rehearse(2000, 16, n_classes)
             _rehearse(2000, 16, n_classes, eta=1.0)
         _rehearse(2000, 2, 2)
@@ -39,6 +39,7 @@ def warmup(_: Namespace) -> None:
 
 def _rehearse(n_rows: int, n_features: int, n_classes: int, **parameters: Any) -> None:
     X = np.random.default_rng(0).normal(size=(n_rows + 20, n_features))
+    X[1] = X[0]  # a copy takes a path of its own
     y = draw_labels(np.arange(n_rows) % n_classes, 5)
     model = CLGC(**parameters).fit(X[:n_rows], y)
     model.predict(X[n_rows:])
