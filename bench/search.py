@@ -56,7 +56,7 @@ def faiss_search(kind: str, knob: str, X: np.ndarray, oracle: Oracle) -> tuple[f
     index = faiss.index_factory(X.shape[1], kind)
     building, _ = timed(lambda: (index.train(X), index.add(X)))
     for effort in np.unique(np.geomspace(2, 1024, 40).astype(int)):
-        faiss.ParameterSpace().set_index_parameter(index, knob, effort)
+        faiss.ParameterSpace().set_index_parameter(index, knob, float(effort))
         if oracle.recall(index.search(X[oracle.rows], K + 1)[1]) >= WANTED:
             break
     searching, (_, lists) = timed(partial(index.search, X, K + 1))

@@ -100,7 +100,7 @@ def many_labels() -> None:
     print(f"700,000 × 15 with 13,260 labels: {seconds:.0f} s, {peak / 1e9:.2f} GB")
 
 
-def _secstr() -> str:
+def _secstr(search: str) -> str:
     known, extra = book_file("data8"), book_file("data8extra")
     windows = np.vstack([known["T"], extra["T"]]).astype(np.int32)
     columns = windows - windows.min() + np.arange(15) * (np.ptp(windows) + 1)
@@ -108,7 +108,7 @@ def _secstr() -> str:
         (np.ones(windows.size, np.float32), columns.ravel(), np.arange(0, windows.size + 1, 15))
     )
     truth = np.unique(known["y"].ravel(), return_inverse=True)[1]
-    seconds, graph = timed(partial(build_graph, X))
+    seconds, graph = timed(partial(build_graph, X, neighbors=search))
     text = f"{graph!r} in {seconds:.0f} s at recall {graph.recall:.3f}"
     for n_labels in (100, 1000, 10_000):
         y = book_splits(8, n_labels, truth)[0]
@@ -121,9 +121,13 @@ def _secstr() -> str:
     return text
 
 
-def secstr() -> None:
-    text, peak = in_own_process(_secstr)
-    print(f"SecStr: {text}; {peak / 1e9:.1f} GB")
+def secstr(search: str = "auto") -> None:
+    text, peak = in_own_process(_secstr, search)
+    print(f"SecStr, {search}: {text}; {peak / 1e9:.1f} GB")
+
+
+def secstr_blocks() -> None:
+    secstr("blocks")
 
 
 def start_up() -> None:
@@ -138,7 +142,7 @@ def start_up() -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     beside_peers = whole_fit, given_graph, decision_cost, start_up
-    for part in (*beside_peers, threads, many_labels, secstr):
+    for part in (*beside_peers, threads, many_labels, secstr, secstr_blocks):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()
             sys.stdout.flush()
