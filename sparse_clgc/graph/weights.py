@@ -78,7 +78,7 @@ def neighbor_weights(found: Neighbors, affinity: str) -> sparse.csr_array:
 def joined(directed: sparse.csr_array) -> sparse.csr_array:
     """Rows i and j are joined if either lists the other, by the larger of the two weights.
 
-    It changes `directed`. SciPy's `maximum` with the transpose takes twice the time and memory.
+    It changes `directed`. SciPy's `maximum` with the transpose takes more time and memory.
     """
     n_rows, is_one_way = directed.shape[0], np.empty(directed.nnz, bool)
     over_rows(kernels.match_mirrors, n_rows, is_one_way, *arrays(directed))
