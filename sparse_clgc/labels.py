@@ -12,7 +12,7 @@ from scipy import sparse
 from .runtime.errors import InputError, as_input_error
 from .runtime.messages import warn
 from .system import Array
-from .unknown import is_unknown, warn_of_slips
+from .unknown import check_marks, is_unknown, marker_for, warn_of_slips
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Labels:
     shares: sparse.csr_array
     n_rows: int
     sample_weight: Array | None = None
+    marks: frozenset[str] = frozenset()  # how y said unknown: "blank", "marker" or both
 
     @classmethod
     def from_codes(cls, classes: Array, codes: Array) -> "Labels":
@@ -133,7 +134,12 @@ def read_labels(y: Any, unlabeled: Any, sample_weight: Any = None) -> Labels:
     if values.ndim == 2 and values.shape[1] == 1:
         values = raveled(values)
     if values.ndim == 1:
-        labels = Labels.from_codes(*_encode(values, unlabeled))
+        classes, codes = _encode(values, marker_for(unlabeled))
+        unknown = values[codes < 0]
+        distinct = set(unknown.tolist()) if values.dtype.kind in "OSU" else np.unique(unknown)
+        marks = frozenset("blank" if is_unknown(item, None) else "marker" for item in distinct)
+        check_marks(marks, classes, unlabeled)
+        labels = replace(Labels.from_codes(classes, codes), marks=marks)
     elif values.ndim == 2:
         labels = _soft_labels(values, getattr(y, "columns", None))
     else:
@@ -169,9 +175,9 @@ def check_enough(labels: Labels, unlabeled: Any) -> None:
     if not len(labels.rows):
         raise InputError("y has no labels: label at least one row in each of two or more classes.")
     if len(present) < 2:
-        hint = "" if unlabeled is None else (
-            f" {unlabeled!r} marks an unlabelled row; if it is a class, pass unlabeled=None."
-        )  # fmt: skip
+        marker = marker_for(unlabeled)
+        hint = f" {marker!r} marks an unlabelled row; if it is a class, pass unlabeled=None."
+        hint = "" if marker is None else hint
         raise InputError(
             f"y has labels of only one class, {present.tolist()[0]!r}: at least two classes "
             f"are needed.{hint} To rank rows by examples of one class, use relevance."

@@ -3,11 +3,13 @@
 import re
 import sys
 from collections import defaultdict
+from collections.abc import Set
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 
+from .runtime.errors import InputError
 from .runtime.messages import some, warn
 from .system import Array
 
@@ -16,6 +18,24 @@ MISSING_WORDS = frozenset(
 )
 _LOOK_UNKNOWN = MISSING_WORDS | {"unlabeled", "unlabelled", "unassigned"}
 _NUMERAL = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?")
+
+
+def marker_for(unlabeled: Any) -> Any:
+    return -1 if _is_auto(unlabeled) else unlabeled
+
+
+def check_marks(marks: Set[str], classes: Array, unlabeled: Any) -> None:
+    """Whoever leaves unknown rows blank may mean -1 as one more of the numbers."""
+    are_numbers = all(_NUMERAL.fullmatch(str(name).strip()) for name in classes.tolist())
+    if _is_auto(unlabeled) and marks == {"blank", "marker"} and are_numbers:
+        raise InputError(
+            "The labels are numbers, with both -1 and blanks, so -1 could be a class. If it is, "
+            "pass unlabeled=None; if both mean unknown, pass unlabeled=-1."
+        )
+
+
+def _is_auto(unlabeled: Any) -> bool:
+    return isinstance(unlabeled, str) and unlabeled == "auto"
 
 
 def is_unknown(item: Any, marker: Any) -> bool:
@@ -35,7 +55,8 @@ def is_unknown(item: Any, marker: Any) -> bool:
     return bool(is_numeral and _NUMERAL.fullmatch(str(marker)) and float(text) == float(marker))
 
 
-def warn_of_slips(classes: Array, counts: Array, marker: Any) -> None:
+def warn_of_slips(classes: Array, counts: Array, unlabeled: Any) -> None:
+    marker = marker_for(unlabeled)
     # -1 in an unsigned array is its largest value.
     wrapped = np.iinfo(classes.dtype).max if classes.dtype.kind == "u" and marker == -1 else None
     spellings = defaultdict(list)

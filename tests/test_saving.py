@@ -231,7 +231,7 @@ def test_any_missing_key_or_short_array_is_refused_or_not_needed(estimator, tmp_
 
 
 def test_a_missing_part_is_named(tmp_path):
-    content = read_archive(SAVED / "blobs-v3.npz")
+    content = read_archive(SAVED / "blobs-v4.npz")
     del content["fitted"]["report_"]
     write_archive(tmp_path / "model", content)
     with pytest.raises(ValueError, match=r"\(fitted.report_ is missing\). Copy or save it again"):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..fitting.saved_forms import checked_content
 from ..fitting.settings import Settings
+from ..fitting.upgrade import checked_content
 from ..graph.build import graph_of
 from ..graph.features import check_matrix
 from ..graph.graph import Graph, unwrap

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
+import dask
 import numpy as np
 
 from ..estimators.parameters import CLGCParameters, settings_of
 from ..fitting.diagnostics import summarise
 from ..fitting.infer import infer
-from ..fitting.problem import with_nodes
+from ..fitting.problem import as_graphs, by_row
 from ..fitting.settings import Settings
-from ..graph.foreign import is_networkx
 from ..graph.graph import Graph
 from ..graph.space import ANGULAR
 from ..runtime.errors import InputError
@@ -71,8 +71,9 @@ class DaskCLGC(CLGCParameters):
         """
         settings = settings_of(self)
         check_supported(settings)
-        if is_networkx(X):
-            X, y, _ = with_nodes(X, y, None)
+        X, _ = as_graphs(X, None, settings.graph)
+        if not dask.is_dask_collection(X):
+            (y,) = by_row(X, y=y)
         for name, value in (("sample_weight", sample_weight), ("graph", graph)):
             if value is not None:
                 raise InputError(f"DaskCLGC does not support {name}. Leave it out, or use CLGC.")

@@ -15,6 +15,7 @@ from ..limits import check_classes, check_cluster_rows
 from ..runtime.errors import InputError
 from ..runtime.threads import row_slices
 from ..system import Array
+from ..unknown import check_marks, marker_for
 from .cluster import Cluster, Round
 from .steps import Inbox, Step, bounds_of, by_owner, reporting_bad_input
 
@@ -53,8 +54,9 @@ def read_input(
     if y is None:
         raise InputError("y is None. Give one class a row, with -1 or None where it is unknown.")
     labels = _on_workers(cluster, y).then(_read_labels, unlabeled=unlabeled)
-    lengths, names, counts = zip(*labels.notes)
+    lengths, names, counts, marks = zip(*labels.notes)
     classes = reduce(all_classes, names)
+    check_marks(set().union(*marks), classes, unlabeled)
     check_classes(len(classes))
     totals = np.zeros(len(classes))
     for some, count in zip(names, counts):
@@ -102,9 +104,9 @@ def _hold(pieces: list[Any]) -> Step:
 def _read_labels(y: Any, unlabeled: Any) -> Step:
     if np.ndim(y) != 1:
         raise InputError("y must be one column of classes: DaskCLGC does not support soft labels.")
-    labels = read_labels(y, unlabeled)
+    labels = read_labels(y, marker_for(unlabeled))
     check_classes(len(labels.classes))
-    return Step(labels, note=(labels.n_rows, labels.classes, labels.counts))
+    return Step(labels, note=(labels.n_rows, labels.classes, labels.counts, labels.marks))
 
 
 def _send_labels(labels: Labels, first: int, classes: Array, bounds: Array) -> Step:

@@ -10,9 +10,9 @@ from ..fitting import prediction
 from ..fitting.content import content_of
 from ..fitting.diagnostics import check_new_rows
 from ..fitting.fit import Fit
-from ..fitting.problem import checked_labels, extended, pose_bare, relabelled, with_nodes
-from ..graph.frames import warn_if_reordered
+from ..fitting.problem import as_graphs, by_row, checked_labels, extended, pose_bare, relabelled
 from ..graph.graph import Graph
+from ..graph.names import index_names
 from ..labels import check_length, read_labels
 from ..runtime.archive import PathLike, write_archive
 from ..runtime.errors import InputError
@@ -37,7 +37,8 @@ class GraphEstimator(ClassifierMixin, Parameters):
             Features; distances if `metric` is "precomputed"; W if `affinity` is.
         y : array-like of shape (n_rows,)
             Classes, with `unlabeled`, None or NaN where unknown. Or an n_rows × n_classes
-            array of shares, with a row of zeros where unknown. Or a dict by node or row number.
+            array of shares, with a row of zeros where unknown. Or a dict by node, index or row
+            number. A pandas y is joined to the rows by its index.
         sample_weight : array-like of shape (n_rows,), optional
             Scales how closely each row is held to its label.
         graph : Graph, optional
@@ -45,9 +46,8 @@ class GraphEstimator(ClassifierMixin, Parameters):
             the model with features, which `predict` and the kernel methods need.
         """
         settings = settings_of(self)
-        X, y, graph = with_nodes(X, y, graph)
-        warn_if_reordered(X, sample_weight, "sample_weight")
-        labels = checked_labels(settings, y, sample_weight)
+        X, graph = as_graphs(X, graph, settings.graph)
+        labels = checked_labels(settings, *by_row(X, graph, y=y, sample_weight=sample_weight))
         fit = Fit.run(settings, lambda: pose_bare(settings, X, labels, graph))
         return with_fit(self, fit, X if isinstance(X, Graph) else graph)
 
@@ -59,20 +59,20 @@ class GraphEstimator(ClassifierMixin, Parameters):
         """Fit new labels, which may name new classes, on the same graph."""
         last = fit_of(self)
         settings = settings_of(self)
-        labels = checked_labels(settings, with_nodes(self.graph_, y, None)[1], sample_weight)
+        labels = checked_labels(settings, *by_row(self.graph_, y=y, sample_weight=sample_weight))
         fit = Fit.run(settings, lambda: relabelled(settings, last.problem, labels), last.restart)
         return with_fit(self, fit, self.graph_)
 
     def extend(self, X: Any, y: Any = None) -> Self:
         """Join more rows to the graph, after the old ones, and label all rows again."""
-        warn_if_reordered(X, y)
+        (y,), names = by_row(X, y=y), index_names(X)
         last = fit_of(self)
         problem = last.problem
         if problem.index is None:
             raise prediction.no_features("extend")
         settings = settings_of(self)
         new = problem.columns.scaled(new_rows(self, problem, X))
-        fit = Fit.run(settings, lambda: extended(settings, problem, new, y), last.restart)
+        fit = Fit.run(settings, lambda: extended(settings, problem, new, y, names), last.restart)
         return with_fit(self, fit)
 
     def predict_proba(self, X: Any) -> Array:
@@ -103,7 +103,8 @@ class GraphEstimator(ClassifierMixin, Parameters):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict` on the rows that y labels."""
-        X, y, _ = with_nodes(X, y, None)
+        X, _ = as_graphs(X, None, settings_of(self).graph)
+        y, sample_weight = by_row(X, y=y, sample_weight=sample_weight)
         labels = read_labels(y, self.unlabeled, sample_weight)
         predicted = self.predict(X)
         check_length(labels.n_rows, len(predicted))
@@ -143,9 +144,9 @@ def with_fit(model: Model, fit: Fit, graph: Graph | None = None) -> Model:
         reached_=fit.reached,
         report_=fit.report,
         n_iter_=fit.report["iterations"],
+        novelty_=fit.novelty,
+        audit_threshold_=fit.threshold,
     )
-    if fit.novelty is not None:
-        model.novelty_ = fit.novelty
     return model
 
 

@@ -9,7 +9,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from ..fitting.diagnostics import check_new_rows
-from ..fitting.problem import inputs_of, with_nodes
+from ..fitting.problem import as_graphs, by_row, inputs_of
 from ..fitting.settings import METHODS, Settings
 from ..graph.graph import Graph
 from ..jobs.columns import ColumnFit
@@ -35,8 +35,8 @@ class ColumnEstimator(CommonParameters):
         """Fill in y for every row. X and `graph` are as in `CLGC.fit`."""
         settings = Settings.of(METHODS["LGC"], **self.get_params())
         with settings.applied() as seconds:
-            X, y, graph = with_nodes(X, y, graph)
-            fit = self._run(settings, X, y, graph)
+            X, graph = as_graphs(X, graph, settings.graph)
+            fit = self._run(settings, X, by_row(X, graph, y=y)[0], graph)
         built = fit.inputs.graph
         fit.report.update(neighbors=built.options.neighbors, recall=built.recall, seconds=seconds)
         return with_column_fit(self, fit, X if isinstance(X, Graph) else graph)
@@ -65,6 +65,11 @@ class ColumnEstimator(CommonParameters):
             values, reached = fit.predict(new_rows(self, fit.inputs, X))
         check_new_rows(reached)
         return values
+
+    def _scored(self, X: Any, y: Any, sample_weight: Any) -> list[Any]:
+        check_is_fitted(self)
+        X, _ = as_graphs(X, None, Settings.of(METHODS["LGC"], **self.get_params()).graph)
+        return [X, *by_row(X, y=y, sample_weight=sample_weight)]
 
     def _run(self, settings: Settings, X: Any, y: Any, graph: Graph | None) -> ColumnFit:
         raise NotImplementedError
@@ -95,7 +100,7 @@ class GraphRegressor(RegressorMixin, ColumnEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of `predict`, on the rows where y is known."""
-        X, y, _ = with_nodes(X, y, None)
+        X, y, sample_weight = self._scored(X, y, sample_weight)
         values, predicted = read_values(y), self.predict(X)
         check_length(len(values), len(predicted))
         known = ~np.isnan(values)
@@ -133,7 +138,7 @@ class MultiLabelCLGC(ClassifierMixin, ColumnEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The part of the annotated rows in which `predict` gets every known entry right."""
-        X, y, _ = with_nodes(X, y, None)
+        X, y, sample_weight = self._scored(X, y, sample_weight)
         predicted, truth = self.predict(X), read_label_sets(y, self.classes_)[1]
         check_length(len(truth), len(predicted))
         known = ~np.isnan(truth).all(axis=1)

@@ -1,17 +1,18 @@
 """scikit-learn's conventions, as all the estimators keep them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 from sklearn.utils.validation import validate_data
 
 from ..fitting.prediction import are_features
-from ..fitting.problem import Inputs
+from ..fitting.problem import Inputs, as_graphs
 from ..graph.features import check_matrix
 from ..graph.foreign import is_networkx
 from ..graph.frames import flattened
-from ..graph.graph import Graph, as_graph, nodes_of, unwrap
+from ..graph.graph import Graph, unwrap
 from ..preparation.frames import columns_of, is_frame
 from ..preparation.notes import listed
 from ..runtime.errors import InputError, as_input_error
@@ -21,9 +22,7 @@ from ..system import Matrix
 def set_inputs(model: Any, inputs: Inputs, given: Graph | None) -> None:
     """`graph_` is the `given` graph itself, unless features have joined that."""
     is_unchanged = given and unwrap(given) is inputs.graph
-    model.graph_ = (
-        given if is_unchanged else Graph(inputs.graph, nodes_of(given) if given else None)
-    )
+    model.graph_ = given if is_unchanged else Graph(inputs.graph)
     columns = {"n_features_in_": inputs.columns.count, "feature_names_in_": inputs.columns.names}
     for name, value in columns.items():
         model.__dict__.pop(name, None)
@@ -35,7 +34,9 @@ def is_fitted_graph(X: Any, inputs: Inputs) -> bool:
     """False for a matrix, and an error for any other graph."""
     if not (isinstance(X, Graph) or is_networkx(X)):
         return False
-    graph = unwrap(as_graph(X))
+    if is_networkx(X):
+        X = as_graphs(X, None, replace(inputs.graph.options, neighbors="auto"))[0]
+    graph = unwrap(X)
     if graph is inputs.graph:
         return True
     if (

@@ -45,8 +45,9 @@ class CLGC(GraphEstimator, CLGCParameters):
     solver : {"auto", "amg", "cg", "dense"}, default="auto"
     tol : float, default=1e-6
     max_iter : int, default=2000
-    unlabeled : object, default=-1
-        Marks an unknown class in y, as None, NaN and empty text always do.
+    unlabeled : object, default="auto"
+        Marks an unknown class in y, as None, NaN and empty text always do. "auto" is -1, but
+        refuses a y of numbers that has both -1 and blanks.
     n_jobs : int, default=-1
     random_state : int, RandomState or None, default=0
     verbose : int, default=0
@@ -66,6 +67,8 @@ class CLGC(GraphEstimator, CLGCParameters):
         From 0 to 1, and high where a row is like none of the classes.
     reached_ : ndarray of shape (n_rows,)
         False where no path leads to a label, so that the class is a guess.
+    audit_threshold_ : float
+        The least confidence that the last `audit` of this fit covers; 0 without one.
     graph_ : Graph
     n_iter_ : int
     report_ : dict

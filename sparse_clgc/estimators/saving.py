@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..fitting.content import fit_from
-from ..fitting.saved_forms import checked_content
+from ..fitting.upgrade import checked_content
 from ..graph.graph import Graph
 from ..graph.weighted import WeightedGraph
 from ..jobs.columns import ColumnFit
@@ -12,9 +12,6 @@ from ..runtime.forms import ensure
 from .base import with_fit
 from .columns import COLUMN_ESTIMATORS, with_column_fit
 from .methods import ESTIMATORS
-
-# The format from which files hold a parameter. In an older file it takes its default.
-_SAVED_SINCE = {"feature_weight": 2}
 
 
 def load(path: PathLike) -> Any:
@@ -32,6 +29,5 @@ def load(path: PathLike) -> Any:
 def _unfitted(estimator: type, content: dict[str, Any]) -> Any:
     model = estimator(**content["parameters"])
     for name in model.get_params():
-        is_later = content["version"] < _SAVED_SINCE.get(name, 1)
-        ensure(name in content["parameters"] or is_later, f"parameters.{name} is missing")
+        ensure(name in content["parameters"], f"parameters.{name} is missing")
     return model

@@ -1,6 +1,6 @@
 """A `Fit` as the content of a saved file, and back. saved_forms.py has checked what comes back."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any
 
 from ..decision.confidence import Calibration
@@ -15,6 +15,8 @@ from ..runtime.forms import ensure
 from .columns import Columns
 from .fit import Fit
 from .problem import Inputs, Problem
+
+_OF_LABELS = ("classes", "rows", "shares", "n_rows", "sample_weight")
 
 
 def content_of_inputs(inputs: Inputs, fitted: dict[str, Any]) -> dict[str, Any]:
@@ -41,7 +43,7 @@ def inputs_from(content: dict[str, Any]) -> Inputs:
 def _columns_from(content: dict[str, Any]) -> Columns:
     fitted = content["fitted"]
     count, preparation = fitted.get("n_features_in_"), None
-    if content.get("preparation") is not None:
+    if content["preparation"] is not None:
         preparation = Preparation.from_content(content["preparation"])
         ensure(preparation.width == count, "its preparation does not match its features")
     return Columns(count, fitted.get("feature_names_in_"), fitted.get("_scaling"), preparation)
@@ -55,12 +57,13 @@ def content_of(fit: Fit) -> dict[str, Any]:
         "reached_": fit.reached,
         "strength": fit.strength,
         "novelty_": fit.novelty,
+        "threshold": fit.threshold,
         "n_iter_": fit.report["iterations"],
         "report_": fit.report,
     }
     return content_of_inputs(fit.problem, fitted) | {
-        "labels": {field.name: getattr(fit.problem.labels, field.name) for field in fields(Labels)},
-        "learnt": fit.learnt and asdict(fit.learnt),
+        "labels": {name: getattr(fit.problem.labels, name) for name in _OF_LABELS},
+        "learnt": asdict(fit.learnt),
     }
 
 
@@ -74,15 +77,14 @@ def fit_from(content: dict[str, Any]) -> Fit:
         fitted["confidence_"],
         fitted["reached_"],
         fitted["report_"],
-        fitted.get("strength"),
-        fitted.get("novelty_"),
-        _learnt_from(content.get("learnt")),
+        fitted["strength"],
+        fitted["novelty_"],
+        _learnt_from(content["learnt"]),
+        threshold=fitted["threshold"],
     )
 
 
-def _learnt_from(content: dict[str, Any] | None) -> Learnt | None:
-    if content is None:
-        return None
+def _learnt_from(content: dict[str, Any]) -> Learnt:
     features, calibration = content["features"], content["calibration"]
     return Learnt(
         Novelty.from_content(content["novelty"]),

@@ -24,11 +24,11 @@ class Fit:
     confidence: Array
     reached: Array
     report: dict[str, Any]
-    # A model from a file of format 1 has none of these.
-    strength: Array | None  # the influence of all labels together on each row
-    novelty: Array | None
-    learnt: Learnt | None
+    strength: Array  # the influence of all labels together on each row
+    novelty: Array
+    learnt: Learnt
     restart: Restart | None = None  # never saved
+    threshold: float = 0.0  # the least confidence that an audit's promise covers
 
     @classmethod
     def of(cls, settings: Settings, problem: Problem, restart: Restart | None = None) -> "Fit":

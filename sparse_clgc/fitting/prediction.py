@@ -75,7 +75,7 @@ def predict(fit: Fit, X: Matrix) -> Prediction:
     if rows is None:
         return _of_features_alone(fit, X), np.ones(X.shape[0], bool)
     probabilities = rows.mean_of(fit.probabilities)
-    if fit.problem.index and (weight := fit.report.get("feature_weight")):
+    if fit.problem.index and (weight := fit.report["feature_weight"]):
         probabilities = blend(probabilities, _of_features_alone(fit, X), weight)
     equal_shares = np.full(len(fit.classes), 1 / len(fit.classes))
     probabilities = blend(equal_shares, probabilities, rows.trust[:, None])
@@ -84,8 +84,6 @@ def predict(fit: Fit, X: Matrix) -> Prediction:
 
 
 def novelty(fit: Fit, X: Matrix) -> Array:
-    if fit.learnt is None or fit.novelty is None or fit.strength is None:
-        raise InputError("This model was saved before novelty existed. Fit it again.")
     rows = placed(fit.problem, X)
     if rows is None:
         return fit.learnt.novelty(coordinates_of(fit.problem, X), None)
@@ -134,7 +132,7 @@ def coordinates_of(inputs: Inputs, X: Matrix) -> Array:
 
 def _of_features_alone(fit: Fit, X: Matrix) -> Array:
     learnt = fit.learnt
-    if not (learnt and learnt.features and learnt.calibration):
+    if not (learnt.features and learnt.calibration):
         raise InputError(
             "This model's graph is your own and its features played no part, so predict needs "
             'the weights from each new row to the fitted rows. Or fit with feature_weight="auto".'

@@ -1,22 +1,22 @@
 """What to fit: a graph, its features if there are any, and labels."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from operator import length_hint
 from typing import Any, Self
 
 import numpy as np
 
 from ..graph.build import bare_graph_of
 from ..graph.features import check_matrix
-from ..graph.foreign import in_row_order, is_networkx, refuse_anndata
-from ..graph.frames import flattened, warn_if_reordered
-from ..graph.graph import Graph, as_graph, nodes_of, unwrap
+from ..graph.foreign import is_networkx, refuse_anndata
+from ..graph.frames import flattened
+from ..graph.graph import Graph, build_graph, unwrap
 from ..graph.index import Index
+from ..graph.names import RowNames, check_same_order, in_row_order, index_names
 from ..graph.weighted import GraphOptions, WeightedGraph
 from ..labels import Labels, Prior, check_enough, check_length, read_labels
 from ..limits import check_size
 from ..runtime.errors import InputError
-from ..runtime.messages import warn
 from ..solvers.dense import check_dense_size
 from ..system import Matrix
 from ..unknown import warn_of_slips
@@ -38,11 +38,14 @@ class Inputs:
 
     def with_graph(self, graph: WeightedGraph) -> Self:
         """Another graph of the same rows."""
-        graph = replace(graph, coordinates=self.graph.coordinates, projection=self.graph.projection)
+        own = self.graph
+        graph = replace(
+            graph, coordinates=own.coordinates, projection=own.projection, names=own.names
+        )
         return replace(self, graph=graph, index=self.index and Index(graph, self.index.features))
 
     def with_coordinates(self) -> Self:
-        """Bare inputs lack them, and so do those from a file of format 1."""
+        """Bare inputs lack them."""
         if self.index is None or self.graph.coordinates is not None:
             return self
         graph = self.graph.with_features(self.index.features)
@@ -54,22 +57,33 @@ class Problem(Inputs):
     labels: Labels = field(kw_only=True)
 
 
-def with_nodes(X: Any, y: Any, graph: Any) -> tuple[Any, Any, Graph | None]:
-    """With a networkx graph as a `Graph`, and a dict by node as a list."""
+def as_graphs(X: Any, graph: Any, options: GraphOptions) -> tuple[Any, Graph | None]:
+    """With a networkx graph as a `Graph`."""
     refuse_anndata(X)
-    X, graph = (as_graph(given) if is_networkx(given) else given for given in (X, graph))
-    if graph is not None and not isinstance(graph, Graph):
-        raise InputError(
-            "graph must be a Graph or a networkx graph. "
-            'For your own W, pass build_graph(W, affinity="precomputed").'
-        )
-    named = X if isinstance(X, Graph) else graph
-    warn_if_reordered(X, y, nodes=nodes_of(X) if isinstance(X, Graph) else None)
-    if named:
-        return X, in_row_order(y, nodes_of(named), named.n_rows), graph
-    if isinstance(y, Mapping):
-        y = in_row_order(y, None, X.shape[0] if hasattr(X, "shape") else len(X))
-    return X, y, graph
+    X, graph = (
+        build_graph(given, **vars(options)) if is_networkx(given) else given for given in (X, graph)
+    )
+    if graph is not None:
+        if not isinstance(graph, Graph):
+            raise InputError(
+                "graph must be a Graph or a networkx graph. "
+                'For your own W, pass build_graph(W, affinity="precomputed").'
+            )
+        check_same_order(X, unwrap(graph).names)
+    return X, graph
+
+
+def by_row(X: Any, graph: Graph | None = None, **named: Any) -> list[Any]:
+    """y and its like in the order of the rows, where they come by name."""
+    given = X if isinstance(X, Graph) else graph
+    n_rows = given.n_rows if given else X.shape[0] if hasattr(X, "shape") else length_hint(X)
+    names = _row_names(X, unwrap(given) if given else None)
+    return [in_row_order(values, names, n_rows, what) for what, values in named.items()]
+
+
+def _row_names(X: Any, graph: WeightedGraph | None) -> RowNames | None:
+    of_graph, of_frame = graph and graph.names, index_names(X)
+    return of_graph if of_graph and (of_graph.are_nodes or not of_frame) else of_frame
 
 
 def pose(settings: Settings, X: Any, labels: Labels, graph: Graph | None = None) -> Problem:
@@ -108,6 +122,8 @@ def _bare_inputs(
     else:
         built = checked_graph(settings, unwrap(graph))
         check_length(n_rows, built.n_rows)
+    if (names := _row_names(X, built)) is not built.names:
+        built = replace(built, names=names)
     index = None if built.options.precomputed else Index(built, data)
     if index and graph:
         index.check_rows()
@@ -124,7 +140,9 @@ def relabelled(settings: Settings, problem: Problem, labels: Labels) -> Problem:
     return replace(problem.with_coordinates(), labels=labels)
 
 
-def extended(settings: Settings, problem: Problem, X: Matrix, y: Any) -> Problem:
+def extended(
+    settings: Settings, problem: Problem, X: Matrix, y: Any, names: RowNames | None
+) -> Problem:
     """With the rows X, which are checked and scaled, after the old ones."""
     assert problem.index is not None
     checked_graph(settings, problem.graph)
@@ -137,7 +155,9 @@ def extended(settings: Settings, problem: Problem, X: Matrix, y: Any) -> Problem
     n_dense_features = X.shape[1] if problem.index.space.dense else 0
     _check_size(settings, labels.n_rows, n_dense_features, len(labels.classes))
     index = problem.index.extended(X, settings.neighbors, settings.draw_seed())
-    return Problem(index.graph, index, problem.columns, labels=labels)
+    old = problem.graph.names
+    graph = replace(index.graph, names=old and names and old.followed_by(names))
+    return Problem(graph, Index(graph, index.features), problem.columns, labels=labels)
 
 
 def checked_labels(settings: Settings, y: Any, sample_weight: Any = None) -> Labels:
@@ -145,9 +165,9 @@ def checked_labels(settings: Settings, y: Any, sample_weight: Any = None) -> Lab
     check_enough(labels, settings.unlabeled)
     hold = settings.mu * float(labels.weights.max())
     if not (settings.method.pinned or LEAST_MU <= hold <= MOST_MU):
-        warn(
+        raise InputError(
             f"mu times the largest sample_weight is {hold:.0e}, which is beyond what the solvers "
-            "can compute with, so labels may be wrong. Divide sample_weight by its mean."
+            "can compute with. Divide sample_weight by its mean."
         )
     return labels
 

@@ -1,7 +1,5 @@
 """What a saved file must hold. The kernels check no index, so nothing is used unchecked."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from numbers import Real
 from typing import Any
 
@@ -9,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from ..graph.search import SEARCHES
-from ..runtime.archive import PathLike, read_archive, reporting_damage
 from ..runtime.forms import (
     Count,
     Each,
@@ -39,10 +36,10 @@ _GRAPH = {
             "search": str,
             "recall": maybe(Real),
             "space": maybe(_SPACE),
+            "merges_copies": bool,
         }
     ),
-}
-_COORDINATES = {
+    "names": maybe({"keys": maybe(Shaped("rows", "O")), "are_nodes": bool}),
     "coordinates": maybe(Shaped("rows coordinates")),
     "projection": maybe(
         {
@@ -57,6 +54,7 @@ _COORDINATES = {
 _MODEL = {
     "parameters": dict,
     "features": maybe(Shaped("rows features", "biuf", (np.ndarray, sparse.csr_array))),
+    "preparation": maybe(dict),
     "fitted": dict,
 }
 _FEATURE_MODEL = {
@@ -78,6 +76,7 @@ _CLASSES = {
         "label_distributions_": Shaped("rows classes"),
         "confidence_": Shaped("rows"),
         "reached_": Shaped("rows", "b"),
+        "threshold": Real,
         "n_iter_": int,
         "report_": {
             "iterations": int,
@@ -115,29 +114,30 @@ _VALUES = {
 }
 
 
-@contextmanager
-def checked_content(path: PathLike) -> Iterator[dict[str, Any]]:
-    """The file's content. An error in building objects from it is also reported as damage."""
-    content = read_archive(path)
-    with reporting_damage(path):
-        sizes: Sizes = {}
-        check_form(content, {"kind": str, "graph": _GRAPH}, sizes, "")
-        if content["version"] > 1:
-            check_form(content["graph"], _COORDINATES, sizes, "graph")
-        if content["kind"] != "Graph":
-            _check_model(content, sizes)
-        _check_graph(content["graph"], sizes)
-        yield content
+def check_content(content: dict[str, Any]) -> None:
+    sizes = check_solution(content)
+    if content["kind"] != "Graph" and "columns" not in content["fitted"]:
+        check_form(content, _LEARNT, sizes, "")
+
+
+def check_solution(content: dict[str, Any]) -> Sizes:
+    """All but what a model has learnt for new rows."""
+    sizes: Sizes = {}
+    check_form(content, {"kind": str, "graph": _GRAPH}, sizes, "")
+    if content["kind"] != "Graph":
+        _check_model(content, sizes)
+    _check_graph(content["graph"], sizes)
+    return sizes
 
 
 def _check_graph(graph: dict[str, Any], sizes: Sizes) -> None:
     """`WeightedGraph.from_content` checks the order and the neighbours' indices."""
     check_parameters(n_neighbors=graph["n_neighbors"], affinity=graph["affinity"])
-    lists, projection = graph["neighbors"], graph.get("projection")
+    lists, projection = graph["neighbors"], graph["projection"]
     ensure((lists is None) == (graph["affinity"] == "precomputed"), "it has no neighbours")
     if lists and graph["metric"] != "precomputed":
         ensure(lists["space"] and lists["search"] in SEARCHES, "its search is unknown")
-    ensure((projection is None) == (graph.get("coordinates") is None), "it lacks coordinates")
+    ensure((projection is None) == (graph["coordinates"] is None), "it lacks coordinates")
     if projection:
         inputs = "features" if projection["columns"] is None else "inputs"
         outputs = "coordinates" if projection["axes"] is None else "inputs"
@@ -148,8 +148,6 @@ def _check_graph(graph: dict[str, Any], sizes: Sizes) -> None:
 
 def _check_model(content: dict[str, Any], sizes: Sizes) -> None:
     check_form(content, _MODEL, sizes, "")
-    if content["version"] > 2:
-        check_form(content, {"preparation": maybe(dict)}, sizes, "")
     fitted = content["fitted"]
     _check_columns(content, sizes)
     if "columns" in fitted:
@@ -158,9 +156,6 @@ def _check_model(content: dict[str, Any], sizes: Sizes) -> None:
         return
     check_form(content, _CLASSES, sizes, "")
     _check_indices(content["labels"]["rows"], sizes["rows"], "labels.rows")
-    # A model of format 1 has none of these, even once it is saved again.
-    if any(part is not None for part in (content.get("learnt"), fitted.get("novelty_"))):
-        check_form(content, _LEARNT, sizes, "")
 
 
 def _check_columns(content: dict[str, Any], sizes: Sizes) -> None:
@@ -169,7 +164,7 @@ def _check_columns(content: dict[str, Any], sizes: Sizes) -> None:
     was_matrix = not has_features and fitted.get("n_features_in_") == sizes["rows"]
     axis = "rows" if was_matrix else "features"
     # A prepared table has fewer names than features.
-    named = "columns" if content.get("preparation") else axis
+    named = "columns" if content["preparation"] else axis
     optional = {
         "n_features_in_": Count(axis),
         "feature_names_in_": Shaped(named, "OU"),

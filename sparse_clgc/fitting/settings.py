@@ -71,7 +71,7 @@ class Settings:
     solver: str = "auto"
     tol: float = 1e-6
     max_iter: int = 2000
-    unlabeled: Any = -1
+    unlabeled: Any = "auto"
     n_jobs: int | None = -1
     random_state: Any = 0
     verbose: int = 0

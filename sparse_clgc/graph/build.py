@@ -7,7 +7,7 @@ import numpy as np
 from ..runtime.errors import InputError
 from ..runtime.messages import stage
 from ..system import Matrix
-from .foreign import warn_if_adjacency
+from .foreign import refuse_adjacency
 from .mistakes import check_radians, warn_if_one_column_decides
 from .neighbors import Neighbors, listed_neighbors
 from .ordering import by_length, permuted
@@ -27,8 +27,8 @@ def bare_graph_of(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
     """Without coordinates."""
     if options.precomputed:
         check_square(*X.shape)
-    else:
-        warn_if_adjacency(X)
+    elif options.metric == GraphOptions.metric:
+        refuse_adjacency(X)
     if options.affinity == "precomputed":
         with stage("graph"):
             return WeightedGraph.of(options, None, given_weights(X))

@@ -6,30 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..runtime.errors import InputError
-from ..runtime.messages import warn
 from ..system import Array
-from .foreign import Nodes
 
 _VECTORS = (list, tuple, np.ndarray)
-
-
-def warn_if_reordered(X: Any, values: Any, name: str = "y", nodes: Nodes | None = None) -> None:
-    """pandas users expect rows to be paired by index, and we pair them by position."""
-    if not _is_from("pandas", values):
-        return
-    if nodes is not None:
-        rows, whose, cure = sys.modules["pandas"].Index(nodes), "the graph's nodes", "list(graph)"
-    elif _is_from("pandas", X):
-        rows, whose, cure = X.index, "X's index", "X.index"
-    else:
-        return
-    own = values.index
-    if len(own) == len(rows) and not own.equals(rows) and set(own) == set(rows):
-        warn(
-            f"The index of {name} is {whose} in another order, but rows are paired by position. "
-            f"To pair them by index, pass {name}.loc[{cure}]; if the positions are right, pass "
-            f"{name}.to_numpy()."
-        )
 
 
 def flattened(X: Any) -> Any:
@@ -38,15 +17,15 @@ def flattened(X: Any) -> Any:
     A column of vectors becomes "column[0]" and so on, as in Parquet files, and a Series of
     them an array.
     """
-    if _is_from("pandas", X) or _is_from("polars", X):
+    if is_from("pandas", X) or is_from("polars", X):
         if len(X.shape) == 1:
             vectors = _vectors(X, "X")
             return X if vectors is None else vectors
-        return _flat_pandas(X) if _is_from("pandas", X) else _flat_polars(X)
+        return _flat_pandas(X) if is_from("pandas", X) else _flat_polars(X)
     return X
 
 
-def _is_from(library: str, value: Any) -> bool:
+def is_from(library: str, value: Any) -> bool:
     module = sys.modules.get(library)
     return module is not None and isinstance(value, module.DataFrame | module.Series)
 

@@ -1,6 +1,6 @@
 """`Graph` and `build_graph`: what users see of a graph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from scipy import sparse
@@ -13,8 +13,9 @@ from ..runtime.parameters import check_parameters, seed_of
 from ..runtime.threads import using_threads
 from .build import graph_of
 from .features import check_matrix
-from .foreign import Nodes, is_networkx, networkx_weights
+from .foreign import is_networkx, networkx_matrix
 from .laplacian import PAPER_ETA, make_laplacian
+from .names import RowNames, index_names
 from .ordering import permuted
 from .weighted import GraphOptions, WeightedGraph
 
@@ -35,7 +36,6 @@ class Graph:
     """
 
     _inner: WeightedGraph
-    _nodes: Nodes | None = None  # of a networkx graph
 
     def laplacian(self, kind: str = "normalized", eta: float = PAPER_ETA) -> sparse.csr_array:
         """L = ηI - D^-½ W D^-½, or ηD - W if `kind` is "unnormalized", in your own row order."""
@@ -87,10 +87,6 @@ def unwrap(graph: Graph) -> WeightedGraph:
     return graph._inner  # noqa: SLF001
 
 
-def nodes_of(graph: Graph) -> Nodes | None:
-    return graph._nodes  # noqa: SLF001
-
-
 def as_graph(graph_or_X: Any, n_jobs: int | None = -1) -> Graph:
     return graph_or_X if isinstance(graph_or_X, Graph) else build_graph(graph_or_X, n_jobs=n_jobs)
 
@@ -109,15 +105,18 @@ def build_graph(
     """Join each row to its nearest rows, once, for any number of fits.
 
     X is dense or sparse, n_rows × n_features; or n_rows × n_rows if `metric` or `affinity`
-    is "precomputed"; or a networkx graph. The parameters are those of `CLGC`.
+    is "precomputed"; or a networkx graph, whose weights are distances under
+    `metric="precomputed"`. The parameters are those of `CLGC`.
 
     >>> build_graph([[0.0], [1.0], [3.0], [7.0]], n_neighbors=1)
     Graph(4 rows, 3 edges, affinity='local')
     """
-    nodes = None
+    names = index_names(X)
     if is_networkx(X):
-        (X, nodes), affinity = networkx_weights(X), "precomputed"
+        affinity = affinity if metric == "precomputed" else "precomputed"
+        X, names = networkx_matrix(X, affinity != "precomputed"), RowNames(tuple(X), True)
     options = GraphOptions(n_neighbors, metric, affinity, neighbors)
     check_parameters(**vars(options), n_jobs=n_jobs, random_state=random_state, verbose=verbose)
     with using_threads(n_jobs), recording(verbose):
-        return Graph(graph_of(check_matrix(X), options, seed_of(random_state)), nodes)
+        graph = graph_of(check_matrix(X), options, seed_of(random_state))
+    return Graph(replace(graph, names=names))

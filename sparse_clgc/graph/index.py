@@ -1,5 +1,6 @@
 """The neighbours of new rows among the rows of a graph."""
 
+import zlib
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -24,6 +25,7 @@ from .weighted import WeightedGraph
 
 # Other metrics are measured a pair at a time, so only this many rows are checked under them.
 _CHECKED_ROWS = 500
+_DIGESTED_CELLS = 100_000
 
 
 class Index:
@@ -32,13 +34,23 @@ class Index:
     def __init__(self, graph: WeightedGraph, features: Matrix) -> None:
         assert graph.lists and graph.lists.space
         self.graph = graph
-        self.features = features
+        self._features, self._digest = features, _sampled_digest(features)
         self.lists: Neighbors = graph.lists
         self.space: Space = graph.lists.space
         self.search = SEARCHES[graph.lists.search]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Index, (self.graph, self.features)
+
+    @property
+    def features(self) -> Matrix:
+        """The user's own array, and so one that they can change."""
+        if _sampled_digest(self._features) != self._digest:
+            raise InputError(
+                "X has changed since the fit, and the model holds no copy of it. Fit again; to "
+                "change X afterwards, fit on X.copy()."
+            )
+        return self._features
 
     def embed(self, X: Matrix) -> Matrix:
         if self._takes_radians:
@@ -51,7 +63,7 @@ class Index:
 
     @cached_property
     def _takes_radians(self) -> bool:
-        # A saved model may have been fitted on degrees, and must predict as it did.
+        # New rows are in the fitted rows' unit.
         return self.space.metric == "haversine" and are_radians(self.features)
 
     @cached_property
@@ -144,6 +156,12 @@ class Index:
             indices = renumbered(indices, np.append(np.arange(n_old), n_old + rows))
         attach_copies((indices, distances), np.append(self.graph.originals, originals))
         return replace(self.lists, indices=indices, distances=distances)
+
+
+def _sampled_digest(X: Any) -> int:
+    values = X.data[:, None] if sparse.issparse(X) else X
+    step = 1 + values.size // _DIGESTED_CELLS
+    return zlib.crc32(np.ascontiguousarray(values[::step]).data)
 
 
 def _stacked(old: Matrix, new: Matrix) -> Matrix:

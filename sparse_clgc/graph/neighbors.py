@@ -27,6 +27,7 @@ class Neighbors:
     space: Space | None = None  # in whose unit the distances are
     # Numbers by which neighbours sort near each other. A search may leave them, for building W.
     places: Array | None = None
+    merges_copies: bool = True  # or each copy of a row may be a neighbour in its own right
 
     def nearest(self, k: int) -> "Neighbors":
         indices = self.indices[:, :k].copy()

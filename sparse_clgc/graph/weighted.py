@@ -13,6 +13,7 @@ from ..runtime.threads import serial_blas
 from ..system import Array, Matrix, inverse_permutation
 from .coordinates import Projection
 from .copies import listed_originals
+from .names import RowNames
 from .neighbors import Neighbors
 from .ordering import locality_order, permuted
 from .space import Space
@@ -44,6 +45,7 @@ class WeightedGraph:
     order: Array
     coordinates: Array | None = None  # of the features, in the user's order
     projection: Projection | None = None  # which made them
+    names: RowNames | None = None
 
     @classmethod
     def of(
@@ -87,7 +89,7 @@ class WeightedGraph:
         if self.lists is None or self.lists.space is None:
             return rows
         originals = listed_originals(self.lists.indices, self.lists.distances)
-        # In a file of format 1, a copy may list another copy. Such a one keeps its own answer.
+        # Unless copies were merged, one may list another. Such a one keeps its own answer.
         return np.where(originals[originals] == originals, originals, rows)
 
     def with_features(self, X: Matrix) -> "WeightedGraph":
@@ -113,6 +115,7 @@ class WeightedGraph:
             "neighbors": lists and {**vars(lists), "space": lists.space and vars(lists.space)},
             "coordinates": self.coordinates,
             "projection": self.projection and self.projection.content(),
+            "names": self.names and self.names.content(),
         }
 
     @classmethod
@@ -126,8 +129,7 @@ class WeightedGraph:
         if lists:
             sound &= len(lists.indices) == n_rows and lists.indices.shape == lists.distances.shape
             sound &= lists.indices.min() >= -1 and lists.indices.max() < n_rows
-        # Format 1 has neither.
-        coordinates, projection = content.get("coordinates"), content.get("projection")
+        coordinates, projection = content["coordinates"], content["projection"]
         if projection:
             projection = Projection.from_content(projection)
             sound &= content["coordinates"].shape == (n_rows, len(projection.center))
@@ -137,4 +139,5 @@ class WeightedGraph:
         options = GraphOptions(
             content["n_neighbors"], content["metric"], content["affinity"], search
         )
-        return cls(options, lists, weights, order, coordinates, projection)
+        names = content["names"] and RowNames.from_content(content["names"], n_rows)
+        return cls(options, lists, weights, order, coordinates, projection, names)

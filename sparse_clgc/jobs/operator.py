@@ -11,6 +11,7 @@ from ..fitting.settings import METHODS, Settings
 from ..graph.features import refuse_entries
 from ..graph.graph import as_graph, unwrap
 from ..graph.laplacian import PAPER_ETA, make_laplacian
+from ..graph.names import in_row_order
 from ..graph.space import as_dense
 from ..graph.weighted import WeightedGraph
 from ..runtime.errors import InputError, as_input_error
@@ -32,7 +33,7 @@ class Theta(LinearOperator):
 
     def __init__(self, graph: WeightedGraph, sigma: Array, settings: Settings) -> None:
         super().__init__(np.float64, (graph.n_rows, graph.n_rows))
-        self._settings = settings
+        self._settings, self._names = settings, graph.names
         with using_threads(settings.n_jobs):
             laplacian = make_laplacian(graph, settings.laplacian, float(settings.eta))
             system = System(laplacian, sigma, settings.power)
@@ -48,6 +49,7 @@ class Theta(LinearOperator):
         return self._matmat(x).reshape(np.shape(x))
 
     def _matmat(self, X: Any) -> Array:
+        X = in_row_order(X, self._names, self.shape[0], "B")
         block = checked_values(X, self.shape[0], "The right-hand side")
         if not block.shape[1]:
             return np.empty(block.shape)
@@ -106,6 +108,7 @@ def theta(
     weighted = unwrap(as_graph(graph, n_jobs))
     if np.ndim(sigma) == 0:
         sigma = np.full(weighted.n_rows, sigma)
+    sigma = in_row_order(sigma, weighted.names, weighted.n_rows, "sigma")
     diagonal = checked_values(sigma, weighted.n_rows, "sigma")
     if diagonal.shape[1] != 1:
         raise InputError("sigma must be a number, or one number a row: the diagonal of Σ.")

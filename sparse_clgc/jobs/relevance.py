@@ -8,9 +8,9 @@ import numpy as np
 from ..fitting.settings import METHODS, Settings
 from ..graph.coordinates import MANY_FEATURES
 from ..graph.embedding import unit_rows
-from ..graph.foreign import positions_of
-from ..graph.graph import as_graph, nodes_of, unwrap
+from ..graph.graph import as_graph, unwrap
 from ..graph.laplacian import automatic_eta, hops_to
+from ..graph.names import find_rows, in_row_order
 from ..graph.weighted import WeightedGraph
 from ..runtime.errors import InputError
 from ..system import Array
@@ -32,13 +32,13 @@ def relevance(graph_or_X: Any, rows: Any, *, n_jobs: int | None = Settings.n_job
     >>> sorted(relevance(X, [0]).argsort()[-3:].tolist())
     [0, 1, 2]
     """
-    graph = as_graph(graph_or_X, n_jobs)
+    graph = unwrap(as_graph(graph_or_X, n_jobs))
     if getattr(rows, "dtype", None) == np.dtype(bool) and len(rows) == graph.n_rows:
-        examples = np.flatnonzero(rows)
+        examples = np.flatnonzero(in_row_order(rows, graph.names, graph.n_rows, "rows"))
     else:
         names = [rows] if np.isscalar(rows) else list(rows)
-        examples = np.unique(np.array(positions_of(nodes_of(graph), graph.n_rows, names), int))
-    return relevance_of(unwrap(graph), examples, Settings.of(METHODS["LGC"], n_jobs=n_jobs))
+        examples = np.unique(np.array(find_rows(graph.names, graph.n_rows, names), int))
+    return relevance_of(graph, examples, Settings.of(METHODS["LGC"], n_jobs=n_jobs))
 
 
 def relevance_of(graph: WeightedGraph, examples: Array, settings: Settings) -> Array:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..fitting.settings import METHODS, Settings
-from ..graph.foreign import in_row_order
-from ..graph.graph import as_graph, nodes_of, unwrap
+from ..graph.graph import as_graph, unwrap
+from ..graph.names import in_row_order
 from ..graph.weighted import WeightedGraph
 from ..system import Array
 from .operator import Theta, checked_values
@@ -35,7 +35,7 @@ def smooth(
         METHODS["LGC"], mu=mu, solver=solver, tol=tol, max_iter=max_iter, n_jobs=n_jobs
     )
     graph = as_graph(graph, n_jobs)
-    values = in_row_order(values, nodes_of(graph), graph.n_rows)
+    values = in_row_order(values, unwrap(graph).names, graph.n_rows, "values")
     block = checked_values(values, graph.n_rows, "values")
     # The solve is then as exact for any offset and scale.
     low, high = block.min(axis=0), block.max(axis=0)

@@ -17,7 +17,8 @@ from .forms import ensure
 from .npz import read_npz
 from .threads import row_slices
 
-FORMAT, VERSION = "sparse-clgc", 3
+FORMAT, VERSION = "sparse-clgc", 4
+_LAST_UNSUMMED = 2
 PathLike = str | os.PathLike[str]
 
 
@@ -50,7 +51,7 @@ def read_archive(path: PathLike) -> dict[str, Any]:
             f"reads up to version {VERSION}. Upgrade sparse-clgc."
         )
     with reporting_damage(path):
-        if version not in (1, 2) or "checksum" in header:
+        if version > _LAST_UNSUMMED or "checksum" in header:
             ensure(header.get("checksum") == _checksum(header, arrays), "its checksum differs")
         return _decode(header["content"], arrays) | {"version": version}
 

@@ -1,11 +1,11 @@
-"""How kernels are compiled."""
+"""How kernels are compiled, under a cache that can only help."""
 
-import os
-import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numba
+from numba.core import caching, dispatcher
 
 # Sums may be reordered and fused, but infinities and NaN keep their meaning.
 _OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
@@ -13,19 +13,36 @@ _OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` on first use, without the GIL, and cache it on disk."""
+    with forgiving_cache():
+        return numba.njit(cache=True, **_OPTIONS)(function)
+
+
+@contextmanager
+def forgiving_cache() -> Iterator[None]:
+    """Functions that are defined inside compile afresh where numba's own cache would raise."""
+    usual, dispatcher.FunctionCache = dispatcher.FunctionCache, _open_cache
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:
-        use_temporary_cache()
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        yield
+    finally:
+        dispatcher.FunctionCache = usual
 
 
-def use_temporary_cache() -> None:
-    """Give numba a private folder, where neither the package nor the home is writable."""
-    folder = tempfile.TemporaryDirectory(prefix="sparse-clgc-")
-    _temporary_caches.append(folder)
-    os.environ["NUMBA_CACHE_DIR"] = folder.name
-    numba.config.reload_config()
+def _open_cache(function: Callable[..., Any]) -> Any:
+    try:
+        return _Cache(function)
+    except RuntimeError:  # no folder is writable
+        return caching.NullCache()
 
 
-_temporary_caches: list[tempfile.TemporaryDirectory[str]] = []
+class _Cache(caching.FunctionCache):
+    def load_overload(self, *key: Any) -> Any:
+        try:
+            return super().load_overload(*key)
+        except Exception:  # a damaged pickle can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *entry: Any) -> None:
+        with suppress(Exception):  # a full disk, or a damaged file that could not be replaced
+            super().save_overload(*entry)

@@ -1,11 +1,12 @@
 """A promise of accuracy, from a random sample of rows that a person has checked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..fitting.fit import Fit
+from ..graph.names import RowNames, in_row_order
 from ..labels import read_labels
 from ..runtime.errors import InputError
 from ..runtime.messages import warn
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from ..estimators.base import GraphEstimator
 
 # A sample that is random fails each test of that this seldom.
-_ODD_SAMPLE = 5e-4
+_ODD_SAMPLE = 1e-4
 # The parts of the rows that are tested. They must not depend on the checks.
 _COVERAGES = np.arange(1, 41) / 40
 
@@ -79,20 +80,37 @@ def audit(
     """The most rows that are at least `accuracy` right, given the true `labels` of random `rows`.
 
     The chance that the sample leads to a false promise is at most `risk`. It holds for this
-    fit alone, and for one look at the checks. Rows whose label is unknown are left out.
+    fit alone, and for one look at the checks. The model keeps it as `audit_threshold_`, also
+    when saved, until `refit` or `extend`.
     """
-    from ..estimators.base import fit_of
+    from ..estimators.base import fit_of, with_fit
 
     fit = fit_of(model)
-    checks = read_labels(labels, model.unlabeled)
     rows = np.asarray(rows)
+    checks = read_labels(_in_order_of(rows, labels, fit), model.unlabeled)
     if rows.dtype.kind not in "iu" or rows.shape != (checks.n_rows,):
         raise InputError(
             f"rows must be {checks.n_rows:,} row numbers, one for each label, as audit_sample "
             f"gives them; got {rows.dtype} in the shape {rows.shape}."
         )
-    truth = checks.classes[checks.codes]
-    return certify(fit, rows[checks.rows], truth, fit.reached, accuracy, risk)
+    if len(blank := rows[~checks.mask]):
+        raise InputError(
+            f"{len(blank):,} of the {len(rows):,} rows are unchecked, such as row {blank[0]}, "
+            "so the others are no random sample. Label every one; where you cannot tell, give any "
+            "word that is no class, which counts as an error."
+        )
+    found = certify(fit, rows, checks.classes[checks.codes], fit.reached, accuracy, risk)
+    with_fit(model, replace(fit, threshold=found.threshold), model.graph_)
+    return found
+
+
+def _in_order_of(rows: Array, labels: Any, fit: Fit) -> Any:
+    """A pandas Series of checks is joined to the rows by its index."""
+    if rows.dtype.kind not in "iu" or rows.ndim != 1 or not hasattr(labels, "index"):
+        return labels
+    keys = fit.problem.graph.names.keys if fit.problem.graph.names else None
+    names = [keys[row] if keys and 0 <= row < len(keys) else row for row in rows.tolist()]
+    return in_row_order(labels, RowNames(names), len(rows), "labels")
 
 
 def certify(
@@ -106,7 +124,7 @@ def certify(
     right = fit.classes[fit.codes[rows]].astype(object) == truth.astype(object)
     unlabelled = ~fit.problem.labels.mask
     confidence = np.where(eligible & unlabelled, fit.confidence, -1.0)
-    _warn_unless_random(fit, rows, np.flatnonzero(unlabelled))
+    _check_random(fit, rows, np.flatnonzero(unlabelled))
 
     ranked = -np.sort(-confidence[unlabelled])
     places = np.unique(np.ceil(_COVERAGES * len(ranked)).astype(int)) - 1
@@ -156,7 +174,7 @@ def _check_rows(fit: Fit, rows: Array, truth: Array) -> None:
         )
 
 
-def _warn_unless_random(fit: Fit, rows: Array, unlabelled: Array) -> None:
+def _check_random(fit: Fit, rows: Array, unlabelled: Array) -> None:
     from scipy.stats import ks_2samp
 
     others = unlabelled[:: 1 + len(unlabelled) // 100_000]
@@ -167,9 +185,8 @@ def _warn_unless_random(fit: Fit, rows: Array, unlabelled: Array) -> None:
     }
     for trait, (of_checks, of_others) in traits.items():
         if ks_2samp(of_checks, of_others, method="asymp").pvalue < _ODD_SAMPLE:
-            warn(
+            raise InputError(
                 f"The checked rows do not look like a random sample: they differ from the others "
                 f"in their {trait}. The promise holds only for a random one: check the rows of "
                 "audit_sample, and skip none."
             )
-            return

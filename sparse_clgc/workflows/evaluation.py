@@ -8,9 +8,8 @@ import numpy as np
 
 from ..estimators.base import GraphEstimator, check_is_local
 from ..estimators.parameters import settings_of
-from ..fitting.problem import checked_labels, pose, with_nodes
+from ..fitting.problem import as_graphs, by_row, checked_labels, pose
 from ..fitting.settings import Settings
-from ..graph.frames import warn_if_reordered
 from ..graph.graph import Graph
 from ..runtime.messages import warn
 from ..system import Array
@@ -70,8 +69,8 @@ def evaluate(
     200 labels, and to 5 for more.
     """
     check_is_local(model)
-    X, y, _ = with_nodes(X, y, None)
-    warn_if_reordered(X, groups, "groups")
+    X, _ = as_graphs(X, None, settings_of(model).graph)
+    y, groups = by_row(X, y=y, groups=groups)
     return evaluation_of(settings_of(model), X, y, None, groups, n_splits)
 
 

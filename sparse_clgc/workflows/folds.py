@@ -9,7 +9,7 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
 from ..fitting.fit import Fit
-from ..fitting.problem import Problem
+from ..fitting.problem import Problem, by_row
 from ..fitting.settings import Settings
 from ..labels import Labels, read_labels
 from ..runtime.errors import InputError
@@ -80,7 +80,7 @@ def hold_out(settings: Settings, problem: Problem, folds: Array) -> HeldOut:
                 fit = Fit.of(settings, replace(problem, labels=labels.only(folds != fold)))
             rows = labels.rows[folds == fold]
             probabilities[folds == fold] = fit.probabilities[rows]
-            if len(unlabelled) >= 20 and fit.novelty is not None:
+            if len(unlabelled) >= 20:
                 traits = fit.confidence, fit.novelty
                 by_trait = [_ranks(trait[rows], trait[unlabelled]) for trait in traits]
                 ranks[folds == fold] = np.column_stack(by_trait)
@@ -106,13 +106,16 @@ class LabeledKFold(BaseCrossValidator):
 
     __metadata_request__split = {"groups": True}
 
-    def __init__(self, n_splits: int = 5, *, unlabeled: Any = -1, random_state: Any = 0) -> None:
+    def __init__(
+        self, n_splits: int = 5, *, unlabeled: Any = "auto", random_state: Any = 0
+    ) -> None:
         self.n_splits, self.unlabeled, self.random_state = n_splits, unlabeled, random_state
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return self.n_splits
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
+        y, groups = by_row(X, y=y, groups=groups)
         labels = read_labels(y, self.unlabeled)
         folds = assign_folds(labels, self.n_splits, groups, self.random_state)
         if folds.max() + 1 < self.n_splits:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from ..fitting.fit import Fit
-from ..fitting.problem import with_nodes
+from ..fitting.problem import by_row
 from ..graph.coordinates import MANY_FEATURES
 from ..graph.embedding import diffusion_embedding, unit_rows
 from ..graph.graph import as_graph, unwrap
@@ -44,11 +44,11 @@ def suggest(model: Any, n: int = 10, *, y: Any = None) -> Array:
         fit, settings = fit_of(model), settings_of(model)
         with settings.applied():
             return next_rows(fit, n, settings.draw_seed())
-    given, y, _ = with_nodes(model, y, None)
-    graph = unwrap(as_graph(given))
+    given = as_graph(model)
+    graph, (y,) = unwrap(given), by_row(given, y=y)
     known = np.empty(0, int)
     if y is not None:
-        labels = read_labels(y, -1)
+        labels = read_labels(y, "auto")
         check_length(labels.n_rows, graph.n_rows)
         known = labels.rows
     return first_rows(graph, known, n, 0)
@@ -81,7 +81,7 @@ def next_rows(fit: Fit, n: int, seed: int) -> Array:
     doubt = 1.001 - fit.confidence
     eta = 1 + _LOCALITY * (fit.report["eta"] - 1)
     # The features help to find the classes. After that, they mislead where the graph decides.
-    by_features = _n_unseen(fit) >= 1 or fit.report.get("feature_weight", 0) > 0.5
+    by_features = _n_unseen(fit) >= 1 or fit.report["feature_weight"] > 0.5
     others = _cover(graph, eta, doubt, is_open, wanted, count, seed, by_features)
     return np.append(islands, others).astype(np.intp)
 
@@ -138,7 +138,7 @@ def _warn_of_unseen_classes(fit: Fit) -> None:
             f"Some classes are probably still unseen, at least {unseen:.0f} or so: {once:,} of the "
             f"{len(counts):,} classes have only one label. Expect new ones among these rows."
         )
-    elif fit.novelty is not None and fit.report["held_out"] >= 10:
+    elif fit.report["held_out"] >= 10:
         # Of the known classes' rows, a tenth are over 0.9, as far as the held-out labels can tell.
         strange = np.mean(fit.novelty[fit.reached] > 0.9)
         if strange > 0.1 + 3 * np.sqrt(0.1 * 0.9 / min(fit.report["held_out"], 200)):

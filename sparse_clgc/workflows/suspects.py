@@ -8,7 +8,7 @@ import numpy as np
 from ..decision.confidence import set_confidence
 from ..estimators.base import GraphEstimator, fit_of
 from ..estimators.parameters import settings_of
-from ..fitting.problem import Problem
+from ..fitting.problem import Problem, by_row
 from ..fitting.settings import Settings
 from ..system import Array
 from .folds import assign_folds, hold_out
@@ -30,6 +30,7 @@ class Suspects:
 def suspect_labels(model: GraphEstimator, *, groups: Any = None) -> Suspects:
     """Rank a fitted model's labels by the chance that each is wrong."""
     problem = fit_of(model).problem
+    (groups,) = by_row(model.graph_, groups=groups)
     return suspects_of(settings_of(model), problem, groups)
 
 

@@ -14,10 +14,9 @@ from ..fitting.diagnostics import summarise
 from ..fitting.fit import Fit
 from ..fitting.infer import resolve_eta
 from ..fitting.local import LocalEngine
-from ..fitting.problem import Problem, checked_labels, pose, with_nodes
+from ..fitting.problem import Problem, as_graphs, by_row, checked_labels, pose
 from ..fitting.settings import Settings
 from ..graph.build import graph_from_neighbors
-from ..graph.frames import warn_if_reordered
 from ..graph.graph import Graph
 from ..runtime.messages import progress, recording, stage
 from ..system import Array
@@ -39,8 +38,8 @@ def tune(model: Model, X: Any, y: Any, *, groups: Any = None, n_splits: int = 5)
     accuracy there is optimistic, because it was picked for it.
     """
     check_is_local(model)
-    X, y, _ = with_nodes(X, y, None)
-    warn_if_reordered(X, groups, "groups")
+    X, _ = as_graphs(X, None, settings_of(model).graph)
+    y, groups = by_row(X, y=y, groups=groups)
     settings = settings_of(model)
     with settings.applied() as seconds:
         labels = checked_labels(settings, y)

@@ -18,6 +18,7 @@ from numba.core import event
 from scipy import sparse
 
 from ...runtime.errors import InputError
+from ...runtime.jit import forgiving_cache
 from ...runtime.messages import announce
 from ...runtime.threads import thread_count
 from ...system import Array
@@ -85,12 +86,7 @@ def _pynndescent() -> Iterator[ModuleType]:
 
 @cache
 def _imported() -> ModuleType:
-    try:
-        import pynndescent
-    except RuntimeError:
-        from ...runtime.jit import use_temporary_cache
-
-        use_temporary_cache()
+    with forgiving_cache():
         import pynndescent
     return pynndescent
 
