@@ -111,8 +111,9 @@ def test_likely_slips_warn():
     with pytest.warns(UserWarning, match="use smooth"):
         CLGC().fit(X, 0.7 * oracles.one_hot(TRUTH) + 0.1)
     for W in (GRAPH.weights, GRAPH.weights.toarray()):
-        with pytest.warns(UserWarning, match="adjacency"):
+        with pytest.raises(InputError, match="adjacency"):
             build_graph(W)
+        assert build_graph(W, metric="l2").n_neighbors == 10
 
 
 @given(awkward_graphs(40), st.sampled_from([0.01, 1.0]), st.sampled_from([0, 1e6]))

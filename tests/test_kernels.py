@@ -1,5 +1,9 @@
 """Each compiled kernel against its slow twin."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
@@ -140,3 +144,23 @@ def test_joined_is_the_maximum_with_the_transpose(n_rows, density, seed):
     expected, W = np.maximum(directed, directed.T), joined(sparse.csr_array(directed))
     assert np.array_equal(W.toarray(), expected)
     assert W.nnz == np.count_nonzero(expected)
+
+
+def test_a_damaged_or_blocked_cache_stops_nothing(tmp_path):
+    (tmp_path / "adder.py").write_text(
+        "from sparse_clgc.runtime.jit import kernel\n@kernel\ndef add(a, b): return a + b\n"
+        "print(add(2, 3), sum(add.stats.cache_hits.values()))"
+    )
+
+    def output():
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        return subprocess.check_output([sys.executable, tmp_path / "adder.py"], env=environment)
+
+    assert output().split() == [b"5", b"0"]
+    for pattern in ("*.nbi", "*.nbc"):
+        next(tmp_path.rglob(pattern)).write_bytes(b"\x80\x05half")
+        assert output().split() == [b"5", b"0"]
+    assert output().split() == [b"5", b"1"]
+    (index := next(tmp_path.rglob("*.nbi"))).unlink()
+    index.mkdir()
+    assert output().split() == [b"5", b"0"]

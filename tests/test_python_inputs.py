@@ -17,7 +17,6 @@ from sparse_clgc import (
     CLGC,
     GFHF,
     LGC,
-    GraphRegressor,
     annotate,
     build_graph,
     evaluate,
@@ -35,38 +34,6 @@ NAMES = np.array(["B", "NK", "T", None], object)
 @pytest.fixture(scope="module")
 def plain():
     return CLGC().fit(X, y)
-
-
-@pytest.mark.parametrize(
-    ("name", "call"),
-    [
-        ("y", lambda frame, other: CLGC().fit(frame, other)),
-        ("y", lambda frame, other: GraphRegressor().fit(frame, other)),
-        ("y", lambda frame, other: CLGC().fit(frame, y).score(frame, other)),
-        ("y", lambda frame, other: CLGC().fit(frame, y).extend(frame + 0.5, other * 0 - 1)),
-        ("sample_weight", lambda frame, other: CLGC().fit(frame, y, other + 2)),
-        ("groups", lambda frame, other: evaluate(CLGC(), frame, y, groups=other.index.to_series())),
-    ],
-)
-def test_an_index_in_another_order(name, call):
-    frame = pd.DataFrame(X, index=[f"row{i}" for i in range(len(X))])
-    with pytest.warns(UserWarning) as caught:
-        call(frame, pd.Series(y, frame.index).sort_index())
-    assert any(f"{name}.loc[X.index]" in str(warning.message) for warning in caught)
-
-
-def test_the_same_or_an_unrelated_index_goes_by_position(plain):
-    frame = pd.DataFrame(X, index=np.arange(len(X))[::-1] + 1000)
-    for labels in (pd.Series(y, frame.index), pd.Series(y)):
-        assert_array_equal(CLGC().fit_predict(frame, labels), plain.transduction_)
-
-
-def test_an_index_in_another_order_than_the_nodes():
-    graph = nx.path_graph("dcba")
-    labels = pd.Series({"a": 0, "b": -1, "c": -1, "d": 1})
-    with pytest.warns(UserWarning, match=r"y.loc\[list\(graph\)\]"):
-        CLGC().fit(graph, labels)
-    assert CLGC().fit_predict(graph, labels.loc[list(graph)]).tolist() == [1, 1, 0, 0]
 
 
 def vector_frame(kind):
@@ -299,7 +266,7 @@ def test_an_enormous_mu():
 
 
 def test_vanishing_sample_weights():
-    with pytest.warns(UserWarning, match="Divide sample_weight"):
+    with pytest.raises(InputError, match="Divide sample_weight"):
         CLGC().fit(X, y, np.full(len(y), 1e-120))
 
 

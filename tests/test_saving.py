@@ -135,15 +135,15 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("model.npz", "old")]
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_saved_model_predicts_as_it_did_and_can_be_fitted_again(version):
     model, then = (
         load(SAVED / f"blobs-v{version}.npz"),
         np.load(SAVED / f"answers-v{version}.npz"),
     )
     np.testing.assert_allclose(model.predict_proba(then["rows"]), then["probabilities"], atol=1e-5)
+    assert model.novelty(NEW + 50).min() > 0.9 > np.median(model.novelty(NEW))
     assert np.array_equal(model.refit(Y).transduction_, CLGC().fit_predict(X, Y))
-    assert model.novelty(NEW).shape == (20,)
 
 
 def test_a_saved_preparation_predicts_as_it_did():
@@ -151,7 +151,7 @@ def test_a_saved_preparation_predicts_as_it_did():
     np.testing.assert_allclose(load(SAVED / "pets-v3.npz").predict_proba(NEW_PETS), then, atol=1e-5)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_an_old_model_can_be_saved_again(version, tmp_path):
     (model := load(SAVED / f"blobs-v{version}.npz")).save(tmp_path / "again")
     assert_same(loaded := load(tmp_path / "again"), model)

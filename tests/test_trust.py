@@ -19,6 +19,7 @@ from sparse_clgc import (
     audit_sample,
     build_graph,
     evaluate,
+    load,
     plot,
     suggest,
     suspect_labels,
@@ -129,15 +130,28 @@ def test_bad_checks(overlapping):
         (given, truth[given], "was fitted with"),
         (rows[[0, 0]], [0, 0], "must differ"),
         (rows, truth[:5], "one for each label"),
-        (rows, [None] * 300, "Fill some in"),
+        (rows, [None] * 300, "300 of the 300 rows are unchecked"),
+        (rows, np.where(model.confidence_[rows] < 0.6, -1, truth[rows]), "no random sample"),
         (rows, truth[rows].astype(str), "Spell them alike"),
     ]:
         with pytest.raises(InputError, match=cause):
             audit(model, some, labels)
     surest = np.argsort(-model.confidence_)[len(given) :][:300]
     for some in (surest, np.setdiff1d(np.arange(300), given)):
-        with pytest.warns(UserWarning, match="do not look like a random sample"):
+        with pytest.raises(InputError, match="do not look like a random sample"):
             audit(model, some, truth[some], accuracy=0.6)
+
+
+def test_the_promise_goes_with_the_model_until_it_changes(overlapping, tmp_path):
+    X, _, truth = overlapping
+    model = CLGC().fit(X, y := hide(truth, 10))
+    rows = audit_sample(model, 400)
+    found = audit(model, rows, pd.Series(truth[rows], rows).sort_index(), accuracy=0.9)
+    assert found.accuracy == np.mean(model.transduction_[rows] == truth[rows])
+    model.save(tmp_path / "model")
+    assert 0 < load(tmp_path / "model").audit_threshold_ == found.threshold < 1
+    assert load(tmp_path / "model").extend(X[:3] + 0.1).audit_threshold_ == 0
+    assert model.refit(y).audit_threshold_ == 0
 
 
 def test_evaluate_has_baselines_and_lists_the_worst_class_first(digits, digits_graph):
