@@ -10,11 +10,13 @@ from ..distributed.cluster import Cluster, local_client
 from ..distributed.estimator import DaskCLGC, answers_of, check_supported
 from ..distributed.folders import check_output_folder, replacing_folder
 from ..distributed.parts import read_parts
-from ..io.writing import check_outputs
 from ..runtime.errors import InputError
 from ..runtime.messages import announce, require
+from .filled import check_unfilled
 from .job import (
     NO_LABELS,
+    check_files,
+    check_left_to_infer,
     delivery_of,
     describe_features,
     marker_of,
@@ -39,14 +41,16 @@ def label_on_cluster(args: Namespace) -> None:
         describe_features((parts.bounds[-1], len(names)), names)
         if not args.standardize:
             warn_of_scales(parts.spread, names)
-        y, classes = parts.labels(marker_of(args))
+        y, counts = parts.labels(marker_of(args))
+        check_left_to_infer(args, counts)
+        classes = [name for name in counts if name is not None]
         model = DaskCLGC(
             **with_prior(settings, classes).parameters, n_shards=args.n_shards or "auto"
         )
         model.fit(parts.features(args.standardize), y)
         with replacing_folder(args.output) as draft:
-            counts = parts.write(draft, answers_of(model), model.classes_, delivery_of(args))
-    summary = summary_of(model.classes_, *totals(counts))
+            written = parts.write(draft, answers_of(model), model.classes_, delivery_of(args))
+    summary = summary_of(model.classes_, *totals(written))
     finish(args, summary | {"undecided": model.report_["undecided"]}, report=model.report_)
 
 
@@ -80,11 +84,10 @@ def _check_arguments(args: Namespace) -> None:
         )
     if not (args.label_column or args.labels):
         raise InputError(NO_LABELS)
-    check_output_folder(args.output, args.input)
-    if args.json not in (None, "-"):
-        check_outputs(
-            [args.json], [name for name in (args.input, *args.labels, args.output) if name]
-        )
+    check_output_folder(args.output, args.input, args.labels)
+    for part in Path(args.output).glob("*"):
+        check_unfilled(str(part), args.label_column)
+    check_files(args, ("json",), args.input, *args.labels, args.output)
 
 
 @contextmanager

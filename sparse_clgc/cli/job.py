@@ -3,9 +3,11 @@
 import sys
 import warnings
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from shlex import quote
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,14 +21,17 @@ from ..graph.features import check_matrix, column_scaling, standardized
 from ..graph.graph import Graph
 from ..graph.mistakes import ScaleWarning, widest_column
 from ..io.dataset import Dataset, Request
-from ..io.label_cells import as_labels, marker_value
+from ..io.label_cells import as_labels, label_sets, marker_value
 from ..io.reading import read_dataset
-from ..io.writing import check_outputs, check_table_format
+from ..io.writing import check_table_format
 from ..labels import read_labels
 from ..runtime.errors import InputError
+from ..runtime.files import check_outputs
 from ..runtime.messages import announce, require, some, warn
 from ..system import Array
+from ..unknown import is_unknown
 from .arguments import MODEL_OPTIONS, flag
+from .filled import check_unfilled
 from .graph_file import graph_for
 from .preparing import check_sources, prepare
 from .spelling import in_command_spelling
@@ -86,11 +91,34 @@ def delivery_of(args: Namespace) -> Delivery:
     return Delivery(**{f.name: getattr(args, f.name) for f in fields(Delivery) if f.name in args})
 
 
+def check_files(args: Namespace, options: tuple[str, ...], *inputs: str | None) -> None:
+    """The files that these options name must cost no input, and nobody's work."""
+    outputs = [name for option in options if (name := getattr(args, option, None)) and name != "-"]
+    check_outputs(outputs, list(filter(None, [*inputs, getattr(args, "text_model", None)])))
+    for name in outputs:
+        check_unfilled(name, getattr(args, "label_column", None))
+    if is_for_spreadsheets(args.json or ""):
+        raise InputError(f"--json {args.json}: a spreadsheet would open this. End it with .json.")
+
+
+def is_for_spreadsheets(name: str) -> bool:
+    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    return suffix in (".csv", ".tsv", ".tab", ".xls", ".xlsx", ".ods")
+
+
+def check_left_to_infer(args: Namespace, counts: Counter[Any]) -> None:
+    """`counts` are of the labels, with None for unknown. A marker often passes for a class."""
+    if None not in counts and not args.save:
+        ((name, count),) = counts.most_common(1)
+        raise InputError(
+            f"Every row has a label, so there is nothing to infer. The commonest is {str(name)!r}, "
+            f"with {count:,} rows: if that marks unknown, pass {quote(f'--unlabeled={name}')}. "
+            "To keep a model of these labels, pass --save."
+        )
+
+
 def check_destinations(args: Namespace, *inputs: str | None) -> None:
-    outputs = [getattr(args, name, None) for name in ("output", "save", "plot", "json", "graph")]
-    check_outputs(
-        [name for name in outputs if name and name != "-"], [name for name in inputs if name]
-    )
+    check_files(args, ("output", "save", "plot", "json", "graph"), *inputs)
     if sys.stdout is None and (args.json == "-" or not getattr(args, "output", None)):
         raise InputError("Standard output is closed. Pass -o FILE, and a FILE for --json.")
     if getattr(args, "plot", None):
@@ -126,10 +154,14 @@ def make_job(
     need_ids = bool(getattr(args, "show", None) or getattr(args, "audit", None))
     need_ids |= args.run == "sheets:audit" or not (args.label_column or needs_labels)
     data = read_dataset(args.input, request_of(args), args.labels, need_ids)
+    if getattr(args, "show", None) or args.run == "sheets:audit":
+        _check_ids_for_a_sheet(data)
     describe(data)
     if data.labels is None and needs_labels:
         raise InputError(NO_LABELS)
     y = read_cells([""] * data.X.shape[0] if data.labels is None else data.labels, marker_of(args))
+    if args.run == "label:label" and np.ndim(data.labels[:1]) == 1 and len(y) == data.X.shape[0]:
+        check_left_to_infer(args, _count_labels(data.labels, marker_of(args), args.task))
     settings = with_prior(settings, y)
     preparation = None
     if args.prepare or args.text_column:
@@ -155,6 +187,28 @@ def make_job(
             spread = np.std(data.X[:: max(1, len(data.X) // 2000)], axis=0, dtype=np.float64)
         warn_of_scales(spread, data.feature_names)
     return Job(settings, data, y, scaling, getattr(args, "graph", None), preparation)
+
+
+def _count_labels(cells: Any, marker: str, task: str) -> Counter[Any]:
+    counts = Counter(cells.tolist() if isinstance(cells, np.ndarray) else cells)
+
+    def is_open(cell: Any) -> bool:
+        if task == "multilabel":
+            return not isinstance(label_sets([cell], marker)[0], set)
+        return cell == "[]" or is_unknown(
+            cell, marker if isinstance(cell, str) else marker_value(marker)
+        )
+
+    return Counter([None]) if any(map(is_open, counts)) else counts
+
+
+def _check_ids_for_a_sheet(data: Dataset) -> None:
+    counts = Counter(str(name).strip() for name in data.ids or ())
+    if twice := [name for name, count in counts.items() if count > 1]:
+        raise InputError(
+            f"These ids repeat, so a sheet could not be read back: {some(twice)}. Name another "
+            "column with --id-column, or pass --count-from 0 in every round."
+        )
 
 
 def describe(data: Dataset) -> None:

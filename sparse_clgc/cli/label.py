@@ -12,7 +12,7 @@ from ..fitting.columns import Columns
 from ..fitting.diagnostics import check_new_rows
 from ..fitting.fit import Fit
 from ..fitting.problem import Inputs
-from ..fitting.results import INFERRED, Result
+from ..fitting.results import INFERRED, Result, row_ids
 from ..graph.features import check_matrix
 from ..io.dataset import loosely
 from ..io.label_cells import as_labels
@@ -22,7 +22,7 @@ from ..runtime.errors import InputError
 from ..runtime.messages import announce, some
 from ..runtime.threads import using_threads
 from ..system import Matrix
-from ..workflows.audit import certify
+from ..workflows.audit import certify, random_rows
 from .job import Job, check_destinations, delivery_of, describe, make_job, request_of
 from .output import finish, write_plot, write_result
 from .preparing import raw_columns
@@ -51,6 +51,7 @@ def label(args: Namespace) -> None:
     report = {"report": fit.report}
     if checks is not None:
         result, report["audit"] = _audited(args, fit, result, checks)
+        fit = replace(fit, threshold=report["audit"]["threshold"])
     keep(args, job, fit)
     summary = write_result(args, result)
     finish(args, summary | {"undecided": fit.report["undecided"]}, **report)
@@ -63,10 +64,28 @@ def _read_checks(args: Namespace, job: Job) -> Labels:
     cells = read_labels_for(replace(job.data, notes=notes), args.audit, request)
     for note in notes:
         announce(in_command_spelling(note))
-    classes = read_labels(job.y, job.settings.unlabeled).classes
-    spelt = {str(name): name for name in classes.tolist()}
-    checks = as_labels(cells, request.marker).tolist()
-    return read_labels([spelt.get(str(name), name) for name in checks], job.settings.unlabeled)
+    known = read_labels(job.y, job.settings.unlabeled)
+    spelt = {f"{name}{end}": name for end in (".0", "") for name in known.classes.tolist()}
+    names = [spelt.get(str(name), name) for name in as_labels(cells, request.marker).tolist()]
+    checks = read_labels(names, job.settings.unlabeled)
+    if not known.mask[checks.rows].any():  # `certify` has the better message for that
+        _check_random(args.audit, job, known, checks)
+    return checks
+
+
+def _check_random(sheet: str, job: Job, known: Labels, checks: Labels) -> None:
+    """Only a first part of the order in which `audit` draws the rows is a random sample."""
+    order = random_rows(known.mask, known.n_rows, job.settings.draw_seed())
+    is_checked = checks.mask[order]
+    end = np.flatnonzero(is_checked).max(initial=0)
+    if len(skipped := order[:end][~is_checked[:end]]):
+        raise InputError(
+            f"The checks in {sheet} are no random sample: {len(skipped):,} rows that `audit` draws "
+            f"before the last checked one are blank or missing (ids "
+            f"{some(row_ids(job.data.ids, skipped).tolist(), 5)}). Fill them in; a word such as "
+            "unsure counts as an error. If the sheet has no gaps, use the data, labels and "
+            "--random-state that `audit` had."
+        )
 
 
 def _audited(
@@ -127,7 +146,15 @@ def predict(args: Namespace) -> None:
         novelty = None if args.max_novelty is None else prediction.novelty(fit, X)
         probabilities, reached = prediction.predict(fit, X)
     check_new_rows(reached)
-    result = Result.of(ids, fit.classes, probabilities, reached, novelty, [], delivery_of(args))
+    if fit.threshold == np.inf:
+        announce("the model's audit could promise nothing, so every row is uncertain")
+    elif fit.threshold:
+        announce(
+            f"the model's audit covers a confidence of {fit.threshold:.4f} or more, on rows like "
+            "those that were fitted; rows under that are uncertain"
+        )
+    delivery = delivery_of(args).within_promise(fit)
+    result = Result.of(ids, fit.classes, probabilities, reached, novelty, [], delivery)
     finish(args, write_result(args, result))
 
 

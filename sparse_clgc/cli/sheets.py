@@ -50,7 +50,7 @@ def audit(args: Namespace) -> None:
     check_table_format(args.output or "")
     job = make_job(args)
     fit = job.fit()
-    rows = random_rows(fit, args.count, job.settings.draw_seed())
+    rows = random_rows(fit.problem.labels.mask, args.count, job.settings.draw_seed())
     announce(
         "fill in the label of every row, from the top. Then run `sparse-clgc label` with the same "
         f"labels and options, and --audit {args.output or 'FILE'} --target-accuracy 0.95"

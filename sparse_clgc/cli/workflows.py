@@ -9,12 +9,13 @@ import numpy as np
 from ..estimators.base import fit_of
 from ..estimators.methods import estimator_of
 from ..estimators.parameters import settings_of
+from ..io.writing import as_inert_text, write_table
 from ..labels import read_labels
 from ..plot import plot_confusion
 from ..runtime.files import replacing
 from ..workflows import evaluation, tuning
 from .arguments import flag
-from .job import make_job
+from .job import is_for_spreadsheets, make_job
 from .label import fitted_result, keep
 from .output import finish, result_summary, write_plot, write_result
 
@@ -26,8 +27,7 @@ def evaluate(args: Namespace) -> None:
     )
     write_plot(args, lambda: plot_confusion(found))
     if args.output:
-        with replacing(args.output) as draft:
-            draft.write_text(f"{found}\n", encoding="utf-8")
+        _write_report(args.output, found)
     elif args.json != "-":
         print(found, flush=True)
     labels = read_labels(job.y, job.settings.unlabeled)
@@ -39,6 +39,15 @@ def evaluate(args: Namespace) -> None:
     )
     figures = {name: value for name, value in vars(found).items() if name != "classes"}
     finish(args, {"rows": labels.n_rows, "classes": counts, "given": len(labels.rows)}, **figures)
+
+
+def _write_report(name: str, found: evaluation.Evaluation) -> None:
+    if is_for_spreadsheets(name):  # each line as one cell, whatever a class's name holds
+        first, *lines = str(found).splitlines()
+        return write_table(name, {first: np.array(lines, object)})
+    classes = np.array(list(map(as_inert_text, found.classes.tolist())), object)
+    with replacing(name) as draft:
+        draft.write_text(f"{replace(found, classes=classes)}\n", encoding="utf-8")
 
 
 def tune(args: Namespace) -> None:

@@ -1,5 +1,6 @@
 """A table in many Parquet files, which only the workers of a cluster read and write."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -7,21 +8,22 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+import pyarrow as pa
 
 from ..fitting.results import Delivery, Result
 from ..graph.features import pooled_scaling, standardized
 from ..io.columns import read_features
 from ..io.dataset import Dataset, Request, whole_columns
-from ..io.joining import as_written, overlaid
-from ..io.label_cells import label_values
+from ..io.joining import overlaid
+from ..io.label_cells import check_cells, label_values
 from ..io.label_files import first_row, shared_column
 from ..io.numbers import as_text
-from ..io.reading import open_labels, read_labels_for
+from ..io.reading import beside_labels, for_labels, open_labels, read_labels_for
 from ..io.sources import open_source
 from ..io.typed import ParquetTable, list_parts
-from ..io.writing import write_table
+from ..io.writing import as_written, write_table
 from ..runtime.errors import InputError
-from ..runtime.messages import require, warn
+from ..runtime.messages import warn
 from ..system import Array
 from .cluster import Cluster, Round
 from .folders import part_name
@@ -38,6 +40,7 @@ class _Texts:
     ids: list[Any] | None
     cells: list[str]
     keys: dict[str, list[str]]
+    compared: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -58,12 +61,15 @@ class Parts:
         )
         return self._array([read(str(path)) for path in self.paths], float, len(self.feature_names))
 
-    def labels(self, marker: str) -> tuple[da.Array, list[Any]]:
-        """y, and its classes. Whether they are numbers or text is settled for all parts at once."""
-        values = label_values(set().union(*self.texts.then(_distinct_cells).notes), marker)
+    def labels(self, marker: str) -> tuple[da.Array, Counter[Any]]:
+        """y, and its counts. All parts together settle whether classes are numbers or text."""
+        cells = sum(self.texts.then(_count_cells).notes, Counter[str]())
+        values, counts = label_values(cells, marker), Counter[Any]()
+        for cell, count in cells.items():
+            counts[values.get(cell)] += count
         steps = self.texts.then(_as_labels, values=values).futures
         y = self._array([dask.delayed(getattr)(step, "kept") for step in steps], object)
-        return y, list(values.values())
+        return y, counts
 
     def _array(self, blocks: list[Any], dtype: type, *width: int) -> da.Array:
         shapes = [(n_rows, *width) for n_rows in np.diff(self.bounds).tolist()]
@@ -87,47 +93,52 @@ def read_parts(cluster: Cluster, name: str, request: Request, label_files: list[
     if not any(lengths):
         raise InputError(f"{name} has no rows.")
     largest = int(np.argmax(lengths))
-    mentioned, shared = _survey_labels(label_files, all_names[largest], request)
-    own = replace(request, label_column=None) if label_files else request
+    mentioned, shared, own = _survey_labels(label_files, all_names[largest], request)
     reading = {"folder": folder, "shared": shared if label_files else None}
     names, notes = cluster.start(_choose, [paths[largest]], request=own, **reading).notes[0]
     paths = [path for path, n in zip(paths, lengths) if n]
     sizes = np.array(list(filter(None, lengths)))
     own = replace(own, columns=whole_columns(names, all_names[largest]))
     texts = cluster.start(_survey, paths, request=own, names=names, **reading)
-    means, deviations, has_ids = map(np.array, zip(*texts.notes))
+    means, deviations, has_ids, has_labels = map(np.array, zip(*texts.notes))
     if has_ids.any() and not has_ids.all():
         raise InputError(f"{paths[has_ids.argmin()]} has no id column, and other parts have one.")
     bounds = bounds_of(sizes.tolist())
     if has_ids.any():
         _warn_of_repeats(texts, bounds[-1])
+    in_data = bool(has_labels.any())
+    distinct = [set().union(*texts.then(_count_cells).notes)] * in_data
     if label_files:
         found = texts.then(_mentioned, bounds[:-1], cells=mentioned).notes
         data = _excerpt([part for _, part in found], notes, not has_ids.any())
-        layers = [read_labels_for(data, name, request) for name in label_files]
-        cells = iter(overlaid(layers, request.marker, notes))
+        layers = [read_labels_for(data, name, request, in_data) for name in label_files]
+        # The rows that no file mentions are blank in each.
+        distinct += [{*layer, *[""] * int(len(layer) < bounds[-1])} for layer in layers]
+        cells = iter(overlaid([data.labels] * in_data + layers, request.marker, notes))
         texts = texts.then(_with_cells, [{row: next(cells) for row in rows} for rows, _ in found])
+    check_cells(distinct, request.unlabeled)
     mean, deviation, spread = pooled_scaling(means, deviations, sizes)
     return Parts(paths, folder, own, bounds, texts, names, (mean, deviation), spread, notes)
 
 
 def _survey_labels(
     label_files: list[str], names: list[str], request: Request
-) -> tuple[set[str], list[str]]:
-    """All that could be an id in the files, and the columns that they share with the data."""
-    cells, shared = set(), []
+) -> tuple[set[str], list[str], Request]:
+    """All that could be an id in the files, the columns that join them, and the data's request."""
+    cells, shared, tables = set(), [], []
     for name in label_files:
         with open_source(name) as source:
-            table, own = open_labels(source, request)
+            tables.append(table := open_labels(source, request))
             if isinstance(table, np.ndarray):
                 raise InputError(
                     f"{name} has no ids. On a cluster, give ids and labels as a table."
                 )
-            shared.append(shared_column(table, names, own))
+            shared.append(shared_column(table, names, for_labels(table, request, False)))
             cells.update(first_row(table))
             for column in table.whole(list(range(len(table.names))))[1]:
                 cells.update(map(str.strip, as_text(column)))
-    return cells | set(map(as_written, cells)), [name for name in shared if name]
+    cells |= {as_written(cell).strip() for cell in cells} | {x.removesuffix(".0") for x in cells}
+    return cells, [name for name in shared if name], beside_labels(request, tables)
 
 
 def _excerpt(parts: list[_Texts], notes: list[str], is_numbered: bool) -> Dataset:
@@ -136,7 +147,11 @@ def _excerpt(parts: list[_Texts], notes: list[str], is_numbered: bool) -> Datase
     names = [name for name in parts[0].keys if all(name in part.keys for part in parts)]
     keys = {name: [cell for part in parts for cell in part.keys[name]] for name in names}
     empty = np.empty((len(ids), 0))
-    return Dataset(empty, ids, notes=notes, keys=keys, kind="partitions", is_numbered=is_numbered)
+    data = Dataset(empty, ids, notes=notes, keys=keys, kind="partitions", is_numbered=is_numbered)
+    data.labels = [cell for part in parts for cell in part.cells]
+    for name in set.intersection(*(set(part.compared) for part in parts)):
+        data.compared[name] = pa.array([cell for part in parts for cell in part.compared[name]])
+    return data
 
 
 def _warn_of_repeats(texts: Round, n_rows: int) -> None:
@@ -182,8 +197,8 @@ def _survey(path: Path, names: list[str], **reading: Any) -> Step:
             "Every row needs an embedding, all of one length."
         )
     moments = data.X.mean(axis=0, dtype=float), data.X.std(axis=0, dtype=float)
-    texts = _Texts(data.ids, data.labels or [""] * len(data.X), data.keys)
-    return Step(texts, note=(*moments, bool(data.ids)))
+    texts = _Texts(data.ids, data.labels or [""] * len(data.X), data.keys, data.compared)
+    return Step(texts, note=(*moments, bool(data.ids), data.labels is not None))
 
 
 @dataclass(frozen=True)
@@ -193,7 +208,11 @@ class _Reader:
     scaling: tuple[Array, Array] | None
 
     def __call__(self, path: str) -> Array:
-        X = _read_part(Path(path), self.folder, replace(self.request, label_column=None)).X
+        X = _read_part(
+            Path(path),
+            self.folder,
+            replace(self.request, label_column=None, labels_elsewhere=False, compared=()),
+        ).X
         return standardized(X, *self.scaling) if self.scaling else X
 
 
@@ -206,15 +225,17 @@ def _mentioned(texts: _Texts, first: int, cells: set[str]) -> Step:
         if not row or not cells.isdisjoint(map(str.strip, names))
     ]
     keys = {name: [column[row] for row in rows] for name, column in texts.keys.items()}
-    return Step(note=(rows, _Texts([ids[row] for row in rows], [], keys)))
+    compared = {name: as_text(column.take(rows)) for name, column in texts.compared.items()}
+    own = [texts.cells[row] for row in rows]
+    return Step(note=(rows, _Texts([ids[row] for row in rows], own, keys, compared)))
 
 
 def _with_cells(texts: _Texts, cells: dict[int, str]) -> Step:
-    return Step(replace(texts, cells=[cells.get(row, "") for row in range(len(texts.cells))]))
+    return Step(replace(texts, cells=[cells.get(*own) for own in enumerate(texts.cells)]))
 
 
-def _distinct_cells(texts: _Texts) -> Step:
-    return Step(note=set(texts.cells))
+def _count_cells(texts: _Texts) -> Step:
+    return Step(note=Counter(texts.cells))
 
 
 def _hashed_ids(texts: _Texts, one_in: int) -> Step:
@@ -243,8 +264,8 @@ def _write(
         answers.given,
         delivery,
     )
-    columns, arrow = result.columns(first), require("pyarrow", "dask")
+    columns = result.columns(first)
     # Or a part without any label would get a column of another type.
-    columns["label"] = arrow.array(columns["label"], arrow.array(classes.tolist()).type)
+    columns["label"] = pa.array(columns["label"], pa.array(classes.tolist()).type)
     write_table(str(path), columns)
     return Step(note=result.counts())

@@ -23,6 +23,10 @@ class Delivery:
     max_novelty: float | None = None
     probabilities: bool = False
 
+    def within_promise(self, fit: Fit) -> "Delivery":
+        """Only the rows that the fit's audit covers, if it has had one."""
+        return replace(self, min_confidence=max(self.min_confidence, fit.threshold))
+
 
 @dataclass(frozen=True)
 class Result:
@@ -58,7 +62,7 @@ class Result:
 
     @classmethod
     def of_fit(cls, fit: Fit, ids: list[Any] | None, delivery: Delivery) -> "Result":
-        given = fit.problem.labels.rows
+        given, delivery = fit.problem.labels.rows, delivery.within_promise(fit)
         return cls.of(
             ids, fit.classes, fit.probabilities, fit.reached, fit.novelty, given, delivery
         )

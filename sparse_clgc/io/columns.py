@@ -10,10 +10,12 @@ from ..runtime.messages import some
 from ..system import Array
 from .dataset import Dataset, Request, loosely, whole_columns
 from .grid import Grid
+from .label_cells import find_verdicts, without_overruled
 from .numbers import BadCell, as_numpy, as_text, is_missing, is_number, is_text, is_vector, spelt
 from .table import Table, as_ids
 
 _FEWEST_COUNTED = 10  # rows, below which a column may count or sum them by chance
+_MOST_COMPARED = 8  # columns, which stay in memory to test a join
 
 
 def settle_header(table: Table, request: Request) -> None:
@@ -37,10 +39,14 @@ def read_features(
     excluded, shown, keys = map(table.find, (request.exclude, request.show, list(shared)))
     named = {"ids": request.id_column, "labels": request.label_column}
     named["groups"] = request.group_column
+    plain = list(map(loosely, table.names))
+    offered = {name for place, name in enumerate(plain) if place not in excluded}
+    if request.labels_elsewhere and loosely(request.label_column or "") not in offered:
+        del named["labels"]
     roles = {role: table.find([name])[0] for role, name in named.items() if name}
     if clash := [table.names[place] for place in chosen + texts if place in roles.values()]:
         raise InputError(f"The column {some(clash)} cannot be a feature and an id, label or group.")
-    called_id = [place for place, name in enumerate(table.names) if loosely(name) == "id"]
+    called_id = [place for place, name in enumerate(plain) if name == "id"]
     if "ids" not in roles:
         indexes = [c for c in table.index_columns if _names_rows(table.sample(c), need_ids)]
         taken = {*roles.values(), *excluded, *chosen, *texts}
@@ -69,7 +75,11 @@ def read_features(
     if need_ids and "ids" not in roles:  # any of these could be what the labels call an id
         unused = set(range(len(table.names))) - {*features, *roles.values(), *texts}
         keys = sorted({*keys, *sorted(unused)[:20]})
-    others = [*roles.values(), *shown, *keys]
+    common = set(map(loosely, request.compared))
+    compared = [c for c, name in enumerate(plain) if name in common and c != roles.get("labels")]
+    compared = sorted(compared, key=features.__contains__)[:_MOST_COMPARED]
+    verdicts = find_verdicts(plain, roles.get("labels"))
+    others = [*roles.values(), *shown, *keys, *compared, *verdicts]
     if request.prepare or texts:
         data, cells = _read_raw(table, features, texts, others, request)
     else:
@@ -79,6 +89,11 @@ def read_features(
     column = dict(zip(others, cells))
     for role, place in roles.items():
         setattr(data, role, as_ids(column[place]) if role == "ids" else _shared(column[place]))
+    for place in verdicts:
+        data.labels = without_overruled(
+            data.labels, _shared(column[place]), table.source, data.notes
+        )
+    data.compared = {table.names[place]: column[place] for place in compared}
     data.shown = {table.names[place]: as_text(column[place]) for place in shown}
     data.keys = {table.names[place]: as_text(column[place]) for place in keys}
     data.kind = "partitions" if table.partitions else ""

@@ -35,6 +35,8 @@ class Request:
     prepare: bool = False  # the columns may hold categories and blanks
     text_column: list[str] | None = None  # features that are read as text
     fitted: list[str] | None = None  # the features that a model expects
+    labels_elsewhere: bool = False  # a file of labels may have the label column instead
+    compared: Sequence[str] = ()  # the columns of the files of labels
 
     @property
     def marker(self) -> str:
@@ -61,6 +63,7 @@ class Dataset:
     features: Any = None  # beside a graph
     raw: dict[str, Array] = field(default_factory=dict)  # columns to prepare; X then has none
     keys: dict[str, list[str]] = field(default_factory=dict)  # other columns that tell rows apart
+    compared: dict[str, Any] = field(default_factory=dict)  # Arrow columns that test a join
     kind: str = ""  # the file's format
     is_numbered: bool = False  # these are some of the rows, and `ids` are their numbers
 

@@ -14,6 +14,7 @@ from ..runtime.memory import ensure_memory
 from ..runtime.messages import require, some
 from ..system import Array
 from .dataset import Dataset, Request
+from .label_cells import without_overruled
 from .matrices import check_sparse_shape
 from .table import find_columns
 
@@ -121,19 +122,23 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
         text = cells.astype(str).str.removesuffix(".0" * (cells.dtype.kind == "f"))
         return np.where(cells.isna(), "", text).tolist()
 
+    labels = column(request.label_column)
     ids = column(request.id_column) or list(map(str, obs.index))
     kind = ", its own neighbour graph" if slot == "obsp" else ""
     kind += ", read as distances" if holds_distances(slot, key) else ""
     kind += f", and obsm[{beside!r}]" if beside else ""
     note = f"using {describe_representation(slot, key)}{kind} (see use_rep=)"
+    notes = [note]
+    if labels and (verdicts := f"{request.label_column}_status") in obs:  # as `add_columns` has it
+        labels = without_overruled(labels, column(verdicts) or [], source, notes)
     return Dataset(
         X,
         ids,
-        column(request.label_column),
+        labels,
         column(request.group_column),
         names,
         slot == "obsp",
-        [note],
+        notes,
         {name: column(name) or [] for name in request.show or ()},
         features,
         kind="distances" if holds_distances(slot, key) else "",

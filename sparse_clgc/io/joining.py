@@ -4,17 +4,24 @@ An id that both sides have wins. Row numbers and positions serve only when nothi
 them.
 """
 
+import re
 from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from ..runtime.errors import InputError
-from ..runtime.messages import some, warn
+from ..runtime.messages import some
 from ..unknown import is_unknown
+from .agreement import check_agreement
 from .dataset import Dataset, Request
-from .label_files import LabelFile
-from .writing import as_inert_text
+from .label_cells import is_plain_integer
+from .label_files import read_label_file, shared_column
+from .numbers import spelt
+from .table import Table
+
+# A labelling tool's export has these, beside an `id` that numbers its tasks.
+_TOOL_COLUMNS = {"annotationid", "leadtime"}
 
 
 def row_of_id(data: Dataset, shared: str | None = None) -> dict[str, int]:
@@ -22,10 +29,12 @@ def row_of_id(data: Dataset, shared: str | None = None) -> dict[str, int]:
     return {str(name).strip(): row for row, name in enumerate(ids)}
 
 
-def joined(
-    file: LabelFile, data: Dataset, row_of: dict[str, int], shared: str | None, request: Request
-) -> list[str]:
-    """One cell for each row of `data`."""
+def joined(data: Dataset, table: Table, request: Request, add_nodes: bool) -> list[str]:
+    """One cell for each row of `data`. With `add_nodes`, a graph gains the ids that it lacks."""
+    shared = shared_column(table, list(data.keys), request)
+    row_of = row_of_id(data, shared) if table.names[1:] else {}
+    file = read_label_file(table, request, row_of, data, shared)
+    data.notes += table.notes
     if file.keys is None:
         check_positions(file.source, len(file.cells), data)
         return file.cells
@@ -38,10 +47,45 @@ def joined(
         if keys.isdisjoint(row_of) and len(file.cells) == len(row_of) and not file.key_name:
             _check_not_shuffled(file.source, file.keys)
             check_positions(file.source, len(file.cells), data)
+            check_agreement(file, list(range(len(file.cells))), data)
             data.notes.append(f"{file.source} shares no ids with the data, so rows go by position")
             return file.cells
         _check_row_numbers(file.source, keys, row_of, data)
+    is_tested = check_agreement(file, [row_of.get(key, -1) for key in file.keys], data)
+    if _TOOL_COLUMNS & set(file.others) and not (is_settled or is_tested or request.id_column):
+        raise InputError(
+            f"The ids in {file.source} look like a labelling tool's task numbers. Name a column "
+            "that identifies a row in both files with id_column=, or pass count_from=."
+        )
+    _check_spelling(file.source, keys - row_of.keys(), row_of)
+    if add_nodes and data.kind == "edges" and not keys.isdisjoint(row_of):
+        _add_nodes(data, [key for key in dict.fromkeys(file.keys) if key and key not in row_of])
+        row_of = row_of_id(data)
     return _by_id(file.source, file.keys, file.cells, row_of, data)
+
+
+def _add_nodes(data: Dataset, names: list[str]) -> None:
+    if names and data.ids:
+        kind = type(data.ids[0]) if all(map(is_plain_integer, names)) else str
+        data.ids = list(map(kind, data.ids + names))
+        data.X.resize(len(data.ids), len(data.ids))
+        data.notes.append(f"{len(names):,} nodes have no edge: {some(names, 5)}")
+
+
+def _check_spelling(source: str, strays: set[str], row_of: dict[str, int]) -> None:
+    """A spreadsheet turns 007 into 7, and a long id into 1.23E+17. Their labels would be lost."""
+
+    def bare(name: str) -> str:
+        return name.casefold().removesuffix(".0").lstrip("0")
+
+    known = set(map(bare, row_of)) if strays else ()
+    if odd := [
+        x for x in strays if x and (bare(x) in known or re.fullmatch(r"\d[.,]\d+E\+\d+", x))
+    ]:
+        raise InputError(
+            f"The ids {some(sorted(odd), 3)} in {source} are not spelt as in the data. Spell them "
+            "alike; in a spreadsheet, import that column as text."
+        )
 
 
 def check_positions(source: str, length: int, data: Dataset) -> None:
@@ -76,10 +120,12 @@ def overlaid(layers: list[Any], marker: str, notes: list[str]) -> Any:
     """The cells of several files. Where two label one row, the later counts, as a correction."""
     if len(layers) == 1:
         return layers[0]
-    if any(isinstance(layer, np.ndarray) for layer in layers):
-        raise InputError("An array of labels cannot be combined with others. Use CSV files.")
+    if any(isinstance(x, np.ndarray) and {x.shape} != {(len(y),) for y in layers} for x in layers):
+        raise InputError("To be combined with others, an array must have one label for each row.")
+    layers = [list(map(spelt, x.tolist())) if isinstance(x, np.ndarray) else x for x in layers]
     known = {cell for layer in layers for cell in set(layer) if not is_unknown(cell, marker)}
-    cells, corrections = list(layers[0]), 0
+    # An earlier file did not know of the nodes that a later one added.
+    cells, corrections = layers[0] + [""] * (len(layers[-1]) - len(layers[0])), 0
     for layer in layers[1:]:
         for row, cell in enumerate(layer):
             if cell in known:
@@ -119,17 +165,16 @@ def _check_not_shuffled(source: str, keys: list[str]) -> None:
 
 
 def _check_row_numbers(source: str, keys: set[str], row_of: dict[str, int], data: Dataset) -> None:
-    strays = keys - row_of.keys()
-    from_one = str(len(row_of)) in keys and "0" not in keys
-    if from_one or len(keys) > len(strays) > len(keys) / 2 or data.kind == "partitions":
+    strays = set(filter(str.isdecimal, keys - row_of.keys()))
+    if (strays and not keys.isdisjoint(row_of)) or data.kind == "partitions":
         raise InputError(
             f"The data has no ids, and those in {source} do not look like its row numbers, 0 to "
             f"{len(row_of) - 1:,}. Pass count_from=1 or count_from=0 if they are row numbers, or "
             "name the data's id column with id_column=."
         )
     if data.kind == "mtx" and "0" not in keys:
-        warn(
-            f"Matrix Market counts rows from 1, and the ids in {source} are taken to count from 0. "
+        raise InputError(
+            f"Matrix Market counts rows from 1, and the ids in {source} may count from 0 or 1. "
             "Pass count_from=1 if they count as the file does, or count_from=0."
         )
 
@@ -139,9 +184,6 @@ def _by_id(
 ) -> list[str]:
     cells, strays, repeats = [""] * data.X.shape[0], [], 0
     for key, value in zip(keys, values):
-        # What we write has an apostrophe before text that a spreadsheet would run.
-        key = key if key in row_of else as_written(key)
-        value = as_written(value)
         if key not in row_of:
             strays.append(key)
         elif value.strip():
@@ -161,7 +203,3 @@ def _by_id(
     if repeats:
         data.notes.append(f"{repeats:,} labels in {source} are repeated")
     return cells
-
-
-def as_written(cell: str) -> str:
-    return cell[1:] if cell[:1] == "'" and as_inert_text(cell[1:]) == cell else cell

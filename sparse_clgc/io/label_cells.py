@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 
 from ..runtime.errors import InputError
-from ..runtime.messages import warn
 from ..system import Array
 from ..unknown import is_unknown
 
 # Whether the text comes back letter for letter from an int64.
 is_plain_integer = re.compile(r"0|-?[1-9][0-9]{0,17}").fullmatch
+_JSON = re.compile(r"""\{\s*(["'].*)?\}|\[\s*["'{\[].*\]""", re.DOTALL)
+_BIT = r"([01](\.0*)?|[Tt]rue|[Ff]alse)"
+_LIST = re.compile(rf"\[[-+.,\deE\s]+\]|[\[({{]?\s*{_BIT}([,;|\s]+{_BIT})+\s*[\])}}]?")
 
 
 def marker_value(marker: str) -> Any:
-    """--unlabeled as the estimators' parameter."""
-    return int(marker) if is_plain_integer(marker) else marker or None
+    """--unlabeled as the estimators' parameter, to which "auto" is no marker."""
+    return int(marker) if is_plain_integer(marker) else None if marker in ("", "auto") else marker
 
 
 def as_labels(cells: Any, marker: str) -> Any:
@@ -69,6 +71,8 @@ def label_values(cells: Iterable[str], marker: str) -> dict[str, Any]:
     known = [cell for cell in cells if cell != "[]" and not is_unknown(cell, marker)]
     # numpy.savetxt writes the class 2 as 2.000000000000000000e+00.
     plain = {cell: str(int(float(cell))) if _is_saved_integer(cell) else cell for cell in known}
+    if any(map(is_plain_integer, known)):  # pandas saves a sheet with blanks as 2.0
+        plain = {cell: name.removesuffix(".0") for cell, name in plain.items()}
     whole = all(map(is_plain_integer, plain.values()))
     return {cell: int(plain[cell]) if whole else cell for cell in known}
 
@@ -77,13 +81,46 @@ def _is_saved_integer(cell: str) -> bool:
     return bool(re.fullmatch(r"-?\d\.\d{6,}e\+0\d", cell)) and float(cell).is_integer()
 
 
-def warn_of_two_markers(cells: Any) -> None:
-    distinct = set() if isinstance(cells, np.ndarray) else set(cells)
-    unknown = {cell for cell in distinct if is_unknown(cell, "-1")}
-    marked = {cell for cell in unknown if cell.strip()}
-    if marked and unknown - marked:
-        warn(
-            f"{sum(map(marked.__contains__, cells)):,} labels are -1, which is read as unknown, "
-            "while other rows have no label at all. If -1 is a class, pass unlabeled=None; if "
-            "not, unlabeled=-1 silences this."
+def check_cells(layers: list[Any], unlabeled: str | None) -> None:
+    """Refuse what is no class, or may be none. Each layer has the cells of one source."""
+    arrays = [x for x in layers if isinstance(x, np.ndarray)]
+    sets = [set(x) for x in layers if not isinstance(x, np.ndarray)]
+    sets += [{str(x) if x == x else "" for x in np.unique(y)} for y in arrays if y.ndim == 1]
+    marker = "-1" if unlabeled is None else unlabeled
+    known = sorted(cell.strip() for cell in label_values(set().union(*sets), marker))
+    lists = known if all(map(_LIST.fullmatch, known)) else []
+    if odd := next(filter(_JSON.fullmatch, known), None) or next(iter(lists), None):
+        raise InputError(
+            f"The label {odd[:60]!r} is a structure (JSON, or a list of numbers), and not a "
+            "class's name. Put the name alone in each cell, or a|b with --task multilabel."
         )
+    if unlabeled is None and all(re.fullmatch(r"[-+.\deE]+", cell) for cell in known):
+        for cells in sets:
+            if len({not cell.strip() for cell in cells if is_unknown(cell, marker)}) == 2:
+                raise InputError(
+                    "Some labels are -1 while other rows have none, so -1 could be a class. If -1 "
+                    "is a class, pass unlabeled=None; if it is unknown too, pass unlabeled=-1."
+                )
+
+
+def find_verdicts(names: list[str], label: int | None) -> list[int]:
+    """The columns that may overrule a label: `status` in our output, and Prodigy's `answer`."""
+    if label is None or names[label] not in ("label", "labels", "value", "accept"):
+        return []
+    return [place for place, name in enumerate(names) if name in ("status", "answer")]
+
+
+def without_overruled(
+    cells: list[str], verdicts: list[str], source: str, notes: list[str]
+) -> list[str]:
+    words = {cell: cell.strip().lower() for cell in set(verdicts)}
+    is_prodigy = set(words.values()) <= {"accept", "reject", "ignore", ""}
+    overruling = ("reject", "ignore") if is_prodigy else ("inferred",)
+    if not (void := {cell for cell, word in words.items() if word in overruling}):
+        return cells
+    notes.append(
+        f"{sum(map(void.__contains__, verdicts)):,} rows of {source} are marked "
+        f"{' or '.join(overruling)}, and are not taken as labels"
+        + ("" if is_prodigy else " (to keep one, change its status to given)")
+    )
+    return ["" if verdict in void else cell for cell, verdict in zip(cells, verdicts)]

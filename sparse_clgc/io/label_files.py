@@ -1,17 +1,20 @@
 """A file of labels: its header, and which of its columns hold the labels and the ids."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from ..runtime.errors import InputError
 from ..runtime.messages import some
-from .dataset import Request, loosely
+from .dataset import Dataset, Request, loosely
 from .grid import Grid
+from .label_cells import find_verdicts, without_overruled
 from .numbers import as_text
-from .table import Table
+from .table import Table, as_ids
+from .writing import as_written
 
-_LABEL_NAMES = ("label", "labels", "class", "y", "target", "category")
-_OUR_COLUMNS = {"confidence", "proposed", "status"}
+LABEL_NAMES = ("label", "labels", "class", "y", "target", "category")
+_OUR_COLUMNS = {"confidence", "proposed", "status", "guess", "runnerup", "given", "doubt"}
 
 
 @dataclass(frozen=True)
@@ -21,15 +24,24 @@ class LabelFile:
     keys: list[str] | None = None  # what may be each cell's id
     key_name: str | None = None  # if a name says that `keys` are ids
     is_ours: bool = False  # a sheet or a result, whose row numbers are known to count from 0
+    others: dict[str, Any] = field(default_factory=dict)  # by loose name; read if the data has them
 
 
 def first_row(table: Table) -> list[str]:
     return table.first_row if isinstance(table, Grid) else table.names
 
 
-def has_column(table: Table, column: str) -> bool:
-    """Whether to look for `column` in the file: in any but a sheet of ours."""
+def is_sheet(table: Table) -> bool:
+    """Whether we wrote it for a person to fill in. Its other columns are then only shown."""
     found = set(map(loosely, first_row(table)))
+    return {"id", "label"} <= found and not found.isdisjoint(("guess", "proposed"))
+
+
+def has_column(table: Table, column: str, in_data: bool) -> bool:
+    """Whether to look for the label column in the file, given whether the data has it."""
+    found = set(map(loosely, first_row(table)))
+    if in_data:
+        return loosely(column) in found and not is_sheet(table)
     return loosely(column) in found or not {"id", "label"} <= found
 
 
@@ -61,9 +73,10 @@ def shared_column(table: Table, data_names: Sequence[str], request: Request) -> 
 
 
 def read_label_file(
-    table: Table, request: Request, ids: Container[str], n_rows: int, shared: str | None
+    table: Table, request: Request, ids: Container[str], data: Dataset, shared: str | None
 ) -> LabelFile:
     """`request.label_column` is this file's."""
+    n_rows = data.X.shape[0]
     if len(table.names) == 1:
         return LabelFile(table.source, _single_column(table, request, n_rows))
     if isinstance(table, Grid):
@@ -92,8 +105,14 @@ def read_label_file(
     if isinstance(table, Grid):
         table.keeps_blank_rows = False
     wanted = [rest[0] if label is None else label, rest[0] if key is None else key]
-    cells, keys = map(as_text, table.whole(wanted)[1])
-    keys = [name.strip() for name in keys]
+    verdicts = [] if is_sheet(table) else find_verdicts(plain, label)
+    skipped = {plain[c] for c in (*wanted, *table.index_columns)} | {"id", *_OUR_COLUMNS}
+    names = {loosely(as_written(x)): c for c, x in enumerate(plain) if x not in skipped}
+    places = wanted + verdicts + [names[x] for x in map(loosely, data.compared) if x in names]
+    columns = dict(zip(places, table.whole(places)[1]))
+    cells, keys = as_text(columns[wanted[0]]), [str(x).strip() for x in as_ids(columns[wanted[1]])]
+    for place in verdicts:
+        cells = without_overruled(cells, as_text(columns[place]), table.source, table.notes)
     if label is None and key_name is None and _are_swapped(keys, cells, ids):
         cells, keys = keys, [name.strip() for name in cells]
     if key is None and len(cells) != n_rows:
@@ -101,8 +120,12 @@ def read_label_file(
             f"{table.source} has the columns {some(table.names)}. Name the one that "
             "identifies a row with id_column=."
         )
-    is_ours = key_name == "id" and bool(_OUR_COLUMNS & set(plain))
-    return LabelFile(table.source, cells, keys, key_name, is_ours)
+    is_ours = key_name == "id" and not {"confidence", "proposed", "status"}.isdisjoint(plain)
+    if isinstance(table, Grid):  # in text, we put an apostrophe before what a spreadsheet would run
+        cells = list(map(as_written, cells))
+        keys = [x if x in ids and not is_ours else as_written(x).strip() for x in keys]
+    others = {name: columns.get(place) for name, place in names.items()}
+    return LabelFile(table.source, cells, keys, key_name, is_ours, others)
 
 
 def _are_swapped(keys: list[str], cells: list[str], ids: Container[str]) -> bool:
@@ -118,7 +141,7 @@ def _are_swapped(keys: list[str], cells: list[str], ids: Container[str]) -> bool
 
 def _label_place(names: list[str], request: Request) -> int | None:
     plain = list(map(loosely, names))
-    wanted = [loosely(request.label_column)] if request.label_column else _LABEL_NAMES
+    wanted = [loosely(request.label_column)] if request.label_column else LABEL_NAMES
     return next((plain.index(name) for name in wanted if name in plain), None)
 
 
@@ -138,7 +161,7 @@ def _single_column(table: Table, request: Request, n_rows: int) -> list[str]:
     if headed is None and cells[0] == "0" and n_rows + 1 == len(cells) == lengths[0]:
         headed = True  # pandas' name for a column without one
     if headed is None and cells[0].strip() and cells[0] not in cells[1:]:
-        headed = table.seems_headed(_LABEL_NAMES)
+        headed = table.seems_headed(LABEL_NAMES)
         if headed is None and n_rows + 1 in lengths:
             if n_rows in lengths and (table.spare_rows is not None or len(cells) != n_rows + 1):
                 raise table.refuse_unclear_header("labels_header")

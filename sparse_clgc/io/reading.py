@@ -1,7 +1,7 @@
 """Any input file as a `Dataset`. Arrow is imported only where a table is read."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,31 +9,29 @@ import numpy as np
 
 from ..runtime.errors import InputError
 from .dataset import Dataset, Request, whole_columns
-from .label_cells import warn_of_two_markers
+from .label_cells import check_cells
 from .matrices import MATRICES, read_label_array
 from .sources import Source, open_source
+from .writing import as_written
 
 
 def read_dataset(
     name: str, request: Request, label_files: Sequence[str] = (), need_ids: bool = False
 ) -> Dataset:
-    """The request's label column is in the `label_files` that have it, or else in the data."""
+    """The request's label column counts in the data and in each of `label_files` that has it."""
     with ExitStack() as stack:
         files = [open_labels(stack.enter_context(open_source(x)), request) for x in label_files]
-        own = (
-            replace(request, label_column=None)
-            if any(r.label_column for _, r in files)
-            else request
-        )
-        tables = [file for file in files if not isinstance(file[0], np.ndarray)]
+        tables = [file for file in files if not isinstance(file, np.ndarray)]
+        own = beside_labels(request, files)
         need_ids |= bool(label_files or request.features)
-        data = _read(stack.enter_context(open_source(name)), own, tables, need_ids)
+        pairs = [(table, for_labels(table, request, False)) for table in tables]
+        data = _read(stack.enter_context(open_source(name)), own, pairs, need_ids)
         _count_rows_from(data, request.count_from)
         # A matrix's own labels give way to a label file, as a label column does not.
-        layers = [data.labels] if own.label_column else []
-        layers += [_labels_for(data, *file) for file in files]
-    for cells in layers if request.unlabeled is None else ():
-        warn_of_two_markers(cells)
+        in_data = data.labels is not None and bool(request.label_column or not files)
+        layers = [data.labels] * in_data
+        layers += [_labels_for(data, x, for_labels(x, request, in_data), True) for x in files]
+    check_cells(layers, request.unlabeled)
     if len(layers) > 1:
         from .joining import overlaid
 
@@ -44,13 +42,19 @@ def read_dataset(
     return _with_features(data, request.features, request) if request.features else data
 
 
-def read_labels_for(data: Dataset, name: str, request: Request) -> Any:
+def read_labels_for(data: Dataset, name: str, request: Request, in_data: bool = False) -> Any:
     """One cell for each row of `data`."""
     with open_source(name) as source:
-        return _labels_for(data, *open_labels(source, request))
+        file = open_labels(source, request)
+        return _labels_for(data, file, for_labels(file, request, in_data), False)
 
 
 def _read(source: Source, request: Request, label_tables: Sequence[Any], need_ids: bool) -> Dataset:
+    if request.labels_elsewhere and source.kind in (*MATRICES, "h5ad"):
+        request = replace(request, labels_elsewhere=False)
+        with suppress(InputError):  # any other fault shows again
+            return _read(source, request, label_tables, need_ids)
+        request = replace(request, label_column=None)
     if source.kind == "h5ad":
         from .h5ad import read_h5ad
 
@@ -77,25 +81,39 @@ def _for_cells(request: Request) -> Request:
     return replace(request, columns=request.fitted, use_rep="X")
 
 
-def open_labels(source: Source, request: Request) -> tuple[Any, Request]:
-    """An array or a table, and the request with the label column that is to be found in it."""
+def open_labels(source: Source, request: Request) -> Any:
+    """An array or a table."""
     if source.kind in ("npy", "npz"):
-        return read_label_array(source, request), request
-    from .label_files import has_column
+        return read_label_array(source, request)
     from .tables import open_table
 
-    table = open_table(source, request, of_labels=True)
-    if request.label_column and not has_column(table, request.label_column):
-        request = replace(request, label_column=None)
-    return table, request
+    return open_table(source, request, of_labels=True)
 
 
-def _labels_for(data: Dataset, file: Any, request: Request) -> Any:
+def for_labels(file: Any, request: Request, in_data: bool) -> Request:
+    """The request, with the label column only if that is to be found in `file`."""
+    if isinstance(file, np.ndarray) or not request.label_column:
+        return request
+    from .label_files import has_column
+
+    is_here = has_column(file, request.label_column, in_data)
+    return request if is_here else replace(request, label_column=None)
+
+
+def beside_labels(request: Request, files: list[Any]) -> Request:
+    """The request for the data, given the files of labels."""
+    names = [getattr(x, "first_row", None) or getattr(x, "names", ()) for x in files]
+    elsewhere = any(for_labels(file, request, False).label_column for file in files)
+    compared = [as_written(name) for row in names if len(row) > 2 for name in row]
+    return replace(request, labels_elsewhere=elsewhere, compared=compared)
+
+
+def _labels_for(data: Dataset, file: Any, request: Request, add_nodes: bool) -> Any:
     if isinstance(file, np.ndarray):
         return file
-    from .tables import labels_for
+    from .joining import joined
 
-    return labels_for(data, file, request)
+    return joined(data, file, request, add_nodes)
 
 
 def _count_rows_from(data: Dataset, first: int | None) -> None:

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from ..runtime.errors import InputError
 from .columns import read_features, settle_header
 from .dataset import Dataset, Request
 from .edges import read_edges
 from .excel import Sheet
-from .joining import joined, row_of_id
-from .label_files import read_label_file, shared_column
+from .label_files import shared_column
 from .sources import Source
 from .table import Table
 from .text import TextTable
@@ -40,12 +38,3 @@ def read_table(
     settle_header(table, request)
     shared = [shared_column(labels, table.names, own) for labels, own in label_tables]
     return read_features(table, request, need_ids, [name for name in shared if name])
-
-
-def labels_for(data: Dataset, table: Table, request: Request) -> Any:
-    """One cell for each row of `data`."""
-    shared = shared_column(table, list(data.keys), request)
-    row_of = row_of_id(data, shared) if table.names[1:] else {}
-    file = read_label_file(table, request, row_of, data.X.shape[0], shared)
-    data.notes += table.notes
-    return joined(file, data, row_of, shared, request)

@@ -2,51 +2,19 @@
 
 import csv
 import gzip
-import os
 import re
 import sys
-import tempfile
 from pathlib import Path
 from typing import IO, Any
 
 from ..runtime.errors import InputError
-from ..runtime.files import is_stream, replacing
+from ..runtime.files import replacing
 from ..runtime.threads import row_slices
 from ..system import Array
 from .sources import FOREIGN, SUFFIXES
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _UNWRITTEN = {*FOREIGN, *SUFFIXES, ".bz2", ".xz"} - {".parquet"}
-
-
-def check_outputs(outputs: list[str], inputs: list[str]) -> None:
-    """Refuse, before any work, what could not be written or would destroy something."""
-    for place, name in enumerate(outputs):
-        path = Path(name)
-        for other in (*inputs, *outputs[:place]):
-            if _same_file(path, other) and not path.is_char_device():
-                role = "an input" if other in inputs else "another output"
-                raise InputError(f"{name} is also {role}. Choose another name.")
-        if is_stream(name):
-            continue
-        if path.is_dir() or not path.resolve().parent.is_dir():
-            raise InputError(f"{name} cannot be written: it is a folder, or its folder is missing.")
-        if path.exists() and not os.access(path, os.W_OK):
-            raise InputError(f"{name} cannot be written: permission denied.")
-        try:  # the draft goes beside it
-            tempfile.TemporaryFile(dir=path.resolve().parent).close()
-        except OSError as error:
-            raise InputError(f"{name} cannot be written in its folder: {error.strerror}.") from None
-
-
-def _same_file(path: Path, other: str) -> bool:
-    if other == "-":
-        try:
-            return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
-        except (OSError, ValueError):
-            return False
-    both_exist = path.exists() and Path(other).exists()
-    return path.samefile(other) if both_exist else path.resolve() == Path(other).resolve()
 
 
 def check_table_format(name: str) -> None:
@@ -75,13 +43,14 @@ def write_table(name: str | None, columns: dict[str, Array]) -> None:
 
 def as_inert_text(cell: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would run. Numbers stay numbers."""
-    if (
-        isinstance(cell, str)
-        and cell.lstrip(" ")[:1] in (*"=+-@\t\r\n",)
-        and not _NUMBER.fullmatch(cell)
-    ):
-        return "'" + cell
-    return cell
+    # One that has apostrophes there already gets another, so that `as_written` is exact.
+    is_live = isinstance(cell, str) and cell.lstrip("' ")[:1] in (*"=+-@\t\r\n",)
+    return "'" + cell if is_live and not _NUMBER.fullmatch(cell.lstrip("'")) else cell
+
+
+def as_written(cell: str) -> str:
+    """Undo `as_inert_text`."""
+    return cell[1:] if cell[:1] == "'" and as_inert_text(cell[1:]) == cell else cell
 
 
 class _UnixLines:
@@ -101,6 +70,6 @@ def _write_text(stream: IO[str], columns: dict[str, Array], delimiter: str) -> N
         return values.tolist() if values.dtype.kind in "iu" else map(as_inert_text, values.tolist())
 
     writer = csv.writer(_UnixLines(stream), delimiter=delimiter)
-    writer.writerow(columns)
-    for rows in row_slices(len(columns["id"]), len(columns)):
+    writer.writerow(map(as_inert_text, columns))
+    for rows in row_slices(len(next(iter(columns.values()))), len(columns)):
         writer.writerows(zip(*(cells(values[rows]) for values in columns.values())))

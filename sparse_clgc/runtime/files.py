@@ -1,4 +1,4 @@
-"""Write files whole or not at all."""
+"""Write files whole or not at all, and never over an input."""
 
 import os
 import re
@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+
+from .errors import InputError
 
 Drafts = dict[Path, Path]  # each with the file whose place it takes
 _waiting: ContextVar[Drafts | None] = ContextVar("waiting", default=None)
@@ -50,6 +52,56 @@ def descriptor_of(path: str | os.PathLike[str]) -> int | None:
 def is_stream(path: str | os.PathLike[str]) -> bool:
     is_special = Path(path).exists() and not Path(path).is_file() and not Path(path).is_dir()
     return is_special or descriptor_of(path) is not None
+
+
+def check_outputs(outputs: list[str], inputs: list[str]) -> None:
+    """Refuse, before any work, what could not be written or would destroy something."""
+    for place, name in enumerate(outputs):
+        path = Path(name)
+        for other in (*inputs, *outputs[:place]):
+            if _same_file(path, other) and not path.is_char_device():
+                role = "an input" if other in inputs else "another output"
+                raise InputError(f"{name} is also {role}. Choose another name.")
+        if is_stream(name):
+            continue
+        check_outside(name, inputs)
+        if path.is_dir() or not path.resolve().parent.is_dir():
+            raise InputError(f"{name} cannot be written: it is a folder, or its folder is missing.")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise InputError(f"{name} cannot be written: permission denied.")
+        try:  # the draft goes beside it
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+        except OSError as error:
+            raise InputError(f"{name} cannot be written in its folder: {error.strerror}.") from None
+
+
+def check_outside(name: str, inputs: list[str]) -> None:
+    """Refuse an output within a folder that is read, be it there by a link."""
+    path = Path(name).resolve()
+    places = {_identity(place) for place in (path, *path.parents) if place.exists()}
+    for top in inputs:
+        seen = set()
+        for folder, folders, files in os.walk(top, followlinks=True):
+            if _identity(Path(folder)) in seen:
+                folders.clear()  # a link in a circle
+            held = [Path(folder, file) for file in ("", *files)]
+            seen |= {_identity(file) for file in held if file.exists()}
+        if places & seen:
+            raise InputError(f"{name} is within the input {top}. Choose a name outside it.")
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    return (found := path.stat()).st_dev, found.st_ino
+
+
+def _same_file(path: Path, other: str) -> bool:
+    if other == "-":
+        try:
+            return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
+        except (OSError, ValueError):
+            return False
+    both_exist = path.exists() and Path(other).exists()
+    return path.samefile(other) if both_exist else path.resolve() == Path(other).resolve()
 
 
 @contextmanager

@@ -64,13 +64,13 @@ def audit_sample(model: "GraphEstimator", n: int, *, random_state: Any = 0) -> A
 
     check_count("n", n)
     check_parameters(random_state=random_state)
-    return random_rows(fit_of(model), n, seed_of(random_state))
+    return random_rows(fit_of(model).problem.labels.mask, n, seed_of(random_state))
 
 
-def random_rows(fit: Fit, n: int, seed: int) -> Array:
+def random_rows(is_labelled: Array, n: int, seed: int) -> Array:
     # A stream of its own: `suggest` draws its pool from the same seed.
     rng = np.random.default_rng([seed, 1])
-    return rng.permutation(np.flatnonzero(~fit.problem.labels.mask))[:n]
+    return rng.permutation(np.flatnonzero(~is_labelled))[:n]
 
 
 def audit(
