@@ -71,7 +71,7 @@ def test_matrix_market_counts_from_one(run):
     write("W.mtx", "%%MatrixMarket matrix coordinate pattern symmetric", "6 6 7", *edges)
     write("seeds.csv", "id,label", "3,a", "4,b")
     command = ("label", "W.mtx", "--edges", "--labels", "seeds.csv")
-    assert "warning: Matrix Market counts rows from 1" in run(*command)[2]
+    assert "Matrix Market counts rows from 1" in refusal(run(*command))
     assert labels(run(*command, "--count-from", 1)) == list("aaabbb")
 
 
@@ -89,7 +89,7 @@ def test_our_own_output_is_joined(run):
     run("label", "data.csv", "--label-column", "sort", "-o", "seeds.csv")
     assert "'@cod" in Path("seeds.csv").read_text()
     found = result(run(*LABEL, "--exclude", "sort"))
-    assert (found.label.tolist(), set(found.status)) == (KINDS, {"given"})
+    assert (found.label.tolist(), sum(found.status == "given")) == (KINDS, 2)
 
 
 def test_a_repeated_id_cannot_be_labelled(run):
@@ -131,7 +131,8 @@ def test_svmlight_with_zero_for_unknown(run):
 def test_minus_one_beside_empty_cells(run):
     TABLE.assign(mood=["-1", "", "0", *[""] * 8, "1"]).to_csv("data.csv", index=False)
     command = ("label", "data.csv", "--label-column", "mood")
-    assert "If -1 is a class, pass --unlabeled ''" in run(*command)[2]
+    assert "If -1 is a class, pass --unlabeled ''" in refusal(run(*command))
+    assert result(run(*command, "--unlabeled", -1)).status[0] == "inferred"
     assert labels(run(*command, "--unlabeled", ""))[0] == "-1"
 
 
