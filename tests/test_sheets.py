@@ -61,6 +61,7 @@ def given_rows(outcome):
     ],
 )
 def test_a_file_is_written_again_until_someone_types_in_it(run, monkeypatch, command, name, change):
+    TABLE.assign(sort=[*SEEDS[:3], *KINDS[3:9], *SEEDS[9:]]).to_csv("data.csv", index=False)
     again = (*command.split(), *OWN, "-o", name)
     assert (run(*again)[0], run(*again)[0]) == (0, 0)
     edit(name, change)
@@ -238,6 +239,15 @@ def test_shown_columns_may_have_been_through_a_spreadsheet(run):
     sheet = sheet.assign(day=days.strftime("%d.%m.%Y"), label=SEEDS)
     sheet.to_csv("export.csv", index=False, sep=";", decimal=",")
     assert labels(run(*EXPORT, "--exclude", "day")) == KINDS
+
+
+@pytest.mark.parametrize("index", [range(1, 13), range(11, -1, -1)])
+def test_our_row_numbers_do_not_meet_a_saved_index(run, index):
+    TABLE.assign(sort=SEEDS).set_axis(list(index)).to_csv("data.csv")
+    run("label", *OWN, "-o", "out.csv")
+    again = ("label", "data.csv", "--exclude", "sort", "--labels", "out.csv")
+    assert "written with other ids" in refusal(run(*again))
+    assert labels(run(*again, "--count-from", 0)) == KINDS
 
 
 def test_ids_that_a_spreadsheet_has_respelt(run):

@@ -151,8 +151,7 @@ def make_job(
     settings = settings_from(args)
     check_sources(args)
     # A sheet that is written now must have the ids by which it is joined later.
-    need_ids = bool(getattr(args, "show", None) or getattr(args, "audit", None))
-    need_ids |= args.run == "sheets:audit" or not (args.label_column or needs_labels)
+    need_ids = args.run.startswith("sheets:") or bool(getattr(args, "audit", None))
     data = read_dataset(args.input, request_of(args), args.labels, need_ids)
     if getattr(args, "show", None) or args.run == "sheets:audit":
         _check_ids_for_a_sheet(data)

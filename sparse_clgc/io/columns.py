@@ -96,6 +96,7 @@ def read_features(
     data.compared = {table.names[place]: column[place] for place in compared}
     data.shown = {table.names[place]: as_text(column[place]) for place in shown}
     data.keys = {table.names[place]: as_text(column[place]) for place in keys}
+    data.is_indexed = roles.get("ids") in set(table.index_columns) - set(called_id)
     data.kind = "partitions" if table.partitions else ""
     _set_counters_aside(data, leave_out=not chosen, keep_keys=need_ids and not data.ids)
     return data

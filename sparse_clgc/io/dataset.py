@@ -65,6 +65,7 @@ class Dataset:
     keys: dict[str, list[str]] = field(default_factory=dict)  # other columns that tell rows apart
     compared: dict[str, Any] = field(default_factory=dict)  # Arrow columns that test a join
     kind: str = ""  # the file's format
+    is_indexed: bool = False  # `ids` are a saved index, which a run may also leave aside
     is_numbered: bool = False  # these are some of the rows, and `ids` are their numbers
 
 

@@ -41,6 +41,8 @@ def joined(data: Dataset, table: Table, request: Request, add_nodes: bool) -> li
     if len(row_of) < data.X.shape[0]:
         _refuse_repeats(data.keys[shared] if shared else data.ids or [], file.keys)
     keys, is_settled = set(file.keys), shared or file.is_ours or request.count_from is not None
+    if file.is_ours and request.count_from is None and not request.id_column:
+        _check_same_ids(file.source, file.keys, row_of, data)
     if not is_settled and (data.is_numbered or not data.ids):
         _check_no_other_ids(file.source, keys, data)
     if not is_settled and not data.ids:
@@ -62,6 +64,17 @@ def joined(data: Dataset, table: Table, request: Request, add_nodes: bool) -> li
         _add_nodes(data, [key for key in dict.fromkeys(file.keys) if key and key not in row_of])
         row_of = row_of_id(data)
     return _by_id(file.source, file.keys, file.cells, row_of, data)
+
+
+def _check_same_ids(source: str, keys: list[str], row_of: dict[str, int], data: Dataset) -> None:
+    """The run that wrote the file may have taken its ids from elsewhere than this one does."""
+    if data.is_indexed or not data.ids:
+        is_counted = len(keys) == len(row_of) and keys == list(map(str, range(len(keys))))
+        if set(keys) - {"", *row_of} or (is_counted and keys != list(row_of)):
+            raise InputError(
+                f"{source} was written with other ids than the data has now. Name their column "
+                "with id_column=, or pass count_from=0 if they are row numbers."
+            )
 
 
 def _add_nodes(data: Dataset, names: list[str]) -> None:

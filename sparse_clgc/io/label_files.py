@@ -107,8 +107,8 @@ def read_label_file(
     wanted = [rest[0] if label is None else label, rest[0] if key is None else key]
     verdicts = [] if is_sheet(table) else find_verdicts(plain, label)
     skipped = {plain[c] for c in (*wanted, *table.index_columns)} | {"id", *_OUR_COLUMNS}
-    names = {loosely(as_written(x)): c for c, x in enumerate(plain) if x not in skipped}
-    places = wanted + verdicts + [names[x] for x in map(loosely, data.compared) if x in names]
+    further = {loosely(as_written(x)): c for c, x in enumerate(plain) if x not in skipped}
+    places = wanted + verdicts + [further[x] for x in map(loosely, data.compared) if x in further]
     columns = dict(zip(places, table.whole(places)[1]))
     cells, keys = as_text(columns[wanted[0]]), [str(x).strip() for x in as_ids(columns[wanted[1]])]
     for place in verdicts:
@@ -124,7 +124,7 @@ def read_label_file(
     if isinstance(table, Grid):  # in text, we put an apostrophe before what a spreadsheet would run
         cells = list(map(as_written, cells))
         keys = [x if x in ids and not is_ours else as_written(x).strip() for x in keys]
-    others = {name: columns.get(place) for name, place in names.items()}
+    others = {name: columns.get(place) for name, place in further.items()}
     return LabelFile(table.source, cells, keys, key_name, is_ours, others)
 
 
