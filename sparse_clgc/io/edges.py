@@ -14,23 +14,34 @@ from ..system import Array
 from .dataset import Dataset, Request, loosely
 from .grid import Grid
 from .label_cells import is_plain_integer
-from .numbers import as_numpy, as_text, is_number, is_text
+from .numbers import as_numpy, as_text, is_number, is_text, spelt
 from .table import Table, as_ids
 
-_END_NAMES = {
-    "source", "target", "src", "dst", "dest", "destination", "from", "to", "node1", "node2",
-    "id1", "id2", "head", "tail", "sourceid", "targetid", "fromnodeid", "tonodeid",
-}  # fmt: skip
-_WEIGHT_NAMES = {"weight", "weights", "w", "value", "count", "similarity", "score"}
-_OTHER_NAMES = {"id", "edgeid", "key", "label", "type", "time", "timestamp", "date", "year"}
+# Columns go by their names, as `_split_words` spells them.
+_END = re.compile(
+    r"(source|target|src|dst|tgt|dest|destination|origin|from|to|start|end|head|tail)"
+    r"( ?node)?( ?id)?|(node|id) [12]"
+).fullmatch
+_DISTANCE = re.compile(r"\b(dist|distance|dissimilarity|len|length|cost|duration)s?\b").search
+_WEIGHT = re.compile(
+    r"\b(weight|count|freq|frequency|similarity|strength|affinity)s?\b"
+    r"|^(w|wt|n|value|score|(n|num|number of) \w+|(v|x|f|c|col|column|unnamed)? ?\d*)$"
+).search
+_OTHER = re.compile(
+    r"\b(key|label|type|timestamp|date|datetime|year|at)$|^(time|ts|since|(e|edge|link) ?id)$"
+).search
+# Words for a node's part in an edge, which do not say what kind of thing the node is.
+_ROLE = re.compile(
+    r"\b(\w|\d+|id|node|vertex|source|target|src|dst|from|to|start|end|left|right|row|col\w*)\b"
+)
+_RELATIVE = re.compile(
+    r"friend|follow|parent|child|neighbo|cit(ing|ed)|send|recei|recip|call|manager|other|refer"
+).search
 
 
 def read_edges(table: Table, request: Request) -> Dataset:
-    if any(re.match(r"%\s*bip\b", line) for line in getattr(table, "preamble", ())):
-        raise InputError(
-            f"{table.source} is bipartite, and both of its sides count from 1. Give the sides "
-            "different ids, such as u1 and v1, and remove the line '% bip'."
-        )
+    if any(re.match(r"%\s*bip\b", line) for line in table.preamble):
+        raise _two_kinds(table, "its line '% bip' says", "remove that line")
     headed = _settle_header(table, request)
     columns, weight = _choose_columns(table, request)
     values, _, (sources, targets) = table.read(weight, columns)
@@ -45,7 +56,13 @@ def read_edges(table: Table, request: Request) -> Dataset:
             table.notes.append("the first line counts the nodes and edges (see header=)")
             ids, ends = _number_nodes(sources[1:], targets[1:])
             weights = weights[1:]
-    if "" in ids:
+    if _mixes_two_kinds([table.names[place] for place in columns], ids, ends):
+        named = some(table.names[place] for place in columns)
+        raise _two_kinds(table, f"{named} suggest", "call the columns source and target")
+    known = set(ids)
+    if twice := [x for x in ids if str(x).endswith(".0") and x[:-2] in known]:
+        raise InputError(f"{table.source} has the nodes {twice[0][:-2]} and {twice[0]}. Use one.")
+    if "" in known:
         place = (ends == ids.index("")).any(axis=1).argmax()
         raise InputError(f"{table.source}, edge {place + 1}: one end is empty. Remove the line.")
     if len(negative := np.flatnonzero(weights < 0)):
@@ -61,42 +78,88 @@ def _settle_header(table: Table, request: Request) -> bool | None:
     if not isinstance(table, Grid):
         return True
     # One such word alone may be a node.
-    names = _END_NAMES if len(_END_NAMES & set(map(loosely, table.first_row))) > 1 else ()
+    names = [loosely(cell) for cell in table.first_row if _END(_split_words(cell))]
+    names = names if len(names) > 1 else []
     nodes = {cell.strip() for _, row in table.top[1:] for cell in row[:2] if not is_number(cell)}
     headed = table.seems_headed(names, nodes) if request.header is None else request.header
     if request.header is None and all(map(is_number, table.first_row[:2])) and table.first_row[0]:
         headed = False  # nodes may well count 0, 1, 2
     if headed:
         table.take_header()
+    elif table.preamble:  # SNAP and NumPy write the header as a comment
+        words = re.findall(r"\w+", table.preamble[-1])
+        if len(words) == table.width and _END(_split_words(words[0])):
+            table.names = words
     return headed
 
 
+def _split_words(name: str) -> str:
+    return " ".join(re.findall(r"[A-Z]?[a-z]+|[^\W\d_]+|\d+", name)).lower()
+
+
 def _choose_columns(table: Table, request: Request) -> tuple[list[int], list[int]]:
-    plain = list(map(loosely, table.names))
-    left_out = table.index_columns + table.find(request.exclude) + table.find(table.partitions)
-    usable = [place for place in range(len(plain)) if place not in left_out]
-    ends = [place for place in usable if plain[place] in _END_NAMES]
+    """The two ends, and the weight if there is one."""
+    words = list(map(_split_words, table.names))
+    left_out = [at for at in table.index_columns if at < 2 or "index" in words[at]]
+    left_out += table.find(request.exclude) + table.find(table.partitions)
+    usable = [at for at in range(len(words)) if at not in left_out]
     if request.columns:
         usable = table.find(request.columns)
-    elif len(ends) == 2:
-        rest = [place for place in usable if place not in ends and plain[place] not in _OTHER_NAMES]
-        rest = [place for place in rest if any(map(is_number, table.sample(place)))]
-        weight = [place for place in rest if plain[place] in _WEIGHT_NAMES] or rest
-        if unused := [table.names[place] for place in usable if place not in ends + weight]:
-            table.notes.append(f"left out as no weights: {some(unused)} (see columns=)")
-        usable = ends + weight
-    if len(usable) not in (2, 3):
+        ends, weight = usable[:2], usable[2:]
+    else:
+        ends = [at for at in usable if _END(words[at])]
+        if len(ends) != 2:
+            ends = [at for at in usable if not _OTHER(words[at])]
+            # Of "id,a,b", any two could be the ends.
+            ends = ends[:2] if len(ends) == 2 or "id" not in words else []
+        rest = [at for at in usable if at not in ends and not _OTHER(words[at])]
+        rest = [at for at in rest if words[at] != "id" and any(map(is_number, table.sample(at)))]
+        weight = [at for at in rest if _WEIGHT(words[at])] or rest
+    names = [table.names[at] for at in ends + weight]
+    if len(ends) != 2 or len(weight) > 1:
         raise InputError(
             f"An edge list needs two columns of ids and may have one of weights; {table.source} "
             f"has {some(table.names)}. Name them with columns=, as source,target[,weight]."
         )
-    return usable[:2], usable[2:]
+    if weight and _DISTANCE(words[weight[0]]):
+        raise InputError(
+            f"{names[2]!r} in {table.source} is a distance, and a weight is a similarity. Convert "
+            "it, as by exp(-d / mean(d)), to a column 'weight', or leave it out with exclude=."
+        )
+    if weight and not request.columns and not _WEIGHT(words[weight[0]]):
+        raise InputError(
+            f"{names[2]!r} in {table.source} may be no weight. If more of it means more alike, "
+            f"pass columns={','.join(names)!r}. If not, name only the two ends there."
+        )
+    if unused := [table.names[at] for at in usable if at not in ends + weight]:
+        table.notes.append(f"left out as no weights: {some(unused)} (see columns=)")
+    return ends, weight
+
+
+def _mixes_two_kinds(names: list[str], ids: list[Any], ends: Array) -> bool:
+    """Whether columns such as user_id and item_id have a number in common."""
+    words = list(map(_split_words, names))
+    kinds = {_ROLE.sub("", name).strip() for name in words if not _END(name)} - {""}
+    if len(kinds) < 2 or any(map(_RELATIVE, kinds)):
+        return False
+    return any(str(ids[node]).isdecimal() for node in np.intersect1d(*ends.T))
+
+
+def _two_kinds(table: Table, evidence: str, cure: str) -> InputError:
+    return InputError(
+        f"{table.source} is bipartite, as {evidence}, and its two kinds of node would merge. Give "
+        f"them different ids, such as u1 and v1; or, if no id names two nodes, {cure}."
+    )
 
 
 def _number_nodes(sources: Any, targets: Any) -> tuple[list[Any], Array]:
     """The ids, sorted if they are integers and else as they appear, and each edge's ends."""
-    if sources.type != targets.type:
-        sources, targets = (pa.chunked_array([as_text(end)]) for end in (sources, targets))
+    firsts = [spelt(end[0].as_py()) for end in (sources, targets)]
+    if sources.type != targets.type or any("." in first for first in firsts):
+        texts = [[str(x).strip() for x in as_ids(end)] for end in (sources, targets)]
+        if any("." in cell for column in texts for cell in column):  # then 2.0 is no integer
+            texts = [as_text(sources), as_text(targets)]
+        sources, targets = (pa.chunked_array([column], "string") for column in texts)
     both = pa.chunked_array(sources.chunks + targets.chunks)
     both = pc.utf8_trim_whitespace(both) if is_text(both) else both
     encoded = both.combine_chunks().dictionary_encode(null_encoding="encode")

@@ -4,27 +4,27 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import islice
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from ..runtime.errors import InputError
 from ..runtime.memory import ensure_memory
 from ..runtime.messages import require, some
 from .dataset import Request
 from .grid import Grid
-from .numbers import NumberReader, spelt
+from .numbers import NumberReader, as_column, is_text, spelt
 from .sources import Source
 from .table import SAMPLE_ROWS, Batch
 
-# openpyxl's streaming reader shows neither of these.
+# openpyxl's streaming reader shows none of these.
 _MERGED = re.compile(r'<mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
-_UNCOMPUTED = re.compile(
-    r'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+_FORMULA = re.compile(
+    r'<c\b([^>]*\br="([A-Z]+)(\d+)"[^>]*)>\s*<f\b[^>]*(?:/>|>[^<]*</f>)\s*(<v>[^<]+)?'
 )
+_UNCALCULATED = "the formula was never calculated, and has no saved value"
+_STALE = re.compile(rb'fullCalcOnLoad="(1|true)"')
 
 
 class Sheet(Grid):
@@ -34,10 +34,8 @@ class Sheet(Grid):
         self.flaws: list[tuple[int, int, str]] = []  # line, column and what is wrong
         try:
             note = self._load(source, request)
-        except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
-            raise InputError(
-                f"{source.name} is not an xlsx workbook, or is damaged ({error})."
-            ) from None
+        except (zipfile.BadZipFile, KeyError, SyntaxError, OSError) as error:
+            raise InputError(f"{self.source} is not an xlsx file, or damaged ({error}).") from None
         filled = (line for line, row in enumerate(self.rows, 1) if row)
         lines = [1, *(line for line in islice(filled, SAMPLE_ROWS) if line > 1)][: len(self.rows)]
         width = max((len(self.rows[line - 1]) for line in lines), default=0)
@@ -47,27 +45,30 @@ class Sheet(Grid):
 
     def _load(self, source: Source, request: Request) -> list[str]:
         openpyxl = require("openpyxl", "excel")
-        with zipfile.ZipFile(source.path) as bundle, source.path.open("rb") as stream:
+        with (
+            zipfile.ZipFile(source.path) as bundle,
+            source.path.open("rb") as stream,
+            warnings.catch_warnings(action="ignore"),
+        ):
             unpacked = sum(member.file_size for member in bundle.infolist())
             ensure_memory(3 * unpacked, f"Reading {source.name}", "Save the sheet as CSV.")
-            with (
-                warnings.catch_warnings(action="ignore"),
-                closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book,
-            ):
-                if not (titles := [sheet.title for sheet in book.worksheets]):
-                    raise InputError(
-                        f"{source.name} has no worksheet that can be read. If it is Strict Open "
-                        "XML, save it as an ordinary Excel workbook, or as CSV."
-                    )
-                if (title := request.sheet or titles[0]) not in titles:
-                    raise InputError(
-                        f"{source.name} has no sheet {title!r}. It has {some(titles)}."
-                    )
-                self._read_cells(book[title], request.marker)
-                markup = bundle.read(book[title]._worksheet_path).decode(errors="replace")  # noqa: SLF001
+            book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+            if not (titles := [sheet.title for sheet in book.worksheets]):
+                raise InputError(
+                    f"{source.name} has no worksheet that can be read. If it is Strict Open XML, "
+                    "save it as an ordinary Excel workbook, or as CSV."
+                )
+            if (title := request.sheet or titles[0]) not in titles:
+                raise InputError(f"{source.name} has no sheet {title!r}. It has {some(titles)}.")
+            self._read_cells(book[title], request.marker)
+            markup = bundle.read(book[title]._worksheet_path).decode(errors="replace")  # noqa: SLF001
+            is_stale = any(_STALE.search(bundle.read(x)) for x in bundle.namelist() if "book" in x)
+        markup = re.sub(r"(</?)\w+:", r"\1", markup)  # without namespace prefixes
         place_of = openpyxl.utils.column_index_from_string
-        for letters, line in _UNCOMPUTED.findall(markup):
-            self.flaws.append((int(line), place_of(letters) - 1, "the formula has no saved value"))
+        for attributes, letters, line, value in _FORMULA.findall(markup):
+            # A writer that cannot calculate stores 0, and asks for a calculation on opening.
+            if value in ("", "<v>0") if is_stale else not value and 't="str"' not in attributes:
+                self.flaws.append((int(line), place_of(letters) - 1, _UNCALCULATED))
         for letters, first, last in _MERGED.findall(markup):
             self._fill_down(place_of(letters) - 1, int(first), int(last))
         return [f"read the sheet {title!r} (sheet= picks another)"] if titles[1:] else []
@@ -101,17 +102,12 @@ class Sheet(Grid):
         for line, row in enumerate(rows, self.first_line):
             if len(row) > self.width:
                 raise InputError(f"{self.where(line)} has a cell beside the table. Remove it.")
-        cells = [self._typed(column) for column in zip(*(_padded(x, self.width) for x in rows))]
+        values = list(zip(*(_padded(row, self.width) for row in rows)))
+        cells = list(map(as_column, values))
+        if any(is_text(x) and float in map(type, column) for x, column in zip(cells, values)):
+            self.numbers.mark = "."  # or 1.234, among text, could be taken for thousands
         if cells:
             yield self.filled((self.first_line + np.arange(len(rows)), cells), columns)
-
-    def _typed(self, cells: tuple[Any, ...]) -> pa.Array:
-        kinds = set(map(type, cells)) - {type(None)}
-        if kinds <= {int, float}:
-            return pa.array(cells, pa.float64() if float in kinds else pa.int64())
-        if float in kinds:
-            self.numbers.mark = "."  # or 1.234, among text, could be taken for thousands
-        return pa.array(list(map(spelt, cells)), pa.string())
 
 
 def _padded(row: list[Any], width: int) -> list[Any]:

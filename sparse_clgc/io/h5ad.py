@@ -82,6 +82,11 @@ def _open(path: Path, source: str) -> Iterator[tuple[Any, Callable[[str], Any]]]
 
     try:
         with h5py.File(path) as file:
+            if not isinstance(file.get("obs"), h5py.Group):
+                raise InputError(
+                    f"{source} is from anndata before 0.7, or is other HDF5, such as 10x's or "
+                    "loom. Read it with anndata or scanpy, and write it again as .h5ad."
+                )
             yield file, read
     except (OSError, KeyError) as error:
         raise InputError(f"{source} is not an AnnData file, or is damaged ({error}).") from None
@@ -95,10 +100,6 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
         beside = features_beside(slot, tables, request.use_rep)
         features = read(f"obsm/{beside}") if beside else None
         names = list(map(str, read("var").index)) if slot == "X" else None
-    if not hasattr(obs, "index"):
-        raise InputError(
-            f"{source} is from a very old anndata. Read and write it with a newer one."
-        )
     if slot == "obsm":
         X = X.to_numpy() if hasattr(X, "to_numpy") else X
         names = [f"{key}[{place}]" for place in range(X.shape[1])]
@@ -106,18 +107,15 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
         if names is None or slot != "X":
             raise InputError('Only genes can be chosen or left out by name: pass use_rep="X".')
         dropped = set(find_columns(names, request.exclude or [], source))
-        kept = (
-            find_columns(names, request.columns, source) if request.columns else range(len(names))
-        )
+        kept = find_columns(names, request.columns or [], source) or list(range(len(names)))
         kept = [place for place in kept if place not in dropped]
         X, names = X[:, kept], [names[place] for place in kept]
 
     def column(name: str | None) -> list[str] | None:
         if name is None:
             return None
-        cells = obs.iloc[
-            :, find_columns(list(map(str, obs.columns)), [name], f"obs of {source}")[0]
-        ]
+        (place,) = find_columns(list(map(str, obs.columns)), [name], f"obs of {source}")
+        cells = obs.iloc[:, place]
         text = cells.astype(str).str.removesuffix(".0" * (cells.dtype.kind == "f"))
         return np.where(cells.isna(), "", text).tolist()
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -107,9 +108,20 @@ def _matrix_market(source: Source, request: Request) -> Dataset:
     if odd := re.compile(rb"[,\0]").search(content, head.end()):
         raise InputError(f"{source.name} has {odd[0].decode()!r} among its numbers. Write 2.5.")
     try:
-        return Dataset(mmread(io.BytesIO(content), spmatrix=False))
+        X = mmread(io.BytesIO(content), spmatrix=False)
     except (ValueError, OverflowError) as error:
         raise InputError(f"{source.name} is not a sound Matrix Market file: {error}") from None
+    # 10x Genomics writes a column for each cell, and lists the cells in a file beside it.
+    prefix = re.sub(r"(matrix)?\.mtx.*", "", source.path.name)
+    lists = [source.path.with_name(f"{prefix}barcodes.tsv{end}") for end in ("", ".gz")]
+    cells = []
+    for path in filter(Path.exists, lists):
+        with Source(str(path), path).text("utf-8") as text:
+            cells = [line.split()[0] for line in text if line.strip()]
+    if request.edges or not (len(cells) == X.shape[1] or b"%metadata_json" in head[0]):
+        return Dataset(X)
+    note = f"{source.name} is from 10x Genomics, so its columns are the cells to label"
+    return Dataset(X.T, cells if len(cells) == X.shape[1] else None, notes=[note], kind="10x")
 
 
 def _svmlight(source: Source, request: Request) -> Dataset:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -61,6 +61,15 @@ def as_text(column: Any) -> list[str]:
     if not is_text(column):
         return list(map(spelt, column.to_pylist()))
     return column.to_pylist() if not column.null_count else [x or "" for x in column.to_pylist()]
+
+
+def as_column(cells: Sequence[Any]) -> pa.Array:
+    """Numbers or lists if all cells are that and fit Arrow's types, and otherwise text."""
+    kinds = set(map(type, cells)) - {type(None)}
+    with suppress(pa.ArrowException, OverflowError):
+        if kinds <= {int, float} or kinds == {list}:
+            return pa.array(cells)
+    return pa.array(list(map(spelt, cells)), pa.string())
 
 
 def spelt(cell: Any) -> str:

@@ -1,6 +1,7 @@
 """What kind of file a name stands for, and its bytes and text."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -31,14 +32,28 @@ SUFFIXES = {
     ".xlsx": "xlsx", ".xlsm": "xlsx", ".svm": "svmlight", ".svmlight": "svmlight",
     ".libsvm": "svmlight", ".jsonl": "jsonl", ".ndjson": "jsonl",
 }  # fmt: skip
-FOREIGN = {
-    ".pkl": "a pickle", ".pickle": "a pickle", ".joblib": "a pickle", ".pt": "a pickle",
-    ".xls": "an old Excel workbook", ".ods": "OpenDocument", ".json": "JSON",
-    ".zip": "a zip archive", ".zst": "Zstandard", ".arff": "ARFF", ".mat": "MATLAB",
-    ".rds": "R data", ".rdata": "R data", ".feather": "Feather", ".arrow": "Arrow IPC",
-    ".orc": "ORC", ".gexf": "GEXF", ".graphml": "GraphML", ".gml": "GML",
-    ".adjlist": "an adjacency list",
-}  # fmt: skip
+# Formats that are not read: their suffixes, and how they start.
+_UNREAD = {
+    "a pickle": (".pkl .pickle .joblib .pt", rb"\x80[\x02-\x05]"),
+    "an old or encrypted Excel workbook": (".xls", rb"\xd0\xcf\x11\xe0"),
+    "OpenDocument": (".ods", rb"PK.{28}mimetype"),
+    "a zip archive": (".zip", rb"PK\x03\x04(?!.*(\.npy|xl/|Content_Types))"),
+    "a tar, 7z or RAR archive": (".tar .tgz .7z .rar", rb".{257}ustar[\0 ]|7z\xbc\xaf|Rar!"),
+    "Zstandard": (".zst", rb"\x28\xb5\x2f\xfd"),
+    "Feather or Arrow IPC": (".feather .arrow", rb"ARROW1\0|FEA1"),
+    "an SQLite or DuckDB database": (".sqlite .db .duckdb", rb"SQLite format|.{8}DUCK.\0"),
+    "R data": (".rds .rdata .rda", rb"RD[XA]\d\n|X\n\0"),
+    "MATLAB": (".mat", rb"MATLAB \d\.\d MAT"),
+    "JSON": (".json", rb'(\xef\xbb\xbf)?\s*\[\s*\{\s*"'),
+    "GraphML, GEXF or other XML or HTML": (".graphml .gexf .xml .html", rb"<\?xml|<!DOCTYPE"),
+    "Stata, SPSS or SAS data": (".dta .sav .sas7bdat", rb"<stata_dta>|\$FL[23]"),
+    "ORC or Avro": (".orc .avro", rb"Obj\x01"),
+    "a binary Excel workbook": (".xlsb", b""),
+    "ARFF": (".arff", b""),
+    "a graph in GML, DOT or Pajek": (".gml .dot .gv .net", rb"\*[Vv]ertices \d"),
+    "an adjacency list": (".adjlist", b""),
+}
+FOREIGN = {suffix: name for name, (suffixes, _) in _UNREAD.items() for suffix in suffixes.split()}
 
 
 @dataclass(frozen=True)
@@ -70,10 +85,7 @@ class Source:
                 sample += next((block for block in blocks if not block.isascii()), b"")
             while stream.peek(1) and not sample[-2:].isascii():
                 sample = sample[:-4]  # so as not to end inside a character
-        found = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
-        # Several bytes that make one character of UTF-8 are no chance, however odd the text.
-        sure = (match for match in found if match.encoding == "utf_8" and match.multi_byte_usage)
-        if (best := next(sure, found.best())) is None:
+        if (best := from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()) is None:
             raise InputError(
                 f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252. Pass encoding=."
             )
@@ -81,18 +93,15 @@ class Source:
 
     @contextmanager
     def text(self, encoding: str, newline: str = "") -> Iterator[IO[str]]:
-        with self.bytes() as stream:
-            try:
-                is_utf8 = encoding.lower().replace("-", "").replace("_", "") == "utf8"
-                text = io.TextIOWrapper(
-                    stream, "utf-8-sig" if is_utf8 else encoding, newline=newline
-                )
-            except LookupError:
-                raise InputError(f"encoding={encoding!r} is not known. Try utf-8.") from None
-            try:
-                yield text
-            except UnicodeError:
-                raise InputError(f"{self.name} is not {encoding} text. Pass encoding=.") from None
+        try:
+            codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+        except LookupError:
+            raise InputError(f"encoding={encoding!r} is not known. Try utf-8.") from None
+        try:
+            with self.bytes() as stream:
+                yield io.TextIOWrapper(stream, codec, newline=newline)
+        except UnicodeError:
+            raise InputError(f"{self.name} is not {encoding} text. Pass encoding=.") from None
 
 
 @contextmanager
@@ -111,20 +120,19 @@ def open_source(name: str) -> Iterator[Source]:
 
 def _kind(source: Source) -> str:
     with source.bytes() as stream:
-        head = stream.read(1 << 16)
+        head, is_packed = stream.read(1 << 16), not isinstance(stream, io.BufferedReader)
     suffix = Path(re.sub(r"\.(gz|bz2|xz)$", "", source.path.name.lower())).suffix
-    for start, kind in _STARTS.items():
-        if re.match(start, head):
-            return kind
-    is_pickle = re.match(rb"\x80[\x02-\x05]", head)
-    if foreign := "a pickle" if is_pickle else FOREIGN.get(suffix):
+    kind = next((kind for start, kind in _STARTS.items() if re.match(start, head)), None)
+    unread = (name for name, (_, x) in _UNREAD.items() if x and re.match(x, head, re.DOTALL))
+    if not kind and (foreign := FOREIGN.get(suffix) or next(unread, None)):
         raise InputError(
             f"{source.name} is {foreign}, which is not read. Save it as CSV (a graph as a list "
             "of edges), xlsx, Parquet, JSON Lines, .npy, .npz, Matrix Market, svmlight or .h5ad."
         )
-    if suffix in SUFFIXES:
-        return SUFFIXES[suffix]
-    if head.startswith(b"PK\x03\x04"):
-        return "npz" if b".npy" in head[:4096] else "xlsx"
+    kind = kind or SUFFIXES.get(suffix)
+    if not kind and head.startswith(b"PK\x03\x04"):
+        kind = "npz" if b".npy" in head[:4096] else "xlsx"
+    if is_packed and kind in ("npy", "npz", "parquet", "h5ad", "xlsx"):
+        raise InputError(f"{source.name} is a compressed {kind} file. Unpack it.")
     is_svmlight = re.match(rb"(#.*\n)*[+-]?[\d.]+( qid:\d+)? \d+:[-+.\deE]+\s", head)
-    return "svmlight" if is_svmlight else "text"
+    return kind or ("svmlight" if is_svmlight else "text")

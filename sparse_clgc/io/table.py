@@ -17,11 +17,13 @@ from .numbers import BadCell, NumberReader, as_text
 
 Batch = tuple[Array, list[pa.Array]]  # each row's line or number, and the columns
 SAMPLE_ROWS = 60
+_WHOLE_FLOAT = re.compile(r"\s*(-?(0|[1-9]\d*)\.0+)?\s*")
 _PANDAS_INDEX = re.compile(r"\s*|unnamed: ?\d+(\.\d+)?|__index_level_\d+__", re.IGNORECASE)
 
 
 class Table(ABC):
     unit = "row"
+    preamble: tuple[str, ...] = ()  # lines of comment above the table
 
     def __init__(self, source: str, names: list[str], numbers: NumberReader) -> None:
         self.source = source
@@ -42,11 +44,8 @@ class Table(ABC):
 
     @property
     def index_columns(self) -> list[int]:
-        return [
-            place
-            for place, name in enumerate(self.names)
-            if name in self.saved_index or _PANDAS_INDEX.fullmatch(name)
-        ]
+        names = enumerate(self.names)
+        return [at for at, x in names if x in self.saved_index or _PANDAS_INDEX.fullmatch(x)]
 
     def find(self, wanted: list[str] | None) -> list[int]:
         return find_columns(self.names, wanted or [], self.source)
@@ -139,6 +138,8 @@ def find_columns(names: list[str], wanted: list[str], source: str) -> list[int]:
 
 
 def as_ids(column: Any) -> list[Any]:
+    """Ids keep their spelling, but a whole column such as 2.0 is integers that became floats."""
     if pa.types.is_integer(column.type) and not column.null_count and column.type != pa.uint64():
         return column.to_pylist()
-    return as_text(column)
+    ids = as_text(column)
+    return [x.partition(".")[0] for x in ids] if all(map(_WHOLE_FLOAT.fullmatch, ids)) else ids

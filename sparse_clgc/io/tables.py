@@ -25,7 +25,7 @@ def open_table(source: Source, request: Request, of_labels: bool = False) -> Tab
     if source.kind == "parquet":
         return ParquetTable(source.name, source.path)
     if source.kind == "jsonl":
-        return JsonTable(source)
+        return JsonTable(source, request.encoding)
     if source.kind == "xlsx":
         return Sheet(source, request)
     raise InputError(f"{source.name} must be a table: CSV, xlsx, Parquet or JSON Lines.")

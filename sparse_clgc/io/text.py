@@ -1,164 +1,160 @@
-"""Delimited text. Arrow splits it into cells, a block of whole rows at a time."""
+"""Delimited text. Arrow splits the blocks that have one full row a line, and `csv` the others."""
 
+import csv
+import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv
+import pyarrow.csv as arrow_csv
 
 from ..runtime.errors import InputError
 from ..runtime.threads import ahead
-from .dataset import Request, check_shape
-from .grid import Grid, is_blank, usual_width
-from .numbers import NumberReader, is_text
-from .quotes import first_misplaced, is_open, outside_quotes, quoted
+from .dataset import Request, loosely
+from .grid import Grid, Record, is_blank, usual_width
+from .numbers import NumberReader
 from .sources import Source
 from .table import SAMPLE_ROWS, Batch
 
-Block = tuple[str, int | None]  # whole rows, and where a quote is out of place
 MAX_LINE = 1 << 24
 BLOCK = 1 << 22  # characters
-_IN_CACHE = 1 << 19  # bytes
+_NO_DELIMITER = "\x1f"
 # Comments open the edge lists of public collections. Later, "#" may start an id.
 _COMMENT = re.compile(r"[#%]+(\s|$)|%%")
+# NetworkX ends each edge with a dictionary.
 _ATTRIBUTES = re.compile(r"(?<=[ \t,])\{(?:.*'weight': (?:np\.\w+\()?([^,})]+))?.*\}(?=\r?$)", re.M)
 
 
 class TextTable(Grid):
     def __init__(self, source: Source, request: Request, of_labels: bool = False) -> None:
-        self.file = source
-        self.source = source.name
-        self.is_edges = request.edges
+        csv.field_size_limit(MAX_LINE)
+        self.file, self.source, self.is_edges = source, source.name, request.edges
         self.encoding = request.encoding or source.encoding()
         with source.text(self.encoding) as text:
-            lines = iter(lambda: self._line(text), "")
-            self.preamble: list[str] = []
-            head = list(islice(lines, SAMPLE_ROWS))
-            declared = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head else None
-            while head and (
-                (declared and not self.preamble) or (request.edges and _COMMENT.match(head[0]))
-            ):
-                self.preamble.append(head.pop(0))
-                head += islice(lines, 1)
-            is_blank_so_far = not "".join(head).strip('" \r\n')
-            while is_blank_so_far and (line := next(lines, "")):  # as a column of labels may be
-                head.append(line)
-                is_blank_so_far = not line.strip('" \r\n')
-        block = self._with_weights("".join(head))
-        self.newline = "" if "\r" in block.replace("\r\n", "") else "\n"  # which is read faster
-        self.delimiter = request.delimiter or (declared and declared[1]) or _guess(block, of_labels)
-        mark = self.delimiter
-        self.is_padded = mark == " " or all(
-            line.count(mark + " ") >= line.rstrip(" \r\n" + mark).count(mark) for line in head[-5:]
-        )
-        top = self._records(block, len(self.preamble) + 1)
+            lines = iter(lambda: self._read(text), "")
+            line = next(lines, "")
+            declared = re.fullmatch(r'"?sep=(.)"?\s*', line)
+            while (declared and not self.preamble) or (request.edges and _COMMENT.match(line)):
+                self.preamble += (line,)
+                line = next(lines, "")
+            head = [line]
+            while head[-1] and not head[-1].strip('" \r\n'):  # as a column of labels may start
+                head.append(next(lines, ""))
+            head += islice(lines, SAMPLE_ROWS)
+            mark = request.delimiter or (declared and declared[1])
+            self.delimiter = mark = mark or _guess_delimiter(head, request, of_labels)
+            self.is_padded = mark == " " or all(
+                x.count(mark + " ") >= x.rstrip(" \r\n" + mark).count(mark) for x in head[-5:]
+            )
+            top, _ = self._split("".join(head), len(self.preamble) + 1, lines)
+        self.newline = "" if any(x.endswith("\r") for x in head) else "\n"  # which is read faster
         super().__init__(source.name, top, request, NumberReader(request.decimal, mark))
+        self.keeps_blank_rows = mark == _NO_DELIMITER
         if self.encoding == "cp1252" and not request.encoding:
             self.notes.append(f"{source.name} was read as Windows-1252 (see encoding=)")
 
     def batches(self, columns: list[int], needed: int = 0) -> Iterator[Batch]:
         line, self.spare_rows = self.first_line, 0
-        for (block, misplaced), (cells, faults) in ahead(self._cells, self._blocks()):
-            if misplaced is not None:
-                line += len(re.findall("\r\n?|\n", block[:misplaced]))
-                raise InputError(
-                    f"{self.source}, line {line}: a quote is out of place. Close it, and write a "
-                    'quote inside quoted text as "".'
-                )
-            lines = _line_numbers(cells, line, '"' in block)
-            for row, count in faults.items():
-                is_short = count < needed and not all(is_blank(c[row : row + 1])[0] for c in cells)
-                if is_short or count > self.width:
-                    raise self._ragged(lines[row], count)
+        blocks = ahead(self._split_quickly, self._blocks())
+        for block, cells in blocks:
+            if cells:
+                lines, line = line + np.arange(len(cells[0])), line + len(cells[0])
+            else:
+                records, line = self._split(block, line, (more for more, _ in blocks))
+                rows = [self._complete(*record, needed) for record in records]
+                lines = np.array([start for start, _ in records], int)
+                cells = [pa.array([row[at] for row in rows], "string") for at in range(self.width)]
             for extra in cells[len(self.names) :]:
                 if not (blank := is_blank(extra)).all():
                     raise self._ragged(lines[blank.argmin()], self.width)
-            yield self.filled((lines[:-1], cells), columns)
-            line = lines[-1]
-            self._count_spare_rows(block)
+            yield self.filled((lines, cells), columns)
+            if self.keeps_blank_rows:
+                blanks = len(block[len(block.rstrip()) :].splitlines())
+                self.spare_rows = max(0, blanks - 1) if block.strip() else self.spare_rows + blanks
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self) -> Iterator[str]:
+        # Each column of a block has a fixed cost, so wide tables take more at once.
+        size = BLOCK * min(16, 1 + self.width // 1000)
         with self.file.text(self.encoding, self.newline) as text:
             for _ in range(self.first_line - 1):
                 text.readline()
-            while block := self._lines(text):
-                yield self._with_closed_quotes(block, text)
+            yield from iter(lambda: self._read(text, size), "")
 
-    def _cells(self, block: Block) -> tuple[list[pa.Array], dict[int, int]]:
-        text = self._unpadded(block[0] if block[1] is None else "")
-        if self.numeric and self.numbers.mark == ".":
-            # Plain numbers are quicker to parse at once than by way of text.
-            with suppress(pa.ArrowInvalid):
-                table, ragged = _parse(text, self.delimiter, self.width, self.numeric)
-                if not ragged:
-                    return [column.combine_chunks() for column in table.columns], {}
-        return _split(text, self.delimiter, self.width, self._mend)
-
-    def _count_spare_rows(self, block: str) -> None:
-        if self.keeps_blank_rows:
-            body = block.rstrip()
-            blanks = len(block[len(body) :].splitlines())
-            self.spare_rows = max(0, blanks - 1) if body else (self.spare_rows or 0) + blanks
-
-    def _line(self, text: IO[str]) -> str:
-        line = text.readline(MAX_LINE)
-        if len(line) == MAX_LINE:
-            raise InputError(
-                f"{self.source} has a line of over {MAX_LINE:,} characters, the limit."
-            )
-        if "\0" in line:
+    def _read(self, text: IO[str], size: int = 0) -> str:
+        """`size` characters, and the rest of their last line."""
+        start, rest = text.read(size), text.readline(MAX_LINE)
+        if len(rest) == MAX_LINE:
+            raise InputError(f"{self.source} has a line over the limit, {MAX_LINE:,} characters.")
+        if "\0" in rest:
             raise InputError(f"{self.source} is not text, nor a format known by its suffix.")
-        return line
+        if self.is_edges and "{" in start + rest:
+            return _ATTRIBUTES.sub(lambda found: found[1] or "1", start + rest)
+        return start + rest
 
-    def _lines(self, text: IO[str]) -> str:
-        # Each column of a block has a fixed cost, so wide tables take more at once.
-        size = BLOCK * min(16, 1 + self.width // 1000)
-        return self._with_weights(text.read(size) + self._line(text))
+    def _split_quickly(self, block: str) -> list[pa.Array] | None:
+        mark, ends = self.delimiter, re.escape(self.delimiter) + r"\r\n"
+        if self.is_padded and '"' not in block:
+            block = block.replace(" \n", "\n") if mark == " " else block.replace(mark + " ", mark)
+        is_spaced = self.is_padded and re.search(rf"(?:^|[{ends}]) ", block)
+        # Arrow lets a quote that is not closed swallow rows in silence.
+        unclosed = rf'"(?<![^{ends}]")(?:[^"\r\n]++|"")*+(?!"[{ends}])'
+        if mark == _NO_DELIMITER or is_spaced or ('"' in block and re.search(unclosed, block)):
+            return None
+        names = list(map(str, range(self.width)))
+        # Plain numbers are quicker to parse at once than by way of text.
+        for numeric in [self.numeric] * (self.numbers.mark == ".") + [set()]:
+            types = {name: "float64" if int(name) in numeric else "string" for name in names}
+            size = 1 << 19 if numeric else 4 * len(block)  # the first fits the processor's cache
+            with suppress(pa.ArrowInvalid):
+                table = arrow_csv.read_csv(
+                    pa.BufferReader(block.encode()),
+                    arrow_csv.ReadOptions(use_threads=False, block_size=size, column_names=names),
+                    arrow_csv.ParseOptions(delimiter=mark, ignore_empty_lines=False),
+                    arrow_csv.ConvertOptions(check_utf8=False, column_types=types, null_values=[]),
+                )
+                return [column.combine_chunks() for column in table.columns]
+        return None
 
-    def _with_weights(self, block: str) -> str:
-        """NetworkX ends each edge with a dictionary."""
-        if self.is_edges and "{" in block:
-            return _ATTRIBUTES.sub(lambda found: found[1] or "1", block)
-        return block
+    def _split(self, block: str, first: int, more: Iterator[str]) -> tuple[list[Record], int]:
+        """The rows, and the next line's number. A quoted cell may run on into `more`."""
+        lines, mark = io.StringIO(block, newline="").readlines(), self.delimiter
+        records, at = [], 0
+        while at < len(lines):
+            rest = map(lines.__getitem__, range(at, len(lines)))
+            rest = iter([lines[at].replace("\t", " ").strip(" \r\n")]) if mark == " " else rest
+            reader = csv.reader(rest, delimiter=mark, skipinitialspace=self.is_padded, strict=True)
+            try:
+                cells, span = next(reader), reader.line_num
+            except csv.Error:
+                if mark != " " and at + reader.line_num == len(lines) and (block := next(more, "")):
+                    lines += io.StringIO(block, newline="")
+                    continue
+                if not mark.isspace():
+                    raise InputError(
+                        f"{self.source}, line {first + at}: a quote is out of place. Close it, and "
+                        'write a quote inside quoted text as "".'
+                    ) from None
+                # Where writers seldom quote, a lone quote is a letter.
+                cells, span = lines[at].rstrip("\r\n").split(mark.strip(" ") or None), 1
+            if cells or mark != _NO_DELIMITER:  # there, "" is a row and an empty line is none
+                records.append((first + at, cells))
+            at += span
+        return records, first + at
 
-    def _with_closed_quotes(self, block: str, text: IO[str] | None) -> Block:
-        """Arrow lets an unclosed quote swallow rows in silence."""
-        parts, done, place = [], 0, 0
-        while (place := first_misplaced(block, place, self.delimiter, self.is_padded)) < len(block):
-            may_go_on = self.delimiter != " " and is_open(block, place)
-            if may_go_on and text and len(block) - place < MAX_LINE and (more := self._lines(text)):
-                block += more
-            elif self.delimiter in " \t":  # where writers seldom quote, a lone quote is a letter
-                cell, end = quoted(block, place, self.delimiter)
-                parts += [block[done:place], cell]
-                done = place = end
-            else:
-                return block, place
-        return "".join([*parts, block[done:]]), None
-
-    def _unpadded(self, block: str) -> str:
-        return outside_quotes(block, self.delimiter, _tidy) if self.is_padded else block
-
-    def _records(self, block: str, line: int) -> list[tuple[int, list[str]]]:
-        block = self._unpadded(self._with_closed_quotes(block, None)[0])
-        widths = _widths(block, self.delimiter)
-        if not widths:
-            return []
-        check_shape(self.source, 0, max(widths))
-        cells, _ = _split(block, self.delimiter, max(widths), str)
-        rows = zip(*(column.to_pylist() for column in cells))
-        lines = _line_numbers(cells, line, True).tolist()
-        return [(line, list(row[:width])) for line, row, width in zip(lines, rows, widths)]
-
-    def _mend(self, row: str) -> str:
-        """An edge list may have a space where it has tabs elsewhere."""
-        is_mixed = self.is_edges and self.delimiter == "\t" and len(row.split()) == self.width
-        return "\t".join(row.split()) if is_mixed else row
+    def _complete(self, line: int, cells: list[str], needed: int) -> list[str]:
+        """A row may lack the cells after those that are needed, or have more that are blank."""
+        if len(cells) == self.width:
+            return cells
+        words = " ".join(cells).split()
+        if self.is_edges and self.delimiter == "\t" and len(words) == self.width:
+            return words  # an edge list may have a space where it has tabs elsewhere
+        if words and (len(cells) < needed or "".join(cells[self.width :]).strip()):
+            raise self._ragged(line, len(cells))
+        return (cells + [""] * self.width)[: self.width]
 
     def _ragged(self, line: int, count: int) -> InputError:
         return InputError(
@@ -167,93 +163,25 @@ class TextTable(Grid):
         )
 
 
-def _parse(
-    block: str, delimiter: str, width: int, numeric: Iterable[int] = ()
-) -> tuple[Any, list[Any]]:
-    """The rows that have this width, as a table, and the others."""
-    ragged: list[Any] = []
-    names, data = list(map(str, range(width))), (block or "\n").encode()
-    types = dict.fromkeys(names, pa.string()) | {str(place): pa.float64() for place in numeric}
-    size = _IN_CACHE if numeric else len(data) + 1
-    table = csv.read_csv(
-        pa.BufferReader(data),
-        csv.ReadOptions(use_threads=False, block_size=size, column_names=names),
-        csv.ParseOptions(
-            delimiter=delimiter,
-            newlines_in_values='"' in block,
-            ignore_empty_lines=False,
-            invalid_row_handler=lambda row: ragged.append(row) or "skip",  # type: ignore[func-returns-value]
-        ),
-        csv.ConvertOptions(check_utf8=False, column_types=types, null_values=[]),
-    )
-    return table, ragged
+def _guess_delimiter(head: list[str], request: Request, of_labels: bool) -> str:
+    """The one that gives most rows one width. In a tie, a comma is a decimal mark."""
+    lines = "".join(head).strip().splitlines()
+    filled = [line.strip(" \r\n") for line in head if line.strip()]
+    texts = map(loosely, request.text_column or request.fitted or ())
+    if filled and [*texts] == [loosely(filled[0].strip('"'))] and not filled[0].isdigit():
+        return _NO_DELIMITER
 
-
-def _widths(block: str, delimiter: str) -> list[int]:
-    table, ragged = _parse(block, delimiter, 1)
-    counts = {row.number - 1: row.actual_columns for row in ragged}
-    return [counts.get(row, 1) for row in range(len(table) + len(ragged))]
-
-
-def _split(
-    block: str, delimiter: str, width: int, mend: Callable[[str], str]
-) -> tuple[list[pa.Array], dict[int, int]]:
-    """Columns of text, and the number of cells in each row that was padded or has too many."""
-    table, ragged = _parse(block, delimiter, width)
-    faults, rows = {}, []
-    for row in ragged:
-        text = mend(row.text).rstrip(" " + delimiter)
-        count = row.actual_columns + text.count(delimiter) - row.text.count(delimiter)
-        faults[row.number - 1] = (
-            row.actual_columns if count > width else max(count, min(row.actual_columns, width))
-        )
-        rows.append(text + delimiter * (width - count) if count <= width else "")
-    if ragged:
-        is_ragged = np.isin(np.arange(len(table) + len(ragged)), list(faults))
-        mended = _parse("\n".join(rows) + "\n", delimiter, width)[0]
-        # A blank row stands in for the last, if the head of a file ends inside a quote.
-        table = pa.concat_tables([table, mended, _parse("", delimiter, width)[0]])
-        table = table.take(np.argsort(np.argsort(is_ragged, kind="stable")))
-    return [column.combine_chunks() for column in table.columns], faults
-
-
-def _line_numbers(cells: list[pa.Array], first: int, has_quotes: bool) -> np.ndarray:
-    """Where each row starts, and then the next one. A quoted cell may run over several lines."""
-    spans = np.ones(len(cells[0]), int)
-    for column in filter(is_text, cells if has_quotes else ()):
-        if b"\n" in column.buffers()[2].to_pybytes():
-            spans += pc.count_substring(column, "\n").to_numpy()
-    return first + np.append(0, np.cumsum(spans))
-
-
-def _tidy(text: str, delimiter: str) -> str:
-    """Without the spaces that start a cell, or that end a line of spaced cells."""
-    gaps = {delimiter + " ": delimiter, "\n ": "\n", "\r ": "\r"}
-    if delimiter == " ":
-        gaps = {"\t": " "} | gaps | {" \n": "\n", " \r": "\r"}
-    for gap, closed in gaps.items():
-        while gap in text:
-            text = text.replace(gap, closed)
-    return text
-
-
-def _guess(block: str, of_labels: bool) -> str:
-    """The delimiter that gives most rows one width. In a tie, a comma is a decimal mark."""
-    lines = block.strip().splitlines()
-    filled = [line for line in lines if line.strip()]
-
-    def steady_rows(delimiter: str) -> int:
-        text = outside_quotes("\n".join(filled), delimiter, _tidy)
-        if delimiter in " \t":  # a lone quote must not join lines
-            text = re.sub(r'(?m)^[^"\n]*"[^"\n]*$', lambda line: line[0].replace('"', "'"), text)
-        width, count = usual_width(_widths(text, delimiter))
+    def count_steady_rows(mark: str) -> int:
+        rows = [line.replace("\t", " ") for line in filled] if mark == " " else filled
+        if mark.isspace():  # a lone quote must not join lines
+            rows = [row.replace('"', "'") if row.count('"') == 1 else row for row in rows]
+        split = csv.reader(rows, delimiter=mark, skipinitialspace=True)
+        width, count = usual_width(list(map(len, split)))
         # In one column of labels, "New York" and "a|b" are single cells.
-        firsts = {line.split(delimiter)[0] for line in lines}
-        if of_labels and delimiter in " |" and not count == len(lines) == len(firsts):
-            return 0
-        return count * (width > 1)
+        is_keyed = count == len(lines) == len({line.split(mark)[0] for line in lines})
+        return count if width > 1 and (is_keyed or not of_labels or mark not in " |") else 0
 
-    best = max("\t;,|", key=steady_rows)
-    if steady_rows(best) > (len(filled) // 2 if of_labels else 0):
+    best = max("\t;,|", key=count_steady_rows)
+    if count_steady_rows(best) > (len(filled) // 2 if of_labels else 0):
         return best
-    return " " if steady_rows(" ") >= max(2, len(filled) - 5) else ","
+    return " " if count_steady_rows(" ") >= max(2, len(filled) - 5) else ","

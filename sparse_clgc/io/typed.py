@@ -1,45 +1,58 @@
 """Tables whose cells have types: Parquet, as a file or a folder, and JSON Lines."""
 
+import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ..runtime.errors import InputError
+from ..runtime.errors import InputError, as_input_error
 from ..runtime.memory import ensure_memory
-from .numbers import NumberReader, as_text
+from .numbers import NumberReader, as_column, as_text
 from .sources import Source
 from .table import SAMPLE_ROWS, Batch, Table
 
 _BATCH_CELLS = 1 << 22
+# Tables whose log says which of their files still hold rows.
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+_NO_PART = re.compile(
+    r"(?i)\.|(?!.*\.parquet)(_[^=]*$|readme|licen[cs]e|manifest|.*\.(md|ya?ml|log|crc)$)"
+)
 
 
 @contextmanager
-def _reading(source: Any, kind: str) -> Iterator[None]:
+def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{source} is not a {kind} file, or is damaged ({error}).") from None
-
-
-def _plain(column: Any) -> Any:
-    return column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
+        raise InputError(
+            f"{path} is not a Parquet file, or is damaged ({error}). Replace or remove it."
+        ) from None
 
 
 def list_parts(folder: Path) -> list[Path]:
-    """The Parquet files in a folder, with part 2 before part 10."""
-    parts = [
-        path
-        for path in folder.rglob("*")
-        if path.is_file() and path.suffix.lower() in (".parquet", ".parq", ".pq", "")
-        if not any(word[0] in "._" for word in path.relative_to(folder).parts)
-    ]
+    """All files but the hidden ones and the documentation, with part 2 before part 10."""
+    parts, waiting, seen = [], [folder], set()
+    while waiting:
+        if (real := (path := waiting.pop()).resolve()) in seen:
+            raise InputError(f"{folder} holds {real} twice, by way of a link. Remove the link.")
+        seen.add(real)
+        if not path.is_dir():
+            parts.append(path)
+            continue
+        for log, kind in _LOGS.items():
+            if any(any(top.glob(log)) for top in (real, real.parent)):
+                raise InputError(
+                    f"{path} belongs to a table of {kind}, whose files also hold rows that were "
+                    "removed. Export the table as plain Parquet."
+                )
+        waiting += (inner for inner in path.iterdir() if not _NO_PART.match(inner.name))
     if not parts:
         raise InputError(f"{folder} has no .parquet files, and no other folder can be read.")
     return sorted(parts, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
@@ -53,18 +66,15 @@ class ParquetTable(Table):
 
         self.folder = path if path.is_dir() else folder
         self.paths = list_parts(path) if path.is_dir() else [path]
-        with _reading(source, "Parquet"):
-            self.metadata = [parquet.read_metadata(part) for part in self.paths]
-            self.n_rows = sum(meta.num_rows for meta in self.metadata)
-            largest = int(np.argmax([meta.num_rows for meta in self.metadata]))
-            self.schema = parquet.read_schema(self.paths[largest])
-        partitions = list(self._partitions(self.paths[largest]))
-        names = list(dict.fromkeys([*self._ranges(self.schema), *partitions]))
-        names = self.schema.names + [name for name in names if name not in self.schema.names]
-        super().__init__(source, names, NumberReader())
-        self.partitions = [name for name in partitions if name not in self.schema.names]
-        saved = (self.schema.pandas_metadata or {}).get("index_columns", [])
-        self.saved_index = [*saved, *self._ranges(self.schema)]
+        self.metadata = [_reading(part)(parquet.read_metadata)(part) for part in self.paths]
+        sizes = [meta.num_rows for meta in self.metadata]
+        self.n_rows, largest = sum(sizes), self.paths[np.argmax(sizes)]
+        schema = parquet.read_schema(largest)
+        ranges, keys = self._ranges(schema, max(sizes)), self._partitions(largest)
+        made = [name for name in ranges | keys if name not in schema.names]
+        super().__init__(source, schema.names + made, NumberReader())
+        self.partitions = [name for name in keys if name in made]
+        self.saved_index = [*(schema.pandas_metadata or {}).get("index_columns", []), *ranges]
 
     def sample(self, column: int) -> list[str]:
         return as_text(next(self.batches([column]), (0, [pa.nulls(0)]))[1][0][:SAMPLE_ROWS])
@@ -72,12 +82,14 @@ class ParquetTable(Table):
     def batches(self, columns: list[int], needed: int = 0) -> Iterator[Batch]:
         from pyarrow import parquet
 
-        wanted, done, types = [self.names[column] for column in columns], 0, None
+        wanted, done = [self.names[column] for column in columns], 0
         cells = sum(_count_cells(meta, wanted) for meta in self.metadata)
         ensure_memory(4 * cells, f"Reading {self.source}", "Use fewer rows or columns.")
+        types = self._types(set(wanted))
         for path in self.paths:
-            with _reading(path, "Parquet"), parquet.ParquetFile(path) as file:
-                first, ranges, keys = done, self._ranges(file.schema_arrow), self._partitions(path)
+            with _reading(path), parquet.ParquetFile(path) as file:
+                ranges = self._ranges(file.schema_arrow, file.metadata.num_rows)
+                first, keys = done, self._partitions(path)
                 stored = [name for name in dict.fromkeys(wanted) if name in file.schema_arrow.names]
                 lost = sorted({*wanted} - {*stored, *ranges, *keys})
                 if lost and file.metadata.num_rows:
@@ -85,39 +97,32 @@ class ParquetTable(Table):
                 size = max(1, _BATCH_CELLS * self.n_rows // max(1, cells))
                 for batch in file.iter_batches(size, columns=stored):
                     rows = done + np.arange(len(batch))
-                    made = {
-                        name: pa.array([key] * len(rows), "string") for name, key in keys.items()
-                    }
-                    made |= {
-                        n: pa.array(r.start + r.step * (rows - first)) for n, r in ranges.items()
-                    }
-                    found = [_plain(batch[n]) if n in stored else made[n] for n in wanted]
-                    # A part without any label has a column of another type.
-                    types = types or [self._type(n, column) for n, column in zip(wanted, found)]
-                    yield rows, [column.cast(kind) for column, kind in zip(found, types)]
+                    found = {x: pa.array([key] * len(rows), "string") for x, key in keys.items()}
+                    for name, counted in ranges.items():
+                        found[name] = pa.array(counted.start + counted.step * (rows - first))
+                    found |= {name: batch[name] for name in stored}
+                    yield rows, [found[x].cast(types.get(x, found[x].type)) for x in wanted]
                     done += len(batch)
 
-    def _type(self, name: str, first: Any) -> Any:
-        if len(self.paths) == 1 or name not in self.schema.names:
-            return first.type
-        schemas = [schema for schema in self._schemas if name in schema.names]
-        alone = [pa.schema([schema.field(name)]) for schema in schemas]
-        kind = pa.unify_schemas(alone, promote_options="permissive").types[0]
-        return kind.value_type if pa.types.is_dictionary(kind) else kind
+    def _types(self, names: set[str]) -> dict[str, Any]:
+        """What all parts' columns fit into. A part without any label has one of another type."""
+        schemas = [
+            pa.schema((x.name, _plain(x.type)) for x in schema if x.name in names)
+            for schema in (meta.schema.to_arrow_schema() for meta in self.metadata if meta.num_rows)
+        ]
+        with _reading(Path(self.source)):
+            united = pa.unify_schemas(schemas or [pa.schema([])], promote_options="permissive")
+        return {field.name: field.type for field in united}
 
-    @cached_property
-    def _schemas(self) -> list[Any]:
-        return [meta.schema.to_arrow_schema() for meta in self.metadata if meta.num_rows]
-
-    def _ranges(self, schema: Any) -> dict[str, range]:
-        """pandas keeps an index that counts evenly in the metadata alone."""
+    def _ranges(self, schema: Any, n_rows: int) -> dict[str, range]:
+        """pandas keeps an index that counts evenly in the metadata, where it outlives a filter."""
         ranges = {}
         for index in (schema.pandas_metadata or {}).get("index_columns", []):
             if isinstance(index, dict) and index.get("kind") == "range":
                 counted = range(index["start"], index["stop"], index["step"])
                 # Each part of a folder has a nameless one, which seldom means anything.
                 is_default = self.folder or counted == range(len(counted))
-                if index["name"] is not None or not is_default:
+                if len(counted) == n_rows and (index["name"] is not None or not is_default):
                     ranges[str(index["name"] or "__index_level_0__")] = counted
         return ranges
 
@@ -125,6 +130,10 @@ class ParquetTable(Table):
         words = path.relative_to(self.folder).parent.parts if self.folder else ()
         pairs = [map(unquote, word.split("=", 1)) for word in words if "=" in word]
         return {name: key.replace("__HIVE_DEFAULT_PARTITION__", "") for name, key in pairs}
+
+
+def _plain(kind: Any) -> Any:
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
 
 
 def _count_cells(meta: Any, names: list[str]) -> int:
@@ -136,26 +145,17 @@ def _count_cells(meta: Any, names: list[str]) -> int:
 
 
 class JsonTable(Table):
-    def __init__(self, source: Source) -> None:
-        self.table = self._read(source, None)
-        names = self.table.schema.names
-        # Arrow takes text that looks like a date for one.
-        dates = [field.name for field in self.table.schema if pa.types.is_timestamp(field.type)]
-        if dates:
-            as_written = pa.schema(dict.fromkeys(dates, pa.string()))
-            self.table = self._read(source, as_written).select(names)
-        super().__init__(source.name, names, NumberReader())
+    def __init__(self, source: Source, encoding: str | None) -> None:
+        from pyarrow.json import ReadOptions, read_json
 
-    @staticmethod
-    def _read(source: Source, schema: Any) -> Any:
-        from pyarrow import json
-
-        with _reading(source.name, "JSON Lines"), source.bytes() as stream:
-            options = (
-                json.ReadOptions(block_size=1 << 24),
-                json.ParseOptions(explicit_schema=schema),
-            )
-            return json.read_json(stream, *options)
+        self.table: Any = None
+        with suppress(pa.ArrowException), source.bytes() as stream:
+            table = read_json(stream, ReadOptions(block_size=1 << 24))
+            table.validate(full=True)
+            self.table = None if any(map(_may_be_altered, table.columns)) else table
+        if self.table is None:
+            self.table = _read_json_exactly(source, encoding or source.encoding())
+        super().__init__(source.name, self.table.schema.names, NumberReader())
 
     def sample(self, column: int) -> list[str]:
         return as_text(self.table[column][:SAMPLE_ROWS])
@@ -165,3 +165,21 @@ class JsonTable(Table):
         for batch in self.table.to_batches():
             yield done + np.arange(len(batch)), [batch[column] for column in columns]
             done += len(batch)
+
+
+def _may_be_altered(column: Any) -> bool:
+    """Arrow rounds long integers to floats, and takes text that looks like a date for one."""
+    is_long = column.type == pa.float64() and (pc.max(pc.abs(column)).as_py() or 0) >= 2**53
+    return is_long or pa.types.is_timestamp(column.type)
+
+
+def _read_json_exactly(source: Source, encoding: str) -> pa.Table:
+    rows = []
+    with source.text(encoding) as text:
+        for number, line in enumerate(text, 1):
+            with as_input_error(f"{source.name}, line {number} is not one JSON object: "):
+                rows += [json.loads(line)] if line.strip() else []
+                if rows and not isinstance(rows[-1], dict):
+                    raise ValueError("write each row as {name: value, ...} on a line of its own.")
+    names = dict.fromkeys(name for row in rows for name in row)
+    return pa.table({name: as_column([row.get(name) for row in rows]) for name in names})
