@@ -84,5 +84,7 @@ def approximate_cholesky_by_column(A, B: np.ndarray, tol: float = 1e-6) -> np.nd
     from scipy.sparse.linalg import LinearOperator, cg
 
     factor = approx_chol.factorize(A)
-    inverse = LinearOperator(A.shape, factor.solve, dtype=float)
+    inverse = LinearOperator(
+        A.shape, lambda residual: factor.solve(residual)[: len(B)], dtype=float
+    )
     return np.column_stack([cg(A, b, rtol=tol, M=inverse)[0] for b in np.ascontiguousarray(B.T)])

@@ -16,6 +16,7 @@ import psutil
 import pytest
 import small_files as small
 from distributed import SchedulerPlugin, WorkerPlugin
+from graphs import FAMILIES
 from hypothesis import given, settings, strategies as st
 from samples import accuracy, awkward_graphs, blobs, hide
 from scipy import sparse
@@ -476,3 +477,14 @@ def test_joins_on_a_cluster(run, client):
     small.write("seeds.csv", "specimen,sort", "6,fish", "7,bird")
     assert "1 ids repeat" in run(*command)[2]
     assert pd.read_parquet("out").label.tolist() == small.KINDS
+
+
+@pytest.mark.parametrize("name", ["wild grid", "deep tree", "patches", "sites"])
+def test_hard_graphs_converge(name):
+    rng = np.random.default_rng(0)
+    graph = build_graph(FAMILIES[name](5000, rng), affinity="precomputed")
+    y = np.full(graph.n_rows, -1)
+    y[rng.choice(len(y), 10, False)] = np.arange(10) % 2
+    sharded = DaskCLGC(n_shards=3, tol=1e-8).fit(graph, y)
+    assert sharded.n_iter_ <= 80
+    assert_same_scores(sharded, CLGC(tol=1e-8).fit(graph, y), 1e-4)

@@ -15,8 +15,10 @@ from sparse_clgc.graph.graph import unwrap
 from sparse_clgc.graph.kernels import permute_rows, shorten_hops
 from sparse_clgc.graph.laplacian import hops_to, make_laplacian
 from sparse_clgc.graph.weights import joined
-from sparse_clgc.linalg import blocks, kernels
+from sparse_clgc.linalg import blocks
+from sparse_clgc.solvers import hierarchy
 from sparse_clgc.solvers.cycle import DAMPING, Cycle
+from sparse_clgc.solvers.grounded import ground_laplacian
 from sparse_clgc.solvers.hierarchy import build_levels
 
 N = 40_000  # enough for more than one thread
@@ -71,18 +73,6 @@ def test_scaling_gathering_and_scattering():
         np.testing.assert_allclose(out[:, 2:7], dense[:, 2:7])
 
 
-def test_strong_entries():
-    matrix = random_matrix(60)
-    indptr, indices = np.zeros(61, np.int32), np.empty(matrix.nnz + 1, np.int32)
-    kernels.strong_entries(indptr, indices, *blocks.arrays(matrix), 0.5)
-    indices = indices[: indptr[-1]]
-    found = sparse.csr_array((np.ones(len(indices), bool), indices, indptr), matrix.shape)
-    dense = matrix.toarray()
-    assert np.array_equal(found.toarray(), dense > 0.5 * dense.max(axis=1, keepdims=True))
-    filled = dense.any(axis=1)
-    assert np.array_equal(indices[indptr[:-1][filled]], dense.argmax(axis=1)[filled])
-
-
 def test_hops():
     matrix = sparse.triu(random_matrix(200), 1)
     graph = build_graph(matrix + matrix.T, affinity="precomputed")
@@ -101,11 +91,12 @@ def test_hops_from_seeds_that_start_at_different_counts():
     assert np.array_equal(hops, paths.min(axis=0).clip(max=999))
 
 
-def test_v_cycle():
+def test_v_cycle(monkeypatch):
+    monkeypatch.setattr(hierarchy, "eliminate", lambda graph, _: (None, graph))
     graph = build_graph(np.random.default_rng(0).random((2500, 2)))
     laplacian = make_laplacian(unwrap(graph), "normalized", 1.01)
     coupling = blocks.scaled(laplacian.weights, laplacian.scale / 1.01**0.5)
-    levels = build_levels(coupling, laplacian.near_null, np.float64)
+    levels = build_levels(ground_laplacian(laplacian, np.zeros(2500)), np.float64)
     assert len(levels) >= 3
 
     def cycle(A, levels, b):

@@ -10,6 +10,7 @@ from ..fitting.problem import checked_graph
 from ..fitting.settings import Settings
 from ..graph.build import check_square
 from ..graph.graph import Graph, build_graph, unwrap
+from ..graph.weighted import by_clusters
 from ..labels import Prior, check_enough
 from ..limits import fit_bytes
 from ..runtime.messages import stage
@@ -56,12 +57,13 @@ def from_weights(settings: Settings, wanted: int | str, cluster: Cluster, W: Any
     report: dict[str, Any] = {"neighbors": "precomputed", "recall": None, "copies": None}
     positions = whole = None
     if not dask.is_dask_collection(W):
-        # The client holds this W anyway, and can put neighbours into one shard.
+        # The client holds this W anyway, and can keep its heavy edges within the shards.
         if isinstance(W, Graph):
             whole = checked_graph(settings, unwrap(W))
         else:
             whole = unwrap(build_graph(W, affinity="precomputed"))
         report |= {"neighbors": whole.options.neighbors, "recall": whole.recall}
+        whole = by_clusters(whole)
         positions = whole.rank
         W = whole.weights[positions]
     blocks, outline = _read(settings, cluster, W, y, is_graph=True)

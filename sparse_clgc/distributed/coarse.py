@@ -10,10 +10,13 @@ from itertools import islice
 import numpy as np
 from scipy import sparse
 
-from ..linalg.blocks import combine, dot, like, ratio
+from ..linalg.blocks import combine, dot, like, ratio, scaled
+from ..solvers.aggregation import contract
 from ..solvers.cg import conjugate_gradients
+from ..solvers.clustering import nested_groups
 from ..solvers.cycle import Cycle, unit_multiply
-from ..solvers.hierarchy import Level, build_levels, galerkin
+from ..solvers.grounded import GroundedGraph
+from ..solvers.hierarchy import build_levels
 from ..system import Array
 
 _GROUPS, _ROWS_A_GROUP, _LEAST_A_SHARD = 8000, 25, 16
@@ -24,24 +27,17 @@ def groups_a_shard(n_rows: int, n_shards: int) -> int:
     return max(_LEAST_A_SHARD, min(_GROUPS, n_rows // _ROWS_A_GROUP) // n_shards)
 
 
-def groups_of(levels: list[Level], most: int) -> Array:
-    """Each row's aggregate on the first level that has at most `most`. Numbers are below 2 `most`.
+def groups_of(weights: sparse.csr_array, outward: Array, most: int) -> Array:
+    """Each row's group on the first level that is coarse enough. Numbers are below 2 `most`.
 
-    An aggregate that has no neighbour left in the shard drops out of the deeper levels. It may
-    well have neighbours in other shards, so here it stays a group, the largest first.
+    A cluster that is tied more to other shards, by its `outward` weight, than to its own stays a
+    group if there is room: nothing else could move it together with its far side.
     """
-    count = levels[0].coupling.shape[0]
-    group = np.arange(count)
-    for level in levels:
-        if level.prolong is None or level.prolong.shape[0] <= most:
-            break
-        joined = np.zeros(count, bool)
-        joined[: level.prolong.shape[0]] = np.diff(level.prolong.indptr) > 0
-        renamed = level.prolong.shape[1] - 1 + np.cumsum(~joined)
-        count = level.prolong.shape[1] + np.count_nonzero(~joined)
-        renamed[joined] = level.prolong.indices
-        group = renamed[group]
-    return np.minimum(group, 2 * most - 1)
+    for ground, room in ((outward, 2 * most), (0 * outward, most)):
+        for groups in nested_groups(GroundedGraph(weights, ground)):
+            if groups.max() < room:
+                return groups
+    return np.minimum(groups, 2 * most - 1)
 
 
 @dataclass(frozen=True)
@@ -51,6 +47,7 @@ class Patch:
     coupling: sparse.csr_array
     names: Array  # of its columns: the shard's own groups come first
     lengths: Array  # that the own columns of Z had before they were scaled
+    ground: Array  # of the own groups
 
 
 class CoarseSolver:
@@ -61,18 +58,19 @@ class CoarseSolver:
             sparse.csr_array((own.data, used[own.indices], own.indptr), (own.shape[0], len(names)))
             for own, used in zip((patch.coupling for patch in patches), self.used)
         ]
-        identity = sparse.eye_array(len(names), format="csr")
-        self.coupling, scale = galerkin(sparse.vstack(rows, "csr"), identity, identity)
         lengths = np.concatenate([patch.lengths for patch in patches])
-        self.levels = build_levels(self.coupling, ratio(lengths, scale), np.float64)
-        self.scale = scale[:, None]
+        ground = np.where(lengths > 0, np.concatenate([patch.ground for patch in patches]), np.inf)
+        with_loops = GroundedGraph(scaled(sparse.vstack(rows, "csr"), lengths), ground)
+        graph = contract(with_loops, np.arange(len(names)))
+        self.levels = build_levels(graph, np.float64)
+        self.coupling, self.scale = self.levels[0].coupling, (lengths * graph.factors)[:, None]
 
     def solve(self, load: Array) -> tuple[Array, Array]:
         """Nearly the e of Z'AZ e = load, and e'Z'AZ e for each column."""
         residual, multiply = self.scale * load, unit_multiply(self.coupling)
         x, size = like(residual), np.sqrt(dot(residual, residual))
         combine(residual, ratio(np.ones(1), size), residual, 0.0, residual)
-        cycle = Cycle(self.levels, x.shape[1], krylov=False)
+        cycle = Cycle(self.levels, x.shape[1], krylov=True)
         for norms in islice(conjugate_gradients(multiply, cycle, x, residual), _MAX_STEPS):
             if norms.max() <= _TOL:
                 break

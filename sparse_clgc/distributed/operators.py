@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from ..linalg.blocks import product, ratio, scaled, with_entries
-from ..solvers.hierarchy import COARSEST, Level, build_levels
+from ..solvers.grounded import GroundedGraph, ground_laplacian
+from ..solvers.hierarchy import Level, build_levels
 from ..solvers.iterative import needs_krylov, step_precision, unit_scale
 from ..system import Array, Laplacian
 from .cluster import Round
@@ -56,33 +57,34 @@ def set_up(
 
 
 def _share_factors(shard: Shard, sigma: Array, make_laplacian: MakeLaplacian) -> Step:
-    laplacian = make_laplacian(shard)
-    return Step(mail=shard.border.mail(laplacian.scale * unit_scale(laplacian.diagonal, sigma)))
+    return Step(mail=shard.border.mail(ground_laplacian(make_laplacian(shard), sigma).factors))
 
 
 def _build(
     shard: Shard, sigma: Array, inbox: Inbox, make_laplacian: MakeLaplacian, most: int
 ) -> Step:
     laplacian, n_rows = make_laplacian(shard), len(sigma)
-    scale = unit_scale(laplacian.diagonal, sigma)
-    factors = laplacian.scale * scale
-    coupling = scaled(laplacian.weights, factors, shard.border.extended(factors, inbox))
-    inner, outer = coupling[:, :n_rows], coupling[:, n_rows:]
-    del coupling
+    graph, gap = ground_laplacian(laplacian, sigma), laplacian.eta - 1
+    factors, border = graph.factors, graph.weights[:, n_rows:]
+    # To the shard's own cycle, the ghosts are ground.
+    own = GroundedGraph(graph.weights[:, :n_rows], graph.ground + (outward := border.sum(axis=1)))
+    levels, group = build_levels(own, step_precision(gap)), groups_of(own.weights, outward, most)
+    inner = scaled(own.weights, factors)
+    outer = scaled(border, factors, shard.border.ghosts(inbox, factors))
     # CLGC pins only whole islands, so a pinned row pulls on no other. It passes through.
-    near_null, scale = ratio(laplacian.near_null, scale), np.where(scale > 0, scale, 1.0)
-    levels = build_levels(inner, near_null, step_precision(laplacian.eta), min(most, COARSEST))
-    operator = Operator(inner, outer, shard.border, scale, levels, needs_krylov(laplacian.eta))
+    near_null, scale = ratio(np.ones(1), factors), unit_scale(laplacian.diagonal, sigma)
+    scale[scale == 0] = 1.0
+    operator = Operator(inner, outer, shard.border, scale, levels, needs_krylov(gap))
 
-    group = groups_of(levels, most)
     lengths = np.sqrt(np.bincount(group, near_null**2))
+    ground = np.bincount(group, np.where(factors > 0, graph.ground, 0.0))
     first = 2 * most * shard.number
     entries = np.column_stack([first + group, ratio(near_null, lengths[group])])
-    return Step((operator, entries, lengths, first), shard.border.mail(entries))
+    return Step((operator, entries, lengths, ground, first), shard.border.mail(entries))
 
 
-def _project(built: tuple[Operator, Array, Array, int], inbox: Inbox) -> Step:
-    operator, entries, lengths, first = built
+def _project(built: tuple[Operator, Array, Array, Array, int], inbox: Inbox) -> Step:
+    operator, entries, lengths, ground, first = built
     ghosts = operator.border.ghosts(inbox, entries)
     foreign, places = np.unique(ghosts[:, 0], return_inverse=True)
     names = np.append(first + np.arange(len(lengths)), foreign).astype(int)
@@ -98,8 +100,8 @@ def _project(built: tuple[Operator, Array, Array, int], inbox: Inbox) -> Step:
     stored = (
         with_entries(part, part.data.astype(dtype)) for part in (own, restrict, own - coupled)
     )
-    return Step(Projection(*stored), note=Patch(restrict @ coupled, names, lengths))
+    return Step(Projection(*stored), note=Patch(restrict @ coupled, names, lengths, ground))
 
 
-def _operator(built: tuple[Operator, Array, Array, int]) -> Step:
+def _operator(built: tuple[Operator, Array, Array, Array, int]) -> Step:
     return Step(built[0])

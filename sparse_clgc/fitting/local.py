@@ -10,14 +10,12 @@ from scipy import sparse
 from ..decision import smoothing
 from ..decision.sample import draw_partners
 from ..decision.table import Part
-from ..graph.laplacian import PAPER_ETA, hops_to, make_laplacian
-from ..graph.ordering import permuted
-from ..graph.weighted import WeightedGraph
+from ..graph.laplacian import hops_to, make_laplacian
+from ..graph.weighted import by_clusters
 from ..linalg import blocks
 from ..linalg.batching import is_wide, over_batches
 from ..runtime.messages import stage
 from ..solvers import prepare
-from ..solvers.clustering import cluster_order
 from ..solvers.iterative import IterativeSolver
 from ..system import Array, Solution, System
 from .equation import Equation
@@ -66,7 +64,7 @@ class LocalEngine:
         settings = equation.settings
         with stage("setup"):
             if is_wide(equation.n_columns):
-                self.graph = _by_clusters(self.graph)
+                self.graph = by_clusters(self.graph)
             laplacian = make_laplacian(self.graph, settings.laplacian, equation.eta)
             sigma, rhs = equation.terms(keys, self.reached, laplacian)
             system = System(laplacian, sigma, settings.power)
@@ -115,9 +113,3 @@ class LocalEngine:
             blocks.scatter(values, columns, graph.rank, ones, now)
 
         list(over_batches(smooth_batch, *values.shape))
-
-
-def _by_clusters(graph: WeightedGraph) -> WeightedGraph:
-    """The same graph in an order that costs more to find, and repays that over many columns."""
-    order = cluster_order(make_laplacian(graph, "normalized", PAPER_ETA))
-    return replace(graph, weights=permuted(graph.weights, order), order=graph.order[order])

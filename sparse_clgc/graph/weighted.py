@@ -10,6 +10,7 @@ from scipy import sparse
 from ..runtime.errors import InputError
 from ..runtime.messages import stage
 from ..runtime.threads import serial_blas
+from ..solvers.clustering import cluster_order
 from ..system import Array, Matrix, inverse_permutation
 from .coordinates import Projection
 from .copies import listed_originals
@@ -141,3 +142,9 @@ class WeightedGraph:
         )
         names = content["names"] and RowNames.from_content(content["names"], n_rows)
         return cls(options, lists, weights, order, coordinates, projection, names)
+
+
+def by_clusters(graph: WeightedGraph) -> WeightedGraph:
+    """The same graph in an order that costs more to find, and keeps each cluster together."""
+    order = cluster_order(graph.weights)
+    return replace(graph, weights=permuted(graph.weights, order), order=graph.order[order])

@@ -124,7 +124,7 @@ class TextTable(Grid):
         lines, mark = io.StringIO(block, newline="").readlines(), self.delimiter
         records, at = [], 0
         while at < len(lines):
-            rest = map(lines.__getitem__, range(at, len(lines)))
+            rest: Iterator[str] = map(lines.__getitem__, range(at, len(lines)))
             rest = iter([lines[at].replace("\t", " ").strip(" \r\n")]) if mark == " " else rest
             reader = csv.reader(rest, delimiter=mark, skipinitialspace=self.is_padded, strict=True)
             try:

@@ -11,7 +11,7 @@ from ..runtime.threads import over_rows, over_slices
 from ..system import Array, Laplacian
 from . import kernels
 
-WIDTHS = (4, 8, 16, 32)
+WIDTHS = (1, 4, 8, 16, 32)
 USUAL_WIDTH = 16  # in float32, one cache line
 _CACHE_LINE = 64
 
@@ -84,7 +84,7 @@ def scaled(
     return with_entries(matrix, data)
 
 
-def _lanes(block: Array) -> tuple[Any, ...]:
+def lanes_for(block: Array) -> tuple[Any, ...]:
     return (block.dtype.type(0),) * block.shape[1]
 
 
@@ -114,25 +114,25 @@ def product(
     """
     y = out if y is None else y
     z = y if z is None else z
-    args = (out, float(a), *arrays(matrix), x, float(b), y, float(c), z, _lanes(x))
+    args = (out, float(a), *arrays(matrix), x, float(b), y, float(c), z, lanes_for(x))
     return _by_columns(kernels.product, out, *args, grain=_grain(matrix)).sum(axis=0)
 
 
 def residual_of(out: Array, matrix: sparse.csr_array, scale: Array, x: Array, rhs: Array) -> Array:
     """out = rhs - (I - S matrix S) x, with S = diag(scale). Returns the columns' norms."""
-    args = (out, *arrays(matrix), scale, x, rhs, _lanes(x))
+    args = (out, *arrays(matrix), scale, x, rhs, lanes_for(x))
     return np.sqrt(_by_columns(kernels.residual, out, *args, grain=_grain(matrix)).sum(axis=0))
 
 
 def combine(out: Array, a: Any, x: Array, b: Any, y: Array, z: Array | None = None) -> Array:
     """out = a x + b y, for scalars or a factor a column. Returns the column sums of out * z."""
     a, b = (np.full(out.shape[1], factor, np.float64) for factor in (a, b))
-    args = (out, a, x, b, y, out if z is None else z, _lanes(out))
+    args = (out, a, x, b, y, out if z is None else z, lanes_for(out))
     return _by_columns(kernels.combine, out, *args).sum(axis=0)
 
 
 def dot(x: Array, y: Array) -> Array:
-    return _by_columns(kernels.dot, x, x, y, _lanes(x)).sum(axis=0)
+    return _by_columns(kernels.dot, x, x, y, lanes_for(x)).sum(axis=0)
 
 
 def converted(block: Array, dtype: DTypeLike) -> Array:

@@ -4,7 +4,7 @@ numba does not keep a short row in registers by itself. With this type a kernel 
 ``total += weight * load(x, j, lanes)`` and compiles to one multiply-add. `lanes` is a tuple of
 zeros, whose length and dtype are the row's width and precision at compile time.
 
-numba keys its cache on the kernels' own file: after a change here, touch kernels.py.
+numba keys its cache on the kernels' own file: after a change here, touch those that use it.
 """
 
 import operator
@@ -102,12 +102,13 @@ def prefetch_entry(_: Any, array: Any, row: Any, column: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, block: Any, row: Any, lanes: Any) -> Any:
-    """Ask the processor for a row that will be loaded soon."""
+    """Ask the processor for a row that will be loaded soon. For one column, that does not pay."""
     stored = Lanes(block.dtype, lanes.count)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = _row_address(context, builder, signature, args, stored)
-        for line in range(0, stored.width * stored.dtype.bitwidth // 8, 64):
+        size = stored.width * stored.dtype.bitwidth // 8
+        for line in range(0, size if stored.width > 1 else 0, 64):
             ask_for(builder, address, line)
 
     return types.none(block, row, lanes), generate

@@ -1,26 +1,33 @@
 """An order of the rows in which a cluster's lie together, and so stay in the cache."""
 
-import numpy as np
+from collections.abc import Iterator
 
-from ..linalg.blocks import scaled
-from ..system import Array, Laplacian
-from .hierarchy import build_levels
-from .iterative import unit_scale
+import numpy as np
+from scipy import sparse
+
+from ..system import Array
+from .aggregation import aggregate, contract
+from .grounded import GroundedGraph
 
 # Within this many rows, those of one length go together, so that each one's end can be predicted.
 _WINDOW = 512
 
 
-def cluster_order(laplacian: Laplacian) -> Array:
-    """Sort the rows by their groups on every level of multigrid, the coarsest first."""
-    factors = laplacian.scale * unit_scale(laplacian.diagonal, np.zeros(1))
-    coupling = scaled(laplacian.weights, factors, dtype=np.float32)
-    groups = [np.arange(coupling.shape[0])]
-    for level in build_levels(coupling, laplacian.near_null, np.float32)[:-1]:
-        assert level.prolong is not None
-        coarser = np.zeros(level.prolong.shape[0], int)
-        coarser[np.diff(level.prolong.indptr) > 0] = level.prolong.indices
-        groups.append(coarser[groups[-1]])
-    order = np.lexsort(groups)
-    lengths = np.diff(coupling.indptr)[order]
-    return order[np.lexsort((lengths, groups[0] // _WINDOW))].astype(np.int32)
+def nested_groups(graph: GroundedGraph) -> Iterator[Array]:
+    """Each row's group, on ever coarser levels until none can join another. The rows come first.
+
+    A group that joins no other, as an island, stays a group, and is numbered after the others.
+    """
+    yield (groups := np.arange(len(graph)))
+    while (group := aggregate(graph)).max(initial=-1) >= 0:
+        is_done = group < 0
+        group[is_done] = group.max() + 1 + np.arange(is_done.sum())
+        graph = contract(graph, group)
+        yield (groups := group[groups])
+
+
+def cluster_order(weights: sparse.csr_array) -> Array:
+    """Sort the rows by their groups on every level, the coarsest first."""
+    order = np.lexsort(list(nested_groups(GroundedGraph(weights, np.zeros(weights.shape[0])))))
+    lengths = np.diff(weights.indptr)[order]
+    return order[np.lexsort((lengths, np.arange(len(order)) // _WINDOW))].astype(np.int32)

@@ -13,6 +13,8 @@ from .hierarchy import Level
 
 # Jacobi's weight. The levels' eigenvalues are below 2, so any weight below 1 is stable.
 DAMPING = 0.85
+# The visits double only where the work has fallen this much since they last did.
+_KRYLOV_DROP = 4
 # Below a level this small, more visits would be mostly Python's time.
 _KRYLOV_ROWS = 5000
 # Groups of this many rows, as high dimensions give, make a coarse level cheap and one cycle poor.
@@ -37,25 +39,34 @@ def with_swept(level: Level) -> Level:
     return replace(level, swept=swept)
 
 
+def _work(level: Level) -> int:
+    """Of a visit, in entries. A row's passes over the vectors cost about as much as four."""
+    return level.coupling.nnz + 4 * level.coupling.shape[0]
+
+
 class Cycle:
     """A V-cycle with one Jacobi sweep each way, and the buffers for blocks of one shape.
 
-    With `krylov`, each coarse problem gets two steps of CG instead of one cycle (a K-cycle).
+    With `krylov`, a coarse problem gets two steps of CG instead of one cycle (a K-cycle).
     That keeps the iterations flat on deep hierarchies, where plain aggregation loses accuracy.
     A coarse problem of large groups gets them in any case.
     """
 
-    def __init__(self, levels: list[Level], width: int, krylov: bool) -> None:
-        self.level = levels[0]
+    def __init__(self, levels: list[Level], width: int, krylov: bool, work_above: int = 0) -> None:
+        self.level, *below = levels
         coupling = self.level.coupling
         self.out = new_block(coupling.shape[0], width, coupling.dtype)
         self.work = like(self.out)
-        self.coarser = Cycle(levels[1:], width, krylov) if len(levels) > 1 else None
-        if self.coarser:
-            self.coarse = like(self.coarser.out)
-            is_steep = len(self.out) >= _LARGE_GROUP * len(self.coarse)
-            wanted = krylov or (is_steep and self.coarse.size >= _KRYLOV_CELLS)
-            self.krylov = wanted and len(self.out) > _KRYLOV_ROWS and levels[1].inverse is None
+        self.coarser = None
+        if self.level.prolong is None:
+            return
+        self.coarse = new_block(self.level.prolong.shape[1], width, coupling.dtype)
+        is_steep = len(self.out) >= _LARGE_GROUP * len(self.coarse)
+        wanted = krylov or (is_steep and self.coarse.size >= _KRYLOV_CELLS)
+        work_above = work_above or _work(self.level)
+        is_cheap = _KRYLOV_DROP * _work(below[0]) < work_above
+        self.krylov = wanted and is_cheap and len(self.out) > _KRYLOV_ROWS and len(below) > 1
+        self.coarser = Cycle(below, width, krylov, 0 if self.krylov else work_above)
 
     def __call__(self, residual: Array) -> Array:
         """An approximate solution for `residual`, valid until the next call."""
@@ -69,7 +80,12 @@ class Cycle:
         # The first sweep starts from zero, so its result is DAMPING * residual.
         product(work, DAMPING, level.coupling, residual, 1 - DAMPING, residual)
         product(self.coarse, 1.0, level.restrict, work)
-        correction = (self.coarser.two_steps if self.krylov else self.coarser)(self.coarse)
+        solve = self.coarser.two_steps if self.krylov else self.coarser
+        if level.elimination is None:
+            correction = solve(self.coarse)
+        else:
+            solved = solve(level.elimination.reduce(self.coarse))
+            correction = level.elimination.substitute(self.coarse, solved)
         if level.swept is not None:
             product(self.out, 1.0, level.swept, correction, DAMPING, work, DAMPING, residual)
             return self.out

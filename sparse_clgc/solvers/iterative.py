@@ -1,5 +1,6 @@
 """The sparse solver at power 1: CG, preconditioned by multigrid or by the diagonal."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -23,14 +24,21 @@ from ..system import Array, Solution, Status, System
 from .batches import solve_in_batches
 from .cg import conjugate_gradients
 from .cycle import Cycle, unit_multiply, with_swept
-from .hierarchy import Level, build_levels
+from .elimination import eliminate
+from .grounded import ground_laplacian
+from .hierarchy import COARSEST, Level, build_levels
 
-# Below this η - 1, float32 cannot hold the smallest eigenvalues of the system.
+# Below this gap, float32 cannot hold the smallest eigenvalues of the system.
 _SINGLE_PRECISION_GAP = 1e-6
-# Below this η - 1, the coarse levels do most of the work and deserve a K-cycle.
+# Below this gap, the coarse levels do most of the work and deserve a K-cycle.
 _KRYLOV_GAP = 1.5e-3
 # The updated residual drifts from the true one: replace it each time it has shrunk this much.
 _REFRESH = 3e-4
+# Levels on which so many steps gain less than this are built again, thoroughly.
+_TRIAL, _FAIR_GAIN = 8, 20
+_ROUNDING = 1e-14
+
+_Outcome = tuple[Array, Array, list[float], Array]  # x, its true residuals, their history, noise
 
 
 def unit_scale(diagonal: Array, sigma: Array) -> Array:
@@ -38,12 +46,12 @@ def unit_scale(diagonal: Array, sigma: Array) -> Array:
     return 1 / np.sqrt(diagonal + sigma)
 
 
-def step_precision(eta: float) -> type:
-    return np.float32 if eta - 1 >= _SINGLE_PRECISION_GAP else np.float64
+def step_precision(gap: float) -> type:
+    return np.float32 if gap >= _SINGLE_PRECISION_GAP else np.float64
 
 
-def needs_krylov(eta: float) -> bool:
-    return eta - 1 < _KRYLOV_GAP
+def needs_krylov(gap: float) -> bool:
+    return gap < _KRYLOV_GAP
 
 
 def converge(
@@ -72,8 +80,9 @@ def converge(
 class IterativeSolver:
     """Solves the system scaled to a unit diagonal, I - coupling.
 
-    The steps run in float32 where that is safe. The solution and the residual that decides
-    when to stop are always float64, so the precision costs iterations and never accuracy.
+    Rows of low degree are eliminated, and CG runs on the core that is left. Its steps are in
+    float32 where that is safe. The solution and the residual that decides when to stop are always
+    float64, so the precision costs iterations and never accuracy.
     `many_columns` repay a longer set-up.
     """
 
@@ -81,30 +90,28 @@ class IterativeSolver:
         self, system: System, multigrid: bool, tol: float, max_iter: int, many_columns: bool = False
     ) -> None:
         self.tol, self.max_iter = tol, max_iter
-        self.route = "amg" if multigrid else "cg"
+        self.multigrid, self.route = multigrid, "amg" if multigrid else "cg"
         laplacian = system.laplacian
-        self.weights, self.rank = laplacian.weights, laplacian.rank
+        self.rank = laplacian.rank
         sigma = system.sigma[laplacian.order]
         self.pinned = np.flatnonzero(np.isinf(sigma))
         self.scale = unit_scale(laplacian.diagonal, sigma)
-        # The coupling is W between these factors. In float64 it is never stored.
-        self.factors = laplacian.scale * self.scale
+        self.graph = graph = ground_laplacian(laplacian, sigma)
         self.pull = None
         if len(self.pinned):
-            edges = scaled(self.weights[self.pinned], laplacian.scale[self.pinned], self.factors)
+            edges = scaled(graph.weights[self.pinned], laplacian.scale[self.pinned], graph.factors)
             self.pull = edges.T.tocsr()
         # A pinned row has left the coupling. With scale 1 it passes through unchanged.
         self.scale[self.pinned] = 1.0
 
-        self.krylov, dtype = needs_krylov(laplacian.eta), step_precision(laplacian.eta)
-        coupling = scaled(self.weights, self.factors, dtype=dtype)
+        self.elimination, self.core = eliminate(graph, COARSEST) if multigrid else (None, graph)
+        self.dtype, self.is_thorough = step_precision(self.core.gap), many_columns
         if multigrid:
-            near_null = laplacian.near_null / self.scale
-            self.levels = build_levels(coupling, near_null, dtype, thorough=many_columns)
+            self.levels = build_levels(self.core, self.dtype, many_columns)
             if many_columns:
                 self.levels[0] = with_swept(self.levels[0])
         else:
-            self.levels = [Level(coupling)]
+            self.levels = [Level(graph.coupling(self.dtype))]
 
     def solve(self, rhs: Array | sparse.sparray, guess: Array | None = None) -> Solution:
         # Without multigrid, the estimate of the noise counts on iterations from nothing.
@@ -122,7 +129,7 @@ class IterativeSolver:
         """
         start = load()
         target = like(start)
-        norms = residual_of(target, self.weights, self.factors, start, start)
+        norms = residual_of(target, self.graph.weights, self.graph.factors, start, start)
         if self.pull is not None:
             product(target, 1.0, self.pull, start[self.pinned], 1.0)
             norms = np.sqrt(dot(target, target))
@@ -133,26 +140,53 @@ class IterativeSolver:
             combine(guess, shrink, guess, -shrink, start)
             guess[self.pinned] = 0.0
         del start
-        x, residuals, history, correction = self._iterate(target, guess)
+        solve = self._solve_core if self.elimination is None else self._solve_through_core
+        x, residuals, history, noise = solve(target, guess, norms)
         del target
         combine(x, 1.0, load(), norms, x)
-        # Multigrid turns a residual into an error. Without it, the error is larger than the
-        # residual by about the distance that the iterations have carried it.
-        noise = row_peaks(correction, norms * (1 if len(self.levels) > 1 else len(history)))
         status = Status.of(residuals.max(), self.tol, len(history) >= self.max_iter)
         return Solution(x, residuals, residuals, len(history), history, status, noise)
 
-    def _iterate(
-        self, target: Array, guess: Array | None
-    ) -> tuple[Array, Array, list[float], Array]:
-        """The solution, its true residuals, their history, and the last correction."""
-        fine = self.levels[0].coupling
-        x, residual = like(target) if guess is None else guess, converted(target, fine.dtype)
-        refresh = partial(residual_of, residual, self.weights, self.factors, x, target)
-        if guess is not None and not refresh().max() < 1:  # it is no better than none
-            x[:] = 0.0
+    def _solve_through_core(self, target: Array, guess: Array | None, sizes: Array) -> _Outcome:
+        assert self.elimination
+        x, elimination = converted(target, target.dtype), self.elimination
+        guess = None if guess is None else elimination.restrict(guess)
+        solved, _, history, noise = self._solve_core(elimination.reduce(x), guess, sizes)
+        elimination.substitute(x, solved)
+        residuals = residual_of(target, self.graph.weights, self.graph.factors, x, target)
+        noise = elimination.substitute(np.zeros((len(x), 1)), noise[:, None])[:, 0]
+        return x, residuals, history, noise + row_peaks(x, _ROUNDING * sizes)
+
+    def _solve_core(self, target: Array, guess: Array | None, sizes: Array) -> _Outcome:
+        """`sizes` are those of the columns, before they were scaled to `target`."""
+        x, residual = like(target) if guess is None else guess, converted(target, self.dtype)
+        refresh = partial(residual_of, residual, self.core.weights, self.core.factors, x, target)
+        if guess is not None and not refresh().max() < np.sqrt(dot(target, target).max()):
+            x[:] = 0.0  # it is no better than none
             residual[:] = target
-        cycle = Cycle(self.levels, target.shape[1], self.krylov)
-        steps = conjugate_gradients(unit_multiply(fine), cycle, x, residual)
-        norms, history = converge(steps, refresh, self.tol, self.max_iter)
-        return x, norms, history, cycle.out if len(self.levels) > 1 else residual
+        multiply, krylov = unit_multiply(self.levels[0].coupling), needs_krylov(self.core.gap)
+        cycle = Cycle(self.levels, target.shape[1], krylov)
+
+        def steps() -> Iterator[Array]:
+            nonlocal cycle
+            if self.multigrid and not self.is_thorough:
+                yield from _until_slow(conjugate_gradients(multiply, cycle, x, residual), self.tol)
+                self.levels, self.is_thorough = build_levels(self.core, self.dtype, True), True
+                cycle = Cycle(self.levels, target.shape[1], krylov)
+            yield from conjugate_gradients(multiply, cycle, x, residual)
+
+        norms, history = converge(steps(), refresh, self.tol, self.max_iter)
+        # Multigrid turns a residual into an error. Without it, the error is larger than the
+        # residual by about the distance that the iterations have carried it.
+        error, reach = (cycle.out, 1) if len(self.levels) > 1 else (residual, len(history))
+        return x, norms, history, row_peaks(error, sizes * reach)
+
+
+def _until_slow(steps: Iterator[Array], tol: float) -> Iterator[Array]:
+    """End where the levels have shown themselves poor, while much is still to do."""
+    recent: deque[float] = deque(maxlen=_TRIAL + 1)
+    for norms in steps:
+        yield norms
+        recent.append(norms.max())
+        if len(recent) > _TRIAL and recent[-1] > max(recent[0] / _FAIR_GAIN, _FAIR_GAIN * tol):
+            return
