@@ -13,10 +13,10 @@ from real import real_cases
 
 from sparse_clgc import CLGC
 from sparse_clgc.decision.decide import Stages
-from sparse_clgc.estimators.parameters import settings_of
-from sparse_clgc.fitting.infer import infer
-from sparse_clgc.fitting.local import LocalEngine
-from sparse_clgc.fitting.problem import checked_labels, pose
+from sparse_clgc.estimators import read_settings
+from sparse_clgc.model.classes import infer
+from sparse_clgc.model.local import LocalEngine
+from sparse_clgc.model.problem import checked_labels, pose
 
 
 def variants() -> dict[str, Stages]:
@@ -52,7 +52,7 @@ class SolvedOnce(LocalEngine):
 def measure(case: Case, draws: int) -> np.ndarray:
     """Accuracy and calibration error under each variant, in points."""
     warnings.simplefilter("ignore")
-    settings, results = settings_of(CLGC(class_prior=case.prior, n_jobs=1)), []
+    settings, results = read_settings(CLGC(class_prior=case.prior, n_jobs=1)), []
     for y in replace(case, draws=min(case.draws, draws)).labels():
         engine = SolvedOnce(pose(settings, case.graph, checked_labels(settings, y)))
         results.append([])

@@ -24,7 +24,7 @@ from measure import row
 from sklearn.metrics import roc_auc_score
 
 from sparse_clgc import CLGC
-from sparse_clgc.benchmark.cases import accuracy, draw_labels
+from sparse_clgc.cli.scaling import accuracy, draw_labels
 
 PEERS = {
     "Poisson": partial(peers.graphlearning, "poisson"),

@@ -12,7 +12,7 @@ from sklearn import datasets
 from sklearn.preprocessing import scale
 
 from sparse_clgc import CLGC, Graph, build_graph
-from sparse_clgc.benchmark.cases import draw_labels, mixture, moons
+from sparse_clgc.cli.scaling import draw_labels, mixture, moons
 
 
 @dataclass(frozen=True)

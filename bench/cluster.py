@@ -24,13 +24,18 @@ from distributed import SchedulerPlugin
 from measure import row, timed
 
 from sparse_clgc import CLGC, build_graph
-from sparse_clgc.benchmark.cases import accuracy, draw_labels, mixture, moons
-from sparse_clgc.benchmark.isolation import in_own_process, peak_bytes
+from sparse_clgc.cli.scaling import (
+    accuracy,
+    draw_labels,
+    in_own_process,
+    mixture,
+    moons,
+    peak_bytes,
+)
 from sparse_clgc.distributed import DaskCLGC
-from sparse_clgc.distributed.cluster import Cluster, local_client
+from sparse_clgc.distributed.rounds import Cluster, Step, local_client
 from sparse_clgc.distributed.routing import Network
-from sparse_clgc.distributed.solver import _Run
-from sparse_clgc.distributed.steps import Step
+from sparse_clgc.distributed.sharded_cg import _Run
 
 CASES = {
     "mixture": partial(mixture, 500_000),

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy import io, sparse
 
-from sparse_clgc.benchmark.cases import mixture, moons
+from sparse_clgc.cli.scaling import mixture, moons
 
 SSL_BOOK = {"USPS": 2, "COIL2": 3, "Digit1": 1, "g241n": 7, "g241c": 5, "Text": 9}
 THINNING = np.array([1, 0.5, 0.25, 0.12, 0.06] * 2)

@@ -15,7 +15,7 @@ from data import fashion
 from measure import process, row
 from release import BENCH, released_source
 
-from sparse_clgc.benchmark.cases import accuracy, draw_labels
+from sparse_clgc.cli.scaling import accuracy, draw_labels
 
 GRAPHLEARNING = """
 import numpy as np, peers, sys

@@ -20,7 +20,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import MultiLabelBinarizer, normalize, scale
 
 from sparse_clgc import GraphRegressor, MultiLabelCLGC, build_graph, relevance, smooth, theta
-from sparse_clgc.benchmark.cases import accuracy, draw_labels
+from sparse_clgc.cli.scaling import accuracy, draw_labels
 
 
 def solver(_: Path) -> None:

@@ -9,8 +9,7 @@ from measure import row, timed
 from release import now_and_released
 
 from sparse_clgc import CLGC
-from sparse_clgc.benchmark.cases import accuracy, draw_labels, mixture
-from sparse_clgc.benchmark.isolation import peak_bytes
+from sparse_clgc.cli.scaling import accuracy, draw_labels, mixture, peak_bytes
 
 
 def many_classes(n_rows: int) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ from real import at_random, read
 from sklearn.metrics import roc_auc_score
 
 from sparse_clgc import CLGC, audit, audit_sample, build_graph, evaluate, suggest, suspect_labels
-from sparse_clgc.benchmark.cases import accuracy, draw_labels
+from sparse_clgc.cli.scaling import accuracy, draw_labels
 
 
 def suggested(graph, truth: np.ndarray) -> tuple[CLGC, np.ndarray]:

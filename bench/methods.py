@@ -11,8 +11,7 @@ from peers import explicit_system
 
 import sparse_clgc
 from sparse_clgc import CLGC, build_graph
-from sparse_clgc.benchmark.cases import accuracy, draw_labels
-from sparse_clgc.benchmark.isolation import in_own_process
+from sparse_clgc.cli.scaling import accuracy, draw_labels, in_own_process
 
 METHODS = ("CLGC", "LGC", "GFHF", "RMGT", "RMGTHOR", "LapRLS", "LapSVM")
 

@@ -17,12 +17,12 @@ from sklearn.decomposition import PCA
 from sklearn.metrics.pairwise import cosine_distances
 
 from sparse_clgc import CLGC, Graph, build_graph
-from sparse_clgc.benchmark.cases import accuracy
-from sparse_clgc.graph.laplacian import PAPER_ETA
-from sparse_clgc.graph.nystrom import kernel_columns
+from sparse_clgc.cli.scaling import accuracy
+from sparse_clgc.graph.weighted import PAPER_ETA
 from sparse_clgc.labels import read_labels
-from sparse_clgc.methods.manifold import laprls, lapsvm, regularized_basis, smooth_modes
-from sparse_clgc.methods.propagation import Totals, clgc, lgc, rmgt
+from sparse_clgc.model.kernel_methods import kernel_columns
+from sparse_clgc.solver.formulas import Totals, clgc, lgc, rmgt
+from sparse_clgc.solver.manifold import laprls, lapsvm, regularized_basis, smooth_modes
 
 K_VALUES = range(4, 41, 2)
 LABEL_COUNTS = (10, 100)
@@ -66,7 +66,7 @@ def graph_scores(graph: Graph, splits: list, prior: np.ndarray) -> Iterator:
             columns = inverse[labels.rows].T
             for name, settings, method, mu in cases:
                 U, v = solve_from_inverse(columns, row_sums, labels, mu)
-                yield name, settings, number, method(U, v, prior, Totals.of(U, v)).centred
+                yield name, settings, number, method(U, v, prior, Totals.add_up(U, v)).centred
 
     for power in POWERS:
         cases = [("CLGC", {"power": power, "mu": mu}, clgc, mu) for mu in MUS]

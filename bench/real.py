@@ -16,7 +16,7 @@ from peers import logistic
 from scipy import sparse
 
 from sparse_clgc import CLGC, build_graph
-from sparse_clgc.benchmark.cases import accuracy, draw_labels, moons
+from sparse_clgc.cli.scaling import accuracy, draw_labels, moons
 
 NAMES = (
     "banking77", "clinc150", "trec", "sms_spam", "sst2", "letter", "satimage", "spambase", "adult",

@@ -7,13 +7,12 @@ from data import solver_cases
 from measure import row, timed
 
 from sparse_clgc import build_graph
-from sparse_clgc.benchmark.cases import draw_labels
-from sparse_clgc.graph.graph import unwrap
-from sparse_clgc.graph.laplacian import make_laplacian
-from sparse_clgc.linalg import blocks
+from sparse_clgc.cli.scaling import draw_labels
+from sparse_clgc.graph.build import unwrap
+from sparse_clgc.graph.weighted import make_laplacian
 from sparse_clgc.runtime.threads import using_threads
-from sparse_clgc.solvers import prepare
-from sparse_clgc.system import System
+from sparse_clgc.solver import blocks, set_up_solver
+from sparse_clgc.solver.system import System
 
 
 def bandwidth() -> float:
@@ -39,7 +38,7 @@ if __name__ == "__main__":
             draw_labels(truth, 5),
             make_laplacian(unwrap(build_graph(X)), "normalized", 1.01),
         )
-        solver = prepare(System(laplacian, 0.1 * (y >= 0)), "amg", 1e-6, 100)
+        solver = set_up_solver(System(laplacian, 0.1 * (y >= 0)), "amg", 1e-6, 100)
         rhs = np.column_stack([y[:, None] == np.unique(truth), np.ones(len(y))])
         size = bytes_per_iteration(solver.levels, blocks.new_block(1, rhs.shape[1]).shape[1])
         for threads in (1, 2):

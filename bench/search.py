@@ -14,7 +14,7 @@ from measure import row, timed
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
-from sparse_clgc.benchmark.cases import mixture
+from sparse_clgc.cli.scaling import mixture
 from sparse_clgc.graph.search import find_neighbors
 from sparse_clgc.graph.space import Space
 
@@ -40,7 +40,7 @@ class Oracle:
 
 
 def ours(name: str, X: np.ndarray) -> np.ndarray:
-    return find_neighbors(Space.of(X, "euclidean"), X, K, name, 0).indices
+    return find_neighbors(Space.fit(X, "euclidean"), X, K, name, 0).indices
 
 
 def bare_pynndescent(X: np.ndarray) -> np.ndarray:

@@ -13,8 +13,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from sparse_clgc import CLGC, build_graph
-from sparse_clgc.benchmark.cases import accuracy, draw_labels
-from sparse_clgc.benchmark.isolation import in_own_process
+from sparse_clgc.cli.scaling import accuracy, draw_labels, in_own_process
 
 
 def whole_fit() -> None:

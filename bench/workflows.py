@@ -16,7 +16,7 @@ from release import now_and_released
 from scipy import sparse
 
 from sparse_clgc import CLGC, evaluate, suggest, suspect_labels, tune
-from sparse_clgc.benchmark.cases import accuracy, draw_labels
+from sparse_clgc.cli.scaling import accuracy, draw_labels
 
 
 def right(model: CLGC, truth: np.ndarray, y: np.ndarray) -> float:

@@ -8,26 +8,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .estimators.columns import (
-        GraphRegressor as GraphRegressor,
-        MultiLabelCLGC as MultiLabelCLGC,
-    )
-    from .estimators.methods import (
+    from .anndata import annotate as annotate
+    from .estimators import (
         CLGC as CLGC,
         GFHF as GFHF,
         LGC as LGC,
         RMGT as RMGT,
         RMGTHOR as RMGTHOR,
+        GraphRegressor as GraphRegressor,
         LapRLS as LapRLS,
         LapSVM as LapSVM,
+        MultiLabelCLGC as MultiLabelCLGC,
+        load as load,
     )
-    from .estimators.saving import load as load
-    from .graph.graph import Graph as Graph, build_graph as build_graph
-    from .integrations.anndata import annotate as annotate
-    from .jobs.operator import theta as theta
-    from .jobs.relevance import relevance as relevance
-    from .jobs.smoothing import smooth as smooth
-    from .runtime.errors import InputError as InputError
+    from .graph.build import Graph as Graph, build_graph as build_graph
+    from .graph.diffusion import relevance as relevance, smooth as smooth
+    from .graph.theta import theta as theta
+    from .runtime.messages import InputError as InputError
     from .workflows.audit import audit as audit, audit_sample as audit_sample
     from .workflows.evaluation import evaluate as evaluate
     from .workflows.folds import LabeledKFold as LabeledKFold
@@ -39,22 +36,22 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that the command's --help does not wait for scikit-learn and numba.
 _HOMES = {
-    "estimators.columns": ("GraphRegressor", "MultiLabelCLGC"),
-    "estimators.methods": ("CLGC", "GFHF", "LGC", "RMGT", "RMGTHOR", "LapRLS", "LapSVM"),
-    "estimators.saving": ("load",),
-    "graph.graph": ("Graph", "build_graph"),
-    "integrations.anndata": ("annotate",),
-    "jobs.operator": ("theta",),
-    "jobs.relevance": ("relevance",),
-    "jobs.smoothing": ("smooth",),
-    "runtime.errors": ("InputError",),
+    "estimators": (
+        "CLGC", "GFHF", "LGC", "RMGT", "RMGTHOR", "LapRLS", "LapSVM", "GraphRegressor",
+        "MultiLabelCLGC", "load",
+    ),
+    "graph.build": ("Graph", "build_graph"),
+    "anndata": ("annotate",),
+    "graph.theta": ("theta",),
+    "graph.diffusion": ("relevance", "smooth"),
+    "runtime.messages": ("InputError",),
     "workflows.audit": ("audit", "audit_sample"),
     "workflows.evaluation": ("evaluate",),
     "workflows.folds": ("LabeledKFold",),
     "workflows.suggestion": ("suggest",),
     "workflows.suspects": ("suspect_labels",),
     "workflows.tuning": ("tune",),
-}
+}  # fmt: skip
 __all__ = sorted(name for names in _HOMES.values() for name in names)
 
 

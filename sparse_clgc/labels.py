@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .runtime.errors import InputError, as_input_error
-from .runtime.messages import warn
-from .system import Array
+from .runtime.arrays import Array
+from .runtime.messages import InputError, as_input_error, option, warn, wording
 from .unknown import check_marks, is_unknown, marker_for, warn_of_slips
 
 
@@ -33,10 +32,10 @@ class Labels:
     def from_codes(cls, classes: Array, codes: Array) -> "Labels":
         """From each row's position in `classes`, or -1."""
         rows = np.flatnonzero(codes >= 0)
-        return cls.of_rows(classes, rows, codes[rows], len(codes))
+        return cls.from_rows(classes, rows, codes[rows], len(codes))
 
     @classmethod
-    def of_rows(cls, classes: Array, rows: Array, codes: Array, n_rows: int) -> "Labels":
+    def from_rows(cls, classes: Array, rows: Array, codes: Array, n_rows: int) -> "Labels":
         """From the labelled rows, and the position of each one's class."""
         parts = (np.ones(len(rows)), codes, np.arange(len(rows) + 1))
         return cls(classes, rows, sparse.csr_array(parts, (len(rows), len(classes))), n_rows)
@@ -176,11 +175,12 @@ def check_enough(labels: Labels, unlabeled: Any) -> None:
         raise InputError("y has no labels: label at least one row in each of two or more classes.")
     if len(present) < 2:
         marker = marker_for(unlabeled)
-        hint = f" {marker!r} marks an unlabelled row; if it is a class, pass unlabeled=None."
+        hint = f" {marker!r} marks unknown; if it is a class, pass {option('unlabeled', None)}."
         hint = "" if marker is None else hint
         raise InputError(
             f"y has labels of only one class, {present.tolist()[0]!r}: at least two classes "
-            f"are needed.{hint} To rank rows by examples of one class, use relevance."
+            f"are needed.{hint} To rank rows by examples of one class, "
+            + wording("use relevance.", "pass --task positive.")
             if len(present)
             else "Every label has a sample_weight of zero."
         )
@@ -219,7 +219,8 @@ def _encode(values: Array, unlabeled: Any) -> tuple[Array, Array]:
         odd = classes[~np.isfinite(classes) | (classes != np.round(classes))][0]
         raise InputError(
             f"Unknown label type: continuous. y holds {odd}, which looks like a measurement "
-            "and not a class. Use whole numbers or text, or GraphRegressor."
+            "and not a class. Use whole numbers or text, or "
+            + wording("GraphRegressor.", "--task regression.")
         )
     return classes, codes
 
@@ -272,7 +273,7 @@ class Prior:
     is_known: bool  # stated by the user, and not assumed or counted from the labels
 
     @classmethod
-    def of(cls, class_prior: Any, labels: Labels) -> "Prior":
+    def resolve(cls, class_prior: Any, labels: Labels) -> "Prior":
         return cls(_class_shares(class_prior, labels), not isinstance(class_prior, str))
 
     @property
@@ -282,11 +283,11 @@ class Prior:
 
 
 def _class_shares(class_prior: Any, labels: Labels) -> Array:
-    classes = labels.classes.tolist()
+    classes, name = labels.classes.tolist(), option("class_prior")
     if isinstance(class_prior, str):
         if class_prior not in ("uniform", "labels"):
             raise InputError(
-                'class_prior must be "uniform", "labels", a mapping from class to share, '
+                f'{name} must be "uniform", "labels", a mapping from class to share, '
                 f"or an array; got {class_prior!r}."
             )
         counts = np.ones(len(classes)) if class_prior == "uniform" else labels.counts
@@ -294,24 +295,24 @@ def _class_shares(class_prior: Any, labels: Labels) -> Array:
     if hasattr(class_prior, "to_dict"):
         class_prior = class_prior.to_dict()
     if isinstance(class_prior, Mapping):
-        if missing := [name for name in classes if name not in class_prior]:
-            raise InputError(f"class_prior has no share for {missing}: give one for every class.")
-        if extra := [name for name in class_prior if name not in set(classes)]:
+        if missing := [x for x in classes if x not in class_prior]:
+            raise InputError(f"{name} has no share for {missing}: give one for every class.")
+        if extra := [x for x in class_prior if x not in set(classes)]:
             raise InputError(
-                f"class_prior names {extra}, which no row is labelled with. "
+                f"{name} names {extra}, which no row is labelled with. "
                 "Label at least one row of each, or leave them out."
             )
-        class_prior = [class_prior[name] for name in classes]
-    with as_input_error("class_prior must hold numbers: "):
+        class_prior = [class_prior[x] for x in classes]
+    with as_input_error(f"{name} must hold numbers: "):
         shares = np.array(class_prior, np.float64)
     if shares.shape != (len(classes),):
         raise InputError(
-            f"class_prior has {shares.size} shares for {len(classes)} classes: give one for "
+            f"{name} has {shares.size} shares for {len(classes)} classes: give one for "
             "each class, in sorted order."
         )
     if not ((shares >= 0).all() and abs(shares.sum() - 1) <= 1e-4):
         raise InputError(
-            f"The shares in class_prior must sum to 1 and not be negative; they are {shares}, "
+            f"The shares in {name} must sum to 1 and not be negative; they are {shares}, "
             f"and sum to {shares.sum():g}. Divide them by their sum."
         )
     return shares / shares.sum()

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .estimators.base import GraphEstimator, fit_of
-from .fitting.fit import Fit
-from .graph.embedding import diffusion_embedding
-from .runtime.errors import InputError
-from .runtime.messages import require
-from .system import Array
+from .estimators import Classifier, open_classifier
+from .graph.diffusion import diffusion_embedding
+from .model.fit import Fit
+from .runtime.arrays import Array
+from .runtime.messages import InputError, require
 from .workflows.evaluation import Evaluation
 
 __all__ = ["plot_confusion", "plot_convergence", "plot_labels"]
@@ -27,13 +26,13 @@ def _literal(name: Any) -> str:
     return str(name).replace("$", r"\$")
 
 
-def plot_labels(model: GraphEstimator, layout: Any = None, *, max_rows: int = 3000) -> Any:
+def plot_labels(model: Classifier, layout: Any = None, *, max_rows: int = 3000) -> Any:
     """The labels and their confidence, on a sample of `max_rows` rows.
 
     `layout` holds two coordinates for each row, such as a UMAP. By default it is the features
     if there are two, and else t-SNE of the graph.
     """
-    fit = fit_of(model)
+    _, fit = open_classifier(model)
     figure = _figure(11, 4.8)
     n_rows = fit.problem.graph.n_rows
     rng = np.random.default_rng(0)
@@ -118,7 +117,7 @@ def _draw_pairs(axes: Any, counts: Array, names: list[str]) -> None:
     axes.set(xlabel="labels (given → predicted)")
 
 
-def plot_convergence(model: GraphEstimator) -> Any:
+def plot_convergence(model: Classifier) -> Any:
     """What the solver held against `tol`, in its worst column, after each iteration."""
     check_is_fitted(model)
     figure, history = _figure(6, 4), model.report_["history"]

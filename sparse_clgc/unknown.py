@@ -9,9 +9,8 @@ from unicodedata import normalize
 
 import numpy as np
 
-from .runtime.errors import InputError
-from .runtime.messages import some, warn
-from .system import Array
+from .runtime.arrays import Array
+from .runtime.messages import InputError, option, some, warn, wording
 
 MISSING_WORDS = frozenset(
     ["na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "unknown", "missing"]
@@ -30,7 +29,8 @@ def check_marks(marks: Set[str], classes: Array, unlabeled: Any) -> None:
     if _is_auto(unlabeled) and marks == {"blank", "marker"} and are_numbers:
         raise InputError(
             "The labels are numbers, with both -1 and blanks, so -1 could be a class. If it is, "
-            "pass unlabeled=None; if both mean unknown, pass unlabeled=-1."
+            f"pass {option('unlabeled', None)}; if both mean unknown, pass "
+            f"{option('unlabeled', -1)}."
         )
 
 
@@ -66,7 +66,7 @@ def warn_of_slips(classes: Array, counts: Array, unlabeled: Any) -> None:
         if plain in _LOOK_UNKNOWN or name == wrapped:
             warn(
                 f"{name!r} is read as a class, with {count:,.0f} rows. If it marks unlabelled "
-                f"rows, pass unlabeled={name!r}."
+                f"rows, pass {option('unlabeled', name)}."
             )
     for names in [names for names in spellings.values() if len(names) > 1][:5]:
         warn(
@@ -79,5 +79,5 @@ def warn_of_slips(classes: Array, counts: Array, unlabeled: Any) -> None:
     if singles & set(parts) or len(set(parts)) < len(parts):
         warn(
             f"{len(joined):,} classes look like sets of labels, as {joined[0]!r} does. If a row "
-            "can have several labels, use MultiLabelCLGC."
+            "can have several labels, " + wording("use MultiLabelCLGC.", "pass --task multilabel.")
         )

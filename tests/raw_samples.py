@@ -1,14 +1,12 @@
 """Small raw tables and texts, and models that hold their preparation."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
 from sparse_clgc import CLGC
-from sparse_clgc.estimators.base import fit_of, with_fit
-from sparse_clgc.estimators.columns import ColumnEstimator, column_fit_of, with_column_fit
-from sparse_clgc.preparation import Preparation
+from sparse_clgc.preparation.features import Preparation
+from sparse_clgc.preparation.frames import RawTable
+from sparse_clgc.runtime.parameters import Settings
 
 TOPICS = {
     "food": "soup bread cheese pasta salad pizza rice cake curry stew pie omelette",
@@ -43,14 +41,8 @@ NEW_PETS = pd.DataFrame(
 
 
 def fitted_on(columns, y, recipe, estimator=CLGC):
-    preparation, X = Preparation.learn(columns, recipe)
-    model = estimator(metric=preparation.metric or "euclidean").fit(X, y)
+    return estimator(**recipe).fit(pd.DataFrame(columns), y)
 
-    def holding(inputs):
-        return replace(inputs, columns=replace(inputs.columns, preparation=preparation))
 
-    if isinstance(model, ColumnEstimator):
-        fit = column_fit_of(model)
-        return with_column_fit(model, replace(fit, inputs=holding(fit.inputs)))
-    fit = fit_of(model)
-    return with_fit(model, replace(fit, problem=holding(fit.problem)))
+def learn(columns, recipe, verbose=False):
+    return Preparation.learn(RawTable(columns), Settings(**recipe, verbose=verbose))

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.datasets import make_blobs
 
-from sparse_clgc.benchmark.cases import draw_labels as hide
+from sparse_clgc.cli.scaling import draw_labels as hide
 
 
 def blobs(n=150, classes=3, features=4, spread=3.0, per_class=3, seed=0):

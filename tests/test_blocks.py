@@ -10,10 +10,9 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from sparse_clgc import CLGC, build_graph, load
-from sparse_clgc.benchmark.cases import mixture
+from sparse_clgc.cli.scaling import mixture
 from sparse_clgc.graph import search
-from sparse_clgc.graph.build import graph_from_neighbors
-from sparse_clgc.graph.graph import unwrap
+from sparse_clgc.graph.build import graph_from_neighbors, unwrap
 from sparse_clgc.graph.search.scan import Groups, scan, scan_lists
 from sparse_clgc.graph.space import Space
 

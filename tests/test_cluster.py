@@ -23,17 +23,17 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from sparse_clgc import CLGC, build_graph, evaluate
-from sparse_clgc.benchmark.cases import mixture, moons
-from sparse_clgc.distributed import DaskCLGC, cluster, parts
+from sparse_clgc.cli.scaling import mixture, moons
+from sparse_clgc.distributed import DaskCLGC, parts, rounds
+from sparse_clgc.distributed.rounds import Step
 from sparse_clgc.distributed.routing import Network
-from sparse_clgc.distributed.steps import Step
 
 
 @pytest.fixture(scope="module", autouse=True)
 def client():
     # Or a second kill at the wrong moment would make the cluster give a worker up.
     patient = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
-    with patient, cluster.local_client(2, threads_per_worker=1, memory_limit="3GB") as client:
+    with patient, rounds.local_client(2, threads_per_worker=1, memory_limit="3GB") as client:
         yield client
 
 
@@ -292,7 +292,7 @@ def test_64_shards_that_all_border_each_other_take_few_tasks_an_iteration(client
     y = hide(np.arange(n_rows) % 2, 2000)
     client.register_plugin(Log())
     DaskCLGC(affinity="precomputed", decision="argmax", n_shards=64, max_iter=2).fit(W + W.T, y)
-    names = client.cluster.scheduler.plugins["log"].names
+    names = client.rounds.scheduler.plugins["log"].names
     client.unregister_scheduler_plugin("log")
     advances = [place for place, name in enumerate(names) if name == "advance"]
     assert len(advances) == 2 * 64
@@ -305,9 +305,9 @@ def test_mail_is_relayed_whole_and_in_order_though_a_worker_is_killed(client, tm
     writes[3], writes[:, 5] = False, False
 
     def write(sender):
-        return Step(mail={to: (sender, to) for to in np.flatnonzero(writes[sender]).tolist()})
+        return Step(messages={to: (sender, to) for to in np.flatnonzero(writes[sender]).tolist()})
 
-    workers = cluster.Cluster()
+    workers = rounds.Cluster()
     workers.expect(7 * 2 * workers.memory)
     with losing_a_worker(client, tmp_path, "bundle", 35):
         sent = workers.start(write, range(45))
@@ -319,17 +319,17 @@ def test_mail_is_relayed_whole_and_in_order_though_a_worker_is_killed(client, tm
 
 def test_only_the_mail_between_workers_travels(client):
     def write(sender):
-        mail = {to: np.zeros(100_000, np.uint8) for to in range(8)}
-        return Step(np.zeros(10_000_000, np.uint8), mail)
+        messages = {to: np.zeros(100_000, np.uint8) for to in range(8)}
+        return Step(np.zeros(10_000_000, np.uint8), messages)
 
     def sent_bytes():
         totals = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
         return sum(totals.values())
 
     before = sent_bytes()
-    workers = cluster.Cluster()
+    workers = rounds.Cluster()
     # Or an idle worker may take over a task, and fetch what that needs.
-    stealing = client.cluster.scheduler.extensions["stealing"]
+    stealing = client.rounds.scheduler.extensions["stealing"]
     client.sync(stealing.stop)
     sent = workers.start(write, range(8))
     counts = sent.then(lambda _, inbox: Step(note=len(inbox)), sent.inboxes()).notes
@@ -343,7 +343,7 @@ def test_bundles_grow_with_the_workers_and_not_with_the_borders(n_workers, n_hop
     places = range(n_workers)
     everyone = Network(n_workers).plan([places] * n_workers, places, places)
     assert everyone.n_tasks <= n_hops * radix * radix**n_hops
-    # Follow each sender's mail through the hops.
+    # Follow each sender's messages through the hops.
     held = [{(sender, to) for to in places} for sender in places]
     for bundles in everyone.hops:
         held = [
@@ -357,8 +357,8 @@ def test_bundles_grow_with_the_workers_and_not_with_the_borders(n_workers, n_hop
 
 
 def test_work_goes_on_after_all_workers_are_lost_at_once(client):
-    first = cluster.Cluster().start(lambda number: Step(number + 1), [10, 20])
-    first.cluster.wait(first.futures)
+    first = rounds.Cluster().start(lambda number: Step(number + 1), [10, 20])
+    first.rounds.wait(first.futures)
     for pid in client.run(os.getpid).values():
         psutil.Process(pid).kill()
     assert first.then(lambda number: Step(note=2 * number)).notes == [22, 42]
@@ -446,7 +446,7 @@ def test_only_this_fits_tasks_are_woken():
     tasks = [SimpleNamespace(key=(f"search-{token}", 0, 0)) for token in ("ours", "theirs")]
     woken = {}
     scheduler = SimpleNamespace(unrunnable=tasks, transitions=lambda moves, _: woken.update(moves))
-    cluster._wake_stranded(scheduler, "ours")
+    rounds._wake_stranded(scheduler, "ours")
     assert list(woken) == [tasks[0].key]
 
 
@@ -488,3 +488,12 @@ def test_hard_graphs_converge(name):
     sharded = DaskCLGC(n_shards=3, tol=1e-8).fit(graph, y)
     assert sharded.n_iter_ <= 80
     assert_same_scores(sharded, CLGC(tol=1e-8).fit(graph, y), 1e-4)
+
+
+def test_a_raw_dask_frame(case):
+    X, y, truth = case
+    frame = pd.DataFrame({"tiny": 1e-6 * X[:, 0], "kind": np.array([*"abcdefghij"])[truth]})
+    frame["price"] = [f"€{value:.2f}" for value in 100 * X[:, 1]]
+    model = quick(n_shards=2).fit(dd.from_pandas(frame, npartitions=3), y)
+    assert model.report_["preparation"]["price"] == "read as € amounts, standardised"
+    assert np.mean(model.transduction_.compute() == truth) > 0.97

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from test_inputs import ALL, ON_GRAPHS, assert_sound
 
 from sparse_clgc import CLGC, LGC, build_graph
-from sparse_clgc.benchmark.cases import moons
+from sparse_clgc.cli.scaling import moons
 from sparse_clgc.decision.kernels import top_two
 
 DECISIONS = ["auto", "argmax", "scaled"]

@@ -9,10 +9,10 @@ from sklearn.datasets import make_moons
 from sklearn.exceptions import ConvergenceWarning
 
 from sparse_clgc import CLGC, build_graph
-from sparse_clgc.graph.graph import unwrap
-from sparse_clgc.graph.laplacian import make_laplacian
-from sparse_clgc.solvers import prepare
-from sparse_clgc.system import System
+from sparse_clgc.graph.build import unwrap
+from sparse_clgc.graph.weighted import make_laplacian
+from sparse_clgc.solver import set_up_solver
+from sparse_clgc.solver.system import System
 
 SOLVERS = ["amg", "cg", "dense"]
 KINDS = ["normalized", "unnormalized"]
@@ -62,7 +62,7 @@ def test_a_deep_hierarchy_is_exact_in_few_iterations(eta):
     X, truth = make_moons(12_000, noise=0.12, random_state=0)
     graph, y = build_graph(X), hide(truth, 20)
     laplacian = make_laplacian(unwrap(graph), "normalized", eta)
-    solver = prepare(System(laplacian, 0.1 * (y >= 0)), "amg", 1e-10, 100)
+    solver = set_up_solver(System(laplacian, 0.1 * (y >= 0)), "amg", 1e-10, 100)
     assert len(solver.levels) >= 3
     rhs = np.column_stack([oracles.one_hot(y), np.ones(len(y))])
     solution = solver.solve(rhs)

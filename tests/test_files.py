@@ -20,9 +20,9 @@ from sklearn.datasets import dump_svmlight_file
 from sparse_clgc import CLGC, annotate, build_graph, limits
 from sparse_clgc.io import text
 from sparse_clgc.io.dataset import Request
-from sparse_clgc.io.numbers import parse
 from sparse_clgc.io.reading import read_dataset
-from sparse_clgc.runtime import memory
+from sparse_clgc.preparation.notation import parse
+from sparse_clgc.runtime import limits
 
 X, Y, TRUTH = blobs()
 X = (X * 1000).round(2)
@@ -292,7 +292,7 @@ def test_limits_on_classes_and_memory(monkeypatch):
     many = np.arange(limits.MAX_CLASSES + 1)
     with pytest.raises(ValueError, match="20,001 classes"):
         CLGC().fit(many[:, None], many)
-    monkeypatch.setattr(memory, "cgroup_headroom", lambda: [10**8])
+    monkeypatch.setattr(limits, "cgroup_headroom", lambda: [10**8])
     with pytest.raises(ValueError, match="0.1 GB is free"):
         CLGC().fit(many[:, None], many % 2000)
 
@@ -300,11 +300,11 @@ def test_limits_on_classes_and_memory(monkeypatch):
 @pytest.mark.parametrize(
     ("membership", "folder", "names"),
     [
-        ("0::/jobs/7", "jobs", ("memory.max", "memory.current", "inactive_file")),
+        ("0::/jobs/7", "jobs", ("limits.max", "limits.current", "inactive_file")),
         (
             "4:memory:/jobs/7",
             "memory/jobs",
-            ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+            ("limits.limit_in_bytes", "limits.usage_in_bytes", "total_inactive_file"),
         ),
     ],
 )
@@ -314,9 +314,9 @@ def test_a_parent_cgroups_limit_counts(tmp_path, membership, folder, names):
         tmp_path / "proc/self/cgroup": membership,
         group / names[0]: "1000",
         group / names[1]: "700",
-        group / "memory.stat": f"anon 5\n{names[2]} 50",
+        group / "limits.stat": f"anon 5\n{names[2]} 50",
         group / "7" / names[0]: "max",
     }.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(content + "\n")
-    assert list(memory.cgroup_headroom(tmp_path)) == [350]
+    assert list(limits.cgroup_headroom(tmp_path)) == [350]

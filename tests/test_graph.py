@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsTransformer
 
 from sparse_clgc import CLGC, build_graph
-from sparse_clgc.graph.search.projection import neighbor_axes
+from sparse_clgc.graph.search.probing import neighbor_axes
 
 
 def points(n=300, features=12):

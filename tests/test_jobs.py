@@ -32,7 +32,7 @@ from sparse_clgc import (
     suggest,
     theta,
 )  # fmt: skip
-from sparse_clgc.solvers import iterative
+from sparse_clgc.solver import iterative
 
 X, Y, TRUTH = blobs(400)
 GRAPH = build_graph(X)

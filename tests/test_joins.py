@@ -12,7 +12,7 @@ from small_files import KINDS, NAMES, POINTS, SEEDS, TABLE, labels, refusal, res
 from sparse_clgc import CLGC
 from sparse_clgc.io.dataset import Request
 from sparse_clgc.io.reading import read_dataset
-from sparse_clgc.runtime.errors import InputError
+from sparse_clgc.runtime.messages import InputError
 
 LABEL = ("label", "data.csv", "--labels", "seeds.csv")
 FROM_ONE = list(range(1, 13))

@@ -11,15 +11,13 @@ from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 
 from sparse_clgc import build_graph
-from sparse_clgc.graph.graph import unwrap
-from sparse_clgc.graph.kernels import permute_rows, shorten_hops
-from sparse_clgc.graph.laplacian import hops_to, make_laplacian
+from sparse_clgc.graph.build import unwrap
+from sparse_clgc.graph.loops import permute_rows, shorten_hops
+from sparse_clgc.graph.weighted import hops_to, make_laplacian
 from sparse_clgc.graph.weights import joined
-from sparse_clgc.linalg import blocks
-from sparse_clgc.solvers import hierarchy
-from sparse_clgc.solvers.cycle import DAMPING, Cycle
-from sparse_clgc.solvers.grounded import ground_laplacian
-from sparse_clgc.solvers.hierarchy import build_levels
+from sparse_clgc.solver import blocks, multigrid
+from sparse_clgc.solver.grounded import ground_laplacian
+from sparse_clgc.solver.multigrid import DAMPING, Cycle, build_levels
 
 N = 40_000  # enough for more than one thread
 
@@ -54,7 +52,7 @@ def test_the_residual_is_taken_in_double_precision(dtype):
     matrix, scale = random_matrix(N), np.random.default_rng(1).random(N)
     rhs = x - scale[:, None] * (matrix @ (scale[:, None] * x)) + 1e-9 * noise
     out = np.empty(x.shape, dtype)
-    norms = blocks.residual_of(out, matrix, scale, x, rhs)
+    norms = blocks.write_residual(out, matrix, scale, x, rhs)
     np.testing.assert_allclose(out, 1e-9 * noise, atol=1e-13)
     np.testing.assert_allclose(norms, 1e-9 * np.linalg.norm(noise, axis=0), rtol=1e-5)
 
@@ -92,7 +90,7 @@ def test_hops_from_seeds_that_start_at_different_counts():
 
 
 def test_v_cycle(monkeypatch):
-    monkeypatch.setattr(hierarchy, "eliminate", lambda graph, _: (None, graph))
+    monkeypatch.setattr(multigrid, "eliminate", lambda graph, _: (None, graph))
     graph = build_graph(np.random.default_rng(0).random((2500, 2)))
     laplacian = make_laplacian(unwrap(graph), "normalized", 1.01)
     coupling = blocks.scaled(laplacian.weights, laplacian.scale / 1.01**0.5)

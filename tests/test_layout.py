@@ -12,15 +12,14 @@ import pytest
 from samples import blobs
 
 import sparse_clgc
-from sparse_clgc.estimators.methods import ESTIMATORS
-from sparse_clgc.fitting.settings import METHODS, Settings
+from sparse_clgc.estimators import ESTIMATORS
+from sparse_clgc.runtime.parameters import METHODS, Settings
 
 ROOT = Path(sparse_clgc.__file__).parent
 LAYERS = [
-    "__main__", "__init__", "cli", "benchmark", "plot",
-    "integrations", "workflows", "distributed", "estimators", "jobs", "io", "fitting",
-    "preparation", "limits", "decision", "labels", "unknown", "graph", "methods", "solvers",
-    "linalg", "runtime", "system",
+    "__main__", "__init__", "cli", "plot", "anndata", "workflows", "distributed", "estimators",
+    "saving", "io", "model", "decision", "labels", "graph", "preparation", "unknown", "solver",
+    "runtime",
 ]  # fmt: skip
 
 
@@ -37,8 +36,7 @@ def test_imports_point_down():
     for path in ROOT.rglob("*.py"):
         layer = path.relative_to(ROOT).parts[0].removesuffix(".py")
         used = {name.split(".")[1] for name in imports(path) if name.startswith("sparse_clgc.")}
-        allowed = {"methods", "system"} if layer == "methods" else LAYERS[LAYERS.index(layer) :]
-        assert used <= set(allowed), path
+        assert used <= set(LAYERS[LAYERS.index(layer) :]), path
 
 
 def test_no_import_circle():
@@ -50,7 +48,7 @@ def test_no_import_circle():
         for path in ROOT.rglob("*.py")
     }
     needs = {name: set(imports(path)) & set(names.values()) for path, name in names.items()}
-    for name in ("sparse_clgc", "sparse_clgc.graph", "sparse_clgc.linalg"):  # `from . import x`
+    for name in ("sparse_clgc", "sparse_clgc.graph", "sparse_clgc.solver"):  # `from . import x`
         needs[name] = set()
     assert len(list(TopologicalSorter(needs).static_order())) == len(names)
 
@@ -87,7 +85,20 @@ def test_labelling_an_array_does_not_wait_for_scikit_learn(tmp_path):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_estimators_and_settings_agree(name):
-    assert ESTIMATORS[name]().get_params() == Settings.of(METHODS[name]).parameters
+    assert ESTIMATORS[name]().get_params() == Settings.checked(name).parameters
+
+
+def test_no_two_files_share_a_name():
+    names = [path.name for path in ROOT.rglob("*.py") if path.name != "__init__.py"]
+    assert len(names) == len(set(names))
+
+
+def test_the_solver_stands_without_the_estimators():
+    program = "from sparse_clgc import theta, smooth, relevance; import sys; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    layers = {name.split(".")[1] for name in loaded if name.startswith("sparse_clgc.")}
+    assert "solver" in layers
+    assert layers.isdisjoint(["estimators", "model", "decision"])
 
 
 def test_public_names_resolve():

@@ -6,11 +6,10 @@ import pytest
 from scipy import sparse
 
 from sparse_clgc import CLGC, GFHF, build_graph
-from sparse_clgc.graph.graph import unwrap
-from sparse_clgc.graph.laplacian import make_laplacian
-from sparse_clgc.linalg import batching
-from sparse_clgc.solvers import prepare
-from sparse_clgc.system import System
+from sparse_clgc.graph.build import unwrap
+from sparse_clgc.graph.weighted import make_laplacian
+from sparse_clgc.solver import batches, set_up_solver
+from sparse_clgc.solver.system import System
 
 
 def clusters(n_rows, n_classes):
@@ -51,14 +50,16 @@ def test_the_longer_set_up_saves_iterations():
     X, y, _ = clusters(20_000, 100)
     system = System(make_laplacian(unwrap(build_graph(X)), "normalized", 1.01), 0.1 * (y >= 0))
     rhs = oracles.one_hot(y)[:, :32]
-    plain, thorough = (prepare(system, "amg", 1e-6, 100, count).solve(rhs) for count in (1, 1000))
+    plain, thorough = (
+        set_up_solver(system, "amg", 1e-6, 100, count).solve(rhs) for count in (1, 1000)
+    )
     assert thorough.iterations < plain.iterations
     np.testing.assert_allclose(thorough.values, plain.values, atol=1e-5)
 
 
 @pytest.mark.parametrize("n_classes", [2, 20, 200])
 def test_the_narrow_blocks_of_millions_of_rows_change_no_answer(n_classes, monkeypatch):
-    monkeypatch.setattr(batching, "_TALL_ROWS", 0)
+    monkeypatch.setattr(batches, "_TALL_ROWS", 0)
     X, y, _ = clusters(1200, n_classes)
     model = CLGC(tol=1e-10).fit(X, y)
     monkeypatch.undo()

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from test_inputs import every_estimator
 
 from sparse_clgc import CLGC, GFHF, LGC, RMGT, GraphRegressor, build_graph, load
-from sparse_clgc.estimators.base import fit_of
+from sparse_clgc.estimators import get_fit
 from sparse_clgc.graph import build, search
 from sparse_clgc.graph.search.exact import exact_neighbors
 
@@ -37,7 +37,7 @@ def test_held_out_digits(digits, neighbors):
     model = CLGC(neighbors=neighbors).fit(X[~new], hide(truth[~new], 5))
     assert model.score(X[new], truth[new]) > np.mean(model.transduction_ == truth[~new]) - 0.02
     assert np.array_equal(model.predict(X[~new]), model.transduction_)
-    index = fit_of(model).problem.index
+    index = get_fit(model).problem.index
     found = index.nearest(index.embed(X[new]))
     tenth = np.sort(cdist(X[new], X[~new]))[:, 9:10]
     assert np.mean(np.take_along_axis(cdist(X[new], X[~new]), found.indices, 1) <= tenth) > 0.99
@@ -138,7 +138,7 @@ def some_labels(n_rows):
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
 def test_sparse_rows_find_their_true_neighbours(metric):
     X = documents(630)
-    index = fit_of(CLGC(metric=metric).fit(X[:600], some_labels(600))).problem.index
+    index = get_fit(CLGC(metric=metric).fit(X[:600], some_labels(600))).problem.index
     distances = cdist(X[600:].toarray(), X[:600].toarray(), metric)
     distances[:, 10:20] = np.inf  # a copy is nobody's neighbour
     found = index.nearest(index.embed(X[600:]))
@@ -151,7 +151,7 @@ def test_sparse_rows_find_their_true_neighbours(metric):
 
 def test_few_features_find_their_true_neighbours_and_break_ties_as_a_scan_does():
     grid = np.random.default_rng(0).permutation(np.indices([8] * 4).reshape(4, -1).T).astype(float)
-    index = fit_of(CLGC(n_neighbors=5).fit(grid, some_labels(4096))).problem.index
+    index = get_fit(CLGC(n_neighbors=5).fit(grid, some_labels(4096))).problem.index
     # The centre of a cell is as far from 16 rows, which is more than a tree is asked for.
     queries = np.vstack([grid[:20] % 7 + 0.5, grid[:20] + [0.1, 0.23, 0.37, 0.41]])
     found = index.nearest(index.embed(queries))
@@ -225,7 +225,7 @@ def test_extending_documents(metric):
     grown = CLGC(metric=metric).fit(X[:1024], some_labels(1024)).extend(X[1024:1027])
     grown.extend(X[1027:])
     assert abs(grown.graph_.weights - build_graph(X, metric=metric).weights).max() < 1e-9
-    graph = fit_of(grown).problem.graph
+    graph = get_fit(grown).problem.graph
     np.testing.assert_allclose(graph.coordinates, graph.projection(X), atol=1e-6)
 
 

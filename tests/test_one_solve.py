@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from test_inputs import ON_GRAPHS, every_estimator
 
 from sparse_clgc import CLGC, InputError, build_graph
-from sparse_clgc.fitting import local
+from sparse_clgc.model import local
 
 X, Y, TRUTH = blobs(spread=5)
 W = build_graph(X).weights

@@ -13,7 +13,7 @@ from small_files import POINTS, SEEDS, TABLE, refusal
 
 from sparse_clgc import load
 from sparse_clgc.cli import output
-from sparse_clgc.fitting.fit import Fit
+from sparse_clgc.model.fit import Fit
 
 LABEL = ("label", "data.csv", "--label-column", "sort")
 PROGRAM = " ".join([sys.executable, "-m", "sparse_clgc", *LABEL])

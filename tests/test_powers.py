@@ -12,8 +12,8 @@ from samples import awkward_graphs, hide
 from sklearn.exceptions import ConvergenceWarning
 
 from sparse_clgc import CLGC, build_graph
-from sparse_clgc.benchmark.cases import mixture, moons
-from sparse_clgc.solvers.inverses import fit_polynomial
+from sparse_clgc.cli.scaling import mixture, moons
+from sparse_clgc.solver.inverses import fit_polynomial
 
 
 @cache

@@ -9,17 +9,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from raw_samples import NEW_PETS, TEXTS, TOPIC, cells, fitted_on, pets
+from raw_samples import NEW_PETS, TEXTS, TOPIC, cells, fitted_on, learn, pets
 
 from sparse_clgc import GraphRegressor, MultiLabelCLGC, load
-from sparse_clgc.preparation import Preparation, Recipe, embedding
+from sparse_clgc.preparation import embedding
+from sparse_clgc.preparation.features import summarize
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* an unseen category")
 
-PREPARE = Recipe(prepare=True)
-TFIDF = Recipe(text_columns=("text",))
-BOTH = Recipe(prepare=True, text_columns=("note",))
-EMBED = Recipe(text_columns=("text",), text_model="counter")
+PREPARE = dict(prepare=True)
+TFIDF = dict(text_columns=("text",))
+BOTH = dict(prepare=True, text_columns=("note",))
+EMBED = dict(text_columns=("text",), text_model="counter")
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 RNG = np.random.default_rng(0)
 
@@ -38,11 +39,10 @@ def test_numbers_and_categories_against_pandas():
     frame.loc[[3, 9], "a"] = np.nan
     filled = frame.a.fillna(frame.a.median())
     expected = np.c_[(filled - filled.mean()) / filled.std(ddof=0), pd.get_dummies(frame.b)]
-    preparation, X = Preparation.learn({name: frame[name].to_numpy() for name in frame}, PREPARE)
+    preparation, X = learn({name: frame[name].to_numpy() for name in frame}, PREPARE)
     assert_allclose(X, expected, atol=1e-6)
     assert (preparation.names, preparation.text_names) == (["a", "b"], ["b"])
-    assert preparation.metric is None
-    assert preparation.notes == [
+    assert summarize(preparation.treatments) == [
         "'a': blanks filled with the median, and standardised.",
         "'b': one feature for each category.",
     ]
@@ -50,23 +50,23 @@ def test_numbers_and_categories_against_pandas():
 
 def test_new_rows_get_what_was_learnt_and_not_their_own_statistics():
     columns = {"a": np.array([1.0, 5, 1, 5]), "b": cells("x", "y", " y", "x")}
-    preparation, _ = Preparation.learn(columns, PREPARE)
+    preparation, _ = learn(columns, PREPARE)
     new = {"other": np.zeros(3), "b": cells("y ", "unseen", ""), "a": np.array([9, np.nan, 1])}
     assert preparation.apply(new).tolist() == [[3, 0, 1], [0, 0, 0], [-1, 0, 0]]
 
 
 def test_a_column_of_vectors_is_unchanged_unless_prepared():
     vectors = RNG.normal(3, 2, size=(20, 3))
-    assert_allclose(Preparation.learn({"v": vectors}, Recipe())[1], vectors, atol=1e-6)
+    assert_allclose(learn({"v": vectors}, {"prepare": False})[1], vectors, atol=1e-6)
     expected = (vectors - vectors.mean(axis=0)) / vectors.std(axis=0)
-    assert_allclose(Preparation.learn({"v": vectors}, PREPARE)[1], expected, atol=1e-6)
+    assert_allclose(learn({"v": vectors}, PREPARE)[1], expected, atol=1e-6)
 
 
 def test_only_the_commonest_categories_are_features():
     column = np.repeat(cells(*(f"c{i:03}" for i in range(100))), [3] * 36 + [4] * 64)
-    preparation, X = Preparation.learn({"c": column}, PREPARE)
+    preparation, X = learn({"c": column}, PREPARE)
     assert_array_equal(X, np.vstack([np.zeros((108, 64)), np.eye(64).repeat(4, axis=0)]))
-    assert "64 commonest" in preparation.notes[0]
+    assert "64 commonest" in summarize(preparation.treatments)[0]
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_only_the_commonest_categories_are_features():
         (RNG.permutation(200) + 1001.0, "left out as row numbers"),
         (RNG.permutation(600)[:200] * 1.0, "left out as row numbers"),
         (cells(*(f"id{i}" for i in range(200))), "only identify a row"),
-        (cells(*(f"this is row {i}" for i in range(200))), "free text.*text_column="),
+        (cells(*(f"this is row {i}" for i in range(200))), "free text.*text column"),
         (cells(*(f"これは日本語の文章です{i}" for i in range(200))), "free text"),
         (RNG.permutation(10**6)[:200] * 1.0, "standardised"),  # such as prices
         (np.arange(200) / 7, "standardised"),
@@ -88,9 +88,9 @@ def test_only_the_commonest_categories_are_features():
     ],
 )
 def test_which_columns_are_left_out(column, note):
-    preparation, _ = Preparation.learn({"it": column, "x": np.sin(np.arange(200))}, PREPARE)
-    assert re.match(f"'it'.*{note}", preparation.notes[0])
-    assert ("it" in preparation.names) == ("left out" not in preparation.notes[0])
+    preparation, _ = learn({"it": column, "x": np.sin(np.arange(200))}, PREPARE)
+    assert re.match(f"'it'.*{note}", summarize(preparation.treatments)[0])
+    assert ("it" in preparation.names) == ("left out" not in summarize(preparation.treatments)[0])
 
 
 def tfidf_by_the_book(documents):
@@ -109,20 +109,19 @@ def test_tfidf_keeps_the_cosines_of_the_formula():
         for row in words
     ]
     expected = np.hstack([tfidf_by_the_book(with_pairs), tfidf_by_the_book(parts)]) / np.sqrt(2)
-    preparation, X = Preparation.learn({"text": cells(*texts)}, TFIDF)
+    preparation, X = learn({"text": cells(*texts)}, TFIDF)
     assert_allclose(X @ X.T, expected @ expected.T, atol=1e-5)
-    assert preparation.metric == "cosine"
     assert_allclose(preparation.apply({"text": cells(texts[3], " ")}), [X[3], 0 * X[3]], atol=1e-6)
 
 
 def test_text_columns_are_read_as_one_text():
     apart = {"a": cells("red", "", "blue"), "b": cells("fox", "owl", "")}
-    _, X = Preparation.learn(apart, Recipe(text_columns=("a", "b")))
-    assert_array_equal(X, Preparation.learn({"text": cells("red fox", "owl", "blue")}, TFIDF)[1])
+    _, X = learn(apart, dict(text_columns=("a", "b")))
+    assert_array_equal(X, learn({"text": cells("red fox", "owl", "blue")}, TFIDF)[1])
 
 
 def test_text_counts_as_much_as_the_other_columns():
-    preparation, X = Preparation.learn(pets()[0], BOTH)
+    preparation, X = learn(pets()[0], BOTH)
     assert X[:, 3:].var(axis=0).sum() == pytest.approx(X[:, :3].var(axis=0).sum(), rel=1e-4)
     assert_array_equal(preparation.apply(pets()[0]), X)
 
@@ -130,36 +129,39 @@ def test_text_counts_as_much_as_the_other_columns():
 @pytest.mark.parametrize(
     ("columns", "recipe", "message"),
     [
-        ({"a": cells("x"), "b": np.array([np.nan])}, Recipe(), "'a', 'b'. Pass prepare=True"),
+        (
+            {"a": cells("x"), "b": np.array([np.nan])},
+            {"prepare": False},
+            "'a', 'b'. Pass prepare=True",
+        ),
         ({"a": np.ones(3)}, PREPARE, "No column is left.*'a': left out as constant"),
         ({"a": np.array([0, np.inf])}, PREPARE, "'a' is infinite in row 1"),
-        ({"txet": cells("x")}, TFIDF, "no column 'text'.*text_column="),
+        ({"txet": cells("x")}, TFIDF, "no column 'text'.*text columns"),
         ({"text": cells("", " ")}, TFIDF, "no text in 'text'"),
-        ({"text": np.ones(2)}, TFIDF, "'text' holds numbers"),
     ],
 )
 def test_a_table_that_cannot_be_prepared(columns, recipe, message):
     with pytest.raises(ValueError, match=message):
-        Preparation.learn(columns, recipe)
+        learn(columns, recipe)
 
 
 def test_a_text_model_needs_a_text_column():
-    with pytest.raises(ValueError, match="text_column="):
-        Recipe(text_model="any")
+    with pytest.raises(ValueError, match="text_columns"):
+        GraphRegressor(text_model="any").fit(np.eye(3), [1, 2, 3])
 
 
 @pytest.mark.parametrize(
     ("new", "message"),
     [
         ({"b": np.ones(1)}, "no column 'a'"),
-        ({"a": cells("x")}, "'a' holds text"),
+        ({"a": cells("x")}, "'a' holds numbers, and row 0 has 'x'"),
         ({"a": np.ones((1, 2))}, "2 numbers a row, and had 1"),
         ({"a": np.array([1, np.nan])}, "blank in row 1.*prepare=True"),
         ({"a": np.ones(0)}, "no rows"),
     ],
 )
 def test_new_rows_that_do_not_suit(new, message):
-    preparation, _ = Preparation.learn({"a": np.arange(3.0)}, Recipe())
+    preparation, _ = learn({"a": np.arange(3.0)}, {"prepare": False})
     with pytest.raises(ValueError, match=message):
         preparation.apply(new)
 
@@ -183,7 +185,7 @@ def pet_model(tmp_path_factory):
 )
 def test_a_loaded_model_takes_a_frame_of_raw_rows(pet_model, spelling):
     columns = {name: NEW_PETS[name].to_numpy() for name in NEW_PETS}
-    X = Preparation.learn(pets()[0], BOTH)[0].apply(columns)
+    X = learn(pets()[0], BOTH)[0].apply(columns)
     assert_array_equal(pet_model.predict_proba(spelling(NEW_PETS)), pet_model.predict_proba(X))
     assert pet_model.predict(spelling(NEW_PETS)).tolist() == ["cat", "dog", "dog"]
 
@@ -192,10 +194,10 @@ def test_a_loaded_model_takes_a_frame_of_raw_rows(pet_model, spelling):
     ("X", "message"),
     [
         (NEW_PETS.drop(columns="note"), "no column 'note'"),
-        (NEW_PETS.assign(weight=[1, "heavy", 2]), "row 1 holds 'heavy'"),
+        (NEW_PETS.assign(weight=[1, "heavy", 2]), "row 1 has 'heavy'"),
         (pd.concat([NEW_PETS, NEW_PETS.note], axis=1), "several columns named 'note'"),
-        (NEW_PETS[:0], "no rows"),
-        (np.ones((2, 3)), "frame with 'weight', 'licence', 'note'"),
+        (NEW_PETS[:0], "no rows|0 sample"),
+        (np.ones((2, 4)), "frame with 'weight', 'licence', 'note'"),
     ],
 )
 def test_a_frame_that_does_not_suit(pet_model, X, message):
@@ -235,7 +237,7 @@ def counter(monkeypatch):
 
 
 def embedded(*texts, recipe=EMBED, verbose=False):
-    return Preparation.learn({"text": cells(*texts)}, recipe, verbose)
+    return learn({"text": cells(*texts)}, recipe, verbose)
 
 
 def test_a_text_is_embedded_once(counter, monkeypatch):
@@ -296,7 +298,7 @@ def test_the_missing_extra_is_named(monkeypatch):
 
 def test_a_real_text_model(tmp_path, capsys):
     library = pytest.importorskip("sentence_transformers")
-    recipe = Recipe(text_columns=("text",), text_model=MINILM)
+    recipe = dict(text_columns=("text",), text_model=MINILM)
     preparation, X = embedded(*TEXTS, recipe=recipe)
     assert "it/s" not in capsys.readouterr().err
     assert_allclose(X, library.SentenceTransformer(MINILM).encode(TEXTS), atol=1e-4)
@@ -315,7 +317,7 @@ def test_a_folder_that_holds_no_text_model(tmp_path):
     pytest.importorskip("sentence_transformers")
     (folder := tmp_path / "empty").mkdir()
     with pytest.raises(ValueError, match="could not be loaded.*text_model="):
-        embedded("a", recipe=Recipe(text_columns=("text",), text_model=str(folder)))
+        embedded("a", recipe=dict(text_columns=("text",), text_model=str(folder)))
 
 
 def test_a_blank_text_is_like_no_other():

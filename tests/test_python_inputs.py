@@ -24,7 +24,7 @@ from sparse_clgc import (
     suggest,
     tune,
 )
-from sparse_clgc.runtime.errors import InputError
+from sparse_clgc.runtime.messages import InputError
 
 # pytest turns any warning into an error, so every plain call also tests for a false alarm.
 X, y, truth = blobs(240, per_class=5)

@@ -13,8 +13,7 @@ from scipy import sparse
 from test_inputs import every_estimator
 
 from sparse_clgc import CLGC, GraphRegressor, build_graph, load
-from sparse_clgc.preparation import Recipe
-from sparse_clgc.runtime import memory
+from sparse_clgc.runtime import limits
 from sparse_clgc.runtime.archive import read_archive, write_archive
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* an unseen category")
@@ -117,8 +116,8 @@ def test_a_bad_file_is_named_for_what_it_is(spoil, cause, tmp_path):
 
 
 def test_a_sound_file_that_is_too_large_for_the_memory(monkeypatch):
-    monkeypatch.setattr(memory, "free_bytes", lambda: 1000)
-    monkeypatch.setattr(memory, "_ALWAYS_FITS", 0)
+    monkeypatch.setattr(limits, "free_bytes", lambda: 1000)
+    monkeypatch.setattr(limits, "_ALWAYS_FITS", 0)
     with pytest.raises(ValueError, match="Reading .*blobs-v3.npz needs about"):
         load(SAVED / "blobs-v3.npz")
 
@@ -206,7 +205,7 @@ def parts_of(content):
 
 @pytest.mark.parametrize("estimator", [CLGC, GraphRegressor])
 def test_any_missing_key_or_short_array_is_refused_or_not_needed(estimator, tmp_path):
-    recipe, path = Recipe(prepare=True, text_columns=("note",)), tmp_path / "model.npz"
+    recipe, path = dict(prepare=True, text_columns=("note",)), tmp_path / "model.npz"
     model = fitted_on(pets()[0], [0, 1] * 10 + [None] * 20, recipe, estimator)
     model.save(path)
     content, refused = read_archive(path), set()

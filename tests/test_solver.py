@@ -8,10 +8,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from sparse_clgc import CLGC, GFHF, build_graph, theta
-from sparse_clgc.solvers import iterative
-from sparse_clgc.solvers.aggregation import aggregate, contract
-from sparse_clgc.solvers.elimination import eliminate
-from sparse_clgc.solvers.grounded import GroundedGraph
+from sparse_clgc.solver import iterative
+from sparse_clgc.solver.aggregation import aggregate, contract
+from sparse_clgc.solver.elimination import eliminate
+from sparse_clgc.solver.grounded import GroundedGraph
 
 seeds = st.integers(0, 2**32 - 1)
 

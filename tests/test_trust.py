@@ -24,9 +24,9 @@ from sparse_clgc import (
     suggest,
     suspect_labels,
 )  # fmt: skip
-from sparse_clgc.cli.spelling import in_command_spelling
 from sparse_clgc.decision.held_out import Folds
-from sparse_clgc.workflows.bounds import last_certified
+from sparse_clgc.runtime.messages import command_wording, option
+from sparse_clgc.workflows.audit import last_certified
 
 
 def at_random(truth, count, seed=0):
@@ -296,16 +296,16 @@ def test_one_undecided_row_is_counted_in_the_summary(run):
 
 
 @pytest.mark.parametrize(
-    ("message", "spelt"),
+    ("parameter", "in_python", "by_command"),
     [
-        (
-            'Use neighbors="exact", or raise n_neighbors.',
-            "Use --neighbors exact, or raise --n-neighbors.",
-        ),
-        ("eta must be 1.01, or mu_unlabeled=0.", "--eta must be 1.01, or --mu-unlabeled 0."),
-        ("max_iter.csv has no column 'max_iter'.", "max_iter.csv has no column 'max_iter'."),
-        ("The solver's error needs a larger tol.", "The solver's error needs a larger --tol."),
+        (("max_iter",), "max_iter", "--max-iter"),
+        (("solver", "auto"), 'solver="auto"', "--solver auto"),
+        (("unlabeled", None), "unlabeled=None", "--unlabeled ''"),
+        (("unlabeled", "no idea"), 'unlabeled="no idea"', "--unlabeled 'no idea'"),
+        (("prepare", True), "prepare=True", "--prepare"),
     ],
 )
-def test_messages_use_the_commands_spelling(message, spelt):
-    assert in_command_spelling(message) == spelt
+def test_a_parameter_is_spelt_as_the_user_would_type_it(parameter, in_python, by_command):
+    assert option(*parameter) == in_python
+    with command_wording():
+        assert option(*parameter) == by_command

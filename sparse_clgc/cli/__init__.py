@@ -12,29 +12,27 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 
-from ..runtime.errors import InputError
 from ..runtime.files import together
-from ..runtime.messages import announce
-from .arguments import make_parser
-from .spelling import in_command_spelling
+from ..runtime.messages import InputError, announce, command_wording
+from .arguments import parse_arguments
 
 _BAD_PATHS = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. Returns 0 on success, 2 for bad input and 1 for any other failure."""
-    args = make_parser().parse_args(argv)
+    args = parse_arguments(argv)
     args.started = time.perf_counter()
-    if getattr(args, "output", None) == "-":
+    if args.output == "-":
         args.output = None
-    if getattr(args, "task", None) == "regression" and args.unlabeled is None:
+    if args.task == "regression" and args.unlabeled is None:
         args.unlabeled = ""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     module, _, function = args.run.partition(":")
     try:
         with _plain_warnings(), _terminate_as_interrupt(), _as_program(argv is None):
-            with together():
+            with command_wording(), together():
                 getattr(import_module(f".{module}", __name__), function)(args)
             if sys.stdout:
                 sys.stdout.flush()
@@ -54,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str, status: int) -> int:
-    announce(f"error: {in_command_spelling(message)}")
+    announce(f"error: {message}")
     return status
 
 
@@ -76,9 +74,7 @@ def _as_program(is_whole_process: bool) -> Iterator[None]:
 def _plain_warnings() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
-        warnings.showwarning = lambda message, *_, **__: announce(
-            f"warning: {in_command_spelling(str(message))}"
-        )
+        warnings.showwarning = lambda message, *_, **__: announce(f"warning: {message}")
         yield
 
 

@@ -1,25 +1,30 @@
-"""The `bench` command."""
+"""The commands that bring their own data: bench, demo and warmup."""
 
 import platform
 import sys
-from argparse import Namespace
+import time
+import warnings
 from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .. import __version__
-from ..benchmark.figure import plot_scaling
-from ..benchmark.scaling import GENERATED, Data, growth, measure, series
+from ..estimators import CLGC
+from ..runtime.messages import announce, require
 from ..runtime.threads import thread_count
-from .job import check_destinations
+from .arguments import Arguments
+from .destinations import check_destinations
 from .output import write_json, write_plot
+from .scaling import GENERATED, Data, accuracy, draw_labels, growth, measure, series
 
 _STAGES = ("neighbors", "graph", "setup", "solve", "decision", "total")
 _HEADINGS = (*_STAGES, "peak GB", "iter.", "recall", "accuracy", "vs dense")
 
 
-def bench(args: Namespace) -> None:
+def run_bench(args: Arguments) -> None:
     check_destinations(args, args.data, args.labels)
     data = Data(args.data, args.labels, args.label_column)
     if args.data not in GENERATED:
@@ -52,3 +57,65 @@ def _cells(record: dict[str, Any]) -> list[str]:
         (record["error_against_dense"], ".0e"),
     ]
     return [f"{'-' if value is None else format(value, spec):>9}" for value, spec in values]
+
+
+def plot_scaling(records: list[dict[str, Any]], title: str) -> Any:
+    figure = require("matplotlib.figure", "plot").Figure((10, 4.2), layout="constrained")
+    time, memory = figure.subplots(1, 2, sharex=True)
+    for name, group in series(records).items():
+        rows, seconds = [r["rows"] for r in group], [r["seconds"]["total"] for r in group]
+        (line,) = time.loglog(rows, seconds, marker="o", label=name)
+        memory.loglog(rows, [r["peak_bytes"] / 1e9 for r in group], marker="o")
+        if group[0]["solver"] == "dense":
+            beyond = rows[-1] * np.array([1, 10])
+            time.loglog(
+                beyond,
+                seconds[-1] * (beyond / rows[-1]) ** 3,
+                ":",
+                color=line.get_color(),
+                label="n³, extrapolated",
+            )
+    if refused := [r["rows"] for r in records if r["solver"] == "dense" and "skipped" in r]:
+        for axes in (time, memory):
+            axes.axvline(min(refused), color="grey", linestyle="--", label="dense does not fit")
+    time.set(xlabel="rows", ylabel="seconds", title=f"A whole fit: {title}")
+    memory.set(xlabel="rows", ylabel="GB", title="Peak memory of the process")
+    for axes in (time, memory):
+        axes.grid(alpha=0.3)
+    if time.lines:
+        time.legend(loc="lower right")
+    return figure
+
+
+def run_demo(_: Arguments) -> None:
+    from sklearn.datasets import load_digits
+
+    X, truth = load_digits(return_X_y=True)
+    y = draw_labels(truth, 5)
+    labels = CLGC().fit_predict(X, y)
+    print(f"Handwritten digits: {len(X):,} images, of which {np.sum(y >= 0)} are labelled.")
+    print(f"Accuracy on the other {np.sum(y < 0):,}: {accuracy(labels, truth, y):.1%}")
+
+
+def run_warmup(_: Arguments) -> None:
+    """Run each shape of problem that compiles something of its own."""
+    started = time.perf_counter()
+    announce("compiling; the first time, this takes about two minutes.")
+    with warnings.catch_warnings(action="ignore"):
+        for n_classes in (2, 10, 15, 200):
+            _rehearse(2000, 16, n_classes)
+            _rehearse(2000, 16, n_classes, eta=1.0)
+        _rehearse(2000, 2, 2)
+        for search in ("blocks", "approximate"):
+            for n_features in (16, 200, 600):
+                _rehearse(6000, n_features, 10, neighbors=search)
+    print(f"Ready after {time.perf_counter() - started:.0f} s.")
+
+
+def _rehearse(n_rows: int, n_features: int, n_classes: int, **parameters: Any) -> None:
+    X = np.random.default_rng(0).normal(size=(n_rows + 20, n_features))
+    X[1] = X[0]  # a copy takes a path of its own
+    y = draw_labels(np.arange(n_rows) % n_classes, 5)
+    model = CLGC(**parameters).fit(X[:n_rows], y)
+    model.predict(X[n_rows:])
+    model.extend(X[n_rows:])

@@ -2,46 +2,60 @@
 
 import json
 import time
-from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..fitting.results import STATUSES, Result
 from ..io.h5ad import write_h5ad
 from ..io.writing import write_table
+from ..labels import Labels
+from ..model.fit import Fit
+from ..model.results import STATUSES, Acceptance, judge_rows
 from ..runtime.files import replacing
 from ..runtime.messages import announce
-from ..system import Array
+from ..saving.content import save_fit
+from .arguments import Arguments
+from .route import Job, select
 
 _SHOWN_CLASSES = 20
 
 
-def write_result(args: Namespace, result: Result) -> dict[str, Any]:
-    """Write the labels, and return their summary."""
+def judge_fit(job: Job, fit: Fit) -> Any:
+    return judge_rows(fit, job.data.ids, select(job.args, Acceptance))
+
+
+def keep(job: Job, fit: Fit) -> None:
+    """--save and --plot. They come first, since the reader of standard output may leave."""
+    settings = replace(job.settings, verbose=0)
+    if job.args.save:
+        save_fit(job.args.save, settings, fit)
+    if job.args.plot:
+        from ..estimators import make_estimator
+        from ..plot import plot_labels
+
+        write_plot(job.args, lambda: plot_labels(make_estimator(settings, fit)))
+
+
+def write_result(args: Arguments, result: Any) -> dict[str, Any]:
+    """Write the answers, and return their summary."""
     if args.output and args.output.lower().endswith(".h5ad"):
         with replacing(args.output) as draft:
             write_h5ad(draft, Path(args.input), result)
     else:
         write_table(args.output, result.columns())
-    return result_summary(result)
+    return result.summary()
 
 
-def result_summary(result: Result) -> dict[str, Any]:
-    return summary_of(result.classes, *result.counts())
+def summarize_labels(labels: Labels) -> dict[str, Any]:
+    counts = np.bincount(labels.codes, minlength=len(labels.classes)).tolist()
+    classes = dict(zip(map(str, labels.classes), counts))
+    return {"rows": labels.n_rows, "classes": classes, "given": len(labels.rows)}
 
 
-def summary_of(classes: Array, counts: Array, statuses: Any) -> dict[str, Any]:
-    return {
-        "rows": int(sum(statuses)),
-        "classes": dict(zip(map(str, classes), counts.tolist())),
-        **dict(zip(STATUSES, map(int, statuses))),
-    }
-
-
-def write_plot(args: Namespace, draw: Callable[[], Any]) -> None:
+def write_plot(args: Arguments, draw: Callable[[], Any]) -> None:
     if args.plot:
         figure = draw()
         with replacing(args.plot) as draft:
@@ -70,8 +84,9 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not np.isfinite(value) else value
 
 
-def finish(args: Namespace, summary: dict[str, Any], **report: Any) -> None:
-    """Write the JSON report, and end with the summary."""
+def finish(args: Arguments, summary: dict[str, Any], of_fit: Any = (), /, **report: Any) -> None:
+    """Write the JSON report, and end with the summary. `of_fit` is the fit's own report."""
+    summary |= {"undecided": of_fit["undecided"]} if "undecided" in of_fit else {}
     seconds = time.perf_counter() - args.started
     write_json(args.json, {**summary, "seconds": seconds, **report})
     statuses = ", ".join(f"{summary[name]:,} {name}" for name in STATUSES if name in summary)

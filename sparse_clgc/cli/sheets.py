@@ -1,52 +1,47 @@
 """The commands that list rows for a person to look at: suggest, audit and review."""
 
-from argparse import Namespace
-
 import numpy as np
 
-from ..fitting.fit import Fit
-from ..fitting.results import row_ids
-from ..graph.graph import unwrap
+from ..graph.build import unwrap
 from ..io.dataset import loosely
 from ..io.writing import check_table_format, write_table
 from ..labels import read_labels
+from ..model.fit import Fit
+from ..model.results import row_ids
+from ..runtime.arrays import Array
 from ..runtime.messages import announce
-from ..system import Array
-from ..workflows import suggestion
 from ..workflows.audit import random_rows
-from .graph_file import graph_for
-from .job import Job, make_job
-from .label import fitted_result, keep
-from .output import finish, result_summary
+from ..workflows.suggestion import first_rows, next_rows
+from .arguments import Arguments
+from .output import finish, judge_fit, keep, summarize_labels
+from .route import Job, make_job
 
-Columns = dict[str, Array]
+Listing = dict[str, Array]
 
 
-def suggest(args: Namespace) -> None:
+def run_suggest(args: Arguments) -> None:
     check_table_format(args.output or "")
-    job = make_job(args, needs_labels=False)
+    job = make_job(args)
     known = read_labels(job.y, job.settings.unlabeled)
     if len(known.classes) >= 2:
         fit = job.fit()
         with job.settings.applied():
-            rows = suggestion.next_rows(fit, args.count, job.settings.draw_seed())
+            rows = next_rows(fit, args.count, job.settings.draw_seed())
         _list_rows(args, job, fit, "suggestions", _guesses(args, job, fit, rows))
         return
     announce("there are not two classes yet, so these are the rows that cover the data best")
     if args.save or args.plot:
         announce("--save and --plot need a model, and are left out")
     settings = job.settings
-    graph = unwrap(graph_for(settings, job.data.X, args.graph))
+    graph = unwrap(job.build_graph())
     with settings.applied():
-        rows = suggestion.first_rows(graph, known.rows, args.count, settings.draw_seed())
+        rows = first_rows(graph, known.rows, args.count, settings.draw_seed())
     columns = {"id": row_ids(job.data.ids, rows), "guess": _blank(rows), "confidence": _blank(rows)}
     columns = _as_sheet(job, rows, columns) if args.show else columns
-    counts = dict(zip(map(str, known.classes), known.counts.astype(int).tolist()))
-    summary = {"rows": known.n_rows, "classes": counts, "given": len(known.rows)}
-    finish(args, summary, suggestions=_write(args, columns))
+    finish(args, summarize_labels(known), suggestions=_write(args, columns))
 
 
-def audit(args: Namespace) -> None:
+def run_audit(args: Arguments) -> None:
     check_table_format(args.output or "")
     job = make_job(args)
     fit = job.fit()
@@ -59,13 +54,13 @@ def audit(args: Namespace) -> None:
     _list_rows(args, job, fit, "checks", columns if args.show else _as_sheet(job, rows, columns))
 
 
-def review(args: Namespace) -> None:
-    from ..workflows.suspects import suspects_of
+def run_review(args: Arguments) -> None:
+    from ..workflows.suspects import find_suspects
 
     check_table_format(args.output or "")
     job = make_job(args)
     fit = job.fit()
-    found = suspects_of(job.settings, fit.problem, job.data.groups)
+    found = find_suspects(job.settings, fit.problem, job.data.groups)
     disputed = int(np.sum(found.given != found.proposed))
     announce(f"{disputed:,} of {len(found.rows):,} labels are more likely wrong than right")
     shown = slice(args.count or disputed)
@@ -79,8 +74,8 @@ def review(args: Namespace) -> None:
     _list_rows(args, job, fit, "suspects", _as_sheet(job, rows, columns) if args.show else columns)
 
 
-def _guesses(args: Namespace, job: Job, fit: Fit, rows: Array) -> Columns:
-    ranked = fit.classes.astype(object)[np.argsort(-fit.probabilities[rows], kind="stable")[:, :2]]
+def _guesses(args: Arguments, job: Job, fit: Fit, rows: Array) -> Listing:
+    ranked = fit.classes.astype(object)[np.argsort(-fit.values[rows], kind="stable")[:, :2]]
     ranked[~fit.reached[rows]] = None
     columns = {
         "id": row_ids(job.data.ids, rows),
@@ -90,7 +85,7 @@ def _guesses(args: Namespace, job: Job, fit: Fit, rows: Array) -> Columns:
     return _as_sheet(job, rows, columns | {"runner_up": ranked[:, 1]}) if args.show else columns
 
 
-def _as_sheet(job: Job, rows: Array, columns: Columns) -> Columns:
+def _as_sheet(job: Job, rows: Array, columns: Listing) -> Listing:
     """With the columns of --show, and an empty label for a person to fill in."""
     taken = {*map(loosely, columns), "label"}
     shown = {
@@ -104,14 +99,13 @@ def _blank(rows: Array) -> Array:
     return np.full(len(rows), None, object)
 
 
-def _list_rows(args: Namespace, job: Job, fit: Fit, title: str, columns: Columns) -> None:
-    keep(args, job, fit)
+def _list_rows(args: Arguments, job: Job, fit: Fit, title: str, columns: Listing) -> None:
+    keep(job, fit)
     records = _write(args, columns)
-    summary = result_summary(fitted_result(args, job, fit))
-    finish(args, summary | {"undecided": fit.report["undecided"]}, **{title: records})
+    finish(args, judge_fit(job, fit).summary(), fit.report, **{title: records})
 
 
-def _write(args: Namespace, columns: Columns) -> list[dict[str, object]]:
+def _write(args: Arguments, columns: Listing) -> list[dict[str, object]]:
     """It also returns the rows, for the JSON report."""
     if args.output or args.json != "-":
         write_table(args.output, columns)

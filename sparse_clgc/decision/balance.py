@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..system import Array
+from ..runtime.arrays import Array
 from .kernels import top_two
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from ..labels import Labels
+from ..runtime.arrays import Array, totals
 from ..runtime.threads import over_slices
-from ..system import Array
 from .confidence import Calibration, Certainty, guess, set_confidence
 from .kernels import top_two
-from .table import Part, Table, totals
+from .table import Part, Rows
 from .votes import normalise
 
 
@@ -27,7 +27,7 @@ class Conclusion:
     @classmethod
     def of(
         cls,
-        table: Table,
+        table: Rows,
         labels: Labels,
         certainty: Certainty,
         calibration: Calibration,
@@ -43,7 +43,7 @@ class Conclusion:
         ballots = replace(voting, rows=keys, shares=grouping @ voting.shares)
         return cls(labels, ballots, certainty, calibration, default, any(has_copies))
 
-    def apply(self, table: Table) -> tuple[int, Array]:
+    def apply(self, table: Rows) -> tuple[int, Array]:
         """It returns the number of undecided rows, and of the rows in each class."""
         table.write(self._calibrate)
         if self.has_copies:

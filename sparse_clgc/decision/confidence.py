@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, softmax
 
-from ..system import Array
+from ..runtime.arrays import Array
 from .kernels import top_two
 from .table import Part
 

@@ -8,21 +8,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..labels import Labels, Prior
-from ..methods.propagation import Scores
-from ..system import Array
+from ..runtime.arrays import Array, totals
+from ..runtime.messages import InputError, option
+from ..solver.formulas import Scores
 from .balance import Background, LabelCap, ShareMatching
 from .conclusion import Conclusion
-from .confidence import Calibration, Certainty, Confidence, Tests, on_scale_of, plain_certainty
+from .confidence import (
+    Calibration,
+    Certainty,
+    Confidence,
+    Tests,
+    log_margins,
+    on_scale_of,
+    plain_certainty,
+    set_confidence,
+)
 from .feature_model import FeatureModel
 from .features import FeatureBlend, Joined
 from .gate import Setting
 from .held_out import Folds
 from .novelty import Novelty
 from .probe import Probe
-from .rules import Argmax, Balanced, Rule, Scaled, log_influence, strength_of
+from .rules import Argmax, Balanced, DecisionRule, Scaled, log_influence, strength_of
 from .sample import Sampling, fetch
 from .smoothing import Sharpening, Smoothing
-from .table import Part, Table, totals
+from .table import Part, Rows
 from .votes import Voter, as_probabilities, margins, scale_for
 
 
@@ -44,9 +54,21 @@ class Stages:
 class Learnt:
     """What of a decision serves new rows."""
 
-    novelty: Novelty
+    novelty: Novelty | None
     features: FeatureModel | None
     calibration: Calibration | None  # of `features` alone
+
+    def probabilities(self, coordinates: Any) -> Array:
+        """By the features alone."""
+        if not (self.features and self.calibration):
+            raise InputError(
+                "This model's graph is your own and its features played no part, so predict needs "
+                "the weights from each new row to the fitted rows. Or fit with "
+                f"{option('feature_weight', 'auto')}."
+            )
+        probabilities = as_probabilities(self.features(coordinates))
+        set_confidence(probabilities, self.calibration(plain_certainty(log_margins(probabilities))))
+        return probabilities
 
 
 class _Census(NamedTuple):
@@ -88,7 +110,7 @@ class Decision:
     pinned: bool
     given_graph: bool  # the user's own, and not built from the features
 
-    def learn(self, table: Table) -> Plan:
+    def learn(self, table: Rows) -> Plan:
         """It leaves the table as it is."""
         stages, labels = self.stages, self.labels.effective
         census = _Census(*totals(table.read(_count)))
@@ -116,7 +138,7 @@ class Decision:
             contact=probe.contact(labels),
         )
 
-    def apply(self, table: Table, plan: Plan) -> tuple[dict[str, Any], Learnt]:
+    def apply(self, table: Rows, plan: Plan) -> tuple[dict[str, Any], Learnt]:
         """Leave probabilities in the table's `values`. It also returns a report."""
         stages, voter = self.stages, plan.voter
         table.write(partial(_vote, voter, plan.novelty))
@@ -141,7 +163,6 @@ class Decision:
             "decision": ", ".join(steps),
             "feature_weight": voter.feature_weight,
             "features_answer": voter.features is not None,
-            "further_solves": [],
             "held_out": int(np.count_nonzero(plan.held_out_weights)),
             "contact": plan.contact,
             "class_reach": plan.census.n_touched.tolist(),
@@ -173,7 +194,7 @@ class Decision:
             return np.ones(len(census.influence))
         return self.stages.label_cap.factors(sample.values, census.influence, self.labels.tally)
 
-    def _rule(self, sample: Part, census: _Census, factors: Array) -> Rule:
+    def _rule(self, sample: Part, census: _Census, factors: Array) -> DecisionRule:
         if self._rule_name == "argmax":
             return Argmax(self.scores, census.strength / census.n_reached)
         if self._rule_name == "scaled":

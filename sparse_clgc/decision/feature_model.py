@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from ..graph.space import squared_norms
+from ..runtime.arrays import Array, squared_norms
 from ..runtime.threads import over_slices
-from ..system import Array
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,9 @@ class FeatureModel:
         scores = np.empty((len(coordinates), self.coefficients.shape[1]))
 
         def fill(rows: slice) -> None:
-            scores[rows] = kernel(coordinates[rows] @ self.metric, self.anchors) @ self.coefficients
+            scores[rows] = (
+                laplace_kernel(coordinates[rows] @ self.metric, self.anchors) @ self.coefficients
+            )
 
         over_slices(fill, len(coordinates), len(self.anchors) + len(self.metric), 1 << 19)
         return scores
@@ -77,7 +78,7 @@ class KernelRidge:
         coefficients = linalg.cho_solve((factor, False), examples.targets, check_finite=False)
         some = sample[:: 1 + len(sample) // 1000] @ metric
         # Without a label, its class would lose ground on all rows alike. That is given back.
-        mean_effects = linalg.cho_solve((factor, False), kernel(some, anchors).mean(axis=0))
+        mean_effects = linalg.cho_solve((factor, False), laplace_kernel(some, anchors).mean(axis=0))
         inverse_factor, _ = linalg.lapack.strtri(factor, overwrite_c=True)
         residuals = coefficients / squared_norms(inverse_factor)[:, None]
         left_out = examples.targets - residuals * (1 - mean_effects)[:, None]
@@ -91,7 +92,7 @@ class KernelRidge:
         metric = (metric / bandwidth).astype(np.float32)
         anchors = examples.coordinates @ metric
         precise = anchors.astype(np.float64)
-        system = kernel(precise, precise).astype(np.float32)
+        system = laplace_kernel(precise, precise).astype(np.float32)
         system[np.diag_indices_from(system)] += self.ridge / np.clip(examples.weights, 1e-12, 3)
         return metric, anchors, system.T
 
@@ -160,7 +161,7 @@ def squared_distances(points: Array, anchors: Array) -> Array:
     return np.maximum(squared, 0, out=squared)
 
 
-def kernel(points: Array, anchors: Array) -> Array:
+def laplace_kernel(points: Array, anchors: Array) -> Array:
     """exp(-distance) + 1, where the 1 is an intercept."""
     values = squared_distances(points, anchors)
     np.sqrt(values, out=values)

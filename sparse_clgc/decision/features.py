@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..system import Array
+from ..runtime.arrays import Array
 from .feature_model import FeatureModel, KernelRidge, MetricLearning
 from .gate import Gate, Guesses, Setting
 from .probe import Probe

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr, expit
 
-from ..system import Array
+from ..runtime.arrays import Array
 from .feature_model import Scatter
 from .probe import Probe
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..labels import Labels
-from ..system import Array
+from ..runtime.arrays import Array
 from .sample import rank_in_class, uniform
 from .table import Part
 

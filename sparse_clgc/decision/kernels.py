@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..runtime.arrays import Array
 from ..runtime.jit import kernel
-from ..system import Array
 
 
 def top_two(values: Array) -> tuple[Array, Array, Array]:

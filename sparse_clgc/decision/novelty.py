@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from ..runtime.arrays import Array
 from ..runtime.threads import row_slices
-from ..system import Array
 from .feature_model import squared_distances
 from .probe import Probe
 

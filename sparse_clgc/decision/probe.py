@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..labels import Labels, Prior
-from ..system import Array
+from ..runtime.arrays import Array
 from .feature_model import Examples
 from .held_out import Folds
 from .sample import Sampling, fetch
-from .table import Part, Table
+from .table import Part, Rows
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Probe:
     @classmethod
     def of(
         cls,
-        table: Table,
+        table: Rows,
         sampling: Sampling,
         sample: Part,
         labels: Labels,

@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.special import softmax
 
-from ..methods.propagation import Scores
-from ..system import Array
+from ..runtime.arrays import Array
+from ..solver.formulas import Scores
 from .balance import Background
 from .kernels import top_two
 from .table import Part
@@ -22,7 +22,7 @@ class Evidence(NamedTuple):
     noise: Array  # the solver's error in `values`
 
 
-class Rule(Protocol):
+class DecisionRule(Protocol):
     def __call__(self, part: Part) -> Evidence: ...
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from ..labels import Labels
-from ..system import Array
-from .table import Part, Table
+from ..runtime.arrays import Array
+from .table import Part, Rows
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Sampling:
     fewest_labels: int = 500
     comparisons: float = 3e8
 
-    def rows(self, table: Table, n_rows: int, n_reached: int, n_classes: int) -> Part:
+    def rows(self, table: Rows, n_rows: int, n_reached: int, n_classes: int) -> Part:
         """At random, with enough reached rows however few those are."""
         wanted = max(self.n_rows, self.rows_a_class * n_classes)
         return Part.joined(table.read(partial(_drawn, wanted / n_rows, wanted / n_reached)))
@@ -53,7 +53,7 @@ def rank_in_class(codes: Array, priority: Array) -> Array:
     return rank
 
 
-def fetch(table: Table, keys: Array) -> Part:
+def fetch(table: Rows, keys: Array) -> Part:
     """The rows that have these keys, each once, in order."""
     return Part.joined(table.read(partial(_among, np.unique(keys))))
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from ..labels import Labels
-from ..linalg import blocks
-from ..system import Array
-from .table import Part, Table
+from ..runtime.arrays import Array, ratio
+from ..solver import blocks
+from .table import Part, Rows
 from .votes import normalise
 
 
@@ -22,7 +22,7 @@ class Smoothing:
     light_steps: int = 3  # where the features count for more than the graph
     light_pull: float = 0.5
 
-    def apply(self, table: Table, feature_weight: float) -> None:
+    def apply(self, table: Rows, feature_weight: float) -> None:
         if feature_weight > 0.5:
             table.smooth(self.light_steps, self.light_pull, 1)
         else:
@@ -42,7 +42,7 @@ class Sharpening:
     pull: float = 0.98
     label_votes: float = 15.0  # a labelled row counts as this many
 
-    def apply(self, table: Table, labels: Labels, factors: Array) -> None:
+    def apply(self, table: Rows, labels: Labels, factors: Array) -> None:
         """`factors` are those of `LabelCap`."""
         for _ in range(self.n_rounds):
             table.write(partial(self._sharpen, labels, factors))
@@ -64,7 +64,7 @@ def random_walk(weights: sparse.csr_array, exponent: int) -> sparse.csr_array:
     """D⁻¹W in float32, for the weights raised to `exponent`."""
     ones = np.ones(weights.shape[1])
     degree = (weights @ ones.astype(weights.dtype)).astype(np.float64)
-    walk = blocks.scaled(weights, blocks.ratio(np.ones(1), degree), ones, np.float32)
+    walk = blocks.scaled(weights, ratio(np.ones(1), degree), ones, np.float32)
     if exponent == 1:
         return walk
     walk.data **= exponent

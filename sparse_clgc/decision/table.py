@@ -1,13 +1,13 @@
 """The rows that a decision works on, in parts, so that it need not know where they are."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
+from ..runtime.arrays import Array
 from ..runtime.threads import over_rows, row_slices
-from ..system import Array
 
 T = TypeVar("T")
 
@@ -96,7 +96,7 @@ class Part:
         return [result for group in groups for result in group]
 
 
-class Table(Protocol):
+class Rows(Protocol):
     def read(self, step: Callable[[Part], T]) -> list[T]:
         """Run a step that changes nothing on every part."""
 
@@ -111,8 +111,3 @@ class Table(Protocol):
 
     def unify_copies(self) -> None:
         """Give every copy the `values` of its original."""
-
-
-def totals(results: Iterable[tuple[Any, ...]]) -> list[Any]:
-    """Add up the tuples that the parts returned, place by place."""
-    return [sum(values) for values in zip(*results)]

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..system import Array
+from ..runtime.arrays import Array
 from .feature_model import FeatureModel
 from .kernels import top_two
-from .rules import Rule
+from .rules import DecisionRule
 from .table import Part
 
 # Both sides are scaled to this mean lead of the best class over the next, so that they can be
@@ -24,7 +24,7 @@ class Votes(NamedTuple):
 
 @dataclass(frozen=True)
 class Voter:
-    rule: Rule
+    rule: DecisionRule
     scale: float
     features: FeatureModel | None = None
     feature_weight: float = 0.0

@@ -11,19 +11,17 @@ from scipy import sparse
 from ..decision import smoothing
 from ..decision.sample import draw_partners
 from ..decision.table import Part
-from ..fitting.equation import Equation
-from ..graph.laplacian import paper_factors
+from ..graph.weighted import paper_factors
 from ..labels import Labels
-from ..linalg.blocks import column_batches, like, new_block
+from ..model.classes import Equation
+from ..runtime.arrays import Array
 from ..runtime.messages import stage
-from ..system import Array, Laplacian, Solution
-from .build import Built
-from .cluster import Round
-from .features import Features
-from .reach import reach
-from .shards import Border, Shard
-from .solver import ShardedSolver
-from .steps import Inbox, Step
+from ..solver.blocks import column_batches, like, new_block
+from ..solver.system import Laplacian, Solution
+from .rounds import Inbox, Round, Step
+from .sharded_cg import ShardedSolver
+from .sharding import Built, ShardFeatures
+from .shards import Border, Shard, reach
 
 T = TypeVar("T")
 Walk = tuple[sparse.csr_array, Border]
@@ -42,7 +40,7 @@ class ShardedEngine:
         keys, codes = map(np.concatenate, zip(*graph.shards.then(_labelled).notes))
         order = np.argsort(keys)
         classes = built.outline.census.classes
-        self.labels = Labels.of_rows(classes, keys[order], codes[order], graph.n_rows)
+        self.labels = Labels.from_rows(classes, keys[order], codes[order], graph.n_rows)
 
     def count_hops(self) -> Array:
         self.reached, rows_by_hops = reach(self.graph)
@@ -122,7 +120,7 @@ def _item(items: tuple[Any, ...], place: int) -> Step:
 
 def _part(
     shard: Shard,
-    features: Features | None,
+    features: ShardFeatures | None,
     reached: Array,
     solved: tuple[Array, Array],
     equation: Equation,
@@ -135,7 +133,7 @@ def _part(
 
 
 def _share_keys(shard: Shard) -> Step:
-    return Step(mail=shard.border.mail(shard.keys))
+    return Step(messages=shard.border.pack(shard.keys))
 
 
 def _with_ghost_keys(shard: Shard, inbox: Inbox) -> Step:
@@ -149,7 +147,7 @@ def _partners(shard: Shard, column_keys: Array, keys: Array) -> Step:
 
 
 def _share_values(shard: Shard, part: Part) -> Step:
-    return Step(mail=shard.border.mail(part.values))
+    return Step(messages=shard.border.pack(part.values))
 
 
 def _unified(shard: Shard, part: Part, column_keys: Array, inbox: Inbox) -> Step:
@@ -176,14 +174,14 @@ def _columns(walk: Walk, part: Part, columns: slice) -> Step:
     width = columns.stop - columns.start
     block = new_block(len(part), width, np.float32)
     block[:, :width] = part.values[:, columns]
-    return Step(block, walk[1].mail(block))
+    return Step(block, walk[1].pack(block))
 
 
 def _smooth(walk: Walk, start: Array, now: Array, inbox: Inbox, pull: float) -> Step:
     matrix, border = walk
     out = like(now)
     smoothing.step(out, matrix, pull, border.extended(now, inbox), start)
-    return Step(out, border.mail(out))
+    return Step(out, border.pack(out))
 
 
 def _with_values(part: Part, *batches: Array) -> Step:

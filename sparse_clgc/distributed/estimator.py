@@ -1,24 +1,35 @@
-"""`DaskCLGC`."""
+"""`DaskCLGC`, and its results as Dask arrays in the user's row order and chunks."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
 from typing import Any, NoReturn, Self
+from uuid import uuid4
 
 import dask
+import dask.array as da
 import numpy as np
+from dask.task_spec import Task
 
-from ..estimators.parameters import CLGCParameters, settings_of
-from ..fitting.diagnostics import summarise
-from ..fitting.infer import infer
-from ..fitting.problem import as_graphs, by_row
-from ..fitting.settings import Settings
-from ..graph.graph import Graph
+from ..decision.conclusion import confidence_of
+from ..decision.table import Part
+from ..estimators import Parameterized, read_settings, set_attributes
+from ..graph.build import Graph
+from ..graph.intake import Schema
 from ..graph.space import ANGULAR
-from ..runtime.errors import InputError
-from ..runtime.messages import stage
-from .build import from_features, from_weights
-from .cluster import Cluster, Round
+from ..model.classes import infer
+from ..model.diagnostics import warn_of_guesses
+from ..model.problem import as_graphs, by_row
+from ..preparation.features import Preparation, prepare_table
+from ..preparation.frames import RawTable, read_frame
+from ..runtime.arrays import Array
+from ..runtime.messages import InputError, stage
+from ..runtime.parameters import Settings
 from .engine import ShardedEngine
-from .results import fitted_arrays, in_user_order
+from .rounds import Cluster, Inbox, Round, Step, by_owner
+from .sharding import from_features, from_weights
+from .shards import Shard
 
 _ON_ONE_MACHINE = ("predict", "predict_proba", "score", "refit", "extend", "save", "graph_")
 _SUPPORTED: dict[str, tuple[Any, ...]] = {
@@ -34,17 +45,10 @@ class _Unsupported(InputError, AttributeError):
     """`hasattr` says no, and a call says why."""
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class DaskCLGC(CLGCParameters):
+class DaskCLGC(Parameterized, method="CLGC", more=("n_shards",)):
     """`CLGC` on the cluster of the current `distributed.Client`.
 
-    Parameters
-    ----------
-    n_shards : int or "auto", default="auto"
-        The parts that the rows are cut into. "auto" goes by the workers' number, threads and
-        memory. A shard has at least 250 rows.
-
-    The others are those of `CLGC`. `metric` is "euclidean", "cosine" or "correlation", `power`
+    `metric` is "euclidean", "cosine" or "correlation", `power`
     is 1, `solver` is "amg", the search is approximate, and threads are the workers' own.
 
     Attributes
@@ -54,8 +58,6 @@ class DaskCLGC(CLGCParameters):
     classes_, n_iter_, report_
         As in `CLGC`. The report also has "shards", "boundary_rows" and "copies".
     """
-
-    n_shards: int | str = "auto"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, graph: Graph | None = None) -> Self:
         """Label every row.
@@ -69,7 +71,7 @@ class DaskCLGC(CLGCParameters):
         sample_weight, graph : None
             Not supported.
         """
-        settings = settings_of(self)
+        settings = read_settings(self)
         check_supported(settings)
         X, _ = as_graphs(X, None, settings.graph)
         if not dask.is_dask_collection(X):
@@ -77,28 +79,31 @@ class DaskCLGC(CLGCParameters):
         for name, value in (("sample_weight", sample_weight), ("graph", graph)):
             if value is not None:
                 raise InputError(f"DaskCLGC does not support {name}. Leave it out, or use CLGC.")
+        columns = [*getattr(X, "columns", ())]
+        is_named = columns and all(isinstance(name, str) for name in columns)
+        names = np.array(columns, object) if is_named else None
         build = (
             from_weights if settings.graph.precomputed or isinstance(X, Graph) else from_features
         )
         with settings.applied() as seconds:
-            built = build(settings, self.n_shards, Cluster(), X, y)
+            X, preparation = (X, None) if build is from_weights else _prepared(X, settings)
+            if preparation and not preparation.encoders and settings.metric == Settings.metric:
+                settings = replace(settings, metric="cosine")
+            built = build(settings, Cluster(), X, y)
             sharded, bounds = built.graph, built.outline.bounds
             classes = built.outline.census.classes
             engine = ShardedEngine(built)
             report = built.report | infer(settings, engine)[0]
             with stage("results"):
                 self._answers = in_user_order(sharded.shards, engine.parts, bounds, len(classes))
-        self.__dict__.update(fitted_arrays(self._answers, bounds, classes))
-        self.classes_ = classes
-        self.n_iter_ = report["iterations"]
-        self.report_ = report | {
-            "shards": len(sharded.shards),
-            "boundary_rows": sharded.n_ghosts,
-            "seconds": seconds,
-        }
-        self._remember_columns(X, built.outline.n_columns)
-        summarise(self.report_, engine.labels, settings)
-        return self
+        schema = Schema(built.outline.n_columns, names, None, preparation)
+        report.update(shards=len(sharded.shards), boundary_rows=sharded.n_ghosts, seconds=seconds)
+        report["preparation"] = schema.treatments
+        warn_of_guesses(report, engine.labels, settings)
+        attributes = {"classes_": classes, "n_iter_": report["iterations"], "report_": report}
+        return set_attributes(
+            self, schema, fitted_arrays(self._answers, bounds, classes) | attributes
+        )
 
     def fit_predict(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """`fit`, and return `transduction_`."""
@@ -112,11 +117,37 @@ class DaskCLGC(CLGCParameters):
             )
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
-    def _remember_columns(self, X: Any, n_columns: int) -> None:
-        self.n_features_in_, names = n_columns, list(getattr(X, "columns", ()))
-        self.__dict__.pop("feature_names_in_", None)
-        if names and all(isinstance(name, str) for name in names):
-            self.feature_names_in_ = np.array(names, object)
+
+def _prepared(X: Any, settings: Settings) -> tuple[Any, Preparation | None]:
+    """Of a Dask collection, the preparation is learnt on some rows of every partition."""
+    if not dask.is_dask_collection(X):
+        return prepare_table(read_frame(X), settings)
+    if not hasattr(X, "columns") and settings.prepare is not True:
+        return X, None
+    parts = X.to_delayed() if hasattr(X, "columns") else X.rechunk({1: -1}).to_delayed().ravel()
+    tables = [dask.delayed(_as_table)(part) for part in parts]
+    drawn = dask.compute(*(dask.delayed(_measure)(table, len(tables)) for table in tables))
+    preparation = prepare_table(RawTable.stack([sample for _, sample in drawn]), settings)[1]
+    if preparation is None:
+        return X, None
+    encode = dask.delayed(lambda table: preparation.apply(table.columns))
+    blocks = [
+        da.from_delayed(encode(table), (n_rows, preparation.width), np.float32)
+        if n_rows
+        else da.empty((0, preparation.width), dtype=np.float32)
+        for table, (n_rows, _) in zip(tables, drawn)
+    ]
+    return da.concatenate(blocks), preparation
+
+
+def _as_table(part: Any) -> RawTable:
+    if not len(part):
+        return RawTable({})
+    return read_frame(part) if hasattr(part, "columns") else RawTable.from_matrix(part)
+
+
+def _measure(table: RawTable, n_parts: int) -> tuple[int, RawTable]:
+    return table.shape[0], table.sample(n_parts)
 
 
 def check_supported(settings: Settings) -> None:
@@ -128,6 +159,81 @@ def check_supported(settings: Settings) -> None:
             )
 
 
-def answers_of(model: DaskCLGC) -> Round:
+def get_answers(model: DaskCLGC) -> Round:
     """A fitted model's `Answers`, for tasks that run beside them."""
     return model._answers  # noqa: SLF001
+
+
+@dataclass(frozen=True)
+class Answers:
+    """For one block of the user's rows."""
+
+    scores: Array
+    probabilities: Array
+    novelty: Array
+    reached: Array
+    given: Array
+
+    @property
+    def confidence(self) -> Array:
+        return confidence_of(self.probabilities, self.reached)
+
+
+def in_user_order(shards: Round, parts: Round, bounds: Array, n_classes: int) -> Round:
+    """`Answers` for each block. It waits for them, so that a failure is the fit's."""
+    places = shards.cluster.spread(len(bounds) - 1)
+    inboxes = shards.then(_send, parts, bounds=bounds).inboxes(places)
+    answers = shards.cluster.start(_collect, np.diff(bounds).tolist(), inboxes, n_classes=n_classes)
+    del inboxes
+    shards.cluster.wait(answers.futures)
+    return answers
+
+
+def fitted_arrays(answers: Round, bounds: Array, classes: Array) -> dict[str, da.Array]:
+    """The estimator's attributes, by name."""
+
+    def array(read: Callable[[Answers], Array], dtype: Any, *width: int) -> da.Array:
+        # Not by concatenating, which would drop the empty chunks that X has.
+        name, chunks = f"answers-{uuid4().hex}", (np.diff(bounds).tolist(), *zip(width))
+        keys = [(name, number, *[0] * len(width)) for number in range(len(answers))]
+        tasks = {
+            key: Task(key, _read_answers, read, step) for key, step in zip(keys, answers.futures)
+        }
+        return da.Array(tasks, name, tuple(map(tuple, chunks)), dtype)
+
+    return {
+        "transduction_": array(partial(_best_class, classes), classes.dtype),
+        "scores_": array(attrgetter("scores"), float, len(classes)),
+        "label_distributions_": array(attrgetter("probabilities"), float, len(classes)),
+        "confidence_": array(attrgetter("confidence"), float),
+        "novelty_": array(attrgetter("novelty"), float),
+        "reached_": array(attrgetter("reached"), bool),
+    }
+
+
+def _send(shard: Shard, part: Part, bounds: Array) -> Step:
+    return Step(
+        messages={
+            to: (
+                shard.ids[at] - bounds[to], part.scores[at], part.values[at],
+                part.novelty[at], part.reached[at], shard.codes[at] >= 0,
+            )
+            for to, at in by_owner(shard.ids, bounds).items()
+        }
+    )  # fmt: skip
+
+
+def _collect(n_rows: int, inbox: Inbox, n_classes: int) -> Step:
+    columns = *np.empty((2, n_rows, n_classes)), np.empty(n_rows), *np.empty((2, n_rows), bool)
+    for rows, *parcel in inbox.values():
+        for column, values in zip(columns, parcel):
+            column[rows] = values
+    return Step(Answers(*columns))
+
+
+def _read_answers(read: Callable[[Answers], Array], step: Step) -> Array:
+    return read(step.kept)
+
+
+def _best_class(classes: Array, answers: Answers) -> Array:
+    return classes[answers.probabilities.argmax(axis=1)]

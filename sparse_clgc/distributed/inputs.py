@@ -8,16 +8,15 @@ import dask
 import numpy as np
 from scipy import sparse
 
-from ..graph.features import check_matrix
+from ..graph.intake import check_matrix
 from ..graph.weights import check_weights
 from ..labels import Labels, all_classes, check_length, positions_among, read_labels
-from ..limits import check_classes, check_cluster_rows
-from ..runtime.errors import InputError
+from ..runtime.arrays import Array
+from ..runtime.limits import check_classes, check_cluster_rows
+from ..runtime.messages import InputError
 from ..runtime.threads import row_slices
-from ..system import Array
 from ..unknown import check_marks, marker_for
-from .cluster import Cluster, Round
-from .steps import Inbox, Step, bounds_of, by_owner, reporting_bad_input
+from .rounds import Cluster, Inbox, Round, Step, by_owner, reporting_bad_input, running_bounds
 
 # Data in memory goes inside tasks, of about this many cells.
 _CELLS = 1 << 19
@@ -64,10 +63,10 @@ def read_input(
     one_each = Labels.from_codes(classes, np.arange(len(classes)))
 
     held = _on_workers(cluster, X)
-    bounds = bounds_of(held.notes)
+    bounds = running_bounds(held.notes)
     check_length(sum(lengths), bounds[-1])
     check_cluster_rows(bounds[-1])
-    sent = labels.then(_send_labels, bounds_of(lengths)[:-1], classes=classes, bounds=bounds)
+    sent = labels.then(_send_labels, running_bounds(lengths)[:-1], classes=classes, bounds=bounds)
     blocks = held.then(_check, bounds[:-1], sent.inboxes(held.places), is_graph=is_graph)
     if len(widths := set(blocks.notes) - {None}) > 1:
         raise InputError(f"The blocks of X differ in their numbers of columns: {sorted(widths)}.")
@@ -111,7 +110,7 @@ def _read_labels(y: Any, unlabeled: Any) -> Step:
 
 def _send_labels(labels: Labels, first: int, classes: Array, bounds: Array) -> Step:
     rows, codes = first + labels.rows, positions_among(classes, labels.classes)[labels.codes]
-    return Step(mail={to: (rows[at], codes[at]) for to, at in by_owner(rows, bounds).items()})
+    return Step(messages={to: (rows[at], codes[at]) for to, at in by_owner(rows, bounds).items()})
 
 
 @reporting_bad_input

@@ -1,17 +1,24 @@
-"""Cut space into one cell a shard, with margins in which rows belong to several."""
+"""Cut space into one cell a shard, with overlapping margins, and send each row to its home.
+
+Rows are drawn and ordered by a hash of their values, so the user's order plays no part.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
 from scipy import sparse
 
 from ..graph.ordering import leading_axes
+from ..graph.search import APPROXIMATE, EXACT, choose_search, searchable
 from ..graph.search.exact import exact_neighbors
-from ..graph.space import Space
-from ..system import Array
-from .steps import bounds_of
+from ..graph.search.protocol import Search
+from ..graph.space import Space, fingerprints
+from ..runtime.arrays import Array
+from ..runtime.threads import over_slices
+from .inputs import Block, Outline
+from .rounds import Inbox, Round, Step, running_bounds, stacked
 
 _LANDMARKS = 128
 # The share of true neighbours that should meet in some shard...
@@ -20,6 +27,10 @@ _COVERAGE = 0.995
 _MOST_COPIES = 4.0
 # A few probes say little about a thin margin, and this much costs next to nothing.
 _LEAST_COPIES = 1.05
+_SAMPLE, _SAMPLE_A_SHARD = 8192, 200
+# Less strict than on one machine: the merge adds to the recall, and all shards would wait for
+# the one whose small sample was unlucky.
+_SHARD_SEARCH = replace(APPROXIMATE, good_recall=0.965)
 
 
 @dataclass(frozen=True)
@@ -61,7 +72,7 @@ def count_cells(tree: Cut | int) -> int:
     return count_cells(tree.high) if isinstance(tree, Cut) else tree + 1
 
 
-def cells_of(tree: Cut | int, points: Array, margins: Array, rows: Array) -> dict[int, Array]:
+def find_cells(tree: Cut | int, points: Array, margins: Array, rows: Array) -> dict[int, Array]:
     """For each cell, those of `rows` that are in it or within their margin of it."""
     if not len(rows):
         return {}
@@ -69,7 +80,7 @@ def cells_of(tree: Cut | int, points: Array, margins: Array, rows: Array) -> dic
         return {tree: rows}
     above = _heights(points if len(rows) == len(points) else points[rows], tree.axis) - tree.at
     low, high = rows[above < margins[rows]], rows[above >= -margins[rows]]
-    return cells_of(tree.low, points, margins, low) | cells_of(tree.high, points, margins, high)
+    return find_cells(tree.low, points, margins, low) | find_cells(tree.high, points, margins, high)
 
 
 @dataclass(frozen=True)
@@ -91,9 +102,9 @@ def calibrate(tree: Cut | int, sample: Array, left: Array, right: Array) -> Over
     groups = [(points, Overlap(landmarks, 1.0).margins(points)) for points in (sample, left, right)]
 
     def membership(points: Array, margins: Array) -> sparse.csc_array:
-        cells = cells_of(tree, points, margins, np.arange(len(points)))
+        cells = find_cells(tree, points, margins, np.arange(len(points)))
         rows = [cells.get(cell, np.empty(0, int)) for cell in range(n_cells)]
-        indptr = bounds_of(map(len, rows))
+        indptr = running_bounds(map(len, rows))
         entries = (np.ones(indptr[-1]), np.concatenate(rows), indptr)
         return sparse.csc_array(entries, (len(points), n_cells))
 
@@ -107,3 +118,89 @@ def calibrate(tree: Cut | int, sample: Array, left: Array, right: Array) -> Over
         if met >= _COVERAGE * len(left) and copies >= _LEAST_COPIES:
             break
     return Overlap(landmarks, chosen)
+
+
+@dataclass(frozen=True)
+class Home:
+    """The rows that one shard owns."""
+
+    number: int
+    ids: Array
+    codes: Array
+    points: Array
+    searched: Array
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A row's *position* is its place among the rows of all homes, one home after another."""
+
+    homes: Round
+    bounds: Array
+    tree: Cut | int
+    space: Space
+    search: Search
+    sample: Array  # distinct points, in random order
+
+
+def lay_out(
+    blocks: Round, outline: Outline, n_shards: int, metric: str, name: str, seed: int
+) -> Layout:
+    sample = _sample(blocks, outline.n_rows, max(_SAMPLE, _SAMPLE_A_SHARD * n_shards), seed)
+    space = Space.fit(sample, metric)
+    # One search of this many rows compares as many pairs as all of a worker's shards do.
+    n_rows = int(outline.n_rows / np.sqrt(n_shards * len(blocks.cluster.workers)))
+    search = choose_search(space, np.broadcast_to(0, (n_rows, outline.n_columns)), name)
+    if search is not EXACT:
+        search = _SHARD_SEARCH
+    sample = space.embed(sample, search.precision)
+    tree = grow(sample, n_shards)
+    dealt = blocks.then(_deal, tree=tree, space=space, search=search)
+    inboxes = dealt.inboxes(blocks.cluster.spread(count_cells(tree)))
+    del dealt
+    homes = blocks.cluster.start(_settle, range(len(inboxes)), inboxes, space=space)
+    del inboxes
+    return Layout(homes, running_bounds(homes.notes), tree, space, search, sample)
+
+
+def _sample(blocks: Round, n_rows: int, size: int, seed: int) -> Array:
+    """The distinct rows with the least hashes."""
+    size = min(size, max(n_rows // 4, 50))
+    share = 1.2 * size / n_rows
+    while True:
+        drawn = [note for note in blocks.then(_draw, share=share, seed=seed).notes if note]
+        hashes, rows = map(np.concatenate, zip(*drawn))
+        firsts = np.unique(hashes, return_index=True)[1]
+        if len(firsts) >= size or share >= 1:
+            return rows[firsts[:size]]
+        share *= 4
+
+
+def _draw(block: Block, share: float, seed: int) -> Step:
+    if (values := block.values) is None:
+        return Step()
+    hashes = np.concatenate(
+        over_slices(
+            lambda rows: fingerprints(np.array(values[rows], float, order="C")), *values.shape
+        )
+    )
+    hashes *= np.random.default_rng(seed).integers(1 << 64, dtype=np.uint64) | np.uint64(1)
+    rows = np.flatnonzero(hashes <= share * 2.0**64)
+    hashes, firsts = np.unique(hashes[rows], return_index=True)
+    return Step(note=(hashes, values[rows[firsts]]))
+
+
+def _deal(block: Block, tree: Cut | int, space: Space, search: Search) -> Step:
+    if block.values is None:
+        return Step()
+    points, ids = space.embed(block.values, search.precision), block.ids
+    cells = find_cells(tree, points, np.zeros(len(ids)), np.arange(len(ids)))
+    return Step(messages={to: (ids[at], block.codes[at], points[at]) for to, at in cells.items()})
+
+
+def _settle(number: int, inbox: Inbox, space: Space) -> Step:
+    ids, codes, points = stacked(inbox)
+    order = np.argsort(fingerprints(points), kind="stable")
+    points = points[order]
+    home = Home(number, ids[order], codes[order], points, searchable(space, points)[0])
+    return Step(home, note=len(ids))

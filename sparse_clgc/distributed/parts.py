@@ -1,6 +1,12 @@
 """A table in many Parquet files, which only the workers of a cluster read and write."""
 
+import os
+import re
+import secrets
+import shutil
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,27 +16,29 @@ import dask.array as da
 import numpy as np
 import pyarrow as pa
 
-from ..fitting.results import Delivery, Result
-from ..graph.features import pooled_scaling, standardized
-from ..io.columns import read_features
+from ..graph.intake import Features, Schema
 from ..io.dataset import Dataset, Request, whole_columns
 from ..io.joining import overlaid
 from ..io.label_cells import check_cells, label_values
 from ..io.label_files import first_row, shared_column
 from ..io.numbers import as_text
 from ..io.reading import beside_labels, for_labels, open_labels, read_labels_for
+from ..io.roles import read_features
 from ..io.sources import open_source
 from ..io.typed import ParquetTable, list_parts
 from ..io.writing import as_written, write_table
-from ..runtime.errors import InputError
-from ..runtime.messages import warn
-from ..system import Array
-from .cluster import Cluster, Round
-from .folders import part_name
-from .results import Answers
-from .steps import Step, bounds_of, reporting_bad_input
+from ..model.results import Acceptance, Result
+from ..preparation.frames import RawTable
+from ..runtime.arrays import Array
+from ..runtime.files import check_outside
+from ..runtime.messages import InputError, warn
+from ..runtime.parameters import Settings
+from .estimator import Answers
+from .rounds import Cluster, Round, Step, reporting_bad_input, running_bounds
 
 _MOST_COMPARED = 1 << 24  # ids, whose hashes come to the client
+_OUR_PART = re.compile(r"labels-\d+\.parquet")
+_SINGLE_FILES = (".csv", ".tsv", ".gz", ".h5ad", ".xlsx", ".npy", ".npz", ".json")
 
 
 @dataclass(frozen=True)
@@ -50,16 +58,15 @@ class Parts:
     request: Request
     bounds: Array
     texts: Round
-    feature_names: list[str]
-    scaling: tuple[Array, Array]
-    spread: Array
+    sample: RawTable
     notes: list[str]
 
-    def features(self, standardize: bool) -> da.Array:
-        read = dask.delayed(
-            _Reader(self.folder, self.request, self.scaling if standardize else None), pure=False
-        )
-        return self._array([read(str(path)) for path in self.paths], float, len(self.feature_names))
+    def features(self, settings: Settings) -> tuple[da.Array, Schema]:
+        schema = Features.prepare(self.sample, settings, is_graph=False).schema
+        read = dask.delayed(_Reader(self.folder, self.request, schema), pure=False)
+        return self._array(
+            [read(str(path)) for path in self.paths], float, schema.count or 0
+        ), schema
 
     def labels(self, marker: str) -> tuple[da.Array, Counter[Any]]:
         """y, and its counts. All parts together settle whether classes are numbers or text."""
@@ -75,12 +82,14 @@ class Parts:
         shapes = [(n_rows, *width) for n_rows in np.diff(self.bounds).tolist()]
         return da.concatenate([da.from_delayed(*pair, dtype) for pair in zip(blocks, shapes)])
 
-    def write(self, folder: Path, answers: Round, classes: Array, delivery: Delivery) -> list[Any]:
+    def write(
+        self, folder: Path, answers: Round, classes: Array, acceptance: Acceptance
+    ) -> list[Any]:
         """One file for each part. Returns their `Result.counts`."""
         paths = [folder / part_name(number, len(answers)) for number in range(len(answers))]
         firsts = self.bounds[:-1]
         return answers.then(
-            _write, self.texts, paths, firsts, classes=classes, delivery=delivery
+            _write, self.texts, paths, firsts, classes=classes, acceptance=acceptance
         ).notes
 
 
@@ -99,11 +108,12 @@ def read_parts(cluster: Cluster, name: str, request: Request, label_files: list[
     paths = [path for path, n in zip(paths, lengths) if n]
     sizes = np.array(list(filter(None, lengths)))
     own = replace(own, columns=whole_columns(names, all_names[largest]))
-    texts = cluster.start(_survey, paths, request=own, names=names, **reading)
-    means, deviations, has_ids, has_labels = map(np.array, zip(*texts.notes))
+    texts = cluster.start(_survey, paths, request=own, names=names, n_parts=len(paths), **reading)
+    samples, *flags = zip(*texts.notes)
+    has_ids, has_labels = map(np.array, flags)
     if has_ids.any() and not has_ids.all():
         raise InputError(f"{paths[has_ids.argmin()]} has no id column, and other parts have one.")
-    bounds = bounds_of(sizes.tolist())
+    bounds = running_bounds(sizes.tolist())
     if has_ids.any():
         _warn_of_repeats(texts, bounds[-1])
     in_data = bool(has_labels.any())
@@ -117,8 +127,7 @@ def read_parts(cluster: Cluster, name: str, request: Request, label_files: list[
         cells = iter(overlaid([data.labels] * in_data + layers, request.marker, notes))
         texts = texts.then(_with_cells, [{row: next(cells) for row in rows} for rows, _ in found])
     check_cells(distinct, request.unlabeled)
-    mean, deviation, spread = pooled_scaling(means, deviations, sizes)
-    return Parts(paths, folder, own, bounds, texts, names, (mean, deviation), spread, notes)
+    return Parts(paths, folder, own, bounds, texts, RawTable.stack([*samples]), notes)
 
 
 def _survey_labels(
@@ -185,35 +194,35 @@ def _read_part(
 @reporting_bad_input
 def _choose(path: Path, **reading: Any) -> Step:
     data = _read_part(path, **reading)
-    return Step(note=(data.feature_names, data.notes))
+    return Step(note=(_list_features(data), data.notes))
 
 
 @reporting_bad_input
-def _survey(path: Path, names: list[str], **reading: Any) -> Step:
+def _survey(path: Path, names: list[str], n_parts: int, **reading: Any) -> Step:
     data = _read_part(path, **reading)
-    if data.feature_names != names:
+    if (own := _list_features(data)) != names:
         raise InputError(
-            f"{path} has {data.X.shape[1]:,} features, and the largest part has {len(names):,}. "
+            f"{path} has {len(own):,} features, and the largest part has {len(names):,}. "
             "Every row needs an embedding, all of one length."
         )
-    moments = data.X.mean(axis=0, dtype=float), data.X.std(axis=0, dtype=float)
     texts = _Texts(data.ids, data.labels or [""] * len(data.X), data.keys, data.compared)
-    return Step(texts, note=(*moments, bool(data.ids), data.labels is not None))
+    return Step(texts, note=(data.table.sample(n_parts), bool(data.ids), data.labels is not None))
+
+
+def _list_features(data: Dataset) -> list[str]:
+    return data.table.feature_names.tolist()
 
 
 @dataclass(frozen=True)
 class _Reader:
     folder: Path | None
     request: Request
-    scaling: tuple[Array, Array] | None
+    schema: Schema
 
     def __call__(self, path: str) -> Array:
-        X = _read_part(
-            Path(path),
-            self.folder,
-            replace(self.request, label_column=None, labels_elsewhere=False, compared=()),
-        ).X
-        return standardized(X, *self.scaling) if self.scaling else X
+        request = replace(self.request, label_column=None, labels_elsewhere=False, compared=())
+        table = _read_part(Path(path), self.folder, request).table
+        return self.schema.conform(*self.schema.read(table, False), "the largest part")
 
 
 def _mentioned(texts: _Texts, first: int, cells: set[str]) -> Step:
@@ -251,21 +260,64 @@ def _as_labels(texts: _Texts, values: dict[str, Any]) -> Step:
 
 @reporting_bad_input
 def _write(
-    answers: Answers, texts: _Texts, path: Path, first: int, classes: Array, delivery: Delivery
+    answers: Answers, texts: _Texts, path: Path, first: int, classes: Array, acceptance: Acceptance
 ) -> Step:
     if not path.parent.is_dir():
         raise InputError("A worker cannot see the output folder. Put it on a shared file system.")
-    result = Result.of(
+    result = Result.judge(
         texts.ids,
         classes,
         answers.probabilities,
         answers.reached,
         answers.novelty,
         answers.given,
-        delivery,
+        acceptance,
     )
     columns = result.columns(first)
     # Or a part without any label would get a column of another type.
     columns["label"] = pa.array(columns["label"], pa.array(classes.tolist()).type)
     write_table(str(path), columns)
     return Step(note=result.counts())
+
+
+def part_name(number: int, n_parts: int) -> str:
+    return f"labels-{number:0{max(5, len(str(n_parts)))}}.parquet"
+
+
+def check_output_folder(name: str, source: str, label_files: list[str]) -> None:
+    """Refuse, before any work, what could not be written or would destroy something."""
+    folder = Path(name).resolve()
+    if folder.is_relative_to(Path(source).resolve()) or Path(source).resolve().parent == folder:
+        raise InputError(f"{name} would mix the labels with the input. Choose another folder.")
+    if folder.suffix.lower() in _SINGLE_FILES or (folder.exists() and not folder.is_dir()):
+        raise InputError(f"-o {name}: on a cluster, the output is a folder of Parquet files.")
+    if folder.exists() and not all(_OUR_PART.fullmatch(path.name) for path in folder.iterdir()):
+        raise InputError(f"{name} holds other files than earlier labels. Choose another folder.")
+    inputs = [source, *label_files]
+    for path in (folder, *folder.glob("*")):
+        check_outside(str(path), inputs)
+        if path.exists() and any(Path(x).exists() and path.samefile(x) for x in inputs):
+            raise InputError(f"{name} holds {path.name}, which is an input. Choose another folder.")
+    if not os.access(folder.parent, os.W_OK):
+        raise InputError(f"{name} cannot be written: its parent folder is missing or read-only.")
+
+
+@contextmanager
+def replacing_folder(name: str) -> Iterator[Path]:
+    """Yield a folder to fill. It takes the place of `name` on success, and else is removed."""
+    target = Path(name).resolve()
+    draft, old = (target.with_name(f".{secrets.token_hex(6)}") for _ in range(2))
+    draft.mkdir()
+    try:
+        yield draft
+        for leftover in draft.glob(".*"):  # of a worker that died as it wrote
+            leftover.unlink()
+        if target.exists():
+            target.rename(old)
+        draft.rename(target)
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        if draft.exists():
+            draft.rename(old)  # workers that are still running can no longer find it
+        shutil.rmtree(old, ignore_errors=True)

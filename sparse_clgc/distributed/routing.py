@@ -1,4 +1,4 @@
-"""The way that mail takes between two rounds.
+"""The way that messages take between two rounds.
 
 Dask moves a task's result whole, so whatever travels on its own costs a task. Parcels therefore
 travel in *bundles*, one from a *depot* to another, where a depot is some tasks on one worker. Among
@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
-Routes = Sequence[Iterable[int]]  # for each sender, the receivers of its mail
+Routes = Sequence[Iterable[int]]  # for each sender, the receivers of its messages
 
 # The most bundles that leave a depot in one hop. Fewer would save few tasks, and add hops.
 _MAX_RADIX = 8
@@ -19,7 +19,7 @@ _MAX_RADIX = 8
 
 @dataclass(frozen=True)
 class Bundle:
-    """All the mail that its `sources` hold for its `receivers`."""
+    """All the messages that its `sources` hold for its `receivers`."""
 
     place: int  # of the worker that packs it
     sources: set[int] = field(default_factory=set)  # senders, or bundles of the hop before
@@ -27,7 +27,7 @@ class Bundle:
 
 
 @dataclass(frozen=True)
-class Plan:
+class RoutePlan:
     hops: list[list[Bundle]]
     deliveries: list[list[int]]  # for each receiver, its bundles of the last hop
 
@@ -41,8 +41,8 @@ class Network:
     n_workers: int
     depots_a_worker: int = 1
 
-    def plan(self, routes: Routes, senders: Sequence[int], receivers: Sequence[int]) -> Plan:
-        """For senders and receivers at these places. Mail is relayed only if that saves tasks."""
+    def plan(self, routes: Routes, senders: Sequence[int], receivers: Sequence[int]) -> RoutePlan:
+        """For senders and receivers at these places. It relays only if that saves tasks."""
         n_depots = self.n_workers * self.depots_a_worker
         n_hops = next(n for n in count(1) if _MAX_RADIX**n >= n_depots)
         radix = next(n for n in count(1) if n**n_hops >= n_depots)
@@ -62,7 +62,7 @@ class Network:
 
     def _relayed(
         self, routes: Routes, origins: list[int], destinations: list[int], moduli: list[int]
-    ) -> Plan:
+    ) -> RoutePlan:
         """After each hop, a parcel's depot equals its destination modulo that hop's modulus."""
         held, hops = list(zip(origins, routes, strict=True)), []
         for modulus in moduli:
@@ -82,4 +82,4 @@ class Network:
         for number, bundle in enumerate(hops[-1]):
             for receiver in bundle.receivers:
                 deliveries[receiver].append(number)
-        return Plan(hops, [deliveries[receiver] for receiver in range(len(destinations))])
+        return RoutePlan(hops, [deliveries[receiver] for receiver in range(len(destinations))])

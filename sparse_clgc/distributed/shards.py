@@ -1,21 +1,26 @@
 """The graph in shards: each has its own rows of W, and knows what to send to the others."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from ..graph import loops
 from ..graph.ordering import locality_order, permuted
 from ..graph.weights import note_repairs, repaired
-from ..system import Array, inverse_permutation
-from .cluster import Round
-from .routing import Plan
-from .steps import Inbox, Step, by_owner, stacked
+from ..runtime.arrays import Array, inverse_permutation
+from ..solver.blocks import arrays
+from .inputs import Block, Outline
+from .rounds import Inbox, Round, Step, by_owner, stacked
+from .routing import RoutePlan
+
+_FAR = np.iinfo(np.int32).max - 1
 
 
 @dataclass(frozen=True)
-class Rows:
+class ShardRows:
     """A shard's rows of a W that may not be symmetric yet, with positions for columns."""
 
     number: int
@@ -31,7 +36,7 @@ class Border:
     sends: dict[int, Array]  # the rows that are ghosts in each other shard
     n_ghosts: int
 
-    def mail(self, values: Array) -> dict[int, Array]:
+    def pack(self, values: Array) -> dict[int, Array]:
         return {to: values[rows] for to, rows in self.sends.items()}
 
     def ghosts(self, inbox: Inbox, like: Array) -> Array:
@@ -65,7 +70,7 @@ class Shard:
 @dataclass(frozen=True)
 class ShardedGraph:
     shards: Round
-    plan: Plan  # for mail across the borders
+    plan: RoutePlan  # for messages across the borders
     bounds: Array  # of the positions
     n_ghosts: int
 
@@ -74,7 +79,7 @@ class ShardedGraph:
         return int(self.bounds[-1])
 
     def exchange(self, sent: Round) -> Any:
-        """Inboxes for a round whose mail is `Border.mail`."""
+        """Inboxes for a round whose messages are `Border.pack`."""
         return sent.send(self.plan)
 
 
@@ -96,18 +101,18 @@ def entries_outside(matrix: sparse.csr_array, first: int, last: int) -> tuple[Ar
     return rows.astype(np.int32), matrix.indices[entries], matrix.data[entries]
 
 
-def _mirror(own: Rows, bounds: Array) -> Step:
+def _mirror(own: ShardRows, bounds: Array) -> Step:
     first, last = bounds[own.number : own.number + 2].tolist()
     rows, columns, values = entries_outside(own.weights, first, last)
     return Step(
-        mail={
+        messages={
             to: (columns[at] - int(bounds[to]), first + rows[at], values[at])
             for to, at in by_owner(columns, bounds).items()
         }
     )
 
 
-def _assemble(own: Rows, inbox: Inbox, bounds: Array, given: bool) -> Step:
+def _assemble(own: ShardRows, inbox: Inbox, bounds: Array, given: bool) -> Step:
     first, last = bounds[own.number : own.number + 2].tolist()
     inner, loops, skew = own.weights[:, first:last], 0, 0.0
     listed = entries_outside(own.weights, first, last)
@@ -136,3 +141,68 @@ def _assemble(own: Rows, inbox: Inbox, bounds: Array, given: bool) -> Step:
         own.number, ids, keys, order, own.codes[order], weights, Border(sends, len(ghosts))
     )
     return Step(shard, note=(list(sends), len(ghosts), loops, skew, weights.data.max(initial=0)))
+
+
+def shard_weights(
+    blocks: Round, outline: Outline, n_shards: int, positions: Array | None
+) -> ShardedGraph:
+    """Equal ranges of positions, which W's columns are. By default they are the row numbers."""
+    bounds = np.arange(n_shards + 1) * outline.n_rows // n_shards
+    spans = zip(outline.bounds, outline.bounds[1:])
+    own = [None if positions is None else positions[a:b] for a, b in spans]
+    inboxes = blocks.then(_deal_weights, own, bounds=bounds).inboxes(
+        blocks.cluster.spread(n_shards)
+    )
+    return join(blocks.cluster.start(_settle_weights, range(n_shards), inboxes), bounds, given=True)
+
+
+def _deal_weights(block: Block, positions: Array | None, bounds: Array) -> Step:
+    ids = block.ids
+    positions = ids if positions is None else positions
+    return Step(
+        messages={
+            to: (positions[at], ids[at], block.codes[at], block.values[at])
+            for to, at in by_owner(positions, bounds).items()
+        }
+    )
+
+
+def _settle_weights(number: int, inbox: Inbox) -> Step:
+    positions, ids, codes, weights = stacked(inbox)
+    order = np.argsort(positions)
+    return Step(ShardRows(number, ids[order], codes[order], weights[order]))
+
+
+def reach(graph: ShardedGraph) -> tuple[Round, Array]:
+    """Whether each row is reached, and the number of rows at each count of hops.
+
+    Each shard searches through all its rows at once, and corrects them as news comes in.
+    So the rounds are as many as the borders that a path crosses, and not as its edges.
+    """
+    hops = graph.shards.then(_from_labels)
+    while any(hops.notes):
+        hops = graph.shards.then(_from_ghosts, hops, graph.exchange(hops))
+    reached = hops.then(_count)
+    return reached, np.array(list(map(sum, zip_longest(*reached.notes, fillvalue=0))))
+
+
+def _from_labels(shard: Shard) -> Step:
+    offers = np.where(shard.codes >= 0, 0, _FAR).astype(np.int32)
+    return _lowered(shard, np.full_like(offers, _FAR), offers)
+
+
+def _from_ghosts(shard: Shard, hops: Array, inbox: Inbox) -> Step:
+    rows, columns, _ = entries_outside(shard.weights, 0, len(hops))
+    offers = hops.copy()
+    np.minimum.at(offers, rows, shard.border.ghosts(inbox, hops)[columns - len(hops)] + 1)
+    return _lowered(shard, hops, offers)
+
+
+def _lowered(shard: Shard, before: Array, hops: Array) -> Step:
+    seeds = np.flatnonzero(hops < before)
+    loops.shorten_hops(*arrays(shard.weights)[:2], hops, seeds[np.argsort(hops[seeds])])
+    return Step(hops, shard.border.pack(hops), len(seeds))
+
+
+def _count(hops: Array) -> Step:
+    return Step(hops < _FAR, note=np.bincount(hops[hops < _FAR]).tolist())

@@ -1,37 +1,136 @@
-"""From a checked X to neighbours to W."""
+"""`build_graph`: from X to neighbours to W, and the `Graph` that users see."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from ..runtime.errors import InputError
-from ..runtime.messages import stage
-from ..system import Matrix
-from .foreign import refuse_adjacency
+from ..runtime.archive import PathLike, write_archive
+from ..runtime.arrays import Matrix
+from ..runtime.messages import InputError, stage
+from ..runtime.parameters import GRAPH_PARAMETERS, GraphOptions, Settings, check_parameters, takes
+from ..solver.blocks import explicit
+from .intake import Features, is_networkx, networkx_matrix, refuse_adjacency
 from .mistakes import check_radians, warn_if_one_column_decides
+from .names import RowNames
 from .neighbors import Neighbors, listed_neighbors
 from .ordering import by_length, permuted
 from .search import find_neighbors
 from .search.exact import LIBRARY_METRICS
 from .space import Space
-from .weighted import GraphOptions, WeightedGraph
+from .weighted import PAPER_ETA, WeightedGraph, make_laplacian
 from .weights import given_weights, neighbor_weights
 
 
-def graph_of(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
-    graph = bare_graph_of(X, options, seed)
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """Neighbours and weights, built once by `build_graph`. It goes wherever X goes.
+
+    Attributes
+    ----------
+    weights : scipy.sparse.csr_array of shape (n_rows, n_rows)
+        A copy of the symmetric W, in the user's row order.
+    n_rows : int
+    n_neighbors, metric, affinity, neighbors
+        What it was built with. "auto" has become "exact", "blocks" or "approximate".
+    recall : float or None
+        The share of true neighbours found, estimated on a sample; None if none were searched.
+    """
+
+    _inner: WeightedGraph
+
+    def laplacian(self, kind: str = "normalized", eta: float = PAPER_ETA) -> sparse.csr_array:
+        """L = ηI - D^-½ W D^-½, or ηD - W if `kind` is "unnormalized", in your own row order."""
+        check_parameters(laplacian=kind, eta=eta)
+        if isinstance(eta, str):
+            raise InputError('eta="auto" goes by labels, and a Graph has none. Give a number.')
+        matrix = permuted(explicit(make_laplacian(self._inner, kind, eta)), self._inner.rank)
+        matrix.sort_indices()
+        return matrix
+
+    def save(self, path: PathLike) -> None:
+        """Write the graph to one .npz file that `load` reads."""
+        write_archive(path, {"kind": "Graph", "graph": self._inner.content()})
+
+    @property
+    def weights(self) -> sparse.csr_array:
+        return self._inner.in_user_order()
+
+    @property
+    def n_rows(self) -> int:
+        return self._inner.n_rows
+
+    @property
+    def n_neighbors(self) -> int:
+        return self._inner.options.n_neighbors
+
+    @property
+    def metric(self) -> str:
+        return self._inner.options.metric
+
+    @property
+    def affinity(self) -> str:
+        return self._inner.options.affinity
+
+    @property
+    def neighbors(self) -> str:
+        return self._inner.options.neighbors
+
+    @property
+    def recall(self) -> float | None:
+        return self._inner.recall
+
+    def __repr__(self) -> str:
+        edges = self._inner.weights.nnz // 2
+        return f"Graph({self.n_rows:,} rows, {edges:,} edges, affinity={self.affinity!r})"
+
+
+def unwrap(graph: Graph) -> WeightedGraph:
+    return graph._inner  # noqa: SLF001
+
+
+def as_graph(graph_or_X: Any, n_jobs: int | None = -1) -> Graph:
+    return graph_or_X if isinstance(graph_or_X, Graph) else build_graph(graph_or_X, n_jobs=n_jobs)
+
+
+@takes(GRAPH_PARAMETERS)
+def build_graph(X: Any, **parameters: Any) -> Graph:
+    """Join each row to its nearest rows, once, for any number of fits.
+
+    X is a frame, or a dense or sparse matrix of features; or n_rows × n_rows if `metric` or
+    `affinity` is "precomputed"; or a networkx graph, whose weights are distances under
+    `metric="precomputed"`. The parameters are those of `CLGC`.
+
+    >>> build_graph([[0.0], [1.0], [3.0], [7.0]], n_neighbors=1)
+    Graph(4 rows, 3 edges, affinity='local')
+    """
+    settings, nodes = Settings.checked(**parameters), None
+    if is_networkx(X):
+        if settings.metric != "precomputed":
+            settings = replace(settings, affinity="precomputed")
+        X, nodes = networkx_matrix(X, settings.affinity != "precomputed"), RowNames(tuple(X), True)
+    with settings.applied():
+        features = Features.prepare(X, settings, settings.graph.precomputed)
+        options = features.graph_options(settings)
+        graph = connect_and_project(features.matrix, options, settings.draw_seed())
+    return Graph(replace(graph, names=nodes or features.row_names))
+
+
+def connect_and_project(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
+    graph = connect_rows(X, options, seed)
     return graph if options.precomputed else graph.with_features(X)
 
 
-def bare_graph_of(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
+def connect_rows(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
     """Without coordinates."""
     if options.precomputed:
         check_square(*X.shape)
-    elif options.metric == GraphOptions.metric:
+    elif options.metric == Settings.metric:
         refuse_adjacency(X)
     if options.affinity == "precomputed":
         with stage("graph"):
-            return WeightedGraph.of(options, None, given_weights(X))
+            return WeightedGraph.from_weights(options, None, given_weights(X))
     with stage("neighbors"):
         k = min(options.n_neighbors, X.shape[0] - 1)
         if options.metric == "precomputed":
@@ -44,7 +143,9 @@ def bare_graph_of(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
 def graph_from_neighbors(lists: Neighbors, options: GraphOptions) -> WeightedGraph:
     with stage("graph"):
         if lists.places is None:
-            return WeightedGraph.of(options, lists, neighbor_weights(lists, options.affinity))
+            return WeightedGraph.from_weights(
+                options, lists, neighbor_weights(lists, options.affinity)
+            )
         # In the search's order, W is faster to build and to multiply than in a breadth-first one.
         order = np.argsort(lists.places, kind="stable").astype(np.int32)
         weights = neighbor_weights(lists.permuted(order), options.affinity)
@@ -62,7 +163,7 @@ def check_square(n_rows: int, n_columns: int) -> None:
 
 
 def _space(X: Matrix, metric: str) -> Space:
-    space = Space.of(X, metric)
+    space = Space.fit(X, metric)
     if not space.euclidean and metric not in LIBRARY_METRICS:
         from .search.descent import check_metric
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from ..runtime.arrays import Array, Matrix, as_dense, squared_norms
 from ..runtime.threads import over_slices, serial_blas
-from ..system import Array, Matrix
-from .space import Space, as_dense, squared_norms
+from .space import Space
 
 # Among fewer coordinates than this, a direction from the centre says little.
 MANY_FEATURES = 10
@@ -33,16 +33,16 @@ class Projection:
     length: float
 
     @classmethod
-    def of(cls, X: Matrix, metric: str) -> "Projection":
-        space = Space.of(X, metric)
+    def fit(cls, X: Matrix, metric: str) -> "Projection":
+        space = Space.fit(X, metric)
         if not space.euclidean:
-            space = Space.of(X, "euclidean")
+            space = Space.fit(X, "euclidean")
         n_sampled = max(1000, _SAMPLE_CELLS // X.shape[1]) if space.dense else 12_000
         step = -(-X.shape[0] // min(n_sampled, 12_000))
-        return cls.of_points(space.embed(X[::step], np.float32), space)
+        return cls.fit_points(space.embed(X[::step], np.float32), space)
 
     @classmethod
-    def of_points(cls, sample: Matrix, space: Space) -> "Projection":
+    def fit_points(cls, sample: Matrix, space: Space) -> "Projection":
         columns = axes = None
         if sparse.issparse(sample):
             used, counts = np.unique_counts(sparse.csr_array(sample).indices)
@@ -62,13 +62,13 @@ class Projection:
         width = X.shape[1] if self.space.dense else _MOST_AXES
 
         def fill(rows: slice) -> None:
-            coordinates[rows] = self.of_embedded(self.space.embed(X[rows], np.float32))
+            coordinates[rows] = self.project_points(self.space.embed(X[rows], np.float32))
 
         with serial_blas:
             over_slices(fill, X.shape[0], width, 1 << 19)
         return coordinates
 
-    def of_embedded(self, points: Matrix) -> Array:
+    def project_points(self, points: Matrix) -> Array:
         if self.columns is not None:
             points = points[:, self.columns]
         reduced = as_dense(points if self.axes is None else points @ self.axes) - self.center

@@ -3,10 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from ..runtime.errors import InputError
-from ..runtime.messages import warn
-from ..system import Array, Matrix
-from .space import Space, as_dense, squared_norms
+from ..runtime.arrays import Array, Matrix, as_dense, squared_norms
+from ..runtime.messages import InputError, warn
+from .space import Space
 
 # Tables in mixed units reach 10⁴, and may be meant so. Ids and timestamps go far beyond.
 _SCALE_RATIO = 1e6
@@ -33,7 +32,7 @@ class ScaleWarning(UserWarning):
 
 
 def check_radians(X: Matrix) -> None:
-    wanted = 'metric="haversine" takes two columns, latitude and then longitude, in radians'
+    wanted = "The metric haversine takes two columns, latitude and then longitude, in radians"
     if X.shape[1] != 2:
         raise InputError(f"{wanted}, and X has {X.shape[1]:,}. Pass those two alone.")
     if not are_radians(X):

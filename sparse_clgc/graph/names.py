@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.errors import InputError
-from .frames import is_from
+from ..preparation.frames import is_from
+from ..runtime.messages import InputError
 
 
 @dataclass(frozen=True, eq=False)

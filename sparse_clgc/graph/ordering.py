@@ -6,10 +6,10 @@ from contextlib import contextmanager
 import numpy as np
 from scipy import sparse
 
-from ..linalg.blocks import arrays
-from ..runtime.errors import InputError
-from ..system import Array, Matrix, inverse_permutation
-from . import kernels
+from ..runtime.arrays import Array, Matrix, inverse_permutation
+from ..runtime.messages import InputError
+from ..solver.blocks import arrays
+from . import loops
 
 MAX_EDGES = 2**31 - 1
 _AXES = 8
@@ -43,11 +43,11 @@ def gathered(points: Matrix, rows: Array) -> Iterator[Matrix]:
     is_left = np.ones(len(points), bool)
     is_left[rows] = False
     order = np.append(rows, np.flatnonzero(is_left)).astype(np.int32)
-    kernels.permute_rows(points, order)
+    loops.permute_rows(points, order)
     try:
         yield points[: len(rows)]
     finally:
-        kernels.permute_rows(points, inverse_permutation(order))
+        loops.permute_rows(points, inverse_permutation(order))
 
 
 def permuted(matrix: sparse.csr_array, order: Array) -> sparse.csr_array:
@@ -69,7 +69,7 @@ def check_edges(count: int) -> None:
 
 def locality_order(weights: sparse.csr_array) -> Array:
     check_edges(weights.nnz)
-    return by_length(kernels.breadth_first_order(*arrays(weights)[:2]), weights)
+    return by_length(loops.breadth_first_order(*arrays(weights)[:2]), weights)
 
 
 def by_length(order: Array, weights: sparse.csr_array) -> Array:

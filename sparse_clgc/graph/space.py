@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from ..runtime.arrays import Array, as_dense, squared_norms
 from ..runtime.threads import over_rows, over_slices
-from ..system import Array
-from . import kernels
+from . import loops
 
 # These are searched as euclidean distances between unit rows, d²/2. pynndescent's own cosine
 # is capped at 1, which is also what it gives for padding and for zero rows.
@@ -38,7 +38,7 @@ class Space:
     unit: float
 
     @classmethod
-    def of(cls, X: Any, metric: str) -> "Space":
+    def fit(cls, X: Any, metric: str) -> "Space":
         metric = _SYNONYMS.get(metric, metric)
         n_rows, n_columns = X.shape
         dense = not sparse.issparse(X) or (n_columns <= 1024 and X.nnz >= 0.02 * n_rows * n_columns)
@@ -140,16 +140,6 @@ def _densify(rows: Any) -> Array:
     return np.array(as_dense(rows), np.float64)
 
 
-def as_dense(rows: Any) -> Array:
-    return rows.toarray() if sparse.issparse(rows) else rows
-
-
-def squared_norms(points: Any) -> Array:
-    if sparse.issparse(points):
-        return np.asarray(points.multiply(points).sum(axis=1))
-    return np.einsum("ij,ij->i", points, points)
-
-
 def fingerprints(points: Any) -> Array:
     """A 64-bit hash of each point: equal points have equal hashes."""
     rng = np.random.default_rng(0)
@@ -164,5 +154,5 @@ def fingerprints(points: Any) -> Array:
     words = points.view(np.uint32)
     salts = rng.integers(1 << 64, size=words.shape[1], dtype=np.uint64) | np.uint64(1)
     out = np.empty(len(points), np.uint64)
-    over_rows(kernels.hash_rows, len(points), out, words, salts)
+    over_rows(loops.hash_rows, len(points), out, words, salts)
     return out

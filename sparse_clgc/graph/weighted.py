@@ -1,4 +1,4 @@
-"""The graph as the rest of the package sees it."""
+"""The graph as the rest of the package sees it, its Laplacians, and how far labels must travel."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,33 +7,22 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..runtime.errors import InputError
-from ..runtime.messages import stage
+from ..runtime.arrays import Array, Matrix, inverse_permutation
+from ..runtime.messages import InputError, stage
+from ..runtime.parameters import GraphOptions
 from ..runtime.threads import serial_blas
-from ..solvers.clustering import cluster_order
-from ..system import Array, Matrix, inverse_permutation
+from ..solver.aggregation import cluster_order
+from ..solver.blocks import arrays
+from ..solver.system import Laplacian
+from . import loops
 from .coordinates import Projection
-from .copies import listed_originals
 from .names import RowNames
-from .neighbors import Neighbors
+from .neighbors import Neighbors, listed_originals
 from .ordering import locality_order, permuted
 from .space import Space
 from .weights import paper_bandwidth, radii
 
-
-@dataclass(frozen=True)
-class GraphOptions:
-    """The parameters that make a graph, with their defaults."""
-
-    n_neighbors: int = 10
-    metric: str = "euclidean"
-    affinity: str = "local"
-    neighbors: str = "auto"
-
-    @property
-    def precomputed(self) -> bool:
-        """Whether X holds distances or weights, and not features."""
-        return "precomputed" in (self.metric, self.affinity)
+PAPER_ETA = 1.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +38,7 @@ class WeightedGraph:
     names: RowNames | None = None
 
     @classmethod
-    def of(
+    def from_weights(
         cls, options: GraphOptions, lists: Neighbors | None, weights: sparse.csr_array
     ) -> "WeightedGraph":
         """From a W in the user's order."""
@@ -96,7 +85,7 @@ class WeightedGraph:
     def with_features(self, X: Matrix) -> "WeightedGraph":
         with stage("features"), serial_blas:
             metric = "euclidean" if self.options.precomputed else self.options.metric
-            projection = Projection.of(X, metric)
+            projection = Projection.fit(X, metric)
             return replace(self, coordinates=projection(X), projection=projection)
 
     def in_user_order(self) -> sparse.csr_array:
@@ -148,3 +137,35 @@ def by_clusters(graph: WeightedGraph) -> WeightedGraph:
     """The same graph in an order that costs more to find, and keeps each cluster together."""
     order = cluster_order(graph.weights)
     return replace(graph, weights=permuted(graph.weights, order), order=graph.order[order])
+
+
+def make_laplacian(graph: WeightedGraph, kind: str, eta: float) -> Laplacian:
+    """ηI - D^-½ W D^-½, or ηD - W."""
+    return Laplacian(graph.weights, *paper_factors(graph.degree, kind, eta), graph.order, eta)
+
+
+def paper_factors(degree: Array, kind: str, eta: float) -> tuple[Array, Array, Array]:
+    """The `scale`, `diagonal` and `near_null` of one of the paper's two Laplacians."""
+    ones = np.ones(len(degree))
+    if kind == "unnormalized":
+        return ones, eta * degree, ones
+    root = np.sqrt(degree)
+    return np.divide(1.0, root, out=np.zeros_like(root), where=root > 0), eta * ones, root
+
+
+def hops_to(graph: WeightedGraph, rows: Array) -> Array:
+    """For each row, the edges on the shortest path to any of `rows`, or -1."""
+    indptr, indices, _ = arrays(graph.weights)
+    return loops.count_hops(indptr, indices, graph.rank[rows])[graph.rank]
+
+
+def automatic_eta(rows_by_hops: Array, labels_per_class: float, power: int) -> float:
+    """A label fades over about (η - 1)^-½ hops: let it reach nine rows in ten.
+
+    The more labels, the less ground each must cover. The floor keeps the condition number
+    of L^power within what float64 can solve.
+    """
+    unlabelled = np.cumsum(np.append(rows_by_hops[1:], 0))
+    far = 1 + int(np.searchsorted(unlabelled, 0.9 * unlabelled[-1]))
+    gap = (PAPER_ETA - 1) * min(1.0, (8 / far) ** 3) * (labels_per_class / 5) ** 0.25
+    return float(1 + max(gap, 1e-7, 1e-10 ** (1 / power)))

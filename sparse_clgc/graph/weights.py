@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..linalg.blocks import arrays
-from ..runtime.messages import warn
+from ..runtime.arrays import Array
+from ..runtime.messages import option, warn
 from ..runtime.threads import over_rows, over_slices
-from ..system import Array
-from . import kernels
-from .features import refuse_entries
+from ..solver.blocks import arrays
+from . import loops
+from .intake import refuse_entries
 from .mistakes import look_like_distances
 from .neighbors import Neighbors
 from .ordering import check_edges
@@ -81,11 +81,11 @@ def joined(directed: sparse.csr_array) -> sparse.csr_array:
     It changes `directed`. SciPy's `maximum` with the transpose takes more time and memory.
     """
     n_rows, is_one_way = directed.shape[0], np.empty(directed.nnz, bool)
-    over_rows(kernels.match_mirrors, n_rows, is_one_way, *arrays(directed))
+    over_rows(loops.match_mirrors, n_rows, is_one_way, *arrays(directed))
     check_edges(count := directed.nnz + np.count_nonzero(is_one_way))
     indptr, indices = np.zeros(n_rows + 1, np.int32), np.empty(count, np.int32)
     data = np.empty(count)
-    kernels.add_mirrors(indptr[1:], indices, data, is_one_way, *arrays(directed))
+    loops.add_mirrors(indptr[1:], indices, data, is_one_way, *arrays(directed))
     return sparse.csr_array((data, indices, indptr), directed.shape)
 
 
@@ -105,7 +105,8 @@ def given_weights(matrix: Any) -> sparse.csr_array:
     if not loops and look_like_distances(weights):
         warn(
             "The weights look like distances: the heaviest edges join the rows that are least "
-            'alike. If so, pass their matrix with metric="precomputed" and the default affinity, '
+            f"alike. If so, pass their matrix with {option('metric', 'precomputed')} and the "
+            "default affinity, "
             "or turn them into similarities, such as exp(-d / mean(d))."
         )
     note_repairs(loops, skew, weights.data.max(initial=0))

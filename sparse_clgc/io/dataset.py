@@ -3,17 +3,20 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
-from ..limits import MAX_COLUMNS
-from ..runtime.errors import InputError
-from ..runtime.memory import ensure_memory
-from ..system import Array
+from ..preparation.frames import RawTable
+from ..runtime.arrays import Array
+from ..runtime.limits import MAX_COLUMNS, ensure_memory
+from ..runtime.messages import InputError
+
+_PART = re.compile(r"\[\d+\]$")
 
 
 @dataclass(frozen=True)
 class Request:
-    """How to read. Messages name these fields as keywords."""
+    """How to read: the command's options for its input."""
 
     label_column: str | None = None
     id_column: str | None = None
@@ -32,8 +35,8 @@ class Request:
     edges: bool = False
     unlabeled: str | None = None  # None if the user left it at -1
     features: str | None = None  # a file that has them, in place of the table's columns
-    prepare: bool = False  # the columns may hold categories and blanks
-    text_column: list[str] | None = None  # features that are read as text
+    prepare: bool | str = "auto"  # whether the columns may hold categories and blanks
+    text_columns: list[str] | None = None  # features that are read as text
     fitted: list[str] | None = None  # the features that a model expects
     labels_elsewhere: bool = False  # a file of labels may have the label column instead
     compared: Sequence[str] = ()  # the columns of the files of labels
@@ -44,7 +47,7 @@ class Request:
 
     @property
     def named(self) -> list[str]:
-        lists = (self.columns, self.exclude, self.show, self.text_column, self.fitted)
+        lists = (self.columns, self.exclude, self.show, self.text_columns, self.fitted)
         names = [self.label_column, self.id_column, self.group_column]
         names += [name for some in lists for name in some or ()]
         return [name for name in names if name]
@@ -68,6 +71,22 @@ class Dataset:
     is_indexed: bool = False  # `ids` are a saved index, which a run may also leave aside
     is_numbered: bool = False  # these are some of the rows, and `ids` are their numbers
 
+    @property
+    def table(self) -> Any:
+        """X, as a `RawTable` if it is a table's. The parts of a vector are one column again."""
+        if self.raw:
+            return RawTable(self.raw)
+        if self.feature_names is None or self.is_graph or self.kind == "h5ad":
+            return self.X
+        columns: dict[str, Array] = {}
+        start = 0
+        for whole, parts in groupby(self.feature_names, lambda name: _PART.sub("", name)):
+            names = list(parts)
+            block, start = self.X[:, start : start + len(names)], start + len(names)
+            is_vector = len(names) > 1 and names == [f"{whole}[{at}]" for at in range(len(names))]
+            columns |= {whole: block} if is_vector else dict(zip(names, block.T))
+        return RawTable(columns, whole=self.X)
+
 
 def loosely(name: str) -> str:
     """A name without its case, spaces and underscores."""
@@ -77,7 +96,7 @@ def loosely(name: str) -> str:
 def whole_columns(feature_names: list[str], names: Sequence[str] = ()) -> list[str]:
     """The columns that features come from: the parts of an embedding are "column[0]" and so on."""
     plain = set(map(loosely, names))
-    wholes = (x if loosely(x) in plain else re.sub(r"\[\d+\]$", "", x) for x in feature_names)
+    wholes = (x if loosely(x) in plain else _PART.sub("", x) for x in feature_names)
     return list(dict.fromkeys(wholes))
 
 

@@ -8,14 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from ..runtime.errors import InputError
-from ..runtime.messages import some
-from ..system import Array
+from ..preparation.notation import is_number
+from ..runtime.arrays import Array
+from ..runtime.messages import InputError, some
 from .dataset import Dataset, Request, loosely
-from .grid import Grid
 from .label_cells import is_plain_integer
-from .numbers import as_numpy, as_text, is_number, is_text, spelt
-from .table import Table, as_ids
+from .numbers import as_numpy, as_text, is_text, spelt
+from .table import Grid, Table, as_ids
 
 # Columns go by their names, as `_split_words` spells them.
 _END = re.compile(
@@ -53,7 +52,7 @@ def read_edges(table: Table, request: Request) -> Dataset:
         if headed is None and not np.isin(ends[0], ends[1:]).any():
             raise table.refuse_unclear_header()
         if _starts_with_counts(table, ids, ends):
-            table.notes.append("the first line counts the nodes and edges (see header=)")
+            table.notes.append("the first line counts the nodes and edges (see --header)")
             ids, ends = _number_nodes(sources[1:], targets[1:])
             weights = weights[1:]
     if _mixes_two_kinds([table.names[place] for place in columns], ids, ends):
@@ -119,20 +118,20 @@ def _choose_columns(table: Table, request: Request) -> tuple[list[int], list[int
     if len(ends) != 2 or len(weight) > 1:
         raise InputError(
             f"An edge list needs two columns of ids and may have one of weights; {table.source} "
-            f"has {some(table.names)}. Name them with columns=, as source,target[,weight]."
+            f"has {some(table.names)}. Name them with --columns, as source,target[,weight]."
         )
     if weight and _DISTANCE(words[weight[0]]):
         raise InputError(
             f"{names[2]!r} in {table.source} is a distance, and a weight is a similarity. Convert "
-            "it, as by exp(-d / mean(d)), to a column 'weight', or leave it out with exclude=."
+            "it, as by exp(-d / mean(d)), to a column 'weight', or leave it out with --exclude."
         )
     if weight and not request.columns and not _WEIGHT(words[weight[0]]):
         raise InputError(
             f"{names[2]!r} in {table.source} may be no weight. If more of it means more alike, "
-            f"pass columns={','.join(names)!r}. If not, name only the two ends there."
+            f"pass --columns {','.join(names)!r}. If not, name only the two ends there."
         )
     if unused := [table.names[at] for at in usable if at not in ends + weight]:
-        table.notes.append(f"left out as no weights: {some(unused)} (see columns=)")
+        table.notes.append(f"left out as no weights: {some(unused)} (see --columns)")
     return ends, weight
 
 

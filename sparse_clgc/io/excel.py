@@ -9,14 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.errors import InputError
-from ..runtime.memory import ensure_memory
-from ..runtime.messages import require, some
+from ..runtime.limits import ensure_memory
+from ..runtime.messages import InputError, require, some
 from .dataset import Request
-from .grid import Grid
 from .numbers import NumberReader, as_column, is_text, spelt
 from .sources import Source
-from .table import SAMPLE_ROWS, Batch
+from .table import SAMPLE_ROWS, Batch, Grid
 
 # openpyxl's streaming reader shows none of these.
 _MERGED = re.compile(r'<mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
@@ -71,7 +69,7 @@ class Sheet(Grid):
                 self.flaws.append((int(line), place_of(letters) - 1, _UNCALCULATED))
         for letters, first, last in _MERGED.findall(markup):
             self._fill_down(place_of(letters) - 1, int(first), int(last))
-        return [f"read the sheet {title!r} (sheet= picks another)"] if titles[1:] else []
+        return [f"read the sheet {title!r} (--sheet picks another)"] if titles[1:] else []
 
     def _read_cells(self, sheet: Any, marker: str) -> None:
         sheet.reset_dimensions()  # the declared ones are often wrong

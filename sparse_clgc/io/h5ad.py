@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..fitting.results import STATUSES, Result
-from ..runtime.errors import InputError, as_input_error
-from ..runtime.memory import ensure_memory
-from ..runtime.messages import require, some
-from ..system import Array
+from ..model.results import STATUSES, Result
+from ..runtime.arrays import Array
+from ..runtime.limits import ensure_memory
+from ..runtime.messages import InputError, as_input_error, option, require, some
 from .dataset import Dataset, Request
 from .label_cells import without_overruled
 from .matrices import check_sparse_shape
@@ -31,7 +30,9 @@ def choose_representation(
     keys = ["X"] * has_X + tables + graphs
     if not keys:
         raise InputError("The AnnData has no X, obsm or obsp. Add the cells' features to it.")
-    raise InputError(f"There is no {use_rep or 'X'!r} to use. Set use_rep to one of {some(keys)}.")
+    raise InputError(
+        f"There is no {use_rep or 'X'!r} to use. Set {option('use_rep')} to one of {some(keys)}."
+    )
 
 
 def holds_distances(slot: str, key: str) -> bool:
@@ -106,7 +107,7 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
         names = [f"{key}[{place}]" for place in range(X.shape[1])]
     if request.columns or request.exclude:
         if names is None or slot != "X":
-            raise InputError('Only genes can be chosen or left out by name: pass use_rep="X".')
+            raise InputError("Only genes can be chosen or left out by name: pass --use-rep X.")
         dropped = set(find_columns(names, request.exclude or [], source))
         kept = find_columns(names, request.columns or [], source) or list(range(len(names)))
         kept = [place for place in kept if place not in dropped]
@@ -125,7 +126,7 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
     kind = ", its own neighbour graph" if slot == "obsp" else ""
     kind += ", read as distances" if holds_distances(slot, key) else ""
     kind += f", and obsm[{beside!r}]" if beside else ""
-    note = f"using {describe_representation(slot, key)}{kind} (see use_rep=)"
+    note = f"using {describe_representation(slot, key)}{kind} (see --use-rep)"
     notes = [note]
     if labels and (verdicts := f"{request.label_column}_status") in obs:  # as `add_columns` has it
         labels = without_overruled(labels, column(verdicts) or [], source, notes)

@@ -10,18 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.errors import InputError
-from ..runtime.messages import some
+from ..preparation.notation import parse
+from ..runtime.messages import InputError, some
 from ..unknown import is_unknown
-from .agreement import check_agreement
-from .dataset import Dataset, Request
+from .dataset import Dataset, Request, loosely
 from .label_cells import is_plain_integer
-from .label_files import read_label_file, shared_column
-from .numbers import spelt
+from .label_files import LabelFile, read_label_file, shared_column
+from .numbers import as_text, spelt
 from .table import Table
+from .writing import as_written
 
 # A labelling tool's export has these, beside an `id` that numbers its tasks.
 _TOOL_COLUMNS = {"annotationid", "leadtime"}
+_MOST_ROWS = 2000
+# A spreadsheet respells dates, times, amounts and long numbers beyond recognition.
+_RESPELT = re.compile(r"\d[-/:]\d|\d\.\d+\.\d|\d[-/ ][A-Za-z]{3}\b|\d ?%|\dE\+\d|^#[A-Z#]")
 
 
 def row_of_id(data: Dataset, shared: str | None = None) -> dict[str, int]:
@@ -29,7 +32,7 @@ def row_of_id(data: Dataset, shared: str | None = None) -> dict[str, int]:
     return {str(name).strip(): row for row, name in enumerate(ids)}
 
 
-def joined(data: Dataset, table: Table, request: Request, add_nodes: bool) -> list[str]:
+def join_labels(data: Dataset, table: Table, request: Request, add_nodes: bool) -> list[str]:
     """One cell for each row of `data`. With `add_nodes`, a graph gains the ids that it lacks."""
     shared = shared_column(table, list(data.keys), request)
     row_of = row_of_id(data, shared) if table.names[1:] else {}
@@ -57,7 +60,7 @@ def joined(data: Dataset, table: Table, request: Request, add_nodes: bool) -> li
     if _TOOL_COLUMNS & set(file.others) and not (is_settled or is_tested or request.id_column):
         raise InputError(
             f"The ids in {file.source} look like a labelling tool's task numbers. Name a column "
-            "that identifies a row in both files with id_column=, or pass count_from=."
+            "that identifies a row in both files with --id-column, or pass --count-from."
         )
     _check_spelling(file.source, keys - row_of.keys(), row_of)
     if add_nodes and data.kind == "edges" and not keys.isdisjoint(row_of):
@@ -73,7 +76,7 @@ def _check_same_ids(source: str, keys: list[str], row_of: dict[str, int], data: 
         if set(keys) - {"", *row_of} or (is_counted and keys != list(row_of)):
             raise InputError(
                 f"{source} was written with other ids than the data has now. Name their column "
-                "with id_column=, or pass count_from=0 if they are row numbers."
+                "with --id-column, or pass --count-from 0 if they are row numbers."
             )
 
 
@@ -106,12 +109,12 @@ def check_positions(source: str, length: int, data: Dataset) -> None:
     if data.kind in ("partitions", "edges"):
         raise InputError(
             f"{source} has no ids, and the data's rows have no order of their own. Give it an id "
-            "column, and name that with id_column=."
+            "column, and name that with --id-column."
         )
     if length != n_rows:
         raise InputError(
             f"{source} has {length:,} rows and no ids, and the data has {n_rows:,}. Give it one "
-            "row for each, or an id column (see also labels_header=)."
+            "row for each, or an id column (see also --labels-header)."
         )
 
 
@@ -164,7 +167,7 @@ def _check_no_other_ids(source: str, keys: set[str], data: Dataset) -> None:
                 continue
             raise InputError(
                 f"The ids in {source} could be row numbers, or values of the column {name!r}. "
-                f"Pass id_column={name!r}, or count_from=0 if they are row numbers from 0."
+                f"Pass --id-column {name!r}, or --count-from 0 if they are row numbers from 0."
             )
 
 
@@ -173,7 +176,7 @@ def _check_not_shuffled(source: str, keys: list[str]) -> None:
     if len(numbers) == len(set(keys)) == len(keys) and numbers != sorted(numbers):
         raise InputError(
             f"{source} has ids that are out of order, and the data has none to match them with. "
-            "Name the data's id column with id_column=."
+            "Name the data's id column with --id-column."
         )
 
 
@@ -182,13 +185,14 @@ def _check_row_numbers(source: str, keys: set[str], row_of: dict[str, int], data
     if (strays and not keys.isdisjoint(row_of)) or data.kind == "partitions":
         raise InputError(
             f"The data has no ids, and those in {source} do not look like its row numbers, 0 to "
-            f"{len(row_of) - 1:,}. Pass count_from=1 or count_from=0 if they are row numbers, or "
-            "name the data's id column with id_column=."
+            f"{len(row_of) - 1:,}. Pass --count-from 1 or --count-from 0 if they are row "
+            "numbers, or "
+            "name the data's id column with --id-column."
         )
     if data.kind == "mtx" and "0" not in keys:
         raise InputError(
             f"Matrix Market counts rows from 1, and the ids in {source} may count from 0 or 1. "
-            "Pass count_from=1 if they count as the file does, or count_from=0."
+            "Pass --count-from 1 if they count as the file does, or --count-from 0."
         )
 
 
@@ -209,10 +213,43 @@ def _by_id(
     if len(strays) == len(keys):
         raise InputError(
             f"No id in {source} ({some(keys, 3)}) is among the rows' ids ({some(row_of, 3)}). "
-            "Name the id column with id_column=, and spell the ids alike."
+            "Name the id column with --id-column, and spell the ids alike."
         )
     if strays:
         data.notes.append(f"{len(strays):,} ids in {source} are not in the data: {some(strays, 5)}")
     if repeats:
         data.notes.append(f"{repeats:,} labels in {source} are repeated")
     return cells
+
+
+def check_agreement(file: LabelFile, rows: list[int], data: Dataset) -> bool:
+    """`rows` has each label's row in `data`, or -1. Returns whether a column could tell."""
+    places = [at for at, row in enumerate(rows) if row >= 0 and file.cells[at].strip()]
+    places = places[:: 1 + len(places) // _MOST_ROWS]
+    names = [name for name in data.compared if loosely(name) in file.others and places]
+    for name in names:
+        ours = as_text(data.compared[name].take([rows[at] for at in places]))
+        theirs = map(as_written, as_text(file.others[loosely(name)].take(places)))
+        pairs = [(a, b) for a, b in zip(theirs, ours) if a.strip() and b.strip()]
+        odd = [(a, b) for a, b in pairs if not _are_alike(a, b)]
+        # A few cells may have been edited, but hardly into those of other rows.
+        elsewhere = set(as_text(data.compared[name].unique())) if odd else ()
+        moved = [(a, b) for a, b in odd if a in elsewhere]
+        changed = [(a, b) for a, b in odd if not _RESPELT.search(a) and not _RESPELT.search(b)]
+        if moved or 2 * len(changed) > len(pairs):
+            cell, own = (moved or changed)[0]
+            raise InputError(
+                f"The ids in {file.source} are not those of the data: its column {name!r} has "
+                f"{cell[:40]!r} where the row that it meets has {own[:40]!r}. Name a column that "
+                f"identifies a row in both with --id-column, or remove {name!r} if the ids hold."
+            )
+    return bool(names)
+
+
+def _are_alike(cell: str, own: str) -> bool:
+    """But for case, spaces, punctuation and rounding."""
+    numbers = [(parse(cell, first), parse(own, second)) for first in ".," for second in ".,"]
+    if gaps := [abs(a - b) - 1e-6 * abs(b) for a, b in numbers if a == a and b == b]:
+        decimals = re.search(r"[.,](\d+)", cell)
+        return min(gaps) <= 0.5 * 10.0 ** -len(decimals[1] if decimals else "")
+    return re.sub(r"\W", "", cell).casefold() == re.sub(r"\W", "", own).casefold()

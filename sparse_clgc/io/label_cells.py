@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.errors import InputError
-from ..system import Array
+from ..runtime.arrays import Array
+from ..runtime.messages import InputError
 from ..unknown import is_unknown
 
 # Whether the text comes back letter for letter from an int64.
@@ -36,7 +36,8 @@ def real_values(cells: Any, marker: str, decimal: str | None) -> Array:
     """y for a regression, with NaN for the cells that are empty or hold `marker`."""
     import pyarrow as pa
 
-    from .numbers import BadCell, NumberReader, parse
+    from ..preparation.notation import parse
+    from .numbers import BadCell, NumberReader
 
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
         return np.where(cells == parse(marker, "."), np.nan, cells)
@@ -99,7 +100,7 @@ def check_cells(layers: list[Any], unlabeled: str | None) -> None:
             if len({not cell.strip() for cell in cells if is_unknown(cell, marker)}) == 2:
                 raise InputError(
                     "Some labels are -1 while other rows have none, so -1 could be a class. If -1 "
-                    "is a class, pass unlabeled=None; if it is unknown too, pass unlabeled=-1."
+                    "is a class, pass --unlabeled ''; if it is unknown too, pass --unlabeled -1."
                 )
 
 

@@ -4,13 +4,11 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..runtime.errors import InputError
-from ..runtime.messages import some
+from ..runtime.messages import InputError, some
 from .dataset import Dataset, Request, loosely
-from .grid import Grid
 from .label_cells import find_verdicts, without_overruled
 from .numbers import as_text
-from .table import Table, as_ids
+from .table import Grid, Table, as_ids
 from .writing import as_written
 
 LABEL_NAMES = ("label", "labels", "class", "y", "target", "category")
@@ -67,7 +65,7 @@ def shared_column(table: Table, data_names: Sequence[str], request: Request) -> 
     if len(places) > 1 and len(plain) > 2:
         raise InputError(
             f"{table.source} and the data share the columns {some(own[plain[p]] for p in places)}. "
-            "Name the one that identifies a row with id_column=."
+            "Name the one that identifies a row with --id-column."
         )
     return own[plain[places[0]]] if places else None
 
@@ -100,7 +98,7 @@ def read_label_file(
     if label is None and (key is None or len(rest) != 1):
         raise InputError(
             f"{table.source} has the columns {some(table.names)}. Say which hold the id and the "
-            "label, with id_column= and label_column=."
+            "label, with --id-column and --label-column."
         )
     if isinstance(table, Grid):
         table.keeps_blank_rows = False
@@ -118,7 +116,7 @@ def read_label_file(
     if key is None and len(cells) != n_rows:
         raise InputError(
             f"{table.source} has the columns {some(table.names)}. Name the one that "
-            "identifies a row with id_column=."
+            "identifies a row with --id-column."
         )
     is_ours = key_name == "id" and not {"confidence", "proposed", "status"}.isdisjoint(plain)
     if isinstance(table, Grid):  # in text, we put an apostrophe before what a spreadsheet would run

@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..limits import MAX_SPARSE_COLUMNS, fit_bytes
-from ..runtime.errors import InputError
-from ..runtime.memory import ensure_memory
-from ..runtime.messages import some
+from ..runtime.arrays import Array
+from ..runtime.limits import MAX_SPARSE_COLUMNS, ensure_memory, fit_bytes
+from ..runtime.messages import InputError, flag, some
 from ..runtime.npz import read_npy, read_npz
-from ..system import Array
 from .dataset import Dataset, Request, check_shape
 from .sources import Source
 
@@ -57,7 +55,7 @@ def _npz(source: Source, request: Request) -> Dataset:
     matrices = [name for name, array in arrays.items() if array.ndim == 2 or len(arrays) == 1]
     name = request.use_rep or (matrices[0] if len(matrices) == 1 else None)
     data = _dense(_named(arrays, name, source, "use_rep"), source.name)
-    data.notes += [f"using the array {name!r} (see use_rep=)"] * (len(arrays) > 1)
+    data.notes += [f"using the array {name!r} (see --use-rep)"] * (len(arrays) > 1)
     if request.label_column:
         data.labels = _named(arrays, request.label_column, source, "label_column")
     for role, option in (("ids", "id_column"), ("groups", "group_column")):
@@ -72,7 +70,7 @@ def _npz(source: Source, request: Request) -> Dataset:
 def _named(arrays: dict[str, Array], name: str | None, source: Source, option: str) -> Array:
     if name not in arrays:
         raise InputError(
-            f"{source.name} holds the arrays {some(arrays)}. Name one with {option}=. "
+            f"{source.name} holds the arrays {some(arrays)}. Name one with {flag(option)}. "
             "A saved model goes to `predict`."
         )
     return arrays[name]
@@ -139,8 +137,8 @@ def _svmlight(source: Source, request: Request) -> Dataset:
     is_transductive = set(y) == {-1, 0, 1} and (is_signed or np.sum(y == 0) > np.sum(y == -1))
     if is_transductive and request.unlabeled is None:
         raise InputError(
-            f"{source.name} has the labels -1, 0 and 1. Pass unlabeled=0 if 0 is unknown, as in "
-            "SVMlight, or unlabeled=-1 if -1 is."
+            f"{source.name} has the labels -1, 0 and 1. Pass --unlabeled 0 if 0 is unknown, as in "
+            "SVMlight, or --unlabeled -1 if -1 is."
         )
     return Dataset(sparse.csr_array(X), labels=y.astype(int) if np.all(y % 1 == 0) else y)
 

@@ -10,36 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..system import Array
-from ..unknown import MISSING_WORDS
-
-_SPACES = "[ '’\u00a0\u202f\u2009]"
-_TRUTH = {"true": 1.0, "false": 0.0}
-_GRAMMAR = {
-    mark: re.compile(
-        rf"[+-]?(\d*|[1-9]\d{{0,2}}(([{other}]|{_SPACES})\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?"
-    )
-    for mark, other in (".,", ",.")
-}
-
-
-def parse(cell: str, mark: str) -> float:
-    """The cell's value under a decimal mark, or NaN."""
-    cell = cell.strip().replace("\u2212", "-")
-    if not _GRAMMAR[mark].fullmatch(cell):
-        return _TRUTH.get(cell.lower(), math.nan)
-    try:
-        return float(re.sub(rf"[^\deE+\-{mark}]", "", cell).replace(",", "."))
-    except ValueError:
-        return math.nan
-
-
-def is_number(cell: str) -> bool:
-    return any(not math.isnan(parse(cell, mark)) for mark in _GRAMMAR)
-
-
-def is_missing(cell: str) -> bool:
-    return not cell.strip() or cell.strip().casefold() in MISSING_WORDS
+from ..preparation.notation import is_missing, is_number, parse
+from ..runtime.arrays import Array
 
 
 def is_vector(cell: str) -> bool:
@@ -101,7 +73,7 @@ class NumberReader:
         for column in filter(is_text, columns if self.mark is None else ()):
             marked = pc.or_(pc.match_substring(column, "."), pc.match_substring(column, ","))
             for cell in map(str, column.filter(marked)):
-                marks = [mark for mark in _GRAMMAR if not math.isnan(parse(cell, mark))]
+                marks = [mark for mark in ".," if not math.isnan(parse(cell, mark))]
                 if len(marks) == 1:
                     self.mark = marks[0]
                     return
@@ -147,10 +119,10 @@ class NumberReader:
                 raise BadCell(
                     row,
                     f"{cell!r} is ambiguous, since its mark may separate decimals or thousands. "
-                    "Pass decimal='.' or decimal=','",
+                    "Pass --decimal '.' or --decimal ','",
                 )
             if mark == ",":
-                self.notes.append(f"commas as in {cell!r} separate thousands (see decimal=)")
+                self.notes.append(f"commas as in {cell!r} separate thousands (see --decimal)")
             self.mark = "."
 
     def _complaint(self, row: int, cell: str) -> BadCell:
@@ -158,7 +130,7 @@ class NumberReader:
             return BadCell(
                 row,
                 f"{cell!r} does not fit the decimal mark {self.mark!r} of the other numbers. "
-                "Use one mark throughout, or pass decimal=.",
+                "Use one mark throughout, or pass --decimal.",
             )
         what = f"{cell[:60]!r} is not a finite number." if cell.strip() else "the cell is empty."
         return BadCell(row, what, can_be_prepared=True)
@@ -172,7 +144,7 @@ def _as_floats(column: Any) -> Array:
 
 def _vectors(column: Any) -> Array:
     lengths = column.value_lengths().fill_null(0).to_numpy()
-    cure = "Every row needs an embedding, all of one length; or leave it out with exclude=."
+    cure = "Every row needs an embedding, all of one length; or leave it out with --exclude."
     if len(odd := np.flatnonzero((lengths != lengths[:1]) | (lengths == 0))):
         raise BadCell(odd[0], f"the list has {lengths[odd[0]]} numbers. {cure}")
     try:

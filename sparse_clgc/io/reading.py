@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.errors import InputError
+from ..runtime.messages import InputError
 from .dataset import Dataset, Request, whole_columns
 from .label_cells import check_cells
 from .matrices import MATRICES, read_label_array
@@ -38,7 +38,7 @@ def read_dataset(
         layers = [overlaid(layers, request.marker, data.notes)]
     data.labels = layers[0] if layers else data.labels
     if request.show and not data.shown:
-        raise InputError(f"show= needs a table with named columns, and {name} is not one.")
+        raise InputError(f"--show needs a table with named columns, and {name} is not one.")
     return _with_features(data, request.features, request) if request.features else data
 
 
@@ -62,10 +62,10 @@ def _read(source: Source, request: Request, label_tables: Sequence[Any], need_id
     elif source.kind in MATRICES:
         named = [request.label_column, request.group_column] if source.kind != "npz" else []
         if any(named) or request.columns or request.exclude:
-            raise InputError(f"{source.name} has no named columns. Give the labels with labels=.")
+            raise InputError(f"{source.name} has no named columns. Give the labels with --labels.")
         data = replace(MATRICES[source.kind](source, request), is_graph=request.edges)
     else:
-        from .tables import read_table
+        from .roles import read_table
 
         data = read_table(source, request, label_tables, need_ids)
     return replace(data, kind=data.kind or source.kind)
@@ -85,7 +85,7 @@ def open_labels(source: Source, request: Request) -> Any:
     """An array or a table."""
     if source.kind in ("npy", "npz"):
         return read_label_array(source, request)
-    from .tables import open_table
+    from .roles import open_table
 
     return open_table(source, request, of_labels=True)
 
@@ -111,15 +111,15 @@ def beside_labels(request: Request, files: list[Any]) -> Request:
 def _labels_for(data: Dataset, file: Any, request: Request, add_nodes: bool) -> Any:
     if isinstance(file, np.ndarray):
         return file
-    from .joining import joined
+    from .joining import join_labels
 
-    return joined(data, file, request, add_nodes)
+    return join_labels(data, file, request, add_nodes)
 
 
 def _count_rows_from(data: Dataset, first: int | None) -> None:
     if first is not None and data.kind == "edges":
         raise InputError(
-            "An edge list names its nodes, so count_from= means nothing. Leave it out."
+            "An edge list names its nodes, so --count-from means nothing. Leave it out."
         )
     if first or (first == 0 and data.ids):
         data.ids = list(range(first, first + data.X.shape[0]))
@@ -132,7 +132,7 @@ def _with_features(data: Dataset, name: str, request: Request) -> Dataset:
         own = Request(use_rep=request.use_rep, encoding=request.encoding)
         if request.id_column and source.kind not in (*MATRICES, "h5ad"):
             from .label_files import first_row
-            from .tables import open_table
+            from .roles import open_table
 
             if request.id_column in first_row(open_table(source, own)):
                 own = replace(own, id_column=request.id_column)

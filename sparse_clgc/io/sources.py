@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
-from ..runtime.errors import InputError
+from ..runtime.messages import InputError
 
 _PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh[1-9]1AY": bz2, b"\xfd7zXZ": lzma}
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
@@ -87,7 +87,7 @@ class Source:
                 sample = sample[:-4]  # so as not to end inside a character
         if (best := from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()) is None:
             raise InputError(
-                f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252. Pass encoding=."
+                f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252. Pass --encoding."
             )
         return best.encoding
 
@@ -96,12 +96,12 @@ class Source:
         try:
             codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
         except LookupError:
-            raise InputError(f"encoding={encoding!r} is not known. Try utf-8.") from None
+            raise InputError(f"--encoding {encoding!r} is not known. Try utf-8.") from None
         try:
             with self.bytes() as stream:
                 yield io.TextIOWrapper(stream, codec, newline=newline)
         except UnicodeError:
-            raise InputError(f"{self.name} is not {encoding} text. Pass encoding=.") from None
+            raise InputError(f"{self.name} is not {encoding} text. Pass --encoding.") from None
 
 
 @contextmanager

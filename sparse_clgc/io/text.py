@@ -12,13 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from ..runtime.errors import InputError
+from ..runtime.messages import InputError
 from ..runtime.threads import ahead
 from .dataset import Request, loosely
-from .grid import Grid, Record, is_blank, usual_width
 from .numbers import NumberReader
 from .sources import Source
-from .table import SAMPLE_ROWS, Batch
+from .table import SAMPLE_ROWS, Batch, Grid, Record, is_blank, usual_width
 
 MAX_LINE = 1 << 24
 BLOCK = 1 << 22  # characters
@@ -55,7 +54,7 @@ class TextTable(Grid):
         super().__init__(source.name, top, request, NumberReader(request.decimal, mark))
         self.keeps_blank_rows = mark == _NO_DELIMITER
         if self.encoding == "cp1252" and not request.encoding:
-            self.notes.append(f"{source.name} was read as Windows-1252 (see encoding=)")
+            self.notes.append(f"{source.name} was read as Windows-1252 (see --encoding)")
 
     def batches(self, columns: list[int], needed: int = 0) -> Iterator[Batch]:
         line, self.spare_rows = self.first_line, 0
@@ -167,7 +166,7 @@ def _guess_delimiter(head: list[str], request: Request, of_labels: bool) -> str:
     """The one that gives most rows one width. In a tie, a comma is a decimal mark."""
     lines = "".join(head).strip().splitlines()
     filled = [line.strip(" \r\n") for line in head if line.strip()]
-    texts = map(loosely, request.text_column or request.fitted or ())
+    texts = map(loosely, request.text_columns or request.fitted or ())
     if filled and [*texts] == [loosely(filled[0].strip('"'))] and not filled[0].isdigit():
         return _NO_DELIMITER
 

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..runtime.errors import InputError, as_input_error
-from ..runtime.memory import ensure_memory
+from ..runtime.limits import ensure_memory
+from ..runtime.messages import InputError, as_input_error
 from .numbers import NumberReader, as_column, as_text
 from .sources import Source
 from .table import SAMPLE_ROWS, Batch, Table

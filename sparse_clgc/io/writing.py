@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 from typing import IO, Any
 
-from ..runtime.errors import InputError
+from ..runtime.arrays import Array
 from ..runtime.files import replacing
+from ..runtime.messages import InputError
 from ..runtime.threads import row_slices
-from ..system import Array
 from .sources import FOREIGN, SUFFIXES
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")

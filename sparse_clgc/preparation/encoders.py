@@ -2,11 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..runtime.errors import InputError
-from ..system import Array
+from ..runtime.arrays import Array
+from ..runtime.messages import InputError, option
+from .notation import Notation, parse
 
 # The features are dense, because only those can be searched fast. This bounds their width.
 MOST_CATEGORIES = 64
@@ -20,28 +22,24 @@ class Numbers:
     fill: Array | None  # None refuses blanks
     mean: Array
     deviation: Array
+    notation: Notation = Notation()
 
     @classmethod
-    def learn(cls, name: str, values: Array) -> "Numbers":
-        from sklearn.impute import SimpleImputer
-        from sklearn.preprocessing import StandardScaler
-
+    def learn(cls, name: str, values: Array, notation: Notation) -> "Numbers":
+        """`values` have been read in that notation."""
         values = _as_block(name, values)
-        imputer = SimpleImputer(strategy="median", keep_empty_features=True)
-        scaler = StandardScaler().fit(imputer.fit_transform(values))
-        return cls(name, imputer.statistics_, scaler.mean_, scaler.scale_)
-
-    @classmethod
-    def unchanged(cls, name: str, values: Array) -> "Numbers":
-        width = _as_block(name, values).shape[1]
-        return cls(name, None, np.zeros(width), np.ones(width))
+        is_blank = np.isnan(values)
+        fill = np.nanmedian(np.where(is_blank.all(axis=0), 0.0, values), axis=0)
+        values = np.where(is_blank, fill, values)
+        deviation = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
+        return cls(name, fill, values.mean(axis=0), deviation, notation)
 
     @property
     def width(self) -> int:
         return len(self.mean)
 
     def __call__(self, values: Array) -> Array:
-        values = _as_block(self.name, values)
+        values = _as_block(self.name, self.notation.read_column(self.name, values))
         if values.shape[1] != self.width:
             raise InputError(
                 f"Column {self.name!r} has {values.shape[1]:,} numbers a row, and had "
@@ -53,7 +51,7 @@ class Numbers:
         elif is_blank.any():
             raise InputError(
                 f"Column {self.name!r} is blank in row {is_blank.any(axis=1).argmax()}. "
-                "Fill it in, or fit with prepare=True."
+                f"Fill it in, or fit with {option('prepare', True)}."
             )
         return (values - self.mean) / self.deviation
 
@@ -67,7 +65,7 @@ class Categories:
 
     @classmethod
     def learn(cls, name: str, cells: Array) -> "Categories":
-        counts = Counter(_stripped(cells))
+        counts = Counter(map(str.strip, cells))  # readers differ on the space after a comma
         # Ties go by name, so that the order of the rows does not matter.
         common = sorted(counts, key=lambda category: (-counts[category], category))
         return cls(name, np.array(sorted(common[:MOST_CATEGORIES]), object))
@@ -77,27 +75,22 @@ class Categories:
         return len(self.categories)
 
     def __call__(self, cells: Array) -> Array:
-        from sklearn.preprocessing import OneHotEncoder
+        # A frame's reader may have made 7 of the category "007", or True of "true".
+        place_of: dict[Any, int] = {
+            parse(name, "."): place for place, name in enumerate(self.categories)
+        }
+        place_of |= {name: place for place, name in enumerate(self.categories)}
+        texts = as_texts(cells)
+        places = {x: place_of.get(x.strip(), place_of.get(parse(x, "."), -1)) for x in set(texts)}
+        codes = np.fromiter(map(places.__getitem__, texts), int, len(texts))
+        return codes[:, None] == np.arange(self.width)
 
-        encoder = OneHotEncoder(
-            categories=[self.categories], handle_unknown="ignore", dtype=np.float32
-        )
-        # Its output can be set to a frame for the whole process, which cannot be sparse.
-        encoder.set_output(transform="default")
-        encoder.fit(self.categories[:, None])
-        return encoder.transform(_stripped(cells)[:, None]).toarray()
 
-
-def _stripped(cells: Array) -> Array:
-    """Readers differ on the space after a comma."""
-    return np.array([cell.strip() for cell in cells], object)
+def as_texts(cells: Array) -> list[str]:
+    return cells.tolist() if cells.dtype == object else [str(x) * (x == x) for x in cells.tolist()]
 
 
 def _as_block(name: str, values: Array) -> Array:
-    if values.dtype == object:
-        raise InputError(
-            f"Column {name!r} holds text, and held numbers in the fit. Correct or blank its text."
-        )
     block = np.asarray(values[:, None] if values.ndim == 1 else values, np.float64)
     if (is_infinite := np.isinf(block).any(axis=1)).any():
         raise InputError(

@@ -1,73 +1,141 @@
-"""A pandas or polars frame as the columns that a `Preparation` takes. Neither is imported."""
+"""A table's raw columns, from a file or from a pandas or polars frame. Neither is imported."""
 
-from contextlib import suppress
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..runtime.errors import InputError
-from ..system import Array
-from .encoders import Categories, Numbers
-from .table import Preparation
+from ..runtime.arrays import Array
+from ..runtime.messages import InputError
+
+_VECTORS = (list, tuple, np.ndarray)
+_SAMPLED = 50_000
 
 
-def is_frame(X: Any) -> bool:
-    return hasattr(X, "columns") and hasattr(X, "dtypes")
+@dataclass(frozen=True, eq=False)
+class RawTable:
+    """A column is numbers with NaN for blanks, in one or two dimensions; datetime64; or text."""
+
+    columns: Mapping[str, Array]
+    categorical: frozenset[str] = frozenset()  # columns of text that may look like numbers
+    whole: Any = None  # the same as one matrix or frame, if that exists already
+    is_named: bool = True
+
+    @classmethod
+    def from_matrix(cls, X: Array, names: list[str] | None = None) -> "RawTable":
+        columns = dict(zip(names or map(str, range(X.shape[1])), X.T))
+        if X.dtype.kind not in "biuf":
+            return cls({name: _read_cells(x, name) for name, x in columns.items()}, is_named=False)
+        return cls(columns, whole=X, is_named=names is not None)
+
+    @classmethod
+    def stack(cls, parts: list["RawTable"]) -> "RawTable":
+        """A column that is text in one part becomes text in all."""
+        parts = [part for part in parts if part.columns] or parts
+        columns = {}
+        for name in parts[0].columns:
+            pieces = [part.columns[name] for part in parts]
+            is_text = any(piece.dtype == object for piece in pieces)
+            columns[name] = np.concatenate([_read_cells(x, name) if is_text else x for x in pieces])
+        return replace(parts[0], columns=columns, whole=None)
+
+    def sample(self, n_parts: int) -> "RawTable":
+        """This part's share of the rows from which a table in `n_parts` is prepared."""
+        rows = np.sort(
+            np.random.default_rng(0).permutation(self.shape[0])[: 1 + _SAMPLED // n_parts]
+        )
+        return replace(
+            self, columns={name: x[rows] for name, x in self.columns.items()}, whole=None
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(next(iter(self.columns.values()), ())), len(self.columns)
+
+    @property
+    def is_numeric(self) -> bool:
+        return all(column.dtype.kind in "biuf" for column in self.columns.values())
+
+    @cached_property
+    def matrix(self) -> Any:
+        """Numeric columns side by side."""
+        return np.column_stack([*self.columns.values()]) if self.whole is None else self.whole
+
+    @property
+    def feature_names(self) -> Array | None:
+        """Of `matrix`. A column of vectors gives "column[0]" and so on, as in Parquet files."""
+        names = [
+            name if column.ndim == 1 else f"{name}[{place}]"
+            for name, column in self.columns.items()
+            for place in range(column[:1].size)
+        ]
+        return np.array(names, object) if self.is_named else None
 
 
-def columns_of(frame: Any, preparation: Preparation) -> dict[str, Array]:
-    """Those that the frame has of the needed ones."""
-    encoders = {encoder.name: encoder for encoder in preparation.encoders}
-    needed = set(preparation.names)
-    columns = {}
-    for key in frame.columns:
-        if (name := str(key)) not in needed:
-            continue
-        series, encoder = frame[key], encoders.get(name)
-        if is_frame(series):
-            raise InputError(f"X has several columns named {name!r}. Keep one of them.")
-        if isinstance(encoder, Numbers):
-            columns[name] = _numbers(series, encoder)
-        else:
-            spellings = _spellings(encoder) if encoder else {}
-            columns[name] = np.array([_text(cell, spellings) for cell in _cells(series)], object)
-    return columns
+def is_from(library: str, value: Any) -> bool:
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, module.DataFrame | module.Series)
 
 
-def _cells(series: Any) -> list[Any]:
-    """With None for every kind of blank."""
+def read_frame(X: Any) -> Any:
+    """A frame as a `RawTable`, a Series of vectors as a matrix, and anything else as it is."""
+    if (
+        not (is_from("pandas", X) or is_from("polars", X))
+        or hasattr(X, "sparse")
+        or not min(X.shape)
+    ):
+        return X
+    if len(X.shape) == 1:
+        cells = _read_series(X, "X")
+        return cells if cells.ndim == 2 else X
+    names = list(map(str, X.columns))
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"X has several columns named {twice!r}. Keep one of them.")
+    columns = {name: _read_series(X[key], name) for name, key in zip(names, X.columns)}
+    categorical = frozenset(name for name, kind in zip(names, X.dtypes) if _is_categorical(kind))
+    is_plain = all(column.ndim == 1 and column.dtype.kind in "biuf" for column in columns.values())
+    is_plain = is_plain and all(isinstance(kind, np.dtype) for kind in X.dtypes)
+    is_named = any(isinstance(key, str) for key in X.columns)
+    return RawTable(columns, categorical, X.to_numpy() if is_plain else None, is_named)
+
+
+def _is_categorical(kind: Any) -> bool:
+    return str(kind).startswith(("category", "Categorical", "Enum"))
+
+
+def _read_series(series: Any, name: str) -> Array:
+    cells = series.to_numpy()
+    if cells.dtype.kind == "c":
+        raise InputError(f"Complex data not supported, as in {name!r}. Split it into two columns.")
+    if cells.dtype.kind == "m":
+        return cells / np.timedelta64(1, "s")
+    if cells.dtype.kind in "biufM" and not _is_categorical(series.dtype):
+        return cells
     is_blank = series.isna() if hasattr(series, "isna") else series.is_null()
-    return [None if blank else cell for cell, blank in zip(series.to_list(), is_blank.to_list())]
+    cells = cells.astype(object)
+    cells[is_blank.to_numpy()] = None
+    return _read_cells(cells, name)
 
 
-def _numbers(series: Any, encoder: Numbers) -> Array:
-    values = series.to_numpy()
-    if values.dtype.kind in "biuf":
-        return values.astype(np.float64)
-    blank = np.full(encoder.width, np.nan)
-    rows = []
-    for row, cell in enumerate(_cells(series)):
-        is_blank = cell is None or (isinstance(cell, str) and not cell.strip())
-        try:
-            rows.append(blank if is_blank else np.asarray(cell, np.float64).reshape(encoder.width))
-        except (TypeError, ValueError):
+def _read_cells(cells: Array, name: str) -> Array:
+    """Vectors as the rows of a matrix, and anything else as text, with "" for blanks."""
+    width = next((np.size(cell) for cell in cells if isinstance(cell, _VECTORS)), None)
+    if width is None:
+        return np.array(["" if x is None or x != x else str(x) for x in cells.tolist()], object)
+    for row, cell in enumerate(cells):
+        if not isinstance(cell, _VECTORS) or np.size(cell) != width:
             raise InputError(
-                f"Column {encoder.name!r} had {encoder.width:,} number(s) a row in the fit, and "
-                f"row {row} holds {cell!r:.60}. Correct or blank it."
-            ) from None
-    return np.array(rows)
-
-
-def _spellings(encoder: Categories) -> dict[float, str]:
-    """A frame's reader may have made 7 of the category "007", or True of "true"."""
-    spellings = {}
-    for category in encoder.categories:
-        with suppress(ValueError):
-            spellings[float({"false": 0, "true": 1}.get(category.lower(), category))] = category
-    return spellings
-
-
-def _text(cell: Any, spellings: dict[float, str]) -> str:
-    if isinstance(cell, int | float):
-        return "" if cell != cell else spellings.get(cell, str(cell))
-    return "" if cell is None else str(cell)
+                f"The column {name!r} holds vectors of {width:,} numbers, but row {row} does not. "
+                "Give every row a vector of the same length, or drop the row."
+            )
+    vectors = np.array([np.ravel(cell) for cell in cells])
+    try:
+        return vectors if vectors.dtype.kind in "biuf" else vectors.astype(np.float64)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"The column {name!r} holds lists that are not of numbers. Leave it out."
+        ) from None

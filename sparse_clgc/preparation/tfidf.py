@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..runtime.arrays import Array
 from ..runtime.threads import row_slices
-from ..system import Array
 
 _WORDS = {"token_pattern": r"\w+|[^\w\s]", "ngram_range": (1, 2)}
 # These also serve misspelt words, and scripts that put no spaces between words.

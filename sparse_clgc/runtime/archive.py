@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..system import Array
-from .errors import InputError
+from .arrays import Array
 from .files import replacing
 from .forms import ensure
+from .messages import InputError
 from .npz import read_npz
 from .threads import row_slices
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from .errors import InputError
+from .messages import InputError
 
 Drafts = dict[Path, Path]  # each with the file whose place it takes
 _waiting: ContextVar[Drafts | None] = ContextVar("waiting", default=None)
@@ -43,7 +43,7 @@ def _put_in_place(drafts: Drafts) -> None:
         _put_in_place({draft: target for draft, target in drafts.items() if draft.exists()})
 
 
-def descriptor_of(path: str | os.PathLike[str]) -> int | None:
+def find_descriptor(path: str | os.PathLike[str]) -> int | None:
     """That of a name such as /dev/stdout."""
     found = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d+)", os.fspath(path))
     return int(found[1]) if found else {"/dev/stdout": 1, "/dev/stderr": 2}.get(os.fspath(path))
@@ -51,7 +51,7 @@ def descriptor_of(path: str | os.PathLike[str]) -> int | None:
 
 def is_stream(path: str | os.PathLike[str]) -> bool:
     is_special = Path(path).exists() and not Path(path).is_file() and not Path(path).is_dir()
-    return is_special or descriptor_of(path) is not None
+    return is_special or find_descriptor(path) is not None
 
 
 def check_outputs(outputs: list[str], inputs: list[str]) -> None:
@@ -107,7 +107,7 @@ def _same_file(path: Path, other: str) -> bool:
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a path to write to. It takes the place of `path` on success, and else is removed."""
-    drafts, descriptor = _waiting.get(), descriptor_of(path)
+    drafts, descriptor = _waiting.get(), find_descriptor(path)
     if descriptor is not None:
         # To open it by name would empty the file that the shell appends to.
         with tempfile.TemporaryDirectory() as folder:

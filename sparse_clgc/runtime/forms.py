@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .errors import InputError
+from .messages import InputError
 
 Sizes = dict[str, int]  # by axis. An axis has one length throughout a file.
 
@@ -68,24 +68,24 @@ def check_form(value: Any, form: Any, sizes: Sizes, name: str) -> None:
     elif isinstance(form, Each):
         check_form(value, list, sizes, name)
         if form.axis:
-            check_size(len(value), form.axis, sizes, name)
+            check_axis(len(value), form.axis, sizes, name)
         for item in value:
             check_form(item, form.form, sizes, name)
     elif isinstance(form, Count):
         check_form(value, int, sizes, name)
-        check_size(value, form.axis, sizes, name)
+        check_axis(value, form.axis, sizes, name)
     elif isinstance(form, Shaped):
         axes = form.axes.split()
         check_form(value, form.types, sizes, name)
         ensure(value.ndim == len(axes), f"{name} has the shape {value.shape}")
         ensure(form.kinds is None or value.dtype.kind in form.kinds, f"{name} holds {value.dtype}")
         for axis, length in zip(axes, value.shape):
-            check_size(length, axis, sizes, name)
+            check_axis(length, axis, sizes, name)
     else:
         ensure(isinstance(value, form), f"{name} is of the wrong type")
 
 
-def check_size(length: int, axis: str, sizes: Sizes, name: str) -> None:
+def check_axis(length: int, axis: str, sizes: Sizes, name: str) -> None:
     expected = sizes.setdefault(axis, length)
     ensure(length == expected, f"{name} has {length:,} {axis}, and other parts {expected:,}")
 

@@ -1,4 +1,4 @@
-"""Warnings, progress and the time that each stage takes."""
+"""What users are told: errors, warnings and progress. Any other ValueError is a fault of ours."""
 
 import inspect
 import sys
@@ -9,8 +9,24 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from importlib import import_module
+from shlex import quote
 from types import FrameType, ModuleType
 from typing import Any
+
+
+class InputError(ValueError):
+    """The data, a file or a parameter cannot be used. The message names the cause and the cure."""
+
+
+@contextmanager
+def as_input_error(prefix: str = "") -> Iterator[None]:
+    """Around a library's own check of the user's input, whose ValueError is an InputError."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{prefix}{error}") from None
 
 
 @dataclass
@@ -21,6 +37,7 @@ class _Recorder:
 
 
 _recorder: ContextVar[_Recorder | None] = ContextVar("recorder", default=None)
+_in_command = ContextVar("in_command", default=False)
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -30,6 +47,33 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     while frame and frame.f_globals.get("__name__", "").startswith("sparse_clgc"):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def command_wording() -> Iterator[None]:
+    """Messages that are made inside name the command's options, and not Python's parameters."""
+    token = _in_command.set(True)
+    try:
+        yield
+    finally:
+        _in_command.reset(token)
+
+
+def wording(in_python: str, by_command: str) -> str:
+    return by_command if _in_command.get() else in_python
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def option(name: str, value: Any = ...) -> str:
+    """A parameter, with its value if one is given, as the user would type it."""
+    if value is ...:
+        return wording(name, flag(name))
+    typed = flag(name) if value is True else f"{flag(name)} {quote(str(value))}"
+    literal = f'"{value}"' if isinstance(value, str) else repr(value)
+    return wording(f"{name}={literal}", f"{flag(name)} ''" if value is None else typed)
 
 
 def announce(message: str) -> None:

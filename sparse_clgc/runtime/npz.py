@@ -11,9 +11,9 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from ..system import Array
-from .errors import InputError, as_input_error
-from .memory import describe_bytes, ensure_memory
+from .arrays import Array
+from .limits import describe_bytes, ensure_memory
+from .messages import InputError, as_input_error
 
 # A flipped bit can make a member seem encrypted (RuntimeError), or its name not UTF-8.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError)

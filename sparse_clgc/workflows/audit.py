@@ -4,18 +4,23 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.special import bdtr, betaincinv
 
-from ..fitting.fit import Fit
 from ..graph.names import RowNames, in_row_order
 from ..labels import read_labels
-from ..runtime.errors import InputError
-from ..runtime.messages import warn
-from ..runtime.parameters import check_count, check_parameters, seed_of
-from ..system import Array
-from .bounds import checks_needed, exact_interval, last_certified
+from ..model.fit import Fit
+from ..runtime.arrays import Array
+from ..runtime.messages import InputError, warn, wording
+from ..runtime.parameters import COUNT, Settings
+
+# The sequence has two starts: at sets with this many times the checks that would pass if all were
+# right, and with these parts of the risk. An earlier start would fall to a single error.
+_STARTS = np.array([1.6, 2.8])
+_PARTS = np.array([0.2, 0.8])
+
 
 if TYPE_CHECKING:
-    from ..estimators.base import GraphEstimator
+    from ..estimators import Classifier
 
 # A sample that is random fails each test of that this seldom.
 _ODD_SAMPLE = 1e-4
@@ -55,17 +60,17 @@ class Audit:
         return f"{whole} No rows can be promised to be {target} right. {cure}"
 
 
-def audit_sample(model: "GraphEstimator", n: int, *, random_state: Any = 0) -> Array:
+def audit_sample(model: "Classifier", n: int, *, random_state: Any = 0) -> Array:
     """The numbers of `n` unlabelled rows, drawn at random, for a person to check.
 
     Their order is random too, so the first few are a sample as well, and a larger `n` with the
     same `random_state` begins with the same rows.
     """
-    from ..estimators.base import fit_of
+    from ..estimators import open_classifier
 
-    check_count("n", n)
-    check_parameters(random_state=random_state)
-    return random_rows(fit_of(model).problem.labels.mask, n, seed_of(random_state))
+    COUNT.check("n", n)
+    seed = Settings.checked(random_state=random_state).draw_seed()
+    return random_rows(open_classifier(model)[1].problem.labels.mask, n, seed)
 
 
 def random_rows(is_labelled: Array, n: int, seed: int) -> Array:
@@ -75,7 +80,7 @@ def random_rows(is_labelled: Array, n: int, seed: int) -> Array:
 
 
 def audit(
-    model: "GraphEstimator", rows: Any, labels: Any, *, accuracy: float = 0.95, risk: float = 0.05
+    model: "Classifier", rows: Any, labels: Any, *, accuracy: float = 0.95, risk: float = 0.05
 ) -> Audit:
     """The most rows that are at least `accuracy` right, given the true `labels` of random `rows`.
 
@@ -83,11 +88,11 @@ def audit(
     fit alone, and for one look at the checks. The model keeps it as `audit_threshold_`, also
     when saved, until `refit` or `extend`.
     """
-    from ..estimators.base import fit_of, with_fit
+    from ..estimators import open_classifier, with_fit
 
-    fit = fit_of(model)
+    settings, fit = open_classifier(model)
     rows = np.asarray(rows)
-    checks = read_labels(_in_order_of(rows, labels, fit), model.unlabeled)
+    checks = read_labels(_order_checks(rows, labels, fit), settings.unlabeled)
     if rows.dtype.kind not in "iu" or rows.shape != (checks.n_rows,):
         raise InputError(
             f"rows must be {checks.n_rows:,} row numbers, one for each label, as audit_sample "
@@ -104,7 +109,7 @@ def audit(
     return found
 
 
-def _in_order_of(rows: Array, labels: Any, fit: Fit) -> Any:
+def _order_checks(rows: Array, labels: Any, fit: Fit) -> Any:
     """A pandas Series of checks is joined to the rows by its index."""
     if rows.dtype.kind not in "iu" or rows.ndim != 1 or not hasattr(labels, "index"):
         return labels
@@ -188,5 +193,56 @@ def _check_random(fit: Fit, rows: Array, unlabelled: Array) -> None:
             raise InputError(
                 f"The checked rows do not look like a random sample: they differ from the others "
                 f"in their {trait}. The promise holds only for a random one: check the rows of "
-                "audit_sample, and skip none."
+                f"{wording('audit_sample', '`sparse-clgc audit`')}, and skip none."
             )
+
+
+def last_certified(
+    expected: Array, counts: Array, errors: Array, accuracy: float, risk: float
+) -> int | None:
+    """The largest of some nested sets of rows that is at least `accuracy` right, if any is.
+
+    Each set has `counts` checks with `errors`, where it was `expected` to get some number. It is
+    tested by the exact binomial bound (Clopper and Pearson, 1934). The tests run in a fixed order,
+    and one that passes hands its risk to the next (the fallback procedure; Wiens, 2003), so
+    the chance of any false pass is at most `risk`.
+    """
+    if not len(counts):
+        return None
+    clean_sample = np.log(risk) / np.log(accuracy)
+    latest = max(expected[-1] / 2, 1.1 * clean_sample)
+    starts = np.searchsorted(expected, np.minimum(_STARTS * clean_sample, latest))
+    starts = starts.clip(max=len(counts) - 1)
+    allotted = np.bincount(starts, risk * _PARTS, len(counts))
+    last, level = None, 0.0
+    for place, chance in enumerate(_chance_of_so_few(errors, counts, accuracy)):
+        level += allotted[place]
+        if level > 0 and chance <= level:
+            last = place
+        else:
+            level = 0.0
+    return last
+
+
+def checks_needed(
+    n_checks: int, counts: Array, errors: Array, accuracy: float, risk: float
+) -> int | None:
+    """About how many more would certify some set, if errors went on at the rate seen so far."""
+    for factor in np.geomspace(1.25, 40, 16):
+        total = n_checks * factor
+        more_counts, more_errors = np.round(factor * counts), np.ceil(factor * errors)
+        if last_certified(factor * counts, more_counts, more_errors, accuracy, risk) is not None:
+            return int(np.ceil((total - n_checks) / 10) * 10)
+    return None
+
+
+def exact_interval(n_right: int, n_checks: int) -> tuple[float, float]:
+    """Clopper and Pearson's, at 95%."""
+    n_wrong = n_checks - n_right
+    low = betaincinv(n_right, n_wrong + 1, 0.025) if n_right else 0.0
+    high = betaincinv(n_right + 1, n_wrong, 0.975) if n_wrong else 1.0
+    return float(low), float(high)
+
+
+def _chance_of_so_few(errors: Array, counts: Array, accuracy: float) -> Array:
+    return bdtr(np.minimum(errors, counts), counts.astype(int), 1 - accuracy)

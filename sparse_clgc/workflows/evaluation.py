@@ -1,19 +1,20 @@
 """How good a model is, from the given labels alone."""
 
+import warnings
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
-from ..estimators.base import GraphEstimator, check_is_local
-from ..estimators.parameters import settings_of
-from ..fitting.problem import as_graphs, by_row, checked_labels, pose
-from ..fitting.settings import Settings
-from ..graph.graph import Graph
-from ..runtime.messages import warn
-from ..system import Array
-from .baselines import baselines
+from ..estimators import Classifier, checked_classifier, read_settings
+from ..graph.build import Graph
+from ..model.problem import Problem, as_graphs, by_row, checked_labels, pose
+from ..runtime.arrays import Array, Matrix, squared_norms
+from ..runtime.messages import warn, wording
+from ..runtime.parameters import Settings
 from .folds import assign_folds, group_codes, hold_out
 
 _BASELINES = {"majority": "the commonest class", "logistic": "logistic regression"}
@@ -59,7 +60,7 @@ class Evaluation:
 
 
 def evaluate(
-    model: GraphEstimator, X: Any, y: Any, *, groups: Any = None, n_splits: int | None = None
+    model: Classifier, X: Any, y: Any, *, groups: Any = None, n_splits: int | None = None
 ) -> Evaluation:
     """Estimate the accuracy on the unlabelled rows, by hiding each fold of the labels in turn.
 
@@ -68,19 +69,19 @@ def evaluate(
     accuracy. `groups` keeps near-duplicates in one fold. `n_splits` defaults to 10 for up to
     200 labels, and to 5 for more.
     """
-    check_is_local(model)
-    X, _ = as_graphs(X, None, settings_of(model).graph)
+    settings = read_settings(checked_classifier(model))
+    X, _ = as_graphs(X, None, settings.graph)
     y, groups = by_row(X, y=y, groups=groups)
-    return evaluation_of(settings_of(model), X, y, None, groups, n_splits)
+    return cross_validate(settings, X, y, None, groups, n_splits)
 
 
-def evaluation_of(
+def cross_validate(
     settings: Settings, X: Any, y: Any, graph: Graph | None, groups: Any, n_splits: int | None
 ) -> Evaluation:
     with settings.applied():
         labels = checked_labels(settings, y)
         folds = assign_folds(labels, n_splits, groups, settings.random_state)
-        problem = pose(settings, X, labels, graph)
+        problem = pose(settings, X, labels, graph).with_coordinates()
         held_out = hold_out(settings, problem, folds)
         rivals = baselines(problem, folds)
     held = folds >= 0
@@ -120,7 +121,7 @@ def _check_representative(ranks: Array, n_labels: int, n_unlabelled: int) -> boo
         cause = "harder, as suggested rows are, so this estimate is probably too low"
     warn(
         f"The labelled rows are unlike the others: they are {cause}. Only a random sample can "
-        "measure the accuracy: use audit_sample and audit."
+        f"measure the accuracy: use {wording('audit_sample and audit', '`sparse-clgc audit`')}."
     )
     return False
 
@@ -130,3 +131,36 @@ def _wilson(share: float, trials: int) -> tuple[float, float]:
     centre = (share + z2 / 2) / (1 + z2)
     half = (z2 * share * (1 - share) + z2**2 / 4) ** 0.5 / (1 + z2)
     return max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half))
+
+
+def baselines(problem: Problem, folds: Array) -> dict[str, float]:
+    """The accuracy of naming the commonest class, and of a logistic regression."""
+    codes = problem.labels.codes
+    found = {"majority": float(np.bincount(codes[folds >= 0]).max() / np.sum(folds >= 0))}
+    features = problem.graph.coordinates if problem.features is None else problem.features
+    if features is not None:
+        labelled = _normalized(features[problem.labels.rows])
+        right = [
+            logistic(labelled[folds != fold], codes[folds != fold], labelled[folds == fold])
+            == codes[folds == fold]
+            for fold in range(folds.max() + 1)
+        ]
+        found["logistic"] = float(np.concatenate(right).mean())
+    return found
+
+
+def logistic(known: Matrix, codes: Array, unknown: Matrix) -> Array:
+    from sklearn.linear_model import LogisticRegression
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        return LogisticRegression(C=30, max_iter=200).fit(known, codes).predict(unknown)
+
+
+def _normalized(rows: Matrix) -> Matrix:
+    """Of unit mean square length, so that one C suits any data. Sparse rows keep their zeros."""
+    rows = rows.astype(np.float64)
+    if not sparse.issparse(rows):
+        rows -= rows.mean(axis=0)
+    return rows / (np.sqrt(squared_norms(rows).mean()) or 1.0)

@@ -8,13 +8,12 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
-from ..fitting.fit import Fit
-from ..fitting.problem import Problem, by_row
-from ..fitting.settings import Settings
 from ..labels import Labels, read_labels
-from ..runtime.errors import InputError
-from ..runtime.messages import progress, recording, stage, warn
-from ..system import Array
+from ..model.problem import Problem, by_row
+from ..model.tasks import solve_problem
+from ..runtime.arrays import Array
+from ..runtime.messages import InputError, progress, recording, stage, warn, wording
+from ..runtime.parameters import Settings
 
 
 def group_codes(labels: Labels, groups: Any) -> Array:
@@ -34,7 +33,10 @@ def assign_folds(labels: Labels, n_splits: int | None, groups: Any, random_state
     if n_splits is None:
         n_splits = 10 if len(labels.rows) <= 200 else 5
     if not isinstance(n_splits, int | np.integer) or n_splits < 2:
-        raise InputError(f"n_splits must be a whole number of at least 2; got {n_splits!r}.")
+        raise InputError(
+            f"{wording('n_splits', '--folds')} must be a whole number of at least 2; got "
+            f"{n_splits!r}."
+        )
     group, codes = group_codes(labels, groups), labels.codes
     n_groups = group.max(initial=-1) + 1
     pairs = np.unique(np.column_stack([codes, group]), axis=0)
@@ -77,9 +79,9 @@ def hold_out(settings: Settings, problem: Problem, folds: Array) -> HeldOut:
         for fold in range(folds.max() + 1):
             progress(f"{fold + 1} of {folds.max() + 1}")
             with recording(0):
-                fit = Fit.of(settings, replace(problem, labels=labels.only(folds != fold)))
+                fit = solve_problem(settings, replace(problem, labels=labels.only(folds != fold)))
             rows = labels.rows[folds == fold]
-            probabilities[folds == fold] = fit.probabilities[rows]
+            probabilities[folds == fold] = fit.values[rows]
             if len(unlabelled) >= 20:
                 traits = fit.confidence, fit.novelty
                 by_trait = [_ranks(trait[rows], trait[unlabelled]) for trait in traits]

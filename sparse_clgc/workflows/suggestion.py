@@ -1,29 +1,30 @@
 """Which rows to label first, and next."""
 
+import heapq
 from typing import Any
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from ..fitting.fit import Fit
-from ..fitting.problem import by_row
+from ..graph.build import as_graph, unwrap
 from ..graph.coordinates import MANY_FEATURES
-from ..graph.embedding import diffusion_embedding, unit_rows
-from ..graph.graph import as_graph, unwrap
-from ..graph.laplacian import automatic_eta, hops_to
-from ..graph.weighted import WeightedGraph
+from ..graph.diffusion import diffusion_embedding
+from ..graph.weighted import WeightedGraph, automatic_eta, hops_to
 from ..labels import check_length, read_labels
-from ..runtime.errors import InputError
-from ..runtime.messages import warn
-from ..runtime.parameters import check_count
-from ..runtime.threads import serial_blas
-from ..system import Array
-from .coverage import best_cover
+from ..model.fit import Fit
+from ..model.problem import by_row
+from ..runtime.arrays import Array, unit_rows
+from ..runtime.messages import InputError, warn, wording
+from ..runtime.parameters import COUNT
+from ..runtime.threads import row_slices, serial_blas
 
 _POOL = 4000
 # The field that is covered is this many times more local than the reach of a label.
 _LOCALITY = 20
 _FIRST_LOCALITY = 6
+# Similarity is exp((cosine - 1) / this).
+_SOFTNESS = 0.3
+_STEP = 500
 
 
 def suggest(model: Any, n: int = 10, *, y: Any = None) -> Array:
@@ -34,14 +35,13 @@ def suggest(model: Any, n: int = 10, *, y: Any = None) -> Array:
 
     Before there are labels of two classes, pass X or its `Graph` instead, with any labels as `y`.
     """
-    check_count("n", n)
+    COUNT.check("n", n)
     if hasattr(model, "get_params"):
-        from ..estimators.base import fit_of
-        from ..estimators.parameters import settings_of
+        from ..estimators import open_classifier
 
         if y is not None:
             raise InputError("A model has its labels already: leave out y, or call refit(y) first.")
-        fit, settings = fit_of(model), settings_of(model)
+        settings, fit = open_classifier(model)
         with settings.applied():
             return next_rows(fit, n, settings.draw_seed())
     given = as_graph(model)
@@ -144,5 +144,38 @@ def _warn_of_unseen_classes(fit: Fit) -> None:
         if strange > 0.1 + 3 * np.sqrt(0.1 * 0.9 / min(fit.report["held_out"], 200)):
             warn(
                 f"Some classes are probably still unseen: {strange:.0%} of the rows are like none "
-                "of the labels (see novelty_). Expect new classes among these rows."
+                f"of the labels (see {wording('novelty_', '--max-novelty')}). Expect new classes "
+                "among these rows."
             )
+
+
+def best_cover(candidates: Array, chosen: Array, demand: Array, count: int) -> Array:
+    """The places of `count` candidates, which are unit vectors like the `chosen` ones.
+
+    The first len(demand) candidates are also the rows to be covered, each as far as its demand.
+    """
+
+    def similarity(points: Array) -> Array:
+        return np.exp((points @ candidates[: len(demand)].T - 1) / _SOFTNESS)
+
+    covered = np.zeros(len(demand), np.float32)
+    for rows in row_slices(len(chosen), 1, _STEP):
+        covered = np.maximum(covered, similarity(chosen[rows]).max(axis=0))
+    demand = demand.astype(np.float32)
+
+    def gains(rows: slice) -> Array:
+        return np.maximum(similarity(candidates[rows]) - covered, 0) @ demand
+
+    first = np.concatenate([gains(rows) for rows in row_slices(len(candidates), 1, _STEP)])
+    queue = sorted(zip((-first).tolist(), range(len(candidates))))
+    picks: list[int] = []
+    # Gains only fall, so a row whose fresh gain still leads the queue is the best (Minoux, 1978).
+    while len(picks) < count:
+        _, place = heapq.heappop(queue)
+        gain = float(gains(slice(place, place + 1))[0])
+        if queue and gain < -queue[0][0]:
+            heapq.heappush(queue, (-gain, place))
+        else:
+            picks.append(place)
+            covered = np.maximum(covered, similarity(candidates[place]))
+    return np.array(picks, np.intp)

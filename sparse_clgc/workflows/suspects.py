@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..decision.confidence import set_confidence
-from ..estimators.base import GraphEstimator, fit_of
-from ..estimators.parameters import settings_of
-from ..fitting.problem import Problem, by_row
-from ..fitting.settings import Settings
-from ..system import Array
+from ..estimators import Classifier, open_classifier
+from ..model.problem import Problem, by_row
+from ..runtime.arrays import Array
+from ..runtime.parameters import Settings
 from .folds import assign_folds, hold_out
 
 # Before the labels are seen, one in this many is taken to be wrong.
@@ -27,14 +26,14 @@ class Suspects:
     doubt: Array  # the chance that the given label is wrong
 
 
-def suspect_labels(model: GraphEstimator, *, groups: Any = None) -> Suspects:
+def suspect_labels(model: Classifier, *, groups: Any = None) -> Suspects:
     """Rank a fitted model's labels by the chance that each is wrong."""
-    problem = fit_of(model).problem
+    settings, fit = open_classifier(model)
     (groups,) = by_row(model.graph_, groups=groups)
-    return suspects_of(settings_of(model), problem, groups)
+    return find_suspects(settings, fit.problem, groups)
 
 
-def suspects_of(settings: Settings, problem: Problem, groups: Any) -> Suspects:
+def find_suspects(settings: Settings, problem: Problem, groups: Any) -> Suspects:
     labels = problem.labels
     with settings.applied():
         folds = assign_folds(labels, 10, groups, settings.random_state)

@@ -8,18 +8,17 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from ..estimators.base import Model, check_is_local, with_fit
-from ..estimators.parameters import settings_of
-from ..fitting.diagnostics import summarise
-from ..fitting.fit import Fit
-from ..fitting.infer import resolve_eta
-from ..fitting.local import LocalEngine
-from ..fitting.problem import Problem, as_graphs, by_row, checked_labels, pose
-from ..fitting.settings import Settings
-from ..graph.build import graph_from_neighbors
-from ..graph.graph import Graph
+from ..estimators import Model, checked_classifier, read_settings, with_fit
+from ..graph.build import Graph, graph_from_neighbors
+from ..model.classes import resolve_eta
+from ..model.diagnostics import warn_of_guesses
+from ..model.fit import Fit
+from ..model.local import LocalEngine
+from ..model.problem import Problem, as_graphs, by_row, checked_labels, pose
+from ..model.tasks import solve_problem
+from ..runtime.arrays import Array
 from ..runtime.messages import progress, recording, stage
-from ..system import Array
+from ..runtime.parameters import Settings
 from .folds import assign_folds, hold_out
 
 Changes = dict[str, Any]
@@ -37,29 +36,36 @@ def tune(model: Model, X: Any, y: Any, *, groups: Any = None, n_splits: int = 5)
     settings on the same held-out labels. `report_["tuning"]` lists what was tried; the winner's
     accuracy there is optimistic, because it was picked for it.
     """
-    check_is_local(model)
-    X, _ = as_graphs(X, None, settings_of(model).graph)
+    settings = read_settings(checked_classifier(model))
+    X, _ = as_graphs(X, None, settings.graph)
     y, groups = by_row(X, y=y, groups=groups)
-    settings = settings_of(model)
+    fit = search_settings(settings, X, y, None, groups, n_splits)
+    tuned = clone(model).set_params(**fit.report["tuning"]["chosen"])
+    return with_fit(tuned, fit, X if isinstance(X, Graph) else None)
+
+
+def search_settings(
+    settings: Settings, X: Any, y: Any, graph: Graph | None, groups: Any, n_splits: int
+) -> Fit:
     with settings.applied() as seconds:
         labels = checked_labels(settings, y)
         folds = assign_folds(labels, n_splits, groups, settings.random_state)
-        if isinstance(X, Graph) or settings.affinity == "precomputed":
-            widest = pose(settings, X, labels)
+        if graph or isinstance(X, Graph) or settings.affinity == "precomputed":
+            widest = pose(settings, X, labels, graph)
             settings = replace(settings, n_neighbors=widest.graph.options.n_neighbors)
         else:
             widest = pose(replace(settings, n_neighbors=_WIDEST * settings.n_neighbors), X, labels)
-        trials = _Trials(settings, widest, folds)
+        trials = _Trials(settings, widest.with_coordinates(), folds)
         with stage("tuning"):
             trials.attempt({})
             _try_graphs_and_powers(trials)
             _try_near_the_leader(trials)
         chosen = trials.chosen()
-        fit = Fit.of(*trials.task(chosen))
+        fit = solve_problem(*trials.task(chosen))
     fit.report["seconds"] = seconds
     fit.report["tuning"] = {"chosen": chosen, "trials": trials.summary()}
-    summarise(fit.report, labels, settings)
-    return with_fit(clone(model).set_params(**chosen), fit, X if isinstance(X, Graph) else None)
+    warn_of_guesses(fit.report, labels, settings)
+    return fit
 
 
 class _Trials:

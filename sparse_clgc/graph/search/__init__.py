@@ -5,17 +5,15 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from ...runtime.memory import release_pages
-from ...system import Array, Matrix
-from ..copies import NearCopies, attach_copies, first_equal
-from ..neighbors import Neighbors, empty_lists, renumbered
+from ...runtime.arrays import Array, Matrix
+from ...runtime.limits import release_pages
+from ...runtime.messages import option
+from ..neighbors import NearCopies, Neighbors, attach_copies, empty_lists, first_equal, renumbered
 from ..ordering import gathered
 from ..space import Space
-from .approximate import ApproximateSearch
-from .blocks import BlockSearch, TooSlow
+from .approximate import ApproximateSearch, BlockSearch, TooSlow
 from .exact import ExactSearch, nearest_among, suits_tree
-from .protocol import Found, Search
-from .recall import warn_if_low
+from .protocol import Found, Search, warn_if_low
 
 EXACT, BLOCKS, APPROXIMATE = ExactSearch(), BlockSearch(), ApproximateSearch()
 SEARCHES: dict[str, Search] = {search.name: search for search in (EXACT, BLOCKS, APPROXIMATE)}
@@ -51,7 +49,7 @@ def find_neighbors(space: Space, X: Matrix, k: int, name: str, seed: int) -> Nei
     except TooSlow:
         found = search_points(space, points, k, APPROXIMATE, seed)
     assert found.recall is not None
-    warn_if_low(found.recall, 'Use neighbors="exact"')
+    warn_if_low(found.recall, f"Use {option('neighbors', 'exact')}")
     return found
 
 

@@ -1,23 +1,24 @@
-"""An approximate search that measures its own recall, over NN-descent (Dong et al., 2011)."""
+"""The two searches that measure their own recall: NN-descent (Dong et al., 2011), and blocks."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from ...linalg.blocks import arrays
-from ...runtime.memory import free_bytes
+from ...runtime.arrays import Array, Matrix, inverse_permutation
+from ...runtime.limits import free_bytes
+from ...runtime.messages import InputError, option
 from ...runtime.threads import over_rows
-from ...system import Array, Matrix, inverse_permutation
-from .. import kernels
+from ...solver.blocks import arrays
+from .. import loops
 from ..neighbors import Lists, empty_lists, renumbered, select_nearest
 from ..ordering import gathered, spatial_order
 from ..space import Space
 from .descent import descend
 from .exact import ExactSearch, exact_neighbors, nearest_among, nearest_targets
-from .probing import HELD_OUT, Probing
-from .protocol import Corpus, Found
-from .recall import recall_of
+from .probing import CELL, HELD_OUT, PLANNING, Probing
+from .protocol import Corpus, Found, measure_recall
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class ApproximateSearch:
         if not space.dense:
             return Found(*self._descend(space, points, k, seed))
         if space.euclidean:
-            with Probing.of(space, points, k, seed) as probing:
+            with Probing.arrange(space, points, k, seed) as probing:
                 lists = self._descend_from_blocks(probing, seed)
                 return probing.found(lists)
         order = spatial_order(points)
@@ -55,9 +56,9 @@ class ApproximateSearch:
         _, truth = exact_neighbors(space, points, points[sample], k, sample)
         quick, thorough = _efforts(n_rows, k)
         indices, distances = _search(space, points, k, seed, quick)
-        if recall_of(distances[sample], truth) < self.good_recall and _fits(n_rows, thorough):
+        if measure_recall(distances[sample], truth) < self.good_recall and _fits(n_rows, thorough):
             indices, distances = _search(space, points, k, seed, thorough)
-        return (indices, distances), recall_of(distances[sample], truth)
+        return (indices, distances), measure_recall(distances[sample], truth)
 
     def _descend_from_blocks(self, probing: Probing, seed: int) -> Lists:
         points, k, scanned = probing.points, probing.k, probing.projected()
@@ -84,7 +85,7 @@ class ApproximateSearch:
         indices, squared = empty_lists(len(queries), k + self.extra_candidates, points.dtype)
         graph = corpus.graph
         over_rows(
-            kernels.walk_to_nearest, len(queries), indices, squared, queries, points, entries,
+            loops.walk_to_nearest, len(queries), indices, squared, queries, points, entries,
             arrays(graph.weights)[:2], graph.order, graph.rank, grain=32,
         )  # fmt: skip
         return select_nearest(indices, space.neighbor_distances(squared), k, None)
@@ -94,7 +95,7 @@ class ApproximateSearch:
         # A row that should list a query is nearly always among the query's own 4k nearest.
         outward = self.query(corpus, queries, 4 * k)
         updated = lists[0].copy(), lists[1].copy()
-        kernels.offer_back(*updated, *outward, n_old)
+        loops.offer_back(*updated, *outward, n_old)
         return updated, outward
 
 
@@ -128,7 +129,7 @@ def _improved(
     probing: Probing, scanned: Array, start: Array, seed: int, effort: dict[str, Any]
 ) -> Lists:
     squared = np.empty(start.shape, np.float32)
-    over_rows(kernels.measure_pairs, len(start), squared, scanned, scanned, start)
+    over_rows(loops.measure_pairs, len(start), squared, scanned, scanned, start)
     # pynndescent takes these distances as they are, and its own are squared.
     seeded = {"init_graph": start, "init_dist": squared, "tree_init": False}
     candidates, _ = descend(scanned, "euclidean", seed, effort | seeded)
@@ -141,3 +142,75 @@ def _fits(n_rows: int, effort: dict[str, Any]) -> bool:
     return bool(
         n_rows * (16 * effort["max_candidates"] + 25 * effort["n_neighbors"]) < free_bytes()
     )
+
+
+class TooSlow(Exception):
+    """The sample predicts more work than the budget allows."""
+
+
+@dataclass(frozen=True)
+class BlockSearch(ApproximateSearch):
+    name = "blocks"
+
+    budget: float = 2e12  # multiply-adds: about 20 s of two cores
+    may_give_up: bool = False  # or else it takes what recall `most_pairs` gives
+    most_pairs: int = 20_000  # a row, where the budget allows fewer
+    aim: float = 0.988  # a little over `good_recall`, since the sample is small
+    before_walk: float = 0.93  # the recall from which a walk reaches the aim
+    walk_pairs: int = 4000  # what a walk costs, in pairs a row of the scan
+
+    def suits(self, space: Space, X: Matrix) -> bool:
+        """Whether an ordinary number of probes would be within the budget."""
+        return space.euclidean and space.dense and self._allowed_pairs(X) >= 16 * CELL
+
+    def among(self, space: Space, points: Matrix, k: int, seed: int) -> Found:
+        if not (space.euclidean and space.dense):
+            raise InputError(
+                f"{option('neighbors', 'blocks')} needs dense features, and the metric euclidean, "
+                f"cosine or correlation. Use {option('neighbors', 'auto')}."
+            )
+        with Probing.arrange(space, points, k, seed) as probing:
+            return probing.found(self._search(probing))
+
+    def _allowed_pairs(self, X: Matrix) -> float:
+        """A row. A pair costs as much as 40 more features, and making the cells as 2,000 pairs."""
+        return float(self.budget / X.shape[0] / (X.shape[1] + 40) - 2000)
+
+    def _search(self, probing: Probing) -> Lists:
+        n_probes, fewer = probing.probes_for(self.aim), probing.probes_for(self.before_walk)
+        walks = (n_probes - fewer) * probing.cell_size > self.walk_pairs
+        n_probes = fewer if walks else n_probes
+        allowed = self._allowed_pairs(probing.points)
+        if self.may_give_up and n_probes * probing.cell_size + walks * self.walk_pairs > allowed:
+            raise TooSlow
+        most = np.ceil(max(allowed, self.most_pairs) / probing.cell_size)
+        most = min(int(most), len(probing.cells.centers))
+        scanned, k = probing.projected(), probing.k * 3 // 2 if walks else probing.k
+        while True:
+            lists = probing.search(min(n_probes, most), k, scanned)
+            lists = self._walked(probing, lists[0]) if walks else lists
+            if probing.recall(lists, HELD_OUT) >= self.good_recall or n_probes >= most:
+                return lists
+            n_probes, scanned = 2 * n_probes, probing.points
+
+    def _walked(self, probing: Probing, indices: Array) -> Lists:
+        """Through neighbours' neighbours, which in many dimensions is cheaper than more cells."""
+        points, k, everyone = probing.points, probing.k, np.arange(len(indices), dtype=np.int32)
+        listed = indices >= 0
+        starts = np.append(0, np.cumsum(listed.sum(axis=1))).astype(np.int32)
+        links = sparse.csr_array((listed[listed], indices[listed], starts), (len(points),) * 2)
+        graph = arrays(links + links.T)[:2]
+
+        def walk(queries: Array, rows: Array, width: int) -> Lists:
+            found, squared = empty_lists(len(rows), width, points.dtype)
+            over_rows(
+                loops.walk_to_nearest, len(rows), found, squared, queries, points,
+                rows.reshape(-1, 1), graph, everyone, everyone, grain=32,
+            )  # fmt: skip
+            return select_nearest(found, probing.space.neighbor_distances(squared), k, rows)
+
+        rows, truth = probing.sample[PLANNING].copy(), probing.truth[1][PLANNING]
+        for width in (k + 6, k + 14, k + 30):
+            if measure_recall(walk(points[rows], rows, width)[1], truth) >= self.aim:
+                break
+        return walk(points, everyone, width)

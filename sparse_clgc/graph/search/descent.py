@@ -17,25 +17,26 @@ import numpy as np
 from numba.core import event
 from scipy import sparse
 
-from ...runtime.errors import InputError
+from ...runtime.arrays import Array
 from ...runtime.jit import forgiving_cache
-from ...runtime.messages import announce
+from ...runtime.messages import InputError, announce, option
 from ...runtime.threads import thread_count
-from ...system import Array
 
 # numba's fallback threading layer aborts the process if two threads enter it at once.
 _one_search_at_a_time = threading.Lock()
 _forked_from_openmp = False
-_SIMILARITY = 'is a similarity and not a distance. Use metric="cosine".'
+_SIMILARITY = 'is a similarity and not a distance. Use the metric "cosine".'
 _NEEDS_COSTS = (
     "needs a cost matrix, which cannot be passed. Compute the distances yourself and use "
-    'metric="precomputed", or for histograms on a line use metric="wasserstein_1d".'
+    'the metric "precomputed", or for histograms on a line use the metric "wasserstein_1d".'
 )
 _NEEDS_WEIGHTS = (
     "needs weights for the columns, which cannot be passed. Rescale or whiten X, and use "
-    'metric="euclidean".'
+    'the metric "euclidean".'
 )
-_NEEDS_BITS = 'needs packed bits. Unpack them, and use metric="hamming" or metric="jaccard".'
+_NEEDS_BITS = (
+    'needs packed bits. Unpack them, and use the metric "hamming" or the metric "jaccard".'
+)
 # pynndescent's metrics that cannot serve, with the cause and the cure.
 _UNUSABLE = {
     **dict.fromkeys(["inner_product", "mips"], _SIMILARITY),
@@ -93,7 +94,7 @@ def _imported() -> ModuleType:
 
 def check_metric(metric: str) -> None:
     if metric in _UNUSABLE:
-        raise InputError(f"metric={metric!r} {_UNUSABLE[metric]}")
+        raise InputError(f"{option('metric', metric)} {_UNUSABLE[metric]}")
     _distance_function(metric)
 
 
@@ -102,7 +103,7 @@ def _distance_function(metric: str) -> Any:
         functions = library.distances.named_distances
     if metric not in functions:
         known = ", ".join(name for name in functions if name not in _UNUSABLE)
-        raise InputError(f"metric={metric!r} is not known. Choose from: {known}.")
+        raise InputError(f"{option('metric', metric)} is not known. Choose from: {known}.")
     return functions[metric]
 
 

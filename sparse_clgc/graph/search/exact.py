@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...runtime.errors import as_input_error
-from ...runtime.messages import progress
+from ...runtime.arrays import Array, Matrix, as_dense, inverse_permutation, squared_norms
+from ...runtime.messages import as_input_error, progress
 from ...runtime.threads import over_rows, over_slices, row_slices, thread_count
-from ...system import Array, Matrix, inverse_permutation
-from .. import kernels
+from .. import loops
 from ..neighbors import Lists, empty_lists, merged, select_nearest
-from ..space import Space, as_dense, squared_norms
+from ..space import Space
 from .protocol import Corpus, Found, Targets
 
 TREE_DIMENSIONS = 6
@@ -37,7 +36,7 @@ class ExactSearch:
         if not (suits_tree(space, points) and len(rows) > _TILE[0]):
             return Found(exact_neighbors(space, points, points, k, rows), 1.0)
         # In the order of the tree's leaves, one query finds in the cache what the last one read.
-        tree = Targets.of(points, rows).tree
+        tree = Targets.select(points, rows).tree
         order = tree.indices.astype(np.int32)
         rank, queries = inverse_permutation(order), points[order]
         candidates = _tree_candidates(tree, queries, k)
@@ -55,10 +54,10 @@ class ExactSearch:
         space = corpus.space
         n_old, k = lists[0].shape
         rows = _within_reach(space, corpus.points, lists[1][:, -1], queries)
-        joining = Targets.of(queries, np.flatnonzero(space.has_direction(queries)))
+        joining = Targets.select(queries, np.flatnonzero(space.has_direction(queries)))
         indices, distances = lists[0].copy(), lists[1].copy()
         if len(rows):
-            back = nearest_targets(space, joining, Targets.of(corpus.points, rows).points, k)
+            back = nearest_targets(space, joining, Targets.select(corpus.points, rows).points, k)
             own = indices[rows], distances[rows]
             indices[rows], distances[rows] = merged(own, back, n_old, k)
         # Not by `query`: its tree would serve this one call.
@@ -120,7 +119,7 @@ def _scan_inverted(targets: Targets, queries: sparse.csr_array, count: int) -> A
 
     def fill(rows: slice) -> None:
         tile = as_dense((-2 * queries[rows]) @ inverted)
-        kernels.keep_nearest(indices[rows], lengths[rows], tile, shift, 0, 0, len(tile))
+        loops.keep_nearest(indices[rows], lengths[rows], tile, shift, 0, 0, len(tile))
 
     if n_targets:
         over_slices(fill, len(indices), n_targets, _TILE_CELLS)
@@ -133,7 +132,7 @@ def exact_neighbors(
     """The k nearest points to each query, leaving out point `skip[query]`."""
     count = min(k + 1 + _SPARE, points.shape[0])
     if suits_tree(space, points) and queries.shape[0] > _TILE[0]:
-        tree = Targets.of(points, np.arange(len(points))).tree
+        tree = Targets.select(points, np.arange(len(points))).tree
         return nearest_among(space, points, queries, _tree_candidates(tree, queries, k), k, skip)
     candidates, lengths = _scan(space, points, queries, count)
     if space.euclidean:
@@ -156,7 +155,7 @@ def nearest_among(
     """Measure each candidate by subtraction, which cannot cancel, and keep the k nearest."""
     squared = np.empty(candidates.shape, points.dtype)
     if space.dense:
-        over_rows(kernels.measure_pairs, len(squared), squared, queries, points, candidates)
+        over_rows(loops.measure_pairs, len(squared), squared, queries, points, candidates)
     else:
         width = candidates.shape[1]
         for rows in row_slices(len(squared), width, 4096):
@@ -187,7 +186,7 @@ def _scan(space: Space, points: Matrix, queries: Matrix, count: int) -> Lists:
                 tile = as_dense((-2 * queries[rows]) @ part)
             else:
                 tile = pairwise(space.metric, queries[rows], part).astype(points.dtype)
-            kernels.keep_nearest(
+            loops.keep_nearest(
                 indices[rows], lengths[rows], tile, shift, columns.start, 0, len(tile)
             )
         progress(f"{columns.stop / points.shape[0]:.0%}")

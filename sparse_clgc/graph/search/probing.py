@@ -6,24 +6,91 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
+from ...runtime.arrays import Array, inverse_permutation, squared_norms
 from ...runtime.threads import over_rows, over_slices, row_slices, serial_blas, thread_count
-from ...system import Array, inverse_permutation
 from ..neighbors import Lists, empty_lists, renumbered
 from ..ordering import gathered
 from ..space import Space
-from .cells import Cells, grouped, squared_distances
 from .exact import nearest_among
-from .projection import neighbor_axes
-from .protocol import Found
-from .recall import recall_of
+from .protocol import Found, measure_recall
 from .scan import Groups, scan, scan_lists
 
+_ROUNDS = 3  # with two the scan is a third longer, and more gain little
+_ROWS_A_CENTER = 64  # that the first level trains on
 # One half of the sample guides the search, and the other measures its recall.
 PLANNING, HELD_OUT = slice(0, None, 2), slice(1, None, 2)
 CELL = 200  # points. Half or twice as many take as long, up to a few million rows
 _NEARBY = 12  # cells that a point chooses from, for each that it visits
 _VISITS_AT_ONCE = 1 << 22
+_WIDE = 256
+_AXES_SAMPLE = 4096
+# The axes must carry this share of the squared distance between true neighbours. The share of
+# the variance would mislead: the leading axes may only tell clusters apart.
+_KEPT = 0.82
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Cell c holds the points order[bounds[c]:bounds[c + 1]]."""
+
+    order: Array
+    bounds: Array
+    centers: Array
+
+    @classmethod
+    def cluster(cls, points: Array, size: int, seed: int) -> "Cells":
+        n_groups = int(np.ceil(np.sqrt(len(points) / size)))
+        rng = np.random.default_rng(seed)
+        sample = points[rng.integers(len(points), size=_ROWS_A_CENTER * n_groups)]
+        coarse = _k_means(sample, n_groups)[1]
+        nearest = over_slices(lambda rows: _nearest_center(points[rows], coarse), len(points), 16)
+        order, bounds = grouped(np.concatenate(nearest))
+
+        def split(group: slice) -> tuple[Array, Array]:
+            rows = order[bounds[group.start] : bounds[group.stop]]
+            cells, centers = _k_means(points[rows], -(-len(rows) // size))
+            within, cuts = grouped(cells)
+            rows[:] = rows[within]
+            return np.diff(cuts), centers
+
+        sizes, centers = map(np.concatenate, zip(*over_slices(split, len(bounds) - 1, 1, 1)))
+        return cls(order, np.append(0, np.cumsum(sizes)), centers)
+
+
+def center_distances(points: Array, centers: Array) -> Array:
+    """Measured from the first centre, so that a far-off cluster does not cancel."""
+    points, centers = points - centers[0], centers - centers[0]
+    squared = points @ (-2 * centers.T)
+    squared += squared_norms(centers)
+    squared += squared_norms(points)[:, None]
+    return squared
+
+
+def _nearest_center(points: Array, centers: Array) -> Array:
+    moved = centers - centers[0]
+    scores = points @ moved.T
+    scores -= squared_norms(moved) / 2 + moved @ centers[0]
+    return scores.argmax(axis=1).astype(np.int32)
+
+
+def _k_means(points: Array, count: int) -> tuple[Array, Array]:
+    """Each point's cell, and the centres of those that are not empty (Lloyd, 1982)."""
+    centers = points[np.arange(count) * len(points) // count]
+    for _ in range(_ROUNDS):
+        cells = _nearest_center(points, centers)
+        entries = np.ones(len(cells), points.dtype), cells, np.arange(len(cells) + 1)
+        sums, sizes = sparse.csc_array(entries) @ points, np.bincount(cells)
+        centers = sums[sizes > 0] / sizes[sizes > 0, None].astype(points.dtype)
+    return cells, centers
+
+
+def grouped(cells: Array) -> tuple[Array, Array]:
+    """The rows by cell, and where each cell that is not empty starts."""
+    sizes = np.bincount(cells)
+    order = np.argsort(cells.astype(np.min_scalar_type(len(sizes))), kind="stable")
+    return order.astype(np.int32), np.append(0, np.cumsum(sizes[sizes > 0]))
 
 
 @dataclass(frozen=True)
@@ -38,14 +105,14 @@ class Probing:
 
     @classmethod
     @contextmanager
-    def of(cls, space: Space, points: Array, k: int, seed: int) -> Iterator["Probing"]:
+    def arrange(cls, space: Space, points: Array, k: int, seed: int) -> Iterator["Probing"]:
         """The points are moved in place, and back afterwards."""
         n_rows = len(points)
         n_sampled = min(n_rows, int(np.clip(n_rows // 200, 384, 1024)))
         sample = np.random.default_rng(seed).choice(n_rows, n_sampled, replace=False)
         with serial_blas:
             # Larger cells keep the table of distances between them from growing as n².
-            cells = Cells.of(points, max(CELL, int(np.sqrt(n_rows) / 8)), seed)
+            cells = Cells.cluster(points, max(CELL, int(np.sqrt(n_rows) / 8)), seed)
             with gathered(points, cells.order) as ordered:
                 yield cls(space, ordered, cells, k, sample.astype(np.int32))
 
@@ -69,7 +136,7 @@ class Probing:
     @cached_property
     def _ranks(self) -> Array:
         """Of each true neighbour's cell, from 1 for the nearest."""
-        distances = squared_distances(self.points[self.sample[PLANNING]], self.cells.centers)
+        distances = center_distances(self.points[self.sample[PLANNING]], self.cells.centers)
         nearest = self.truth[0][PLANNING]
         homes = np.searchsorted(self.cells.bounds, nearest, side="right") - 1
         ranks = [
@@ -122,7 +189,7 @@ class Probing:
         return indices, distances
 
     def recall(self, lists: Lists, part: slice) -> float:
-        return recall_of(lists[1][self.sample[part]], self.truth[1][part])
+        return measure_recall(lists[1][self.sample[part]], self.truth[1][part])
 
     def found(self, lists: Lists) -> Found:
         """In the order in which the points were given."""
@@ -137,7 +204,7 @@ class Probing:
         members = Groups.between(np.arange(len(points), dtype=np.int32), bounds - bounds[0])
         lists = scan_lists(len(points), n_probes)
         for some in row_slices(len(bounds) - 1, len(centers), 1 << 19):
-            distances = squared_distances(centers[cells][some], centers)
+            distances = center_distances(centers[cells][some], centers)
             nearby = np.argpartition(distances, count - 1, axis=1)[:, :count]
             nearby = np.take_along_axis(
                 nearby, np.take_along_axis(distances, nearby, 1).argsort(), 1
@@ -149,3 +216,21 @@ class Probing:
     @cached_property
     def _members(self) -> Groups:
         return Groups.between(np.arange(len(self.points), dtype=np.int32), self.cells.bounds)
+
+
+def neighbor_axes(points: Array, rows: Array, neighbors: Array) -> Array | None:
+    """The fewest principal axes that keep `rows` and their true `neighbors` apart, as columns.
+
+    None unless that halves the width, and the search is long enough to repay finding them.
+    """
+    n_rows, width = points.shape
+    if width < _WIDE or 20 * n_rows < width**2:
+        return None
+    sample = points[:: max(1, n_rows // _AXES_SAMPLE)].astype(np.float64)
+    sample -= sample.mean(axis=0)
+    axes = np.linalg.eigh(sample.T @ sample).eigenvectors[:, ::-1].astype(points.dtype)
+    steps = (points[neighbors] - points[rows, None])[neighbors >= 0]
+    lengths = np.linalg.norm(steps, axis=1)
+    carried = np.square((steps[lengths > 0] / lengths[lengths > 0, None]) @ axes).sum(axis=0)
+    count = 16 * (np.searchsorted(np.cumsum(carried), _KEPT * carried.sum()) // 16 + 1)
+    return axes[:, :count] if 2 * count <= width else None

@@ -1,4 +1,4 @@
-"""What every neighbour search offers."""
+"""What every neighbour search offers, and how its recall is measured."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +7,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-from ...system import Array, Matrix
+from ...runtime.arrays import Array, Matrix, squared_norms
+from ...runtime.messages import option, warn
 from ..neighbors import Lists
-from ..space import Space, squared_norms
+from ..space import Space
 from ..weighted import WeightedGraph
+
+_LOW_RECALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Targets:
     points: Matrix
 
     @classmethod
-    def of(cls, points: Matrix, rows: Array) -> "Targets":
+    def select(cls, points: Matrix, rows: Array) -> "Targets":
         return cls(rows, points if len(rows) == points.shape[0] else points[rows])
 
     @cached_property
@@ -57,14 +60,14 @@ class Corpus:
 
     @cached_property
     def targets(self) -> Targets:
-        return Targets.of(self.points, self.eligible)
+        return Targets.select(self.points, self.eligible)
 
     @cached_property
     def landmarks(self) -> Targets:
         """The rows from which a walk may start."""
         rows = self.eligible
         count = min(len(rows), 4 * int(np.sqrt(len(rows))))
-        return Targets.of(self.points, rows[np.linspace(0, len(rows) - 1, count).astype(int)])
+        return Targets.select(self.points, rows[np.linspace(0, len(rows) - 1, count).astype(int)])
 
 
 class Found(NamedTuple):
@@ -90,3 +93,19 @@ class Search(Protocol):
 
     def link(self, corpus: Corpus, lists: Lists, queries: Matrix) -> tuple[Lists, Lists]:
         """The corpus's `lists` once the queries have joined it, and their neighbours in it."""
+
+
+def measure_recall(found: Array, truth: Array) -> float:
+    """By distance and not by index, so that one tied neighbour is as good as another."""
+    exists = np.isfinite(truth)
+    farthest = np.where(exists, truth, 0).max(axis=1, keepdims=True)
+    hits = exists & (found <= farthest * (1 + 1e-5))
+    return float(hits.sum() / exists.sum()) if exists.any() else 1.0
+
+
+def warn_if_low(recall: float, cure: str) -> None:
+    if recall < _LOW_RECALL:
+        warn(
+            f"The approximate search found only {recall:.0%} of the true neighbours (its recall). "
+            f"{cure}, raise {option('n_neighbors')}, or reduce the features, say by PCA."
+        )

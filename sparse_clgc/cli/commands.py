@@ -1,0 +1,216 @@
+"""The commands label, predict, evaluate and tune."""
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..graph.build import Graph
+from ..graph.diffusion import rank_by_relevance
+from ..graph.intake import Schema
+from ..io.dataset import Request, loosely
+from ..io.label_cells import as_labels
+from ..io.reading import read_dataset, read_labels_for
+from ..io.writing import as_inert_text, check_table_format, write_table
+from ..labels import Labels, read_labels
+from ..model.fit import Fit
+from ..model.prediction import predict_novelty
+from ..model.problem import pose
+from ..model.results import GIVEN, INFERRED, Acceptance, Result, ValueResult, judge_rows, row_ids
+from ..model.tasks import predict_values
+from ..preparation.frames import RawTable
+from ..runtime.files import replacing
+from ..runtime.messages import InputError, announce, flag, some
+from ..saving.upgrade import read_saved
+from ..workflows.audit import certify, random_rows
+from .arguments import Arguments
+from .destinations import check_destinations, is_for_spreadsheets
+from .output import finish, judge_fit, keep, summarize_labels, write_plot, write_result
+from .route import Job, check_task_options, describe, make_job, select
+
+
+def run_label(args: Arguments) -> None:
+    if args.task == "classes" and (args.workers or args.scheduler):
+        from .on_cluster import label_on_cluster
+
+        return label_on_cluster(args)
+    if args.task == "classes" and args.n_shards:
+        raise InputError("--n-shards needs a cluster: pass --workers N or --scheduler ADDRESS.")
+    if not args.audit and (args.target_accuracy or args.risk):
+        raise InputError(
+            "A promise needs checks: fill in the sheet of `sparse-clgc audit`, and pass --audit."
+        )
+    job = make_job(args)
+    if args.task == "positive":
+        return _rank(args, job)
+    checks = _read_checks(args, job) if args.audit else None
+    fit = job.fit()
+    result, report = judge_fit(job, fit), {"report": fit.report}
+    if checks is not None:
+        result, report["audit"] = _audited(args, fit, result, checks)
+        fit = replace(fit, threshold=report["audit"]["threshold"])
+    keep(job, fit)
+    finish(args, write_result(args, result), fit.report, **report)
+
+
+def _rank(args: Arguments, job: Job) -> None:
+    examples = read_labels(job.y, job.settings.unlabeled)
+    if len(examples.classes) > 1:
+        raise InputError(
+            f"--task positive takes examples of one class, and the labels name "
+            f"{len(examples.classes):,}. Leave the others empty, or leave out --task."
+        )
+    with job.settings.applied():
+        graph = pose(job.settings, job.X, examples, job.graph()).with_coordinates().graph
+    scores = rank_by_relevance(graph, examples.rows, job.settings)
+    result = ValueResult(
+        job.data.ids, {"relevance": scores}, np.where(examples.mask, GIVEN, INFERRED)
+    )
+    finish(args, write_result(args, result))
+
+
+def _read_checks(args: Arguments, job: Job) -> Labels:
+    """A check names the class that is spelt alike, be that a number or text."""
+    notes: list[str] = []
+    request = replace(select(args, Request), label_column=None)
+    cells = read_labels_for(replace(job.data, notes=notes), args.audit, request)
+    for note in notes:
+        announce(note)
+    known = read_labels(job.y, job.settings.unlabeled)
+    spelt = {f"{name}{end}": name for end in (".0", "") for name in known.classes.tolist()}
+    names = [spelt.get(str(name), name) for name in as_labels(cells, request.marker).tolist()]
+    checks = read_labels(names, job.settings.unlabeled)
+    if not known.mask[checks.rows].any():  # `certify` has the better message for that
+        _check_random(args.audit, job, known, checks)
+    return checks
+
+
+def _check_random(sheet: str, job: Job, known: Labels, checks: Labels) -> None:
+    """Only a first part of the order in which `audit` draws the rows is a random sample."""
+    order = random_rows(known.mask, known.n_rows, job.settings.draw_seed())
+    is_checked = checks.mask[order]
+    end = np.flatnonzero(is_checked).max(initial=0)
+    if len(skipped := order[:end][~is_checked[:end]]):
+        raise InputError(
+            f"The checks in {sheet} are no random sample: {len(skipped):,} rows that `audit` draws "
+            f"before the last checked one are blank or missing (ids "
+            f"{some(row_ids(job.data.ids, skipped).tolist(), 5)}). Fill them in; a word such as "
+            "unsure counts as an error. If the sheet has no gaps, use the data, labels and "
+            "--random-state that `audit` had."
+        )
+
+
+def _audited(
+    args: Arguments, fit: Fit, result: Result, checks: Labels
+) -> tuple[Result, dict[str, Any]]:
+    if strange := [name for name in checks.classes.tolist() if name not in fit.classes.tolist()]:
+        announce(
+            f"the checks name classes that no label has, which count as errors: {some(strange)}"
+        )
+    truth, eligible = checks.classes[checks.codes], result.statuses == INFERRED
+    found = certify(
+        fit, checks.rows, truth, eligible, args.target_accuracy or 0.95, args.risk or 0.05
+    )
+    if found.accepted.any():
+        announce(str(found))
+    figures = {name: value for name, value in vars(found).items() if name != "accepted"}
+    return result.audited(found.accepted, checks), figures
+
+
+def run_predict(args: Arguments) -> None:
+    check_destinations(args, args.input, args.features, args.model)
+    saved = read_saved(args.model)
+    if isinstance(saved, Graph) or saved[1].problem.index is None:
+        raise InputError(
+            f"{args.model} holds a graph and no features, so it cannot place new rows. Save a "
+            "model from features (for an .h5ad file, with --use-rep X_pca or --use-rep X)."
+        )
+    settings, fit = replace(saved[0], verbose=int(sys.stderr.isatty())), saved[1]
+    if settings.method.task != "classes":
+        check_task_options(args, settings.method.task, [])
+        check_table_format(args.output or "")
+    X, ids = _read_new_rows(args, fit.problem.schema)
+    values, reached = predict_values(settings, fit, X)
+    novelty = None if args.max_novelty is None else predict_novelty(settings, fit, X)
+    if fit.threshold == np.inf:
+        announce("the model's audit could promise nothing, so every row is uncertain")
+    elif fit.threshold:
+        announce(
+            f"the model's audit covers a confidence of {fit.threshold:.4f} or more, on rows like "
+            "those that were fitted; rows under that are uncertain"
+        )
+    result = judge_rows(fit, ids, select(args, Acceptance), (values, reached, novelty))
+    finish(args, write_result(args, result))
+
+
+def _read_new_rows(args: Arguments, schema: Schema) -> tuple[Any, list[Any] | None]:
+    request, preparation = replace(select(args, Request), prepare=False), schema.preparation
+    if preparation and (schema.names is not None or preparation.inputs is None):
+        names, texts = preparation.names, preparation.text_names
+        request = replace(request, fitted=names, text_columns=texts, prepare=True)
+    elif schema.names is not None:
+        request = replace(request, fitted=list(schema.names))
+    if args.features and request.text_columns:
+        raise InputError(f"{args.model} makes its own features from raw rows. Drop --features.")
+    data = read_dataset(args.input, replace(request, fitted=None) if args.features else request)
+    describe(data)
+    if preparation and data.raw:
+        spelt = {loosely(name): name for name in preparation.names}
+        found = {spelt.get(loosely(name), name): cells for name, cells in data.raw.items()}
+        return RawTable(found | data.raw), data.ids
+    X = data.X
+    if data.kind == "svmlight":  # its width is only that of the last feature that it uses
+        if unseen := X[:, schema.count :].nnz:
+            announce(
+                f"{unseen:,} values are of features that the model has not seen, and are left out"
+            )
+        X.resize(X.shape[0], schema.count)
+    announce(f"{X.shape[0]:,} rows, {X.shape[1]:,} features")
+    return X, data.ids
+
+
+def run_evaluate(args: Arguments) -> None:
+    from ..plot import plot_confusion
+    from ..workflows.evaluation import cross_validate
+
+    job = make_job(args)
+    found = cross_validate(job.settings, job.X, job.y, job.graph(), job.data.groups, args.folds)
+    write_plot(args, lambda: plot_confusion(found))
+    if args.output:
+        _write_report(args.output, found)
+    elif args.json != "-":
+        print(found, flush=True)
+    figures = {name: value for name, value in vars(found).items() if name != "classes"}
+    finish(args, summarize_labels(read_labels(job.y, job.settings.unlabeled)), **figures)
+
+
+def _write_report(name: str, found: Any) -> None:
+    if is_for_spreadsheets(name):  # each line as one cell, whatever a class's name holds
+        first, *lines = str(found).splitlines()
+        return write_table(name, {first: np.array(lines, object)})
+    classes = np.array(list(map(as_inert_text, found.classes.tolist())), object)
+    with replacing(name) as draft:
+        draft.write_text(f"{replace(found, classes=classes)}\n", encoding="utf-8")
+
+
+def run_tune(args: Arguments) -> None:
+    from ..workflows.tuning import search_settings
+
+    job = make_job(args)
+    fit = search_settings(job.settings, job.X, job.y, job.graph(), job.data.groups, args.folds or 5)
+    found = fit.report["tuning"]
+    keep(replace(job, settings=replace(job.settings, **found["chosen"])), fit)
+    if args.json != "-":
+        for trial in found["trials"]:
+            print(f"{trial['accuracy']:6.1%}  {_as_options(trial['settings']) or '(as given)'}")
+        chosen = _as_options(found["chosen"]) or "as given (nothing is clearly better)"
+        print(f"chosen: {chosen}", flush=True)
+    result = judge_fit(job, fit)
+    finish(
+        args, write_result(args, result) if args.output else result.summary(), fit.report, **found
+    )
+
+
+def _as_options(settings: dict[str, Any]) -> str:
+    return " ".join(f"{flag(name)} {value:.10g}" for name, value in settings.items())

@@ -1,0 +1,258 @@
+"""The one route from the arguments to a fit: read, prepare, fit."""
+
+import hashlib
+import sys
+from collections import Counter
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from pathlib import Path
+from shlex import quote
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..graph.build import Graph, connect_and_project, unwrap
+from ..graph.intake import Features, Schema, check_matrix
+from ..graph.weighted import WeightedGraph
+from ..io.dataset import Dataset, Request
+from ..io.label_cells import as_labels, label_sets, marker_value, real_values
+from ..io.reading import read_dataset
+from ..labels import read_labels
+from ..model.fit import Fit
+from ..model.problem import pose
+from ..model.tasks import TASKS, run_fit
+from ..preparation.features import list_text_columns, summarize
+from ..runtime.archive import write_archive
+from ..runtime.arrays import Array, Matrix
+from ..runtime.files import together
+from ..runtime.messages import InputError, announce, flag, some, warn
+from ..runtime.parameters import METHODS, PARAMETERS, GraphOptions, Settings
+from ..runtime.threads import row_slices
+from ..saving.upgrade import checked_content
+from ..unknown import is_unknown
+from .arguments import CLASS_METHODS, MODEL_OPTIONS, TASK_METHODS, Arguments
+from .destinations import check_destinations
+
+_CLASHES = {
+    "features": ("columns", "prepare", "text_columns"),
+    "edges": ("prepare", "text_columns"),
+    "standardize": ("text_columns",),
+}
+_FOR_CLASSES = (
+    "audit", "target_accuracy", "risk", "min_confidence", "max_novelty", "plot", "workers",
+    "scheduler", "n_shards",
+)  # fmt: skip
+NO_LABELS = (
+    "There are no labels: pass --label-column NAME or --labels FILE. "
+    "`sparse-clgc suggest` chooses the first rows to label."
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    args: Arguments
+    settings: Settings
+    data: Dataset
+    y: Any
+    X: Features
+    links: Any  # the input's own W, if X is its nodes' features
+
+    def graph(self) -> Graph | None:
+        """That of --graph, or the input's own beside its features."""
+        return None if self.args.graph is None and self.links is None else self.build_graph()
+
+    def build_graph(self) -> Graph:
+        matrix = self.X.matrix if self.links is None else check_matrix(self.links)
+        return _kept_graph(
+            self.settings, self.X.graph_options(self.settings), matrix, self.args.graph
+        )
+
+    def fit(self) -> Fit:
+        labels = TASKS[self.settings.method.task].read(self.settings, self.y)
+        return run_fit(self.settings, lambda: pose(self.settings, self.X, labels, self.graph()))
+
+
+def select(args: Arguments, record: Any) -> Any:
+    """The `Request` or `Acceptance` that the arguments ask for."""
+    given = {entry.name: getattr(args, entry.name) for entry in fields(record)}
+    return record(**{name: value for name, value in given.items() if value is not None})
+
+
+def check_left_to_infer(args: Arguments, counts: Counter[Any]) -> None:
+    """`counts` are of the labels, with None for unknown. A marker often passes for a class."""
+    if None not in counts and not args.save:
+        ((name, count),) = counts.most_common(1)
+        raise InputError(
+            f"Every row has a label, so there is nothing to infer. The commonest is {str(name)!r}, "
+            f"with {count:,} rows: if that marks unknown, pass {quote(f'--unlabeled={name}')}. "
+            "To keep a model of these labels, pass --save."
+        )
+
+
+def make_settings(args: Arguments) -> Settings:
+    for name, others in _CLASHES.items():
+        if getattr(args, name) and (other := next((x for x in others if getattr(args, x)), None)):
+            clash = flag(other.replace("text_columns", "text_column"))
+            raise InputError(f"{flag(name)} and {clash} do not go together. Drop one.")
+    task = args.task or "classes"
+    given = {x: getattr(args, x) for x in PARAMETERS if getattr(args, x) is not None}
+    given["unlabeled"] = marker_value(select(args, Request).marker)
+    given["verbose"] = int(sys.stderr.isatty() if args.verbose is None else args.verbose)
+    method = METHODS[TASK_METHODS.get(task) or CLASS_METHODS[args.method]]
+    taken = METHODS["GraphRegressor"].parameters if task == "positive" else method.parameters
+    foreign = [name for name in MODEL_OPTIONS if name in given and name not in taken]
+    if task != "classes":
+        check_task_options(args, task, foreign)
+    elif foreign:
+        raise InputError(f"{method.name} does not take {', '.join(map(flag, foreign))}.")
+    settings = replace(Settings.checked(method.name, **given), standardize=args.standardize)
+    list_text_columns(settings)
+    return settings
+
+
+def check_task_options(args: Arguments, task: str, foreign: list[str]) -> None:
+    """Refuse the options that mean nothing for the task."""
+    given = [name for name in _FOR_CLASSES if getattr(args, name)] + foreign
+    given += ["method"] if args.method not in (None, "clgc") else []
+    given += ["probabilities"] if args.probabilities and task != "multilabel" else []
+    given += ["save"] if task == "positive" and args.save else []
+    if given:
+        raise InputError(f"--task {task} does not take {', '.join(map(flag, given))}.")
+
+
+def make_job(args: Arguments) -> Job:
+    check_destinations(args, args.input, args.features, *args.labels, args.audit)
+    settings, request = make_settings(args), select(args, Request)
+    # A sheet that is written now must have the ids by which it is joined later.
+    need_ids = args.run.startswith("sheets:") or bool(args.audit)
+    data = read_dataset(args.input, request, args.labels, need_ids)
+    if args.show or args.command == "audit":
+        _check_ids_for_a_sheet(data)
+    describe(data)
+    if data.labels is None and args.command != "suggest":
+        raise InputError(NO_LABELS)
+    cells = [""] * data.X.shape[0] if data.labels is None else data.labels
+    read = {"regression": partial(real_values, decimal=args.decimal), "multilabel": label_sets}
+    y = read.get(args.task, as_labels)(cells, request.marker)  # type: ignore[operator]
+    if args.command == "label" and np.ndim(cells[:1]) == 1 and len(y) == data.X.shape[0]:
+        check_left_to_infer(args, _count_labels(cells, request.marker, args.task))
+    settings = with_prior(settings, y)
+    if args.text_model and args.command != "suggest" and args.task != "positive":
+        TASKS[settings.method.task].read(settings, y)  # before an embedding, which may take long
+    if data.kind == "distances":
+        settings = replace(settings, metric="precomputed")
+    elif data.is_graph:
+        settings = replace(settings, affinity="precomputed")
+    if args.text_columns:  # they come last, under the names that the file gives them
+        if not data.raw:
+            raise InputError(f"--text-column needs a table, and {args.input} is not one.")
+        settings = replace(settings, text_columns=[*data.raw][-len(set(args.text_columns)) :])
+    links = None if data.features is None else data.X
+    with settings.applied():
+        is_graph = settings.graph.precomputed and links is None
+        X = Features.prepare(data.table if links is None else data.features, settings, is_graph)
+    if data.kind == "h5ad" and data.feature_names and not X.schema.preparation:
+        X = replace(X, schema=replace(X.schema, names=np.array(data.feature_names, object)))
+    if not is_graph:
+        describe_features(X.matrix, X.schema)
+    data.raw = {}
+    return Job(args, settings, data, y, X, links)
+
+
+def _count_labels(cells: Any, marker: str, task: str) -> Counter[Any]:
+    counts = Counter(cells.tolist() if isinstance(cells, np.ndarray) else cells)
+
+    def is_open(cell: Any) -> bool:
+        if task == "multilabel":
+            return not isinstance(label_sets([cell], marker)[0], set)
+        return cell == "[]" or is_unknown(
+            cell, marker if isinstance(cell, str) else marker_value(marker)
+        )
+
+    return Counter([None]) if any(map(is_open, counts)) else counts
+
+
+def _check_ids_for_a_sheet(data: Dataset) -> None:
+    counts = Counter(str(name).strip() for name in data.ids or ())
+    if twice := [name for name, count in counts.items() if count > 1]:
+        raise InputError(
+            f"These ids repeat, so a sheet could not be read back: {some(twice)}. Name another "
+            "column with --id-column, or pass --count-from 0 in every round."
+        )
+
+
+def describe(data: Dataset) -> None:
+    for note in data.notes:
+        announce(note)
+    if data.ids and (repeats := len(data.ids) - len(set(data.ids))):
+        warn(f"{repeats:,} ids repeat an earlier one. The output keeps the input's row order.")
+
+
+def describe_features(X: Any, schema: Schema) -> None:
+    for sentence in summarize(schema.treatments) if schema.preparation else ():
+        announce(sentence)
+    listed = "" if schema.preparation or schema.names is None else f": {some(schema.names)}"
+    announce(f"{X.shape[0]:,} rows, {X.shape[1]:,} features{listed}")
+
+
+def with_prior(settings: Settings, y: Any) -> Settings:
+    """--class-prior may name classes, which only the labels show."""
+    if settings.class_prior in ("uniform", "labels"):
+        return settings
+    classes = read_labels(y, settings.unlabeled).classes
+    return replace(settings, class_prior=parse_prior(settings.class_prior, classes))
+
+
+def parse_prior(text: str, classes: Array) -> Any:
+    by_name = {str(name): name for name in classes.tolist()}
+    items = [item.rpartition("=") for item in text.split(",")]
+    try:
+        shares = [float(share) for _, _, share in items]
+    except ValueError:
+        raise InputError(
+            f"--class-prior must be uniform, labels, 0.7,0.3 or cat=0.7,dog=0.3; got {text!r}."
+        ) from None
+    if "=" not in text:
+        return shares
+    return {by_name.get(name.strip(), name): share for (name, _, _), share in zip(items, shares)}
+
+
+def _kept_graph(settings: Settings, options: GraphOptions, X: Any, path: str | None) -> Graph:
+    """--graph FILE keeps it between runs. It is built again when the data has changed."""
+    if path is None:
+        return _built(settings, options, X)
+    source = {"data": _digest(X), **vars(options), "random_state": settings.random_state}
+    if Path(path).exists():
+        with checked_content(path) as content:
+            kind, before = content["kind"], content.get("source") or {}
+            kept = WeightedGraph.from_content(content["graph"]) if before == source else None
+        if kind != "Graph":
+            raise InputError(f"--graph {path} holds a model. Name a file of its own for the graph.")
+        if kept:
+            announce(f"the graph is from {path}")
+            return Graph(kept)
+        if not before:
+            raise InputError(
+                f"--graph {path} was not written by --graph, so it does not say what data it is "
+                "of. Name another file."
+            )
+        changed = "data has" if before["data"] != source["data"] else "graph's options have"
+        announce(f"the {changed} changed since {path} was written, so the graph is built again")
+    graph = _built(settings, options, X)
+    with together():  # by itself, so that it is kept if the fit then fails
+        write_archive(path, {"kind": "Graph", "graph": unwrap(graph).content(), "source": source})
+    return graph
+
+
+def _built(settings: Settings, options: GraphOptions, X: Matrix) -> Graph:
+    with settings.applied():
+        return Graph(connect_and_project(X, options, settings.draw_seed()))
+
+
+def _digest(X: Any) -> str:
+    digest = hashlib.sha256(repr((X.shape, X.dtype.str)).encode())
+    for part in (X.indptr, X.indices, X.data) if sparse.issparse(X) else (X,):
+        for rows in row_slices(len(part), part[:1].size, 1 << 20):
+            digest.update(np.ascontiguousarray(part[rows]).data)
+    return digest.hexdigest()

@@ -1,0 +1,128 @@
+"""From the user's X or W to a sharded graph, as `graph.build` does on one machine."""
+
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+import dask
+
+from ..graph.build import Graph, build_graph, check_square, unwrap
+from ..graph.coordinates import Projection
+from ..graph.neighbors import listed_originals
+from ..graph.weighted import WeightedGraph, by_clusters
+from ..labels import Prior, check_enough
+from ..model.problem import checked_graph
+from ..runtime.arrays import Array
+from ..runtime.limits import fit_bytes
+from ..runtime.messages import stage
+from ..runtime.parameters import Settings
+from .guests import Listed, search_shards, weigh
+from .inputs import Outline, read_input
+from .partition import Home, Layout, lay_out
+from .rounds import Cluster, Round, Step
+from .shards import ShardedGraph, join, shard_weights
+
+_FEWEST_ROWS, _USUAL_ROWS, _MOST_ROWS = 250, 100_000, 1_000_000
+# The share of a worker's memory for the shards that it is working on, without their guests.
+_WORKING_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class ShardFeatures:
+    coordinates: Array
+    originals: Array  # as keys
+
+
+def project_homes(layout: Layout, lists: Round) -> Round:
+    projection = Projection.fit_points(layout.sample, layout.space)
+    return layout.homes.then(_project_home, lists, layout.bounds[:-1], projection=projection)
+
+
+def deal_features(cluster: Cluster, graph: WeightedGraph, bounds: Array) -> Round | None:
+    if graph.coordinates is None:
+        return None
+    shards = (graph.order[first:last] for first, last in zip(bounds, bounds[1:]))
+    features = [ShardFeatures(graph.coordinates[ids], graph.originals[ids]) for ids in shards]
+    return cluster.start(_hold_features, features)
+
+
+def _project_home(home: Home, listed: Listed, first: int, projection: Projection) -> Step:
+    originals = listed_originals(listed.found.indices, listed.found.distances, int(first))
+    return Step(ShardFeatures(projection.project_points(home.points), originals))
+
+
+def _hold_features(features: ShardFeatures) -> Step:
+    return Step(features)
+
+
+@dataclass(frozen=True)
+class Built:
+    graph: ShardedGraph
+    features: Round | None
+    outline: Outline
+    report: dict[str, Any]
+
+
+def from_features(settings: Settings, cluster: Cluster, X: Any, y: Any) -> Built:
+    blocks, outline = _read(settings, cluster, X, y, is_graph=False)
+    k = min(settings.n_neighbors, outline.n_rows - 1)
+    seed = settings.draw_seed()
+    n_shards = _divide(settings.n_shards, cluster, outline, outline.n_columns, k)
+    # Each `del` lets the cluster drop a copy of the data.
+    with stage("neighbors"):
+        layout = lay_out(blocks, outline, n_shards, settings.metric, settings.neighbors, seed)
+        del blocks
+        (lists, report), bounds = search_shards(layout, k, seed), layout.bounds
+        features = project_homes(layout, lists)
+        del layout
+    with stage("graph"):
+        rows = weigh(lists, bounds, settings.affinity)
+        del lists
+        return Built(join(rows, bounds, given=False), features, outline, report)
+
+
+def from_weights(settings: Settings, cluster: Cluster, W: Any, y: Any) -> Built:
+    report: dict[str, Any] = {"neighbors": "precomputed", "recall": None, "copies": None}
+    positions = whole = None
+    if not dask.is_dask_collection(W):
+        # The client holds this W anyway, and can keep its heavy edges within the shards.
+        if isinstance(W, Graph):
+            whole = checked_graph(settings, unwrap(W))
+        else:
+            whole = unwrap(build_graph(W, affinity="precomputed"))
+        report |= {"neighbors": whole.options.neighbors, "recall": whole.recall}
+        whole = by_clusters(whole)
+        positions = whole.rank
+        W = whole.weights[positions]
+    blocks, outline = _read(settings, cluster, W, y, is_graph=True)
+    check_square(outline.n_rows, outline.n_columns)
+    n_shards = _divide(settings.n_shards, cluster, outline, 0, settings.n_neighbors)
+    with stage("graph"):
+        graph = shard_weights(blocks, outline, n_shards, positions)
+        features = deal_features(cluster, whole, graph.bounds) if whole else None
+        return Built(graph, features, outline, report)
+
+
+def _read(
+    settings: Settings, cluster: Cluster, X: Any, y: Any, is_graph: bool
+) -> tuple[Round, Outline]:
+    with stage("input"):
+        blocks, outline = read_input(cluster, X, y, settings.unlabeled, is_graph)
+    check_enough(outline.census, settings.unlabeled)
+    Prior.resolve(settings.class_prior, outline.census)
+    return blocks, outline
+
+
+def _divide(wanted: int | str, cluster: Cluster, outline: Outline, width: int, k: int) -> int:
+    """Size the cluster's depots, and count the shards.
+
+    By default they are one a thread, if the rows are worth it, and more if memory demands it.
+    """
+    n_rows, n_workers = outline.n_rows, len(cluster.workers)
+    needed = fit_bytes(n_rows, width, len(outline.census.classes), k)
+    cluster.expect(needed)
+    if isinstance(wanted, str):
+        least = max(n_rows / _MOST_ROWS, needed * cluster.threads / cluster.memory / _WORKING_SHARE)
+        a_worker = min(cluster.threads, n_rows // (_USUAL_ROWS * n_workers))
+        wanted = n_workers * max(a_worker, ceil(least / n_workers))
+    return int(max(1, min(wanted, n_rows // _FEWEST_ROWS)))

@@ -1,0 +1,329 @@
+"""The scikit-learn classes: parameters go in, and views of one `Fit` come out."""
+
+import inspect
+from typing import Any, ClassVar, Self, TypeVar
+
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .graph.build import Graph, unwrap
+from .graph.intake import Schema
+from .graph.names import index_names
+from .model.fit import Fit
+from .model.prediction import no_features, predict_novelty, read_new_rows
+from .model.problem import as_graphs, by_row, checked_labels, extended, pose, relabelled
+from .model.tasks import TASKS, Task, predict_values, run_fit
+from .runtime.archive import PathLike
+from .runtime.arrays import Array
+from .runtime.messages import InputError
+from .runtime.parameters import METHODS, Settings, describe_parameters, takes
+from .saving.content import save_fit
+from .saving.upgrade import read_saved
+
+Model = TypeVar("Model", bound="Estimator")
+ESTIMATORS: dict[str, Any] = {}  # by method
+
+
+class Parameterized(BaseEstimator):
+    """A subclass that names a `method` gets its parameters from the table, and any `more`."""
+
+    _method: ClassVar[str]
+    _parameters: ClassVar[tuple[str, ...]]
+
+    def __init_subclass__(
+        cls, method: str | None = None, more: tuple[str, ...] = (), **rest: Any
+    ) -> None:
+        super().__init_subclass__(**rest)
+        if method is None:
+            return
+        cls._method, cls._parameters = method, (*METHODS[method].parameters, *more)
+        defaults = METHODS[method].defaults
+
+        def __init__(self: Any, **parameters: Any) -> None:
+            vars(self).update(parameters)
+
+        cls.__init__ = takes(cls._parameters, **defaults)(__init__)  # type: ignore[method-assign]
+        described = describe_parameters(cls._parameters, **defaults)
+        cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n\n{described}"
+        ESTIMATORS.setdefault(method, cls)
+
+
+class Estimator(Parameterized):
+    _fit: Fit
+
+    def fit_predict(self, X: Any, y: Any, *args: Any, **keywords: Any) -> Array:
+        """`fit`, and return `transduction_`."""
+        return self.fit(X, y, *args, **keywords).transduction_
+
+    def predict(self, X: Any) -> Array:
+        """The answers for new rows, from their neighbours and features.
+
+        A row that was fitted gets its fitted answer. With a precomputed metric or affinity, X
+        holds the distances or weights from each new row to the fitted rows; if there were features
+        beside your W, it may also hold features, which then decide alone.
+        """
+        return self._task.answers(get_fit(self), self._predict_values(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict`, or its R², on the rows where y is known."""
+        fit, settings = get_fit(self), read_settings(self)
+        X, _ = as_graphs(X, None, settings.graph)
+        y, sample_weight = by_row(X, y=y, sample_weight=sample_weight)
+        return self._task.score(settings, fit, self.predict(X), y, sample_weight)
+
+    def save(self, path: PathLike) -> None:
+        """Write the fitted model, with its features, to one .npz file that `load` reads."""
+        save_fit(path, read_settings(self), get_fit(self))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = "precomputed" in (self.metric, self.affinity)
+        tags.input_tags.positive_only = tags.input_tags.pairwise
+        return tags
+
+    @property
+    def _task(self) -> Task:
+        return TASKS[METHODS[self._method].task]
+
+    def _run(self, X: Any, y: Any, sample_weight: Any, graph: Graph | None) -> Self:
+        settings = read_settings(self)
+        X, graph = as_graphs(X, graph, settings.graph)
+        labels = self._task.read(settings, *by_row(X, graph, y=y, sample_weight=sample_weight))
+        fit = run_fit(settings, lambda: pose(settings, X, labels, graph))
+        return with_fit(self, fit, X if isinstance(X, Graph) else graph)
+
+    def _predict_values(self, X: Any) -> Array:
+        return predict_values(read_settings(self), get_fit(self), X)[0]
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """What the seven methods for classes share.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    transduction_ : ndarray of shape (n_rows,)
+        A class for every row. Given labels are kept.
+    scores_ : ndarray of shape (n_rows, n_classes)
+        The method's own F, whatever `decision` is. It is not a probability.
+    label_distributions_ : ndarray of shape (n_rows, n_classes)
+        Probabilities.
+    confidence_ : ndarray of shape (n_rows,)
+        An estimate of the chance that `transduction_` is right.
+    novelty_ : ndarray of shape (n_rows,)
+        From 0 to 1, and high where a row is like none of the classes.
+    reached_ : ndarray of shape (n_rows,)
+        False where no path leads to a label, so that the class is a guess.
+    audit_threshold_ : float
+        The least confidence that the last `audit` of this fit covers; 0 without one.
+    graph_ : Graph
+    n_iter_ : int
+    report_ : dict
+        What each "auto" became, residuals, recall and seconds by stage.
+    """
+
+    score = Estimator.score
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, graph: Graph | None = None) -> Self:
+        """Label every row.
+
+        Parameters
+        ----------
+        X : frame, array-like, sparse matrix, Graph or networkx graph
+            Features; distances if `metric` is "precomputed"; W if `affinity` is.
+        y : array-like of shape (n_rows,)
+            Classes, with `unlabeled`, None or NaN where unknown. Or an n_rows × n_classes
+            array of shares, with a row of zeros where unknown. Or a dict by node, index or row
+            number. A pandas y is joined to the rows by its index.
+        sample_weight : array-like of shape (n_rows,), optional
+            Scales how closely each row is held to its label.
+        graph : Graph, optional
+            The graph of X, if it is already built; or your own network, with X as its nodes'
+            features. Unlike a Graph passed as X, this leaves the model with features, which
+            `predict` and the kernel methods need.
+        """
+        return self._run(X, y, sample_weight, graph)
+
+    def refit(self, y: Any, sample_weight: Any = None) -> Self:
+        """Fit new labels, which may name new classes, on the same graph."""
+        last, settings = get_fit(self), read_settings(self)
+        labels = checked_labels(settings, *by_row(self.graph_, y=y, sample_weight=sample_weight))
+        fit = run_fit(settings, lambda: relabelled(settings, last.problem, labels), last.restart)
+        return with_fit(self, fit, self.graph_)
+
+    def extend(self, X: Any, y: Any = None) -> Self:
+        """Join more rows to the graph, after the old ones, and label all rows again."""
+        (y,), names = by_row(X, y=y), index_names(X)
+        last, settings = get_fit(self), read_settings(self)
+        if last.problem.index is None:
+            raise no_features("extend")
+        new, _ = read_new_rows(settings, last.problem, X)
+        fit = run_fit(
+            settings, lambda: extended(settings, last.problem, new, y, names), last.restart
+        )
+        return with_fit(self, fit)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Class probabilities for new rows. They fade to equal shares far from the fitted rows."""
+        return self._predict_values(X)
+
+    def novelty(self, X: Any) -> Array:
+        """For each new row, from 0 to 1: high where it is like none of the classes."""
+        return predict_novelty(read_settings(self), get_fit(self), X)
+
+
+class CLGC(Classifier, method="CLGC"):
+    """Constrained Local and Global Consistency (Sousa and Batista, 2016).
+
+    Minimises tr(F'LF + (F - Y)'Σ(F - Y)) over the F whose rows sum to 1 and whose columns
+    sum to nω. The paper's method, exactly, is ``CLGC(affinity="rbf", eta=1.01,
+    decision="argmax")``.
+
+    >>> X = [[0.0], [0.1], [0.3], [5.0], [5.2], [5.3]]
+    >>> CLGC(n_neighbors=2).fit_predict(X, ["cat", None, None, None, None, "dog"]).tolist()
+    ['cat', 'cat', 'cat', 'dog', 'dog', 'dog']
+    """
+
+
+class LGC(Classifier, method="LGC"):
+    """Local and Global Consistency: minimises tr(F'LF + (F - Y)'Σ(F - Y))."""
+
+
+class GFHF(Classifier, method="GFHF"):
+    """Gaussian Fields and Harmonic Functions: minimises tr(F'LF) with F = Y on labelled rows."""
+
+
+class RMGT(Classifier, method="RMGT"):
+    """Robust Multi-class Graph Transduction: `GFHF` on D - W, with columns that sum to nω."""
+
+
+class RMGTHOR(Classifier, method="RMGTHOR"):
+    """`RMGT` with Higher Order Regularisation: any Laplacian and power, and rows that sum to 1."""
+
+
+class LapRLS(Classifier, method="LapRLS"):
+    """Laplacian Regularised Least Squares (Belkin, Niyogi and Sindhwani, 2006).
+
+    Minimises Σ ‖f(xᵢ) - yᵢ‖² + γ_A ‖f‖²_K + γ_I tr(F'LF), with the sum over labelled rows and K
+    an RBF kernel. It needs features. With `solver="dense"` the kernel is exact.
+    """
+
+
+class LapSVM(Classifier, method="LapSVM"):
+    """`LapRLS` with the squared hinge loss, one class against the rest, and no intercept."""
+
+
+class GraphRegressor(RegressorMixin, Estimator, method="GraphRegressor"):
+    """Real values for all rows from those of a few: the harmonic solution, pooled with others.
+
+    It has `transduction_`, in which given values are kept, and `reached_`, `graph_`, `n_iter_`
+    and `report_`.
+
+    >>> X = [[0.0], [1.0], [2.0], [3.0]]
+    >>> GraphRegressor(n_neighbors=1).fit_predict(X, [10, None, None, 40]).round().tolist()
+    [10.0, 20.0, 30.0, 40.0]
+    """
+
+    score = Estimator.score
+
+    def fit(self, X: Any, y: Any, *, graph: Graph | None = None) -> Self:
+        """y is NaN or None where it is unknown. X and `graph` are as in `CLGC.fit`."""
+        return self._run(X, y, None, graph)
+
+
+class MultiLabelCLGC(ClassifierMixin, Estimator, method="MultiLabelCLGC"):
+    """Any number of labels a row, from a few annotated rows.
+
+    `label_distributions_` has the chance of each of the `classes_` on its own, and
+    `transduction_` is 1 where that is over a half. It also has `reached_`, `graph_`, `n_iter_` and
+    `report_`. `score` is the part of the rows in which every known entry is right.
+    """
+
+    score = Estimator.score
+
+    def fit(self, X: Any, y: Any, *, graph: Graph | None = None) -> Self:
+        """y is n_rows × n_labels, with 1, 0, and NaN where unknown.
+
+        Or it has an entry a row: a set of all its labels, which may be empty; None if it is
+        unknown; or a dict from label to 1 or 0, which leaves the others unknown.
+        """
+        return self._run(X, y, None, graph)
+
+    def predict_proba(self, X: Any) -> Array:
+        """The chance of each label for new rows."""
+        return self._predict_values(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
+        tags.target_tags.single_output = False
+        return tags
+
+
+def load(path: PathLike) -> Any:
+    """The model or `Graph` that `save` wrote to `path`. Nothing in the file is run as code."""
+    saved = read_saved(path)
+    return saved if isinstance(saved, Graph) else make_estimator(*saved)
+
+
+def make_estimator(settings: Settings, fit: Fit | None = None) -> Any:
+    model = ESTIMATORS[settings.method.name](**settings.parameters)
+    return model if fit is None else with_fit(model, fit)
+
+
+def read_settings(model: Parameterized) -> Settings:
+    """The model's parameters as they are now, checked."""
+    parameters = {name: getattr(model, name) for name in model._parameters}  # noqa: SLF001
+    return Settings.checked(model._method, **parameters)  # noqa: SLF001
+
+
+def get_fit(model: Estimator) -> Fit:
+    """The record behind a fitted model's attributes."""
+    check_is_fitted(model)
+    return model._fit  # noqa: SLF001
+
+
+def open_classifier(model: Any) -> tuple[Settings, Fit]:
+    return read_settings(checked_classifier(model)), get_fit(model)
+
+
+def checked_classifier(model: Any) -> Classifier:
+    if not isinstance(model, Classifier):
+        raise InputError(
+            f"{type(model).__name__} does not support evaluate, the other workflows or "
+            "plot_labels. They take one of this package's estimators for one machine, such as CLGC."
+        )
+    return model
+
+
+def with_fit(model: Model, fit: Fit, given: Graph | None = None) -> Model:
+    """Make the model's attributes those of `fit`. `graph_` is the `given` one, if still true."""
+    graph, schema = fit.problem.graph, fit.problem.schema
+    attributes = {
+        "_fit": fit,
+        "graph_": given if given and unwrap(given) is graph else Graph(graph),
+        "transduction_": model._task.answers(fit, fit.values),  # noqa: SLF001
+        "reached_": fit.reached,
+        "report_": fit.report,
+        "n_iter_": fit.report["iterations"],
+        "classes_": fit.classes,
+        "label_distributions_": None if fit.classes is None else fit.values,
+        "scores_": fit.scores,
+        "confidence_": fit.confidence,
+        "novelty_": fit.novelty,
+        "audit_threshold_": None if fit.confidence is None else fit.threshold,
+    }
+    return set_attributes(model, schema, attributes)
+
+
+def set_attributes(model: Any, schema: Schema, attributes: dict[str, Any]) -> Any:
+    """None removes an attribute, which an earlier fit may have set."""
+    count = schema.count if schema.names is None else len(schema.names)
+    for name, value in (
+        attributes | {"n_features_in_": count, "feature_names_in_": schema.names}
+    ).items():
+        vars(model).pop(name, None)
+        if value is not None:
+            setattr(model, name, value)
+    return model

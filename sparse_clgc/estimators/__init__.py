@@ -1,1 +1,0 @@
-"""The scikit-learn classes: wiring, and no formulas."""

@@ -1,1 +1,0 @@
-"""One fit: `Settings` and a `Problem` go into `infer`, and a `Fit` comes out."""

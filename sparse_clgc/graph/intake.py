@@ -1,0 +1,221 @@
+"""The user's X as a checked matrix. Other libraries are known without importing them."""
+
+import sys
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..preparation.features import UNSCALED, Preparation, prepare_table
+from ..preparation.frames import RawTable, read_frame
+from ..runtime.arrays import Array, Matrix, as_dense
+from ..runtime.messages import InputError, as_input_error, option, some
+from ..runtime.parameters import GraphOptions, Settings
+from ..runtime.threads import over_slices, row_slices
+from .names import RowNames, index_names
+
+_CORNER = 300
+
+
+def check_matrix(X: Any, min_rows: int = 2, first_row: int = 0) -> Any:
+    """X as a numeric array or a canonical CSR array, copied only where it must be."""
+    X = X.matrix if isinstance(X, RawTable) else X
+    if not is_plain(X):
+        X = _converted(X, min_rows)
+    if sparse.issparse(X):
+        X = sparse.csr_array(X)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+    else:
+        X = np.asarray(X)
+    refuse_entries(
+        X,
+        lambda values: ~np.isfinite(values),
+        "X has NaN or infinity",
+        "Fill it in or drop the row.",
+        first_row,
+    )
+    return X
+
+
+def is_plain(X: Any) -> bool:
+    """Whether X needs none of scikit-learn's conversions, whose import takes two seconds."""
+    is_array = type(X) in (np.ndarray, np.memmap, sparse.csr_array)
+    return is_array and X.ndim == 2 and min(X.shape) > 1 and X.dtype.kind in "biuf"
+
+
+def _converted(X: Any, min_rows: int) -> Any:
+    from sklearn.utils import check_array
+
+    refuse_anndata(X)
+    X = read_frame(in_memory(X))
+    X = X.matrix if isinstance(X, RawTable) else X
+    with as_input_error():
+        X = check_array(
+            X, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=min_rows
+        )
+        return X if X.dtype.kind in "biuf" else X.astype(np.float64)
+
+
+def refuse_entries(X: Any, is_bad: Any, problem: str, cure: str, first_row: int = 0) -> None:
+    """Raise an InputError that names the first entry for which `is_bad`."""
+    if sparse.issparse(X):
+        entries = np.flatnonzero(is_bad(X.data))
+        if not len(entries):
+            return
+        row, column = np.searchsorted(X.indptr, entries[0], "right") - 1, X.indices[entries[0]]
+    else:
+        rows = np.concatenate(over_slices(lambda part: is_bad(X[part]).any(axis=1), *X.shape))
+        if not rows.any():
+            return
+        row = rows.argmax()
+        column = is_bad(X[row]).argmax()
+    raise InputError(
+        f"{problem}: row {first_row + row}, column {column} is {X[row, column]}. {cure}"
+    )
+
+
+def column_scaling(X: Any) -> tuple[Array, Array]:
+    """Each column's mean and standard deviation. Sparse columns keep their zeros, so no mean."""
+    from sklearn.preprocessing import StandardScaler
+
+    scaler = StandardScaler(with_mean=not sparse.issparse(X))
+    for rows in row_slices(X.shape[0], X.shape[1], 1 << 23):
+        scaler.partial_fit(X[rows].astype(np.float64))
+    return scaler.mean_ * scaler.with_mean, scaler.scale_
+
+
+def standardized(X: Any, mean: Array, deviation: Array) -> Any:
+    if sparse.issparse(X) and not mean.any():
+        return sparse.csr_array(X @ sparse.diags_array(1 / deviation)).sorted_indices()
+    out = np.empty(X.shape, np.float32)
+    for rows in row_slices(*X.shape):
+        out[rows] = (X[rows] - mean) / deviation
+    return out
+
+
+def is_networkx(X: Any) -> bool:
+    networkx = sys.modules.get("networkx")
+    return networkx is not None and isinstance(X, networkx.Graph)
+
+
+def networkx_matrix(graph: Any, are_distances: bool) -> sparse.csr_array:
+    """The edges' "weight", or else 1, in the graph's node order.
+
+    As in an edge list, parallel edges count once: at their largest weight, or least distance.
+    """
+    if len(graph) < 2:
+        raise InputError("The networkx graph has fewer than two nodes.")
+    row_of = {node: row for row, node in enumerate(graph)}
+    edges = list(graph.edges(data="weight", default=1.0))
+    ends = np.array([(row_of[a], row_of[b]) for a, b, _ in edges], np.int64).reshape(-1, 2)
+    with as_input_error('The networkx graph\'s "weight" must hold numbers: '):
+        values = np.array([value for *_, value in edges], np.float64)
+    if not graph.is_directed():
+        ends, values = np.vstack([ends, ends[:, ::-1]]), np.tile(values, 2)
+    order = np.argsort(values if are_distances else -values)
+    kept = order[np.unique((ends @ [len(graph), 1])[order], return_index=True)[1]]
+    return sparse.csr_array((values[kept], tuple(ends[kept].T)), (len(graph), len(graph)))
+
+
+def refuse_anndata(X: Any) -> None:
+    if hasattr(X, "obsm") and hasattr(X, "obs"):
+        raise InputError(
+            "X is an AnnData. Use annotate(adata, label_key), or pass one of its matrices, such "
+            'as adata.obsm["X_pca"], with a column of adata.obs as y.'
+        )
+
+
+def in_memory(X: Any) -> Any:
+    """The sparse matrix of a backed AnnData, which NumPy would read a row at a time."""
+    return X.to_memory() if hasattr(X, "to_memory") else X
+
+
+def refuse_adjacency(X: Matrix) -> None:
+    """Features are hardly ever square, and symmetric with a constant diagonal."""
+    if X.shape[0] != X.shape[1] or X.shape[0] < 5 or np.ptp(X.diagonal().astype(float)):
+        return
+    rows, columns = as_dense(X[:_CORNER]), as_dense(X[:, :_CORNER])
+    if rows.min() >= 0 and np.count_nonzero(rows) > len(rows) and np.allclose(rows, columns.T):
+        raise InputError(
+            "X is square and symmetric, like a graph's adjacency matrix. If it holds weights, pass "
+            f"{option('affinity', 'precomputed')}; if distances, "
+            f"{option('metric', 'precomputed')}; "
+            f"if features, {option('metric', 'l2')}."
+        )
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What new rows must have in common with the fitted X, and what was done to it."""
+
+    count: int | None = None  # of the features
+    names: Array | None = None
+    scaling: tuple[Array, Array] | None = None  # the means and deviations that X has had
+    preparation: Preparation | None = None  # which made X from a table, before any scaling
+
+    @property
+    def treatments(self) -> dict[str, str]:
+        if self.preparation:
+            return self.preparation.treatments
+        return dict.fromkeys(() if self.names is None else self.names, UNSCALED)
+
+    def read(self, X: Any, verbose: bool) -> tuple[Matrix, Array | None]:
+        """New rows as a checked matrix that is not yet scaled, and the names of its columns."""
+        X, preparation = read_frame(X), self.preparation
+        if preparation is None:
+            return check_matrix(X, 1), X.feature_names if isinstance(X, RawTable) else None
+        if not isinstance(X, RawTable):
+            if preparation.inputs is None or np.shape(X)[1:] != (len(preparation.inputs),):
+                return check_matrix(X, 1), None
+            X = RawTable.from_matrix(np.asarray(as_dense(X)))
+        if not X.is_named and preparation.inputs and len(X.columns) == len(preparation.inputs):
+            X = RawTable(dict(zip(preparation.inputs, X.columns.values())))
+        return preparation.apply(X.columns, verbose), None
+
+    def conform(self, X: Matrix, names: Array | None, owner: str) -> Matrix:
+        """What `read` gave, checked against the fit and scaled."""
+        if names is not None and self.names is not None and not np.array_equal(names, self.names):
+            raise InputError(
+                "The feature names should match those that were passed during fit, in their "
+                f"order: X has {some(names)}, and the fit had {some(self.names)}."
+            )
+        if X.shape[1] != self.count:
+            raw = self.preparation and f" Pass a frame with {some(self.preparation.names, 12)}."
+            raise InputError(
+                f"X has {X.shape[1]} features, but {owner} is expecting {self.count} features as "
+                f"input.{raw or ''}"
+            )
+        return X if self.scaling is None else standardized(X, *self.scaling)
+
+
+@dataclass(frozen=True)
+class Features:
+    """X, prepared and checked. It may also hold distances or weights."""
+
+    matrix: Matrix
+    schema: Schema
+    row_names: RowNames | None
+
+    @classmethod
+    def prepare(cls, X: Any, settings: Settings, is_graph: bool) -> "Features":
+        if isinstance(X, Features):
+            return X
+        table = read_frame(X)
+        if is_graph and settings.standardize:
+            raise InputError("--standardize needs features, and the input is a graph.")
+        matrix, preparation = (table, None) if is_graph else prepare_table(table, settings)
+        matrix, names = check_matrix(matrix), None
+        if isinstance(table, RawTable) and table.is_named:
+            names = np.array([*table.columns], object) if preparation else table.feature_names
+        scaling = column_scaling(matrix) if settings.standardize else None
+        matrix = standardized(matrix, *scaling) if scaling else matrix
+        return cls(matrix, Schema(matrix.shape[1], names, scaling, preparation), index_names(X))
+
+    def graph_options(self, settings: Settings) -> GraphOptions:
+        """Text alone is compared by the cosine, under which a blank text is like no other."""
+        preparation = self.schema.preparation
+        is_text = preparation and not preparation.encoders and settings.metric == Settings.metric
+        return replace(settings.graph, metric="cosine") if is_text else settings.graph

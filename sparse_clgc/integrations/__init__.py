@@ -1,1 +1,0 @@
-"""Other libraries' objects, in and out."""

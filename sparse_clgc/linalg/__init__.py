@@ -1,1 +1,0 @@
-"""Threaded operations on blocks of columns, and their compiled loops."""

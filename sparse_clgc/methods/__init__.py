@@ -1,1 +1,0 @@
-"""The mathematics: short functions that are handed a solver."""

@@ -1,0 +1,1 @@
+"""One fit: `Settings` and a `Problem` go in, and a `Fit` comes out."""

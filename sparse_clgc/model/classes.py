@@ -1,0 +1,192 @@
+"""The fit of classes, from top to bottom, on one machine or on a cluster."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from ..decision.decide import Decision, Learnt, Stages
+from ..decision.held_out import N_FOLDS, Folds
+from ..decision.table import Part, Rows
+from ..graph.weighted import automatic_eta
+from ..labels import Labels, Prior, labels_per_class
+from ..runtime.arrays import Array, totals
+from ..runtime.limits import make_room
+from ..runtime.messages import stage
+from ..runtime.parameters import Settings
+from ..runtime.threads import serial_blas
+from ..solver import check_convergence
+from ..solver.formulas import FORMULAS, Formula, Scores, Totals, ones_column
+from ..solver.system import Laplacian, Solution
+
+
+@dataclass(frozen=True)
+class Equation:
+    """(Lᵖ + Σ) [U | v] = [ΣY | 1], and then the columns of `decision.held_out`.
+
+    Methods without class totals leave v out.
+    """
+
+    settings: Settings
+    labels: Labels
+    prior: Array
+    eta: float
+    folds: Folds | None
+
+    @property
+    def n_own_columns(self) -> int:
+        return len(self.prior) + self.settings.method.solves_for_ones
+
+    @property
+    def n_columns(self) -> int:
+        return self.n_own_columns + (N_FOLDS - 1 if self.folds else 0)
+
+    def terms(
+        self, keys: Array, reached: Array, laplacian: Laplacian
+    ) -> tuple[Array, sparse.csc_array]:
+        """Σ and the right-hand sides of the rows that have these `keys`."""
+        settings = self.settings
+        here, among_labels = self.labels.effective.find(keys)
+        hold = self._hold()
+        sigma = np.full(len(keys), float(settings.sigma_unlabelled))
+        if self.labels.sample_weight is not None:
+            sigma *= self.labels.sample_weight[keys]
+        own_hold = hold[among_labels]
+        sigma[here] = np.inf if settings.method.pinned else own_hold
+        placed = _placed(here, own_hold, len(keys))
+        rhs = placed @ self.labels.effective.shares[among_labels]
+
+        loose = _undetermined(sigma, reached, laplacian)
+        if len(loose):
+            sigma[loose] = np.inf
+            priors = sparse.csr_array(np.tile(self.prior, (len(loose), 1)))
+            rhs = rhs + _placed(loose, np.ones(len(loose)), len(keys)) @ priors
+        columns = [sparse.csc_array(rhs)]
+        if settings.method.solves_for_ones:
+            # At this size, v's error counts as much as that of a column of U.
+            columns.append(ones_column(sigma, hold.sum() / (self.labels.n_rows * len(self.prior))))
+        if self.folds:
+            membership = sparse.eye_array(N_FOLDS, N_FOLDS - 1, format="csr")
+            columns.append(placed @ membership[self.folds.fold[among_labels]])
+        return sigma, sparse.hstack(columns, format="csc")
+
+    def split(self, solved: Array, degree: Array) -> tuple[Array, Array, Array]:
+        """U, v and the folds. A method without v gets L's smoothest vector in its place."""
+        n_classes = len(self.prior)
+        if self.settings.method.solves_for_ones:
+            response = solved[:, n_classes]
+        elif self.settings.laplacian == "normalized":
+            response = np.sqrt(degree)
+        else:
+            response = np.ones(len(degree))
+        return solved[:, :n_classes], response, solved[:, self.n_own_columns :]
+
+    def _hold(self) -> Array:
+        """The factor of each labelled row in ΣY. A pinned row holds Y itself."""
+        weights = self.labels.effective.weights
+        return np.ones(len(weights)) if self.settings.method.pinned else self.settings.mu * weights
+
+
+class Engine(Rows, Protocol):
+    """A graph and its labels, wherever they are. Once solved, it is the `Rows` of its rows."""
+
+    labels: Labels
+    given_graph: bool  # the user's own, and not built from the features
+
+    def count_hops(self) -> Array:
+        """Find the reached rows, and say how many are 0, 1, 2... edges from the nearest label."""
+
+    def solve(self, equation: Equation) -> tuple[Solution, str]:
+        """Fill the table. It returns what the solver measured, and the name of its route."""
+
+
+def infer(settings: Settings, engine: Engine) -> tuple[dict[str, Any], Learnt]:
+    """Leave scores and probabilities in the engine's rows. It also returns the report."""
+    labels, method = engine.labels, settings.method
+    prior = Prior.resolve(settings.class_prior, labels)
+    with stage("setup"):
+        rows_by_hops = engine.count_hops()
+        eta = resolve_eta(settings, labels, rows_by_hops)
+
+    folds = None if method.learner else Folds.of(labels.effective)
+    equation = Equation(settings, labels, prior.shares, eta, folds)
+    solution, route = engine.solve(equation)
+    check_convergence(solution, settings)
+    with stage("solve"):
+        column_totals = Totals(*totals(engine.read(_column_totals)))
+        scores = _Scoring(FORMULAS[method.formula], prior.shares, column_totals)
+
+    with stage("decision"), serial_blas:
+        decision = Decision(
+            settings.decision,
+            settings.feature_weight,
+            Stages(),
+            labels,
+            prior,
+            scores,
+            folds,
+            method.pinned,
+            engine.given_graph,
+        )
+        plan = decision.learn(engine)
+    # Not before: the scores and the decision's sample together would set the peak memory.
+    if not method.learner:
+        with stage("solve"):
+            make_room(8 * labels.n_rows * len(labels.classes))
+            engine.write(partial(_write_scores, scores))
+    with stage("decision"), serial_blas:
+        decided, learnt = decision.apply(engine, plan)
+    report = {
+        "eta": eta,
+        "unreached": labels.n_rows - int(rows_by_hops.sum()),
+        "solver": route,
+        "status": solution.status.name.lower(),
+        "iterations": solution.iterations,
+        "residuals": solution.residuals[: equation.n_own_columns].tolist(),
+        "error": float(solution.errors.max()),
+        "history": solution.history,
+    }
+    return report | decided, learnt
+
+
+def resolve_eta(settings: Settings, labels: Labels, rows_by_hops: Array) -> float:
+    if isinstance(settings.eta, str):
+        return automatic_eta(rows_by_hops, labels_per_class(labels.tally), settings.power)
+    return float(settings.eta)
+
+
+@dataclass(frozen=True)
+class _Scoring:
+    """The method's formula, for CLGC Eq. 8, on any part."""
+
+    formula: Formula
+    prior: Array
+    column_totals: Totals
+
+    def __call__(self, part: Part) -> Scores:
+        return self.formula(part.values, part.response, self.prior, self.column_totals)
+
+
+def _column_totals(part: Part) -> Totals:
+    return Totals.add_up(part.values, part.response)
+
+
+def _write_scores(scoring: _Scoring, part: Part) -> None:
+    scores = scoring(part)
+    np.add(scores.centred, scores.offset, out=part.scores)
+
+
+def _placed(rows: Array, factors: Array, n_rows: int) -> sparse.csc_array:
+    """The matrix that sends row i of another to `rows[i]`, times `factors[i]`."""
+    entries = factors, rows.astype(np.int32), np.arange(len(rows) + 1, dtype=np.int32)
+    return sparse.csc_array(entries, (n_rows, len(rows)))
+
+
+def _undetermined(sigma: Array, reached: Array, laplacian: Laplacian) -> Array:
+    """The rows that would make the system singular, such as islands at η = 1."""
+    loose = np.flatnonzero(~reached)
+    if laplacian.eta > 1:
+        loose = loose[laplacian.diagonal[laplacian.rank[loose]] == 0]
+    return loose[sigma[loose] == 0]

@@ -1,0 +1,118 @@
+"""LapRLS and LapSVM: a kernel function of the features, kept smooth on the graph."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..graph.search.exact import pairwise
+from ..graph.space import Space
+from ..graph.weighted import make_laplacian
+from ..graph.weights import gaussian, paper_bandwidth
+from ..runtime.arrays import Array, squared_norms
+from ..runtime.limits import ensure_memory
+from ..runtime.messages import InputError, option, stage
+from ..runtime.threads import row_slices
+from ..solver.blocks import column_batches, explicit, like, new_block, product
+from ..solver.manifold import laprls, lapsvm, regularized_basis, ridge, smooth_modes
+from ..solver.system import Laplacian, Solution
+from .classes import Equation
+from .problem import Problem
+
+
+def fit_kernel(problem: Problem, equation: Equation) -> tuple[Array, Solution, str]:
+    """F, a solution whose values stand for the influence U, and the route's name."""
+    settings, graph, labels = equation.settings, problem.graph, problem.labels
+    name, learner = settings.method.name, lapsvm if settings.method.learner == "lapsvm" else laprls
+    if problem.features is None:
+        raise InputError(
+            f"{name} needs features for its kernel, and was given only a graph. "
+            "Fit it on the features X, or use CLGC."
+        )
+    n_rows = graph.n_rows
+    rank = n_rows if settings.solver == "dense" else min(settings.n_components, n_rows)
+    ensure_memory(
+        8 * rank * (n_rows + 6 * rank + 4 * len(labels.rows)),
+        f"{name} on {n_rows:,} rows at rank {rank:,}",
+        f"Lower {option('n_components')} with {option('solver', 'auto')}, or use CLGC.",
+    )
+    with stage("setup"):
+        landmarks = choose_landmarks(n_rows, labels.effective.rows, rank, settings.draw_seed())
+        options = graph.options
+        columns = kernel_columns(problem.features, options.metric, landmarks, options.n_neighbors)
+        laplacian = make_laplacian(graph, settings.laplacian, equation.eta)
+        modes = smooth_modes(columns[landmarks], roughness(columns, laplacian, settings.power))
+        basis = regularized_basis(*modes, settings.gamma_a, settings.gamma_i)
+    with stage("solve"):
+        known = columns[labels.rows] @ basis
+        targets = labels.shares.toarray()
+        solution = learner(known, targets, labels.weights, settings.tol, settings.max_iter)
+        F = columns @ (basis @ solution.values)
+        influence = F.copy()
+        if learner is lapsvm:
+            # The decision rules read evidence for a class, from 0 up, and not from -1.
+            presence = ridge(known, np.ones((len(known), 1)), labels.weights)
+            influence = (F + columns @ (basis @ presence)) / 2
+    return F, replace(solution, values=influence), "dense" if rank == n_rows else "nystrom"
+
+
+def choose_landmarks(n_rows: int, labelled: Array, count: int, seed: int) -> Array:
+    """Labelled rows for up to half of them, and the rest at random."""
+    if count >= n_rows:
+        return np.arange(n_rows)
+    rng = np.random.default_rng(seed)
+    priority = rng.random(n_rows)
+    priority[rng.permutation(labelled)[: count // 2]] = -1
+    return np.sort(np.argpartition(priority, count)[:count])
+
+
+def kernel_columns(X: Any, metric: str, landmarks: Array, k: int) -> Array:
+    """K[:, landmarks], at the paper's bandwidth if every row is a landmark.
+
+    That bandwidth is a third of the distance to the k-th neighbour. With fewer landmarks it is
+    measured among them, or most rows would be out of every landmark's range.
+    """
+    space = Space.fit(X, metric)
+    anchors = space.embed(X[landmarks], np.float64)
+    columns = np.empty((X.shape[0], len(landmarks)))
+    slices = list(row_slices(X.shape[0], len(landmarks), 1 << 21))
+    for rows in slices:
+        columns[rows] = _distances(space, space.embed(X[rows], np.float64), anchors)
+    columns[landmarks, np.arange(len(landmarks))] = 0.0
+    k = min(k, len(landmarks) - 1)
+    radius = np.partition(columns[landmarks], k, axis=1)[:, k]
+    # One far outlier must not set the mean.
+    bandwidth = paper_bandwidth(np.minimum(radius, 30 * np.median(radius) or np.inf))
+    for rows in slices:
+        # Far enough is zero: products of smaller numbers would be slow denormals.
+        columns[rows] = gaussian(np.minimum(columns[rows], 20 * bandwidth), bandwidth)
+    return columns
+
+
+def _distances(space: Space, points: Any, anchors: Any) -> Array:
+    if not space.euclidean:
+        return pairwise(space.metric, points, anchors)
+    inner = points @ anchors.T
+    inner = inner.toarray() if sparse.issparse(inner) else inner
+    squared = np.maximum(squared_norms(points)[:, None] - 2 * inner + squared_norms(anchors), 0)
+    return space.from_squared(squared)
+
+
+def roughness(columns: Array, laplacian: Laplacian, power: int) -> Array:
+    """C' L^power C."""
+    matrix, (n_rows, count) = explicit(laplacian), columns.shape
+    result = np.empty((count, count))
+    # Wide slabs for BLAS, narrow blocks for the sparse product.
+    for slab in column_batches(count, 128):
+        rough = columns[:, slab].copy()
+        for batch in column_batches(rough.shape[1]):
+            width = batch.stop - batch.start
+            block = new_block(n_rows, width)
+            block[:, :width], spare = rough[laplacian.order, batch], like(block)
+            for _ in range(power):
+                product(spare, 1.0, matrix, block)
+                block, spare = spare, block
+            rough[laplacian.order, batch] = block[:, :width]
+        result[:, slab] = columns.T @ rough
+    return result

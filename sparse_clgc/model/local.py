@@ -1,0 +1,170 @@
+"""The engine for a problem in this process's memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from ..decision import smoothing
+from ..decision.sample import draw_partners
+from ..decision.table import Part
+from ..graph.weighted import by_clusters, hops_to, make_laplacian
+from ..labels import Labels
+from ..runtime.arrays import Array, ratio
+from ..runtime.messages import stage
+from ..solver import blocks, set_up_solver
+from ..solver.batches import is_wide, over_batches
+from ..solver.iterative import IterativeSolver
+from ..solver.system import Laplacian, Solution, System
+from .classes import Equation
+from .kernel_methods import fit_kernel
+from .problem import Problem
+
+T = TypeVar("T")
+# Up to here the copy is smaller than the solver's blocks, which are freed before it is made.
+_MOST_COLUMNS = 32
+# A model holds the copy for as long as it lives: at most 128 MB.
+_MOST_CELLS = 1 << 25
+
+
+@dataclass(frozen=True)
+class Restart:
+    # The solution over L's smoothest vector. That hardly moves when a row's degree does.
+    smooth: Array
+    reached: Array
+    labels: Labels
+
+    @staticmethod
+    def smoothest(laplacian: Laplacian, n_columns: int) -> Array | None:
+        """That vector in the user's order, or None if the solution is too large to keep."""
+        if n_columns > _MOST_COLUMNS or n_columns * len(laplacian.order) > _MOST_CELLS:
+            return None
+        return laplacian.near_null[laplacian.rank]
+
+    @classmethod
+    def keep(
+        cls, solved: Array, smoothest: Array | None, reached: Array, labels: Labels
+    ) -> "Restart | None":
+        if smoothest is None:
+            return None
+        factors = ratio(np.ones(1), smoothest)
+        smooth = np.empty(solved.shape, np.float32)
+        with np.errstate(over="ignore"):  # the solver sets such a guess aside
+            np.multiply(solved, factors[:, None], out=smooth)
+        return cls(smooth, reached, labels.effective)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It is not worth a larger pickle, and comes back as None."""
+        return type(None), ()
+
+    def guess(self, equation: Equation, laplacian: Laplacian, reached: Array) -> Array | None:
+        """For the same rows and any after them, which start at the mean of their neighbours."""
+        n_old, n_columns = self.smooth.shape
+        if equation.n_columns != n_columns or not self._keeps_labels(equation.labels.effective):
+            return None
+        guess = np.zeros((len(reached), n_columns))
+        guess[:n_old] = self.smooth
+        edges = laplacian.weights[laplacian.rank[n_old:]]
+        edges.indices = laplacian.order[edges.indices]
+        with np.errstate(invalid="ignore"):
+            guess[n_old:] = ratio(edges @ guess, (edges @ (np.arange(len(guess)) < n_old))[:, None])
+            guess *= laplacian.near_null[laplacian.rank, None]
+        # New rows can cut old ones off. Their values would shrink to the tolerance, and not to 0.
+        guess[np.flatnonzero(self.reached & ~reached[:n_old])] = 0.0
+        return guess
+
+    def _keeps_labels(self, labels: Labels) -> bool:
+        """Or a trace of a lost label would stay on rows that its class no longer reaches."""
+        _, among_labels = labels.find(self.labels.rows)
+        return np.array_equal(labels.codes[among_labels], self.labels.codes)
+
+
+class LocalEngine:
+    """Its rows are in the user's order, and their keys are their numbers."""
+
+    reached: Array
+    rows: Part
+
+    def __init__(self, problem: Problem, restart: Restart | None = None) -> None:
+        self.restart = restart
+        self.problem = problem
+        self.graph = problem.graph
+        self.labels = problem.labels
+        self.given_graph = problem.graph.options.precomputed
+        self.walks: dict[int, sparse.csr_array] = {}  # by exponent
+
+    def count_hops(self) -> Array:
+        hops = hops_to(self.graph, self.labels.effective.rows)
+        self.reached = hops >= 0
+        return np.bincount(hops[self.reached])
+
+    def solve(self, equation: Equation) -> tuple[Solution, str]:
+        keys = np.arange(self.graph.n_rows, dtype=np.int32)
+        scores = None
+        if equation.settings.method.learner:
+            self.problem = self.problem.with_coordinates()
+            scores, solution, route = fit_kernel(self.problem, equation)
+        else:
+            solution, route = self._solve_system(equation, keys)
+            self.problem = self.problem.with_coordinates()
+        graph, coordinates = self.graph, self.problem.graph.coordinates
+        solved = equation.split(solution.values, graph.degree[graph.rank])
+        rows = Part.of(keys, graph.originals, coordinates, self.reached, solved, solution.noise)
+        self.rows = rows if scores is None else replace(rows, scores=scores)
+        return solution, route
+
+    def _solve_system(self, equation: Equation, keys: Array) -> tuple[Solution, str]:
+        settings = equation.settings
+        with stage("setup"):
+            if is_wide(equation.n_columns):
+                self.graph = by_clusters(self.graph)
+            laplacian = make_laplacian(self.graph, settings.laplacian, equation.eta)
+            sigma, rhs = equation.terms(keys, self.reached, laplacian)
+            system = System(laplacian, sigma, settings.power)
+            solver = set_up_solver(
+                system, settings.solver, settings.tol, settings.max_iter, equation.n_columns
+            )
+        with stage("solve"):
+            if not isinstance(solver, IterativeSolver):
+                self.restart = None
+                return solver.solve(rhs), solver.route
+            guess = self.restart.guess(equation, laplacian, self.reached) if self.restart else None
+            smoothest = Restart.smoothest(laplacian, equation.n_columns)
+            del laplacian, system, sigma  # the peak of the memory follows
+            solution, route = solver.solve(rhs, guess), solver.route
+            del solver, guess
+            self.restart = Restart.keep(solution.values, smoothest, self.reached, self.labels)
+            return solution, route
+
+    def read(self, step: Callable[[Part], T]) -> list[T]:
+        return self.rows.map(step)
+
+    write = read
+
+    def partners(self, keys: Array) -> Array:
+        graph = self.graph
+        return draw_partners(graph.weights[graph.rank[keys]], keys, graph.order)
+
+    def unify_copies(self) -> None:
+        rows = self.rows
+        copies = np.flatnonzero(rows.originals != rows.keys)
+        rows.values[copies] = rows.values[rows.originals[copies]]
+
+    def smooth(self, n_steps: int, pull: float, exponent: int) -> None:
+        graph, values = self.graph, self.rows.values
+        ones = np.ones(graph.n_rows)
+        if exponent not in self.walks:
+            self.walks[exponent] = smoothing.random_walk(graph.weights, exponent)
+        walk = self.walks[exponent]
+
+        def smooth_batch(columns: slice) -> None:
+            now = start = blocks.gather(values, columns, graph.rank, ones, np.float32)
+            buffers = blocks.like(start), blocks.like(start)
+            for turn in range(n_steps):
+                smoothing.step(buffers[turn % 2], walk, pull, now, start)
+                now = buffers[turn % 2]
+            blocks.scatter(values, columns, graph.rank, ones, now)
+
+        list(over_batches(smooth_batch, *values.shape))

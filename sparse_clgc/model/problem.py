@@ -1,0 +1,160 @@
+"""What to fit: a graph, its features if there are any, and labels."""
+
+from dataclasses import dataclass, replace
+from operator import length_hint
+from typing import Any, Self
+
+import numpy as np
+
+from ..graph.build import Graph, build_graph, connect_rows, unwrap
+from ..graph.index import Index
+from ..graph.intake import Features, Schema, is_networkx, refuse_anndata
+from ..graph.names import RowNames, check_same_order, in_row_order, index_names
+from ..graph.weighted import WeightedGraph
+from ..labels import Labels, Prior, check_enough, check_length, read_labels
+from ..runtime.arrays import Matrix
+from ..runtime.limits import check_size
+from ..runtime.messages import InputError, option
+from ..runtime.parameters import LEAST_MU, MOST_MU, GraphOptions, Settings
+from ..solver.dense import check_dense_size
+from ..unknown import warn_of_slips
+
+
+@dataclass(frozen=True)
+class Problem:
+    graph: WeightedGraph
+    index: Index | None  # the features that the graph was built from
+    schema: Schema
+    labels: Any  # `Labels`, or the `Values` of another task
+
+    @property
+    def features(self) -> Matrix | None:
+        return None if self.index is None else self.index.features
+
+    def with_graph(self, graph: WeightedGraph) -> Self:
+        """Another graph of the same rows."""
+        own = self.graph
+        graph = replace(
+            graph, coordinates=own.coordinates, projection=own.projection, names=own.names
+        )
+        return replace(self, graph=graph, index=self.index and Index(graph, self.index.features))
+
+    def with_coordinates(self) -> Self:
+        """They can be as large as X, so a single fit makes them after its solve's peak."""
+        if self.index is None or self.graph.coordinates is not None:
+            return self
+        graph = self.graph.with_features(self.index.features)
+        return replace(self, graph=graph, index=Index(graph, self.index.features))
+
+
+def as_graphs(X: Any, graph: Any, options: GraphOptions) -> tuple[Any, Graph | None]:
+    """With a networkx graph as a `Graph`."""
+    refuse_anndata(X)
+    X, graph = (
+        build_graph(given, **vars(options)) if is_networkx(given) else given for given in (X, graph)
+    )
+    if graph is not None:
+        if not isinstance(graph, Graph):
+            raise InputError(
+                "graph must be a Graph or a networkx graph. "
+                'For your own W, pass build_graph(W, affinity="precomputed").'
+            )
+        check_same_order(X, unwrap(graph).names)
+    return X, graph
+
+
+def by_row(X: Any, graph: Graph | None = None, **named: Any) -> list[Any]:
+    """y and its like in the order of the rows, where they come by name."""
+    given = X if isinstance(X, Graph) else graph
+    n_rows = given.n_rows if given else X.shape[0] if hasattr(X, "shape") else length_hint(X)
+    names = _row_names(index_names(X), unwrap(given) if given else None)
+    return [in_row_order(values, names, n_rows, what) for what, values in named.items()]
+
+
+def _row_names(of_frame: RowNames | None, graph: WeightedGraph | None) -> RowNames | None:
+    of_graph = graph and graph.names
+    return of_graph if of_graph and (of_graph.are_nodes or not of_frame) else of_frame
+
+
+def pose(settings: Settings, X: Any, labels: Any, graph: Graph | None = None) -> Problem:
+    """Check what the user passed, and only then build the graph."""
+    if isinstance(X, Graph):
+        return relabelled(settings, Problem(unwrap(X), None, Schema(), None), labels)
+    features = Features.prepare(X, settings, settings.graph.precomputed and graph is None)
+    data = features.matrix
+    check_length(labels.n_rows, data.shape[0])
+    is_dense = isinstance(data, np.ndarray) and not settings.graph.precomputed
+    _check_size(settings, labels, data.shape[1] if is_dense else 0)
+    if graph is None:
+        built = connect_rows(data, features.graph_options(settings), settings.draw_seed())
+    else:
+        built = checked_graph(settings, unwrap(graph))
+        check_length(labels.n_rows, built.n_rows)
+    if (names := _row_names(features.row_names, built)) is not built.names:
+        built = replace(built, names=names)
+    index = None if built.options.precomputed else Index(built, data)
+    if index and graph:
+        index.check_rows()
+    # Beside a precomputed graph, a square X is the matrix that it came from.
+    if built.options.precomputed and data.shape[0] != data.shape[1]:
+        built = built.with_features(data)
+    return Problem(built, index, features.schema, labels)
+
+
+def relabelled(settings: Settings, problem: Problem, labels: Any) -> Problem:
+    checked_graph(settings, problem.graph)
+    check_length(labels.n_rows, problem.graph.n_rows)
+    _check_size(settings, labels, 0)
+    return replace(problem.with_coordinates(), labels=labels)
+
+
+def extended(
+    settings: Settings, problem: Problem, X: Matrix, y: Any, names: RowNames | None
+) -> Problem:
+    """With the rows X, which are checked and scaled, after the old ones."""
+    assert problem.index is not None
+    checked_graph(settings, problem.graph)
+    added = read_labels([None] * X.shape[0] if y is None else y, settings.unlabeled)
+    check_length(added.n_rows, X.shape[0])
+    labels = problem.labels.followed_by(added)
+    if len(labels.classes) > len(problem.labels.classes):
+        warn_of_slips(labels.classes, labels.counts, settings.unlabeled)
+    Prior.resolve(settings.class_prior, labels)
+    n_dense_features = X.shape[1] if problem.index.space.dense else 0
+    _check_size(settings, labels, n_dense_features)
+    index = problem.index.extended(X, settings.neighbors, settings.draw_seed())
+    old = problem.graph.names
+    graph = replace(index.graph, names=old and names and old.followed_by(names))
+    return Problem(graph, Index(graph, index.features), problem.schema, labels)
+
+
+def checked_labels(settings: Settings, y: Any, sample_weight: Any = None) -> Labels:
+    labels = read_labels(y, settings.unlabeled, sample_weight)
+    check_enough(labels, settings.unlabeled)
+    Prior.resolve(settings.class_prior, labels)
+    hold = settings.mu * float(labels.weights.max())
+    if not (settings.method.pinned or LEAST_MU <= hold <= MOST_MU):
+        raise InputError(
+            f"mu times the largest sample_weight is {hold:.0e}, which is beyond what the solvers "
+            "can compute with. Divide sample_weight by its mean."
+        )
+    return labels
+
+
+def _check_size(settings: Settings, labels: Any, n_dense_features: int) -> None:
+    if settings.solver == "dense":
+        check_dense_size(labels.n_rows, settings.power)
+    check_size(labels.n_rows, n_dense_features, labels.shares.shape[1], settings.n_neighbors)
+
+
+def checked_graph(settings: Settings, graph: WeightedGraph) -> WeightedGraph:
+    """Refuse a graph that was built otherwise than the settings ask."""
+    for name, default in vars(Settings().graph).items():
+        own, built = getattr(settings, name), getattr(graph.options, name)
+        unsearched = name == "neighbors" and graph.options.precomputed
+        if own not in (default, built) and not unsearched:
+            raise InputError(
+                f"{option(name, own)} differs from the {built!r} that the Graph was built with. "
+                "Leave it at its default, or build the graph again."
+            )
+    return graph

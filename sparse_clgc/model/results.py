@@ -1,0 +1,163 @@
+"""The table that a run hands back."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..decision.conclusion import confidence_of
+from ..labels import Labels, positions_among
+from ..runtime.arrays import Array
+from .fit import Fit
+
+# All but the first two leave the label empty.
+STATUSES = np.array(["given", "inferred", "uncertain", "unreached", "novel"], object)
+GIVEN, INFERRED, UNCERTAIN, UNREACHED, NOVEL = range(len(STATUSES))
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """Which rows get their label, and which columns stand beside it."""
+
+    min_confidence: float = 0.0
+    max_novelty: float | None = None
+    probabilities: bool = False
+
+
+@dataclass(frozen=True)
+class Result:
+    ids: list[Any] | None
+    classes: Array
+    guesses: Array  # each row's position in `classes`, whatever its status
+    confidence: Array
+    statuses: Array  # positions in STATUSES
+    probabilities: Array | None
+    novelty: Array | None
+
+    @classmethod
+    def judge(
+        cls,
+        ids: list[Any] | None,
+        classes: Array,
+        probabilities: Array,
+        reached: Array,
+        novelty: Array | None,
+        given: Any,
+        acceptance: Acceptance,
+    ) -> "Result":
+        confidence = confidence_of(probabilities, reached)
+        statuses = np.where(confidence < acceptance.min_confidence, UNCERTAIN, INFERRED)
+        statuses[~reached] = UNREACHED
+        if acceptance.max_novelty is None or novelty is None:
+            novelty = None
+        else:
+            statuses[novelty > acceptance.max_novelty] = NOVEL
+        statuses[given] = GIVEN
+        kept = probabilities if acceptance.probabilities else None
+        return cls(ids, classes, probabilities.argmax(axis=1), confidence, statuses, kept, novelty)
+
+    def audited(self, accepted: Array, checks: Labels) -> "Result":
+        """Only `accepted` rows stay inferred, and the checked ones are as the person said."""
+        statuses = np.where((self.statuses == INFERRED) & ~accepted, UNCERTAIN, self.statuses)
+        names = list(dict.fromkeys([*self.classes.tolist(), *checks.classes.tolist()]))
+        classes = np.array(names, object) if len(names) > len(self.classes) else self.classes
+        guesses, confidence = self.guesses.copy(), self.confidence.copy()
+        guesses[checks.rows] = positions_among(classes, checks.classes)[checks.codes]
+        confidence[checks.rows] = 1.0
+        statuses[checks.rows] = GIVEN
+        return replace(
+            self, classes=classes, guesses=guesses, confidence=confidence, statuses=statuses
+        )
+
+    @property
+    def codes(self) -> Array:
+        """-1 where the label is left empty."""
+        return np.where(self.statuses <= INFERRED, self.guesses, -1)
+
+    @property
+    def status(self) -> Array:
+        return STATUSES[self.statuses]
+
+    def further_columns(self) -> dict[str, Array]:
+        """Those that were asked for."""
+        columns = {} if self.novelty is None else {"novelty": self.novelty}
+        if self.probabilities is not None:
+            columns |= {f"p_{name}": p for name, p in zip(self.classes, self.probabilities.T)}
+        return columns
+
+    def summary(self) -> dict[str, Any]:
+        return summarize_counts(self.classes, *self.counts())
+
+    def counts(self) -> tuple[Array, Array]:
+        """The rows in each class, and with each status that can occur."""
+        codes = self.codes
+        n_statuses = NOVEL if self.novelty is None else len(STATUSES)
+        in_class = np.bincount(codes[codes >= 0], minlength=len(self.classes))
+        return in_class, np.bincount(self.statuses, minlength=n_statuses)
+
+    def columns(self, first_row: int = 0) -> dict[str, Array]:
+        rows = np.arange(len(self.guesses))
+        return {
+            "id": row_ids(self.ids, rows) if self.ids else first_row + rows,
+            "label": np.append(self.classes.astype(object), [None])[self.codes],  # type: ignore[arg-type]
+            "confidence": self.confidence,
+            "status": self.status,
+            **self.further_columns(),
+        }
+
+
+@dataclass(frozen=True)
+class ValueResult:
+    """As `Result`, for the tasks whose answers are no classes."""
+
+    ids: list[Any] | None
+    answers: dict[str, Array]
+    statuses: Array
+    further: dict[str, Array] = field(default_factory=dict)
+
+    def columns(self) -> dict[str, Array]:
+        ids = row_ids(self.ids, np.arange(len(self.statuses)))
+        return {"id": ids, **self.answers, "status": STATUSES[self.statuses], **self.further}
+
+    def summary(self) -> dict[str, Any]:
+        counts = {
+            STATUSES[x]: int(np.sum(self.statuses == x)) for x in (GIVEN, INFERRED, UNREACHED)
+        }
+        return {"rows": len(self.statuses), **counts}
+
+
+def judge_rows(
+    fit: Fit, ids: list[Any] | None, acceptance: Acceptance, new: tuple[Any, ...] | None = None
+) -> Any:
+    """The result for the fitted rows, or for `new` ones: their values, reach and novelty."""
+    labels = fit.problem.labels
+    values, reached, novelty = new or (fit.values, fit.reached, fit.novelty)
+    given = [] if new else labels.rows if isinstance(labels, Labels) else labels.complete
+    if isinstance(labels, Labels):
+        # Only the rows that the fit's audit covers, if it has had one.
+        covered = replace(acceptance, min_confidence=max(acceptance.min_confidence, fit.threshold))
+        return Result.judge(ids, fit.classes, values, reached, novelty, given, covered)
+    statuses = np.where(reached, INFERRED, UNREACHED)
+    statuses[given] = GIVEN
+    name, answers, further = "value", values[:, 0].astype(object), {}
+    if fit.classes is not None:
+        names = fit.classes.astype(str)
+        name, answers = (
+            "labels",
+            np.array(["|".join(names[x > 0.5]) or "[]" for x in values], object),
+        )
+        further = {f"p_{x}": p for x, p in zip(names, values.T) if acceptance.probabilities}
+    answers[~reached] = None
+    return ValueResult(ids, {name: answers}, statuses, further)
+
+
+def summarize_counts(classes: Array, counts: Array, statuses: Any) -> dict[str, Any]:
+    return {
+        "rows": int(sum(statuses)),
+        "classes": dict(zip(map(str, classes), counts.tolist())),
+        **dict(zip(STATUSES, map(int, statuses))),
+    }
+
+
+def row_ids(ids: list[Any] | None, rows: Array) -> Array:
+    return rows if ids is None else np.array(ids, int if isinstance(ids[0], int) else object)[rows]

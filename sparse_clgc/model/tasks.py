@@ -1,0 +1,186 @@
+"""What differs between classes, real values and several labels a row; and the one fit function."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.special import expit
+
+from ..decision.conclusion import confidence_of
+from ..decision.votes import blend
+from ..labels import Labels, check_length, read_labels
+from ..runtime.arrays import Array
+from ..runtime.messages import InputError
+from ..runtime.parameters import Settings
+from ..runtime.threads import row_slices, using_threads
+from .classes import infer
+from .diagnostics import check_new_rows, warn_of_guesses
+from .fit import Fit
+from .local import LocalEngine, Restart
+from .prediction import Placed, is_fitted_graph, locate
+from .problem import Problem, checked_labels
+from .values import Values, fit_label_sets, read_label_sets, read_values, regress
+
+
+class Task(Protocol):
+    def read(self, settings: Settings, y: Any, sample_weight: Any = None) -> Any:
+        """y as `Labels` or `Values`, checked to be enough for a fit."""
+
+    def solve(self, settings: Settings, problem: Problem, restart: Restart | None) -> Fit: ...
+
+    def extrapolate(self, fit: Fit, placed: Placed | None, coordinates: Array | None) -> Array:
+        """The `values` of new rows, from their neighbours, their features or both."""
+
+    def answers(self, fit: Fit, values: Array) -> Array:
+        """What `predict` gives for those."""
+
+    def score(self, settings: Settings, fit: Fit, answers: Array, y: Any, weights: Any) -> float:
+        """On the rows where y is known."""
+
+
+class Classes:
+    def read(self, settings: Settings, y: Any, sample_weight: Any = None) -> Labels:
+        return checked_labels(settings, y, sample_weight)
+
+    def solve(self, settings: Settings, problem: Problem, restart: Restart | None) -> Fit:
+        engine = LocalEngine(problem, restart)
+        report, learnt = infer(settings, engine)
+        rows, values = engine.rows, _packed(engine.rows.values)
+        return Fit(
+            engine.problem,
+            values,
+            rows.reached,
+            report,
+            learnt,
+            scores=rows.scores,
+            confidence=confidence_of(values, rows.reached),
+            strength=rows.strength,
+            novelty=rows.novelty,
+            restart=engine.restart,
+        )
+
+    def extrapolate(self, fit: Fit, placed: Placed | None, coordinates: Array | None) -> Array:
+        if placed is None:
+            return fit.learnt.probabilities(coordinates)
+        probabilities = placed.average(fit.values)
+        if coordinates is not None and (weight := fit.report["feature_weight"]):
+            probabilities = blend(probabilities, fit.learnt.probabilities(coordinates), weight)
+        equal_shares = np.full(len(fit.classes), 1 / len(fit.classes))
+        probabilities = blend(equal_shares, probabilities, placed.trust[:, None])
+        probabilities[placed.edges.sum(axis=1) == 0] = fit.report["class_prior"]
+        return probabilities
+
+    def answers(self, fit: Fit, values: Array) -> Array:
+        return fit.classes[values.argmax(axis=1)]
+
+    def score(self, settings: Settings, fit: Fit, answers: Array, y: Any, weights: Any) -> float:
+        labels = read_labels(y, settings.unlabeled, weights)
+        check_length(labels.n_rows, len(answers))
+        if not len(labels.rows):
+            raise InputError(
+                "y has no labels to score against. In cross-validation, use LabeledKFold."
+            )
+        right = answers[labels.rows].astype(object) == labels.classes[labels.codes].astype(object)
+        return float(np.average(right, weights=labels.weights))
+
+
+class RealValues:
+    def read(self, settings: Settings, y: Any, sample_weight: Any = None) -> Values:
+        return read_values(y)
+
+    def solve(self, settings: Settings, problem: Problem, restart: Restart | None) -> Fit:
+        return regress(settings, problem.with_coordinates())
+
+    def extrapolate(self, fit: Fit, placed: Placed | None, coordinates: Array | None) -> Array:
+        assert fit.carried is not None
+        scores = usual = fit.carried[:: 1 + len(fit.carried) // 100_000].mean(axis=0)
+        if placed is not None:
+            offsets = placed.shares @ (fit.carried[placed.neighbors] - usual)
+            scores = usual + offsets * placed.trust[:, None]
+        if coordinates is None:
+            return scores
+        model = fit.learnt.features
+        return scores + (model(coordinates) if model else np.zeros((len(coordinates), 1)))
+
+    def answers(self, fit: Fit, values: Array) -> Array:
+        return values[:, 0]
+
+    def score(self, settings: Settings, fit: Fit, answers: Array, y: Any, weights: Any) -> float:
+        from sklearn.metrics import r2_score
+
+        truth = read_values(y)
+        found, weights = truth.select(answers, weights)
+        return float(r2_score(truth.shares, found, sample_weight=weights))
+
+
+class LabelSets(RealValues):
+    """A label's score is its log-odds."""
+
+    def read(self, settings: Settings, y: Any, sample_weight: Any = None) -> Values:
+        return read_label_sets(y)
+
+    def solve(self, settings: Settings, problem: Problem, restart: Restart | None) -> Fit:
+        return fit_label_sets(settings, problem.with_coordinates())
+
+    def extrapolate(self, fit: Fit, placed: Placed | None, coordinates: Array | None) -> Array:
+        return expit(super().extrapolate(fit, placed, coordinates))
+
+    def answers(self, fit: Fit, values: Array) -> Array:
+        return (values > 0.5).astype(int)
+
+    def score(self, settings: Settings, fit: Fit, answers: Array, y: Any, weights: Any) -> float:
+        truth = read_label_sets(y, fit.classes)
+        found, weights = truth.select(answers, weights)
+        right = (np.isnan(truth.shares) | (truth.shares == found)).all(axis=1)
+        return float(np.average(right, weights=weights))
+
+
+TASKS: dict[str, Task] = {
+    "classes": Classes(),
+    "regression": RealValues(),
+    "multilabel": LabelSets(),
+}
+
+
+def run_fit(
+    settings: Settings, make_problem: Callable[[], Problem], restart: Restart | None = None
+) -> Fit:
+    """A fit as users see it: timed from the preparation on, and with its warnings."""
+    with settings.applied() as seconds:
+        fit = solve_problem(settings, make_problem(), restart)
+    fit.report["seconds"] = seconds
+    warn_of_guesses(fit.report, fit.problem.labels, settings)
+    return fit
+
+
+def solve_problem(settings: Settings, problem: Problem, restart: Restart | None = None) -> Fit:
+    fit = TASKS[settings.method.task].solve(settings, problem, restart)
+    graph, treatments = problem.graph, problem.schema.treatments
+    fit.report.update(
+        neighbors=graph.options.neighbors, recall=graph.recall, preparation=treatments
+    )
+    return fit
+
+
+def predict_values(settings: Settings, fit: Fit, X: Any) -> tuple[Array, Array]:
+    """For the user's new rows, and whether a label has any bearing on each."""
+    if is_fitted_graph(X, fit.problem):
+        values, reached = fit.values.copy(), fit.reached
+    else:
+        with using_threads(settings.n_jobs):
+            placed, coordinates = locate(settings, fit.problem, X)
+            values = TASKS[settings.method.task].extrapolate(fit, placed, coordinates)
+        reached = np.ones(len(values), bool) if placed is None else placed.reached(fit.reached)
+        values = values if placed is None else placed.keep_fitted(values, fit.values)
+    check_new_rows(reached)
+    return values, reached
+
+
+def _packed(columns: Array) -> Array:
+    """The leading columns of an array, moved together within it. A copy would set the peak."""
+    if columns.flags.c_contiguous or columns.base is None:
+        return columns
+    packed = columns.base.reshape(-1)[: columns.size].reshape(columns.shape)
+    for rows in row_slices(*columns.shape):
+        packed[rows] = columns[rows]
+    return packed

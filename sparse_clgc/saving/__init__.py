@@ -1,0 +1,1 @@
+"""A model as a file, and back. docs/saved-files.md has the format."""

@@ -1,0 +1,103 @@
+"""A `Fit` as the content of a saved file, and back. schema.py has checked what comes back."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict
+from numbers import Real
+from typing import Any
+
+from ..decision.confidence import Calibration
+from ..decision.decide import Learnt
+from ..decision.feature_model import FeatureModel
+from ..decision.novelty import Novelty
+from ..graph.index import Index
+from ..graph.intake import Schema
+from ..graph.weighted import WeightedGraph
+from ..labels import Labels
+from ..model.fit import Fit
+from ..model.problem import Problem
+from ..model.values import Values
+from ..preparation.embedding import Embedding
+from ..preparation.encoders import Categories, Numbers
+from ..preparation.features import Preparation
+from ..preparation.notation import Notation
+from ..preparation.tfidf import Tfidf
+from ..runtime.archive import PathLike, write_archive
+from ..runtime.forms import ensure
+from ..runtime.parameters import METHODS, Settings
+
+_PARTS = {"numbers": Numbers, "categories": Categories, "tfidf": Tfidf, "embedding": Embedding}
+_UNSAVED = ("problem", "learnt", "restart")
+
+
+def save_fit(path: PathLike, settings: Settings, fit: Fit) -> None:
+    parameters = settings.parameters
+    prior = settings.class_prior
+    if hasattr(prior, "to_dict") or isinstance(prior, Mapping):
+        parameters["class_prior"] = dict(prior)
+    if not isinstance(settings.random_state, Real):
+        parameters["random_state"] = None  # a generator has done its work by now
+    parameters["text_model"] = settings.text_model and os.fspath(settings.text_model)
+    write_archive(path, {"kind": settings.method.name, "parameters": parameters} | pack_fit(fit))
+
+
+def pack_fit(fit: Fit) -> dict[str, Any]:
+    problem, labels = fit.problem, fit.problem.labels
+    names = ("classes", "rows", "shares", "n_rows", "sample_weight")
+    preparation = problem.schema.preparation
+    return {
+        "graph": problem.graph.content(),
+        "features": problem.features,
+        "schema": vars(problem.schema) | {"preparation": preparation and _pack_steps(preparation)},
+        "labels": {name: value for name, value in vars(labels).items() if name in names},
+        "learnt": asdict(fit.learnt),
+        "fitted": {name: value for name, value in vars(fit).items() if name not in _UNSAVED},
+    }
+
+
+def unpack_problem(content: dict[str, Any]) -> Problem:
+    graph, schema = WeightedGraph.from_content(content["graph"]), content["schema"]
+    index = None if content["features"] is None else Index(graph, content["features"])
+    preparation = schema["preparation"] and _unpack_steps(schema["preparation"])
+    ensure(not preparation or preparation.width == schema["count"], "its preparation is too wide")
+    kind = Labels if METHODS[content["kind"]].task == "classes" else Values
+    return Problem(
+        graph, index, Schema(**schema | {"preparation": preparation}), kind(**content["labels"])
+    )
+
+
+def unpack_fit(content: dict[str, Any]) -> Fit:
+    novelty, features, calibration = (
+        content["learnt"][x] for x in ("novelty", "features", "calibration")
+    )
+    learnt = Learnt(
+        novelty and Novelty.from_content(novelty),
+        features and FeatureModel(**features),
+        calibration and Calibration(**calibration),
+    )
+    return Fit(unpack_problem(content), learnt=learnt, **content["fitted"])
+
+
+def _pack_steps(preparation: Preparation) -> dict[str, Any]:
+    kinds = {cls: kind for kind, cls in _PARTS.items()}
+
+    def pack(part: Any) -> Any:
+        return part and {"kind": kinds[type(part)], **asdict(part)}
+
+    return vars(preparation) | {
+        "encoders": [*map(pack, preparation.encoders)],
+        "text": pack(preparation.text),
+    }
+
+
+def _unpack_steps(content: dict[str, Any]) -> Preparation:
+    def unpack(part: Any) -> Any:
+        if part is None:
+            return None
+        fields = {name: value for name, value in part.items() if name != "kind"}
+        if "notation" in fields:
+            fields["notation"] = Notation(**fields["notation"])
+        return _PARTS[part["kind"]](**fields)
+
+    steps = {"encoders": [*map(unpack, content["encoders"])], "text": unpack(content["text"])}
+    return Preparation(**content | steps)

@@ -1,0 +1,208 @@
+"""What a saved file must hold. The kernels check no index, so nothing is used unchecked."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..graph.search import SEARCHES
+from ..runtime.arrays import Array
+from ..runtime.forms import (
+    Count,
+    Each,
+    Or,
+    Shaped,
+    Sizes,
+    check_axis,
+    check_form,
+    ensure,
+    maybe,
+    shaped_sparse,
+)
+from ..runtime.parameters import METHODS, check_parameters
+
+_SPACE = {"metric": str, "dense": bool, "center": Or(float, Shaped("features")), "unit": Real}
+_GRAPH = {
+    "n_neighbors": int,
+    "metric": str,
+    "affinity": str,
+    "weights": shaped_sparse("rows rows"),
+    "order": Shaped("rows", "i"),
+    "neighbors": maybe(
+        {
+            "indices": Shaped("rows neighbours", "i"),
+            "distances": Shaped("rows neighbours"),
+            "search": str,
+            "recall": maybe(Real),
+            "space": maybe(_SPACE),
+            "merges_copies": bool,
+        }
+    ),
+    "names": maybe({"keys": maybe(Shaped("rows", "O")), "are_nodes": bool}),
+    "coordinates": maybe(Shaped("rows coordinates")),
+    "projection": maybe(
+        {
+            "space": _SPACE,
+            "columns": maybe(Shaped("inputs", "i")),
+            "axes": maybe(Shaped("inputs coordinates")),
+            "center": Shaped("coordinates"),
+            "length": Real,
+        }
+    ),
+}
+_PREPARATION = {
+    "encoders": Each({"kind": str}),
+    "text_columns": Each(str),
+    "text": maybe({"kind": str}),
+    "text_weight": float,
+    "treatments": dict,
+    "inputs": maybe(Each(str)),
+}
+_PART_FORMS: dict[str, dict[str, Any]] = {
+    "numbers": {
+        "name": str,
+        "fill": maybe(Shaped("numbers")),
+        "mean": Shaped("numbers"),
+        "deviation": Shaped("numbers"),
+        "notation": {"mark": str, "unit": str, "dates": maybe(str)},
+    },
+    "categories": {"name": str, "categories": Shaped("categories", "O")},
+    "tfidf": {
+        "words": Shaped("words", "O"),
+        "letters": Shaped("letters", "O"),
+        "idf": Shaped("terms"),
+        "axes": Shaped("terms axes"),
+    },
+    "embedding": {"model": str, "probe": Shaped("dimensions")},
+}
+_PROBLEM = {
+    "parameters": dict,
+    "features": maybe(Shaped("rows features", "biuf", (np.ndarray, sparse.csr_array))),
+    "schema": {"count": maybe(int), "preparation": maybe(_PREPARATION)},
+    "labels": {
+        "classes": maybe(Shaped("classes", None)),
+        "rows": Shaped("labels", "i"),
+        "shares": Shaped("labels classes", "biuf", (np.ndarray, sparse.csr_array)),
+        "n_rows": Count("rows"),
+    },
+}
+_FEATURE_MODEL = {
+    "metric": Shaped("coordinates coordinates"),
+    "anchors": Shaped("examples coordinates"),
+    "coefficients": Shaped("examples classes"),
+}
+_SCALE = {"median": Real, "spread": Real}
+# Of a report, these hold the entries that the package itself reads again.
+_FIT = {
+    "learnt": {
+        "features": maybe(_FEATURE_MODEL),
+        "calibration": maybe({"certainties": Shaped("knots"), "confidences": Shaped("knots")}),
+    },
+    "fitted": {
+        "values": Shaped("rows classes"),
+        "reached": Shaped("rows", "b"),
+        "threshold": Real,
+        "report": {"iterations": int},
+    },
+}
+_VALUES = {"fitted": {"carried": Shaped("rows classes")}}
+_CLASSES = {
+    "labels": {
+        "classes": np.ndarray,
+        "shares": sparse.csr_array,
+        "sample_weight": maybe(Shaped("rows")),
+    },
+    "learnt": {
+        "novelty": {
+            "anchors": maybe(Shaped("anchors coordinates")),
+            **dict.fromkeys(("distance", "weakness", "both"), _SCALE),
+        }
+    },
+    "fitted": {
+        "scores": Shaped("rows classes"),
+        **dict.fromkeys(("confidence", "strength", "novelty"), Shaped("rows")),
+        "report": {
+            "class_prior": Each(Real, "classes"),
+            **dict.fromkeys(("eta", "feature_weight"), Real),
+            **dict.fromkeys(("undecided", "held_out"), int),
+            "solver": str,
+            "history": list,
+        },
+    },
+}
+
+
+def check_content(content: dict[str, Any]) -> None:
+    sizes = check_problem(content)
+    if content["kind"] != "Graph":
+        check_form(content, _FIT, sizes, "")
+        task = METHODS[content["kind"]].task
+        check_form(content, _CLASSES if task == "classes" else _VALUES, sizes, "")
+        is_named = content["labels"]["classes"] is not None
+        ensure(is_named or (task == "regression" and sizes["classes"] == 1), "it has no classes")
+
+
+def check_problem(content: dict[str, Any]) -> Sizes:
+    """All but what the fit found."""
+    sizes: Sizes = {}
+    check_form(content, {"kind": str, "graph": _GRAPH}, sizes, "")
+    if content["kind"] != "Graph":
+        check_form(content, _PROBLEM, sizes, "")
+        for name in METHODS[content["kind"]].parameters:
+            ensure(name in content["parameters"], f"parameters.{name} is missing")
+        _check_schema(content["schema"], content["features"] is not None, sizes)
+        _check_indices(content["labels"]["rows"], sizes["rows"], "labels.rows")
+    _check_graph(content["graph"], sizes)
+    return sizes
+
+
+def _check_graph(graph: dict[str, Any], sizes: Sizes) -> None:
+    """`WeightedGraph.from_content` checks the order and the neighbours' indices."""
+    check_parameters(n_neighbors=graph["n_neighbors"], affinity=graph["affinity"])
+    lists, projection = graph["neighbors"], graph["projection"]
+    ensure((lists is None) == (graph["affinity"] == "precomputed"), "it has no neighbours")
+    if lists and graph["metric"] != "precomputed":
+        ensure(lists["space"] and lists["search"] in SEARCHES, "its search is unknown")
+    ensure((projection is None) == (graph["coordinates"] is None), "it lacks coordinates")
+    if projection:
+        inputs = "features" if projection["columns"] is None else "inputs"
+        outputs = "coordinates" if projection["axes"] is None else "inputs"
+        check_axis(sizes[outputs], inputs, sizes, "graph.projection")
+        if projection["columns"] is not None:
+            _check_indices(projection["columns"], sizes.get("features"), "graph.projection.columns")
+
+
+def _check_schema(schema: dict[str, Any], has_features: bool, sizes: Sizes) -> None:
+    # Beside a precomputed graph, X may have been the matrix that it came from.
+    axis = "rows" if not has_features and schema["count"] == sizes["rows"] else "features"
+    preparation, sizes["moments"] = schema["preparation"], 2
+    form = {
+        "count": Count(axis) if has_features else maybe(Count(axis)),
+        "names": maybe(Shaped("columns" if preparation else axis, "OU")),
+        "scaling": maybe(Each(Shaped(axis), "moments")),
+    }
+    check_form(schema, form, sizes, "schema")
+    if preparation:
+        ensure(
+            bool(preparation["text"]) == bool(preparation["text_columns"]), "its text lacks a part"
+        )
+        for part in filter(None, [*preparation["encoders"], preparation["text"]]):
+            _check_part(part)
+
+
+def _check_part(part: dict[str, Any]) -> None:
+    name, sizes = f"preparation.{part['kind']}", Sizes()
+    check_form(part, _PART_FORMS[part["kind"]], sizes, name)
+    if part["kind"] == "tfidf":
+        check_axis(sizes["words"] + sizes["letters"], "terms", sizes, name)
+    for key in part.keys() & {"categories", "words", "letters"}:
+        distinct = {item for item in part[key] if isinstance(item, str)}
+        ensure(len(distinct) == len(part[key]), f"{name}.{key} are not distinct texts")
+
+
+def _check_indices(indices: Array, stop: int | None, name: str) -> None:
+    """They rise from 0 or more to under `stop`, if that is known."""
+    ensure((indices >= 0).all(), f"{name} is out of range")
+    ensure((indices[1:] > indices[:-1]).all(), f"{name} is out of order")
+    ensure(stop is None or (indices < stop).all(), f"{name} is out of range")

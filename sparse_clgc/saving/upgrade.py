@@ -1,0 +1,96 @@
+"""A saved file in today's format. No other code knows of the older ones."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..graph.build import Graph
+from ..graph.weighted import WeightedGraph
+from ..model.fit import Fit
+from ..model.tasks import solve_problem
+from ..preparation.notation import Notation
+from ..runtime.archive import PathLike, read_archive, reporting_damage
+from ..runtime.parameters import METHODS, Settings
+from .content import pack_fit, unpack_fit, unpack_problem
+from .schema import check_content, check_problem
+
+
+def read_saved(path: PathLike) -> Graph | tuple[Settings, Fit]:
+    with checked_content(path) as content:
+        if content["kind"] == "Graph":
+            return Graph(WeightedGraph.from_content(content["graph"]))
+        return Settings.checked(content["kind"], **content["parameters"]), unpack_fit(content)
+
+
+@contextmanager
+def checked_content(path: PathLike) -> Iterator[dict[str, Any]]:
+    """The file's content. An error in building objects from it is also reported as damage."""
+    content = read_archive(path)
+    with reporting_damage(path):
+        upgrade(content)
+        check_content(content)
+        yield content
+
+
+def upgrade(content: dict[str, Any]) -> None:
+    version, graph, is_model = content.pop("version"), content["graph"], content["kind"] != "Graph"
+    if version < 2:
+        graph.update(coordinates=None, projection=None)
+        if is_model and "feature_weight" in METHODS[content["kind"]].parameters:
+            content["parameters"]["feature_weight"] = "auto"
+    if version < 3 and is_model:
+        content["preparation"] = None
+    if version < 4:
+        graph["names"] = None
+        if graph["neighbors"]:
+            graph["neighbors"]["merges_copies"] = graph["coordinates"] is not None
+        if is_model:
+            _upgrade_schema(content)
+            (_upgrade_classes if "labels" in content else _upgrade_values)(content)
+
+
+def _upgrade_schema(content: dict[str, Any]) -> None:
+    content["parameters"].update(prepare="auto", text_columns=(), text_model=None)
+    fitted, preparation = content["fitted"], content.pop("preparation")
+    if preparation:
+        sentences = (note.removesuffix(".").rpartition("': ") for note in preparation.pop("notes"))
+        preparation["treatments"] = {names.removeprefix("'"): done for names, _, done in sentences}
+        preparation["inputs"] = None
+        for encoder in preparation["encoders"]:
+            if encoder["kind"] == "numbers":
+                encoder["notation"] = vars(Notation())
+    keys = {"count": "n_features_in_", "names": "feature_names_in_", "scaling": "_scaling"}
+    content["schema"] = {name: fitted.get(key) for name, key in keys.items()}
+    content["schema"]["preparation"] = preparation
+
+
+def _upgrade_classes(content: dict[str, Any]) -> None:
+    old = content["fitted"]
+    fitted = {name: old[f"{name}_"] for name in ("scores", "confidence", "reached", "report")}
+    content["fitted"] = fitted | {"values": old["label_distributions_"], "threshold": 0.0}
+    if content.get("learnt") is not None:
+        content["fitted"].update(strength=old["strength"], novelty=old["novelty_"])
+        return
+    # Format 1 had no novelty, nor has such a model once a later release has saved it again.
+    # A fit on the saved graph gives it. The saved answers stay, and the features have no weight.
+    check_problem(content)
+    settings = Settings.checked(content["kind"], **content["parameters"])
+    fit = solve_problem(replace(settings, feature_weight=0.0), unpack_problem(content))
+    packed = pack_fit(fit)
+    content.update(graph=packed["graph"], learnt=packed["learnt"])
+    content["fitted"].update(strength=fit.strength, novelty=fit.novelty)
+    content["fitted"]["report"].update(feature_weight=0.0, held_out=fit.report["held_out"])
+
+
+def _upgrade_values(content: dict[str, Any]) -> None:
+    """These files do not say which values were given."""
+    old = content["fitted"]["columns"]
+    values = old["values"]
+    given = {"rows": np.empty(0, int), "shares": values[:0], "n_rows": len(values)}
+    content["labels"] = {"classes": old["names"], **given}
+    content["learnt"] = {"novelty": None, "features": old["features"], "calibration": None}
+    content["fitted"] = {name: old[name] for name in ("values", "reached", "report")}
+    content["fitted"].update(carried=old["of_graph"], threshold=0.0)
