@@ -292,7 +292,7 @@ def test_64_shards_that_all_border_each_other_take_few_tasks_an_iteration(client
     y = hide(np.arange(n_rows) % 2, 2000)
     client.register_plugin(Log())
     DaskCLGC(affinity="precomputed", decision="argmax", n_shards=64, max_iter=2).fit(W + W.T, y)
-    names = client.rounds.scheduler.plugins["log"].names
+    names = client.cluster.scheduler.plugins["log"].names
     client.unregister_scheduler_plugin("log")
     advances = [place for place, name in enumerate(names) if name == "advance"]
     assert len(advances) == 2 * 64
@@ -329,7 +329,7 @@ def test_only_the_mail_between_workers_travels(client):
     before = sent_bytes()
     workers = rounds.Cluster()
     # Or an idle worker may take over a task, and fetch what that needs.
-    stealing = client.rounds.scheduler.extensions["stealing"]
+    stealing = client.cluster.scheduler.extensions["stealing"]
     client.sync(stealing.stop)
     sent = workers.start(write, range(8))
     counts = sent.then(lambda _, inbox: Step(note=len(inbox)), sent.inboxes()).notes
@@ -358,7 +358,7 @@ def test_bundles_grow_with_the_workers_and_not_with_the_borders(n_workers, n_hop
 
 def test_work_goes_on_after_all_workers_are_lost_at_once(client):
     first = rounds.Cluster().start(lambda number: Step(number + 1), [10, 20])
-    first.rounds.wait(first.futures)
+    first.cluster.wait(first.futures)
     for pid in client.run(os.getpid).values():
         psutil.Process(pid).kill()
     assert first.then(lambda number: Step(note=2 * number)).notes == [22, 42]
@@ -406,7 +406,7 @@ def test_the_command_starts_its_own_workers(run, folder):
     options = "--label-column", "kind", "--exclude", "id", "--workers", 1, "--tol", 1e-3
     status, _, err = run("label", "data", *options, "-o", "out")
     assert status == 0, err
-    assert "'size' varies" in err
+    assert "'size', 'embedding[0]', 'embedding[1]', 'embedding[2]': standardised" in err
     assert pd.read_parquet("out").id.tolist() == list(range(1100))
 
 
@@ -428,7 +428,7 @@ def test_the_command_refuses(run, client, folder):
     folder.assign(size=np.nan)[:5].to_parquet("data/part.12.parquet")
     where = "--label-column", "kind", "--scheduler", client.scheduler.address
     for arguments, message in [
-        (("data", *where, "-o", "out"), "part.12.parquet, row 0, column 'size'"),
+        (("data", *where, "-o", "out", "--no-prepare"), "part.12.parquet, row 0, column 'size'"),
         (("data", *where, "-o", "out", "--power", 2), "--power 2"),
         (("data", *where, "-o", "out", "--save", "m.npz"), "--save"),
         (("data", *where, "-o", "out.csv"), "a folder of Parquet files"),

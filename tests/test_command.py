@@ -134,7 +134,7 @@ def test_formulas_stay_text_and_numbers_stay_numbers(run):
 
 def test_scales_standardising_and_predicting_by_name(run):
     data = frame(d=X[:, 3] * 1e4, note="text")
-    assert "--standardize" in run(*LABEL, "--exclude", "note")[2]
+    assert "'d': standardised" in run(*LABEL, "--exclude", "note")[2]
     _, out, err = run(*LABEL, "--columns", "a,b,c,d", "--standardize", "--save", "model.npz")
     assert "warning" not in err
     features = data[[*"abcd"]]

@@ -17,7 +17,7 @@ from samples import blobs
 from scipy import io as scipy_io, sparse
 from sklearn.datasets import dump_svmlight_file
 
-from sparse_clgc import CLGC, annotate, build_graph, limits
+from sparse_clgc import CLGC, annotate, build_graph
 from sparse_clgc.io import text
 from sparse_clgc.io.dataset import Request
 from sparse_clgc.io.reading import read_dataset
@@ -144,11 +144,11 @@ def test_matrices(run, name, write):
 def test_labels_joined_by_id(run, header):
     FRAME.drop(columns="kind").to_csv("data.csv", index=False)
     seeds = FRAME.loc[Y >= 0, ["sku", "kind"]][::-1]
-    seeds = pd.concat([seeds, seeds[:1], pd.DataFrame({"sku": ["41"], "kind": ["café"]})])
+    seeds = pd.concat([seeds, seeds[:1], pd.DataFrame({"sku": ["99941"], "kind": ["café"]})])
     seeds.to_csv("seeds.csv", index=False, header=header)
     _, out, err = run("label", "data.csv", "--id-column", "sku", "--labels", "seeds.csv")
     assert table(out).label.tolist() == EXPECTED
-    assert "1 ids in seeds.csv are not in the data: '41'" in err
+    assert "1 ids in seeds.csv are not in the data: '99941'" in err
     assert "1 labels in seeds.csv are repeated" in err
 
 
@@ -240,7 +240,7 @@ def with_cell(line, column, value):
         (bytes(range(100)), "not text"),
         (b"sku,kind,a\n\x81,x,1\n", "--encoding"),
         (b"PAR1junk", "not a Parquet file"),
-        (b"PK\x03\x04junk", "not an xlsx"),
+        (b"PK\x03\x04junk", "a zip archive"),
         (b"\x89HDFjunk", "not an AnnData file"),
         ("sku,kind," + "a," * limits.MAX_COLUMNS + "\n", "the limit is 100,000"),
     ],
@@ -249,9 +249,11 @@ def with_cell(line, column, value):
 def test_a_bad_file_exits_2_with_its_cause(run, content, cause, monkeypatch):
     monkeypatch.setattr(text, "BLOCK", 900)
     Path("data.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    status, out, err = run("label", "data.csv", *OPTIONS)
+    status, out, err = run("label", "data.csv", *OPTIONS, "--no-prepare")
     assert (status, out) == (2, "")
     assert cause in err
+    if not any(cure in err for cure in ("--prepare", "total")):
+        assert cause in run("label", "data.csv", *OPTIONS)[2]
 
 
 def huge_h5ad(path):
@@ -300,11 +302,11 @@ def test_limits_on_classes_and_memory(monkeypatch):
 @pytest.mark.parametrize(
     ("membership", "folder", "names"),
     [
-        ("0::/jobs/7", "jobs", ("limits.max", "limits.current", "inactive_file")),
+        ("0::/jobs/7", "jobs", ("memory.max", "memory.current", "inactive_file")),
         (
             "4:memory:/jobs/7",
             "memory/jobs",
-            ("limits.limit_in_bytes", "limits.usage_in_bytes", "total_inactive_file"),
+            ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
         ),
     ],
 )
@@ -314,7 +316,7 @@ def test_a_parent_cgroups_limit_counts(tmp_path, membership, folder, names):
         tmp_path / "proc/self/cgroup": membership,
         group / names[0]: "1000",
         group / names[1]: "700",
-        group / "limits.stat": f"anon 5\n{names[2]} 50",
+        group / "memory.stat": f"anon 5\n{names[2]} 50",
         group / "7" / names[0]: "max",
     }.items():
         path.parent.mkdir(parents=True, exist_ok=True)

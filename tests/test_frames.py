@@ -117,7 +117,8 @@ def test_an_array_is_raw_to_a_model_that_prepared_its_frame():
     assert_array_equal(
         model.predict_proba(frame[200:].to_numpy()), model.predict_proba(frame[200:])
     )
-    assert sc.CLGC(prepare=False).fit(frame, Y).report_["preparation"]["it"] == "used unscaled"
+    with pytest.warns(UserWarning, match="different scales"):
+        assert sc.CLGC(prepare=False).fit(frame, Y).report_["preparation"]["it"] == "used unscaled"
 
 
 @pytest.mark.parametrize(

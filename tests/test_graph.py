@@ -44,7 +44,7 @@ def test_a_metric_that_only_pynndescent_has():
     np.testing.assert_allclose(
         build_graph(X, metric="hellinger").weights.toarray(), expected, atol=1e-4
     )
-    with pytest.raises(ValueError, match="metric='cosin' is not known"):
+    with pytest.raises(ValueError, match="metric=.cosin. is not known"):
         build_graph(X, metric="cosin")
 
 

@@ -223,7 +223,7 @@ def test_any_spelling_gives_the_clean_result_or_a_refusal(
         seeds = seeds.iloc[:, ::-1] if label_first else seeds
     names = saved(table, "data", **of_data), saved(seeds, "seeds", **of_labels)
     try:
-        data = read_dataset(names[0], Request(), names[1:])
+        data = read_dataset(names[0], Request(prepare=False), names[1:])
     except InputError:
         # Files that say what they hold must be read.
         assert not (of_data["header"] and of_labels["header"] and layout != "no ids" and style)

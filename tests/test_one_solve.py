@@ -39,8 +39,8 @@ def test_the_dense_mode_gives_the_defaults_labels(digits, digits_graph):
 
 @pytest.mark.parametrize("decision", ["auto", "argmax", "scaled"])
 def test_there_is_one_solve_at_tol(decision, monkeypatch):
-    calls, prepare = [], local.prepare
-    monkeypatch.setattr(local, "prepare", lambda *args: calls.append(args) or prepare(*args))
+    calls, prepare = [], local.set_up_solver
+    monkeypatch.setattr(local, "set_up_solver", lambda *args: calls.append(args) or prepare(*args))
     report = CLGC(decision=decision, tol=1e-8).fit(X, Y).report_
     assert [tol for _, _, tol, *_ in calls] == [1e-8]
     assert report["status"] == "converged"
@@ -131,7 +131,7 @@ def test_the_environment_changes_nothing(estimator, monkeypatch):
 
 
 def test_our_own_fault_is_not_called_bad_input(run, monkeypatch):
-    monkeypatch.setattr(local, "prepare", lambda *_: int("a bug"))
+    monkeypatch.setattr(local, "set_up_solver", lambda *_: int("a bug"))
     with pytest.raises(ValueError, match="a bug") as caught:
         run("demo")
     assert not isinstance(caught.value, InputError)

@@ -13,7 +13,6 @@ from small_files import POINTS, SEEDS, TABLE, refusal
 
 from sparse_clgc import load
 from sparse_clgc.cli import output
-from sparse_clgc.model.fit import Fit
 
 LABEL = ("label", "data.csv", "--label-column", "sort")
 PROGRAM = " ".join([sys.executable, "-m", "sparse_clgc", *LABEL])
@@ -53,7 +52,7 @@ def test_outputs_are_refused_before_the_fit(run, monkeypatch):
     def read_only(**_):
         raise OSError(errno.EROFS, "Read-only file system")
 
-    monkeypatch.delattr(Fit, "run")
+    monkeypatch.delattr("sparse_clgc.cli.route.run_fit")
     assert ".feather is not written" in refusal(run(*LABEL, "-o", "x.feather"))
     Path("out.csv").touch()
     monkeypatch.setattr(tempfile, "TemporaryFile", read_only)

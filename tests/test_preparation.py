@@ -43,7 +43,7 @@ def test_numbers_and_categories_against_pandas():
     assert_allclose(X, expected, atol=1e-6)
     assert (preparation.names, preparation.text_names) == (["a", "b"], ["b"])
     assert summarize(preparation.treatments) == [
-        "'a': blanks filled with the median, and standardised.",
+        "'a': blanks filled with the median, standardised.",
         "'b': one feature for each category.",
     ]
 
@@ -316,7 +316,7 @@ def test_a_real_text_model(tmp_path, capsys):
 def test_a_folder_that_holds_no_text_model(tmp_path):
     pytest.importorskip("sentence_transformers")
     (folder := tmp_path / "empty").mkdir()
-    with pytest.raises(ValueError, match="could not be loaded.*text_model="):
+    with pytest.raises(ValueError, match="could not be loaded.*text_model"):
         embedded("a", recipe=dict(text_columns=("text",), text_model=str(folder)))
 
 

@@ -26,7 +26,7 @@ SORT = ("--label-column", "sort")
 
 def test_the_refusal_lists_every_column_and_the_options(run):
     RAW.to_csv("raw.csv", index=False)
-    message = refusal(run("label", "raw.csv", *SORT))
+    message = refusal(run("label", "raw.csv", *SORT, "--no-prepare"))
     assert "'serial', 'zone', 'grams', 'note'" in message
     assert all(x in message for x in ("--prepare", "--text-column", "--text-model", "--features"))
 
@@ -60,7 +60,8 @@ def test_a_regression_and_an_array_with_blanks(run):
 
 
 @pytest.mark.parametrize(
-    "options", ["--text-model any", "--features X.npy --prepare", "--prepare --workers 1 -o out"]
+    "options",
+    ["--text-model any", "--features X.npy --prepare", "--text-column note --workers 1 -o out"],
 )
 def test_options_that_do_not_go_together(run, options):
     assert options.split()[0] in refusal(run("label", "raw.csv", *SORT, *options.split()))

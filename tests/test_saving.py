@@ -178,7 +178,7 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(name, tmp_path):
 
 def test_a_value_that_changed_under_the_zip_is_noticed(tmp_path):
     CLGC().fit(X, Y).save(path := tmp_path / "model.npz")
-    rewritten(path, **{"fitted.confidence_": np.load(path)["fitted.confidence_"] / 2})
+    rewritten(path, **{"fitted.confidence": np.load(path)["fitted.confidence"] / 2})
     with pytest.raises(ValueError, match="checksum"):
         load(path)
 
@@ -231,9 +231,9 @@ def test_any_missing_key_or_short_array_is_refused_or_not_needed(estimator, tmp_
 
 def test_a_missing_part_is_named(tmp_path):
     content = read_archive(SAVED / "blobs-v4.npz")
-    del content["fitted"]["report_"]
+    del content["fitted"]["report"]
     write_archive(tmp_path / "model", content)
-    with pytest.raises(ValueError, match=r"\(fitted.report_ is missing\). Copy or save it again"):
+    with pytest.raises(ValueError, match=r"\(fitted.report is missing\). Copy or save it again"):
         load(tmp_path / "model")
 
 

@@ -13,7 +13,6 @@ from hypothesis import given, strategies as st
 from small_files import KINDS, NAMES, POINTS, SEEDS, TABLE, labels, refusal, result, write
 
 from sparse_clgc.io.writing import as_inert_text, as_written
-from sparse_clgc.model.fit import Fit
 
 OWN = ("data.csv", "--label-column", "sort")
 NOTES = [f"{name}, seen at dawn" for name in NAMES]
@@ -66,7 +65,7 @@ def test_a_file_is_written_again_until_someone_types_in_it(run, monkeypatch, com
     assert (run(*again)[0], run(*again)[0]) == (0, 0)
     edit(name, change)
     before = Path(name).read_bytes()
-    monkeypatch.delattr(Fit, "run")
+    monkeypatch.delattr("sparse_clgc.cli.route.run_fit")
     assert "has labels filled in" in refusal(run(*again))
     assert Path(name).read_bytes() == before
 

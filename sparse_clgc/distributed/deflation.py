@@ -13,11 +13,12 @@ from scipy import sparse
 
 from ..runtime.arrays import Array, ratio
 from ..solver.aggregation import contract, nested_groups
-from ..solver.blocks import combine, dot, like, product, scaled, with_entries
+from ..solver.blocks import combine, converted, dot, like, product, scaled, with_entries
 from ..solver.cg import conjugate_gradients
+from ..solver.elimination import Elimination, eliminate
 from ..solver.grounded import GroundedGraph, ground_laplacian
 from ..solver.iterative import needs_krylov, step_precision, unit_scale
-from ..solver.multigrid import Cycle, Level, build_levels, unit_multiply
+from ..solver.multigrid import COARSEST, Cycle, Level, build_levels, unit_multiply
 from ..solver.system import Laplacian
 from .rounds import Inbox, Round, Step
 from .shards import Border, Shard, ShardedGraph
@@ -88,8 +89,17 @@ class Operator:
     outer: sparse.csr_array  # C from them to the ghosts
     border: Border
     scale: Array
-    levels: list[Level]  # of `inner`, in the precision of the steps
+    coupling: sparse.csr_array  # `inner`, in the precision of the steps
+    elimination: Elimination | None
+    levels: list[Level]  # of what that leaves
     krylov: bool
+
+    def precondition(self, residual: Array) -> Array:
+        cycle = Cycle(self.levels, residual.shape[1], self.krylov)
+        if self.elimination is None:
+            return cycle(residual)
+        block = converted(residual, residual.dtype)
+        return self.elimination.substitute(block, cycle(self.elimination.reduce(block)))
 
     def couple(self, out: Array, x: Array, inbox: Inbox, *terms: float | Array) -> None:
         """out = C x + b y + c z, for the `terms` b, y, c, z of `product`."""
@@ -131,16 +141,17 @@ def _build(
     factors, border = graph.factors, graph.weights[:, n_rows:]
     # To the shard's own cycle, the ghosts are ground.
     own = GroundedGraph(graph.weights[:, :n_rows], graph.ground + (outward := border.sum(axis=1)))
-    levels, group = (
-        build_levels(own, step_precision(gap)),
-        coarse_groups(own.weights, outward, most),
-    )
+    (elimination, core), dtype = eliminate(own, COARSEST), step_precision(gap)
+    levels, group = build_levels(core, dtype), coarse_groups(own.weights, outward, most)
+    coupling = own.coupling(dtype) if elimination else levels[0].coupling
     inner = scaled(own.weights, factors)
     outer = scaled(border, factors, shard.border.ghosts(inbox, factors))
     # CLGC pins only whole islands, so a pinned row pulls on no other. It passes through.
     near_null, scale = ratio(np.ones(1), factors), unit_scale(laplacian.diagonal, sigma)
     scale[scale == 0] = 1.0
-    operator = Operator(inner, outer, shard.border, scale, levels, needs_krylov(gap))
+    operator = Operator(
+        inner, outer, shard.border, scale, coupling, elimination, levels, needs_krylov(gap)
+    )
 
     lengths = np.sqrt(np.bincount(group, near_null**2))
     ground = np.bincount(group, np.where(factors > 0, graph.ground, 0.0))
@@ -162,7 +173,7 @@ def _project(built: tuple[Operator, Array, Array, Array, int], inbox: Inbox) -> 
 
     own = rows_of_Z(entries[:, 0] - first, entries[:, 1])
     coupled = operator.inner @ own + operator.outer @ rows_of_Z(len(lengths) + places, ghosts[:, 1])
-    restrict, dtype = own.T.tocsr()[: len(lengths)], operator.levels[0].coupling.dtype
+    restrict, dtype = own.T.tocsr()[: len(lengths)], operator.coupling.dtype
     stored = (
         with_entries(part, part.data.astype(dtype)) for part in (own, restrict, own - coupled)
     )

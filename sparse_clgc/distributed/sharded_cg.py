@@ -26,7 +26,6 @@ from ..solver.blocks import (
     with_entries,
 )
 from ..solver.iterative import converge
-from ..solver.multigrid import Cycle
 from ..solver.system import Solution, Status
 from .deflation import Deflation, MakeLaplacian, Operator, set_up
 from .rounds import Inbox, Round, Step
@@ -159,20 +158,20 @@ def _sum(a: Array | float, x: Array, b: Array | float, y: Array) -> Array:
 
 def _at_rest(operator: Operator, target: Array) -> Step:
     """With y = 0, the first step is the coarse correction alone, as this preconditioner needs."""
-    r, zero = (like(target, operator.levels[0].coupling.dtype) for _ in range(2))
+    r, zero = (like(target, operator.coupling.dtype) for _ in range(2))
     combine(r, 1.0, target, 0.0, target)
     return Step(State(like(target), r, zero, zero, zero), operator.border.pack(zero))
 
 
 def _preconditioned(operator: Operator, state: State) -> Step:
-    y = Cycle(operator.levels, state.r.shape[1], operator.krylov)(state.r)
+    y = operator.precondition(state.r)
     return Step(replace(state, y=y), operator.border.pack(y))
 
 
 def _multiply(operator: Operator, deflation: Deflation, state: State, inbox: Inbox) -> Step:
     r, p, q, y, w = state.r, state.p, state.q, state.y, like(state.y)
     outer = with_entries(operator.outer, operator.outer.data.astype(y.dtype))
-    product(w, -1.0, operator.levels[0].coupling, y, 1.0, y)
+    product(w, -1.0, operator.coupling, y, 1.0, y)
     yw = product(w, -1.0, outer, operator.border.ghosts(inbox, y), 1.0, w, 0.0, y)
     restricted = [new_block(deflation.restrict.shape[0], y.shape[1], y.dtype) for _ in range(3)]
     for out, block in zip(restricted, (r, w, q)):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import Any
 
 from ..preparation.frames import RawTable
@@ -73,18 +72,12 @@ class Dataset:
 
     @property
     def table(self) -> Any:
-        """X, as a `RawTable` if it is a table's. The parts of a vector are one column again."""
+        """X, as a `RawTable` if it is a table's."""
         if self.raw:
             return RawTable(self.raw)
         if self.feature_names is None or self.is_graph or self.kind == "h5ad":
             return self.X
-        columns: dict[str, Array] = {}
-        start = 0
-        for whole, parts in groupby(self.feature_names, lambda name: _PART.sub("", name)):
-            names = list(parts)
-            block, start = self.X[:, start : start + len(names)], start + len(names)
-            is_vector = len(names) > 1 and names == [f"{whole}[{at}]" for at in range(len(names))]
-            columns |= {whole: block} if is_vector else dict(zip(names, block.T))
+        columns = dict(zip(self.feature_names, self.X.T))
         return RawTable(columns, whole=self.X)
 
 

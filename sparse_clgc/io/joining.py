@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..preparation.notation import parse
-from ..runtime.messages import InputError, some
+from ..runtime.messages import InputError, option, some
 from ..unknown import is_unknown
 from .dataset import Dataset, Request, loosely
 from .label_cells import is_plain_integer
@@ -167,7 +167,8 @@ def _check_no_other_ids(source: str, keys: set[str], data: Dataset) -> None:
                 continue
             raise InputError(
                 f"The ids in {source} could be row numbers, or values of the column {name!r}. "
-                f"Pass --id-column {name!r}, or --count-from 0 if they are row numbers from 0."
+                f"Pass {option('id_column', name)}, or --count-from 0 if they are row numbers "
+                "from 0."
             )
 
 

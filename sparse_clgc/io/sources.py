@@ -19,7 +19,7 @@ from typing import IO, Any
 from ..runtime.messages import InputError
 
 _PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh[1-9]1AY": bz2, b"\xfd7zXZ": lzma}
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _STARTS = {
     rb"\x93NUMPY": "npy",
     rb"PAR1": "parquet",
@@ -85,11 +85,9 @@ class Source:
                 sample += next((block for block in blocks if not block.isascii()), b"")
             while stream.peek(1) and not sample[-2:].isascii():
                 sample = sample[:-4]  # so as not to end inside a character
-        if (best := from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()) is None:
-            raise InputError(
-                f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252. Pass --encoding."
-            )
-        return best.encoding
+        # Offered Windows-1252 too, the library would prefer "â‚¬" to "€".
+        best = from_bytes(sample, cp_isolation=_UNICODE, threshold=1).best()
+        return best.encoding if best else "cp1252"
 
     @contextmanager
     def text(self, encoding: str, newline: str = "") -> Iterator[IO[str]]:

@@ -151,7 +151,9 @@ class TextTable(Grid):
         words = " ".join(cells).split()
         if self.is_edges and self.delimiter == "\t" and len(words) == self.width:
             return words  # an edge list may have a space where it has tabs elsewhere
-        if words and (len(cells) < needed or "".join(cells[self.width :]).strip()):
+        # A short row that ends in a blank has lost a cell: its writer does not leave blanks out.
+        is_short = len(cells) < needed or (len(cells) == needed and not cells[-1].strip())
+        if words and (is_short or "".join(cells[self.width :]).strip()):
             raise self._ragged(line, len(cells))
         return (cells + [""] * self.width)[: self.width]
 

@@ -41,6 +41,8 @@ def warn_of_guesses(report: dict[str, Any], labels: Any, settings: Settings) -> 
             "or lie beyond the labels' range, so their class is a guess (their confidence is at "
             f"chance). {', or '.join(cures)}."
         )
+    else:  # beyond their range, labels would seem to lie on islands
+        _warn_of_islands(np.array(report["class_reach"]), labels)
     if report["contact"] < LOW_CONTACT:
         relied_on = "The features decide most rows. " if report["feature_weight"] > 0.5 else ""
         warn(
@@ -48,7 +50,6 @@ def warn_of_guesses(report: dict[str, Any], labels: Any, settings: Settings) -> 
             f"from different batches. {relied_on}Confidence may be too high: label some rows of "
             "the other batch, or correct the batch effect first."
         )
-    _warn_of_islands(np.array(report["class_reach"]), labels)
     # Eq. 8 meets ω in the sums of the scores, which says little about the counts.
     asked, got = np.array(report["class_prior"]), np.array(report["class_shares"])
     if report["decision"] == "argmax" and np.ptp(asked) > 1e-9 and abs(asked - got).sum() > 0.4:

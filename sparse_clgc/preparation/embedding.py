@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.arrays import Array
-from ..runtime.messages import InputError, require, warn
+from ..runtime.messages import InputError, option, require, warn
 
 # An interrupted run loses at most this many texts.
 _BATCH = 256
@@ -105,7 +105,8 @@ def _loaded(model: str, verbose: bool) -> Any:
     except (OSError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise InputError(
-            f"The text model {model!r} could not be loaded ({cause}). Give a folder, "
+            f"The text model {model!r} could not be loaded ({cause}). Give {option('text_model')} "
+            "a folder, "
             "or a name on the Hugging Face Hub such as sentence-transformers/all-MiniLM-L6-v2."
         ) from None
 

@@ -79,6 +79,7 @@ class Categories:
         place_of: dict[Any, int] = {
             parse(name, "."): place for place, name in enumerate(self.categories)
         }
+        place_of = {number: place for number, place in place_of.items() if number == number}
         place_of |= {name: place for place, name in enumerate(self.categories)}
         texts = as_texts(cells)
         places = {x: place_of.get(x.strip(), place_of.get(parse(x, "."), -1)) for x in set(texts)}

@@ -101,6 +101,8 @@ def find_notation(name: str, cells: Array) -> Notation | None:
         return Notation(dates="iso" if cells.dtype.kind == "M" else None)
     distinct = sorted(cell for cell in set(cells) if not is_missing(cell))
     sample = distinct[:: 1 + len(distinct) // 2000]
+    if any(re.fullmatch(r"0\d+", cell.strip()) for cell in sample):
+        return None  # codes, such as postcodes
     amounts = filter(None, (_AMOUNT.fullmatch(cell.strip()) for cell in sample))
     units = sorted({parts[3] or parts[5] for parts in amounts if is_number(parts[4])} - {None})
     candidates = [Notation(mark, unit) for unit in units or [""] for mark in ".,"]

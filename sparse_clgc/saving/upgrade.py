@@ -22,7 +22,9 @@ def read_saved(path: PathLike) -> Graph | tuple[Settings, Fit]:
     with checked_content(path) as content:
         if content["kind"] == "Graph":
             return Graph(WeightedGraph.from_content(content["graph"]))
-        return Settings.checked(content["kind"], **content["parameters"]), unpack_fit(content)
+        parameters = content["parameters"]
+        parameters["text_columns"] = parameters["text_columns"] or ()  # JSON has only lists
+        return Settings.checked(content["kind"], **parameters), unpack_fit(content)
 
 
 @contextmanager
