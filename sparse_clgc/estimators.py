@@ -11,7 +11,15 @@ from .graph.intake import Schema
 from .graph.names import index_names
 from .model.fit import Fit
 from .model.prediction import no_features, predict_novelty, read_new_rows
-from .model.problem import as_graphs, by_row, checked_labels, extended, pose, relabelled
+from .model.problem import (
+    as_graphs,
+    by_row,
+    checked_labels,
+    extended,
+    pose,
+    read_classes,
+    relabelled,
+)
 from .model.tasks import TASKS, Task, predict_values, run_fit
 from .runtime.archive import PathLike
 from .runtime.arrays import Array
@@ -86,10 +94,10 @@ class Estimator(Parameterized):
     def _task(self) -> Task:
         return TASKS[METHODS[self._method].task]
 
-    def _run(self, X: Any, y: Any, sample_weight: Any, graph: Graph | None) -> Self:
+    def _run(self, X: Any, y: Any, graph: Graph | None) -> Self:
         settings = read_settings(self)
         X, graph = as_graphs(X, graph, settings.graph)
-        labels = self._task.read(settings, *by_row(X, graph, y=y, sample_weight=sample_weight))
+        labels = self._task.read(settings, *by_row(X, graph, y=y))
         fit = run_fit(settings, lambda: pose(settings, X, labels, graph))
         return with_fit(self, fit, X if isinstance(X, Graph) else graph)
 
@@ -125,7 +133,20 @@ class Classifier(ClassifierMixin, Estimator):
 
     score = Estimator.score
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, graph: Graph | None = None) -> Self:
+    @property
+    def scores_(self) -> Array:
+        return get_fit(self).full_scores
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        graph: Graph | None = None,
+        guesses: Any = None,
+        prototypes: Any = None,
+    ) -> Self:
         """Label every row.
 
         Parameters
@@ -142,25 +163,36 @@ class Classifier(ClassifierMixin, Estimator):
             The graph of X, if it is already built; or your own network, with X as its nodes'
             features. Unlike a Graph passed as X, this leaves the model with features, which
             `predict` and the kernel methods need.
+        guesses : array-like of shape (n_rows,) or (n_rows, n_raters), optional
+            Untrusted labels, as from rules, a crowd or a language model, with y's markers where
+            a rater abstains. They may be overruled, and y may then be all unknown.
+        prototypes : dict, optional
+            From a class to a row in X's space, or to its name or description, which needs
+            `text_model`. y may then be all unknown.
         """
-        return self._run(X, y, sample_weight, graph)
+        settings = read_settings(self)
+        X, graph = as_graphs(X, graph, settings.graph)
+        labels, hints = read_classes(settings, X, graph, y, sample_weight, guesses, prototypes)
+        fit = run_fit(settings, lambda: pose(settings, X, labels, graph, hints))
+        return with_fit(self, fit, X if isinstance(X, Graph) else graph)
 
     def refit(self, y: Any, sample_weight: Any = None) -> Self:
-        """Fit new labels, which may name new classes, on the same graph."""
+        """Fit new labels, which may name new classes, on the same graph, guesses and prototypes."""
         last, settings = get_fit(self), read_settings(self)
-        labels = checked_labels(settings, *by_row(self.graph_, y=y, sample_weight=sample_weight))
+        y, sample_weight = by_row(self.graph_, y=y, sample_weight=sample_weight)
+        labels = checked_labels(settings, y, sample_weight, last.problem.hints)
         fit = run_fit(settings, lambda: relabelled(settings, last.problem, labels), last.restart)
         return with_fit(self, fit, self.graph_)
 
-    def extend(self, X: Any, y: Any = None) -> Self:
+    def extend(self, X: Any, y: Any = None, *, guesses: Any = None) -> Self:
         """Join more rows to the graph, after the old ones, and label all rows again."""
-        (y,), names = by_row(X, y=y), index_names(X)
+        (y, guesses), names = by_row(X, y=y, guesses=guesses), index_names(X)
         last, settings = get_fit(self), read_settings(self)
         if last.problem.index is None:
             raise no_features("extend")
         new, _ = read_new_rows(settings, last.problem, X)
         fit = run_fit(
-            settings, lambda: extended(settings, last.problem, new, y, names), last.restart
+            settings, lambda: extended(settings, last.problem, new, y, guesses, names), last.restart
         )
         return with_fit(self, fit)
 
@@ -229,7 +261,7 @@ class GraphRegressor(RegressorMixin, Estimator, method="GraphRegressor"):
 
     def fit(self, X: Any, y: Any, *, graph: Graph | None = None) -> Self:
         """y is NaN or None where it is unknown. X and `graph` are as in `CLGC.fit`."""
-        return self._run(X, y, None, graph)
+        return self._run(X, y, graph)
 
 
 class MultiLabelCLGC(ClassifierMixin, Estimator, method="MultiLabelCLGC"):
@@ -248,7 +280,7 @@ class MultiLabelCLGC(ClassifierMixin, Estimator, method="MultiLabelCLGC"):
         Or it has an entry a row: a set of all its labels, which may be empty; None if it is
         unknown; or a dict from label to 1 or 0, which leaves the others unknown.
         """
-        return self._run(X, y, None, graph)
+        return self._run(X, y, graph)
 
     def predict_proba(self, X: Any) -> Array:
         """The chance of each label for new rows."""
@@ -309,7 +341,6 @@ def with_fit(model: Model, fit: Fit, given: Graph | None = None) -> Model:
         "n_iter_": fit.report["iterations"],
         "classes_": fit.classes,
         "label_distributions_": None if fit.classes is None else fit.values,
-        "scores_": fit.scores,
         "confidence_": fit.confidence,
         "novelty_": fit.novelty,
         "audit_threshold_": None if fit.confidence is None else fit.threshold,

@@ -55,7 +55,7 @@ class Labels:
     @cached_property
     def relative_weights(self) -> Array:
         """`weights`, scaled to a mean of 1."""
-        return self.weights * (np.count_nonzero(self.weights) / self.weights.sum())
+        return self.weights * (np.count_nonzero(self.weights) / (self.weights.sum() or 1.0))
 
     @property
     def counts(self) -> Array:
@@ -81,28 +81,37 @@ class Labels:
 
     def find(self, keys: Array) -> tuple[Array, Array]:
         """Where labelled rows are among `keys`, and where the same ones are among `rows`."""
-        places = np.searchsorted(self.rows, keys).clip(max=len(self.rows) - 1)
-        here = np.flatnonzero(self.rows[places] == keys)
+        places = np.searchsorted(self.rows, keys)
+        here = np.flatnonzero(places < len(self.rows))
+        here = here[self.rows[places[here]] == keys[here]]
         return here, places[here]
+
+    def at(self, keys: Array) -> sparse.csr_array:
+        """Y, by the `relative_weights`, for the rows that have these keys."""
+        here, places = self.find(keys)
+        entries = self.relative_weights[places], (here, places)
+        return sparse.csr_array(entries, (len(keys), len(self.rows))) @ self.shares
 
     def only(self, kept: Array) -> "Labels":
         """The same classes, with some of the labelled rows."""
         return replace(self, rows=self.rows[kept], shares=self.shares[kept])
 
+    def among(self, classes: Array) -> "Labels":
+        """The same labels, as some of these classes."""
+        codes = positions_among(classes, self.classes)
+        entries = (self.shares.data, codes[self.shares.indices], self.shares.indptr)
+        return replace(
+            self, classes=classes, shares=sparse.csr_array(entries, (len(self.rows), len(classes)))
+        )
+
     def followed_by(self, more: "Labels") -> "Labels":
         """These rows and then those of `more`, with the classes of both."""
         classes = all_classes(self.classes, more.classes)
-
-        def renamed(part: Labels) -> sparse.csr_array:
-            codes = positions_among(classes, part.classes)
-            entries = (part.shares.data, codes[part.shares.indices], part.shares.indptr)
-            return sparse.csr_array(entries, (len(part.rows), len(classes)))
-
         weights = self.sample_weight
         return Labels(
             classes,
             np.append(self.rows, self.n_rows + more.rows),
-            sparse.vstack([renamed(self), renamed(more)], format="csr"),
+            sparse.vstack([self.among(classes).shares, more.among(classes).shares], format="csr"),
             self.n_rows + more.n_rows,
             None if weights is None else np.append(weights, np.ones(more.n_rows)),
         )

@@ -11,7 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from test_inputs import ON_GRAPHS, assert_sound
 
 from sparse_clgc import CLGC, InputError, build_graph, load
-from sparse_clgc.decision.feature_model import Examples, KernelRidge
+from sparse_clgc.decision.examples import Examples
+from sparse_clgc.decision.sources.kernel import KernelRidge
 
 X, Y, TRUTH = blobs()
 

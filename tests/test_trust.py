@@ -24,7 +24,7 @@ from sparse_clgc import (
     suggest,
     suspect_labels,
 )  # fmt: skip
-from sparse_clgc.decision.held_out import Folds
+from sparse_clgc.decision.examples import Folds
 from sparse_clgc.runtime.messages import command_wording, option
 from sparse_clgc.workflows.audit import last_certified
 

@@ -62,7 +62,7 @@ def _rank(args: Arguments, job: Job) -> None:
             f"{len(examples.classes):,}. Leave the others empty, or leave out --task."
         )
     with job.settings.applied():
-        graph = pose(job.settings, job.X, examples, job.graph()).with_coordinates().graph
+        graph = pose(job.settings, job.X, examples, job.graph()).graph
     scores = rank_by_relevance(graph, examples.rows, job.settings)
     result = ValueResult(
         job.data.ids, {"relevance": scores}, np.where(examples.mask, GIVEN, INFERRED)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..io.dataset import Request, loosely
-from ..io.sources import open_source
+from ..io.opening import open_source
 from ..io.writing import check_table_format
 from ..runtime.files import check_outputs, is_stream
 from ..runtime.messages import InputError, require

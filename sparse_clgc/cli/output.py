@@ -98,6 +98,16 @@ def finish(args: Arguments, summary: dict[str, Any], of_fit: Any = (), /, **repo
     if classes:
         more = ", ..." if len(classes) > _SHOWN_CLASSES else ""
         announce(f"{len(classes):,} classes: {shown}{more}")
+    if len(of_fit and of_fit.get("sources", ())) > 1:
+        announce(f"sources (weight, held-out score): {_describe_sources(of_fit['sources'])}")
     if undecided := summary.get("undecided"):
         statuses += f" ({undecided:,} undecided, at chance confidence)"
     announce(f"{summary['rows']:,} rows: {statuses}; {seconds:.1f} s")
+
+
+def _describe_sources(sources: dict[str, Any]) -> str:
+    def describe(name: str) -> str:
+        weight, score = sources[name]["weight"], sources[name]["score"]
+        return f"{name} ({weight:.0%}, {'untested' if score is None else format(score, '.2f')})"
+
+    return ", ".join(map(describe, sorted(sources, key=lambda name: -sources[name]["weight"])))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..graph.build import Graph, connect_and_project, unwrap
+from ..graph.build import Graph, connect_rows, unwrap
 from ..graph.intake import Features, Schema, check_matrix
 from ..graph.weighted import WeightedGraph
 from ..io.dataset import Dataset, Request
@@ -247,7 +247,7 @@ def _kept_graph(settings: Settings, options: GraphOptions, X: Any, path: str | N
 
 def _built(settings: Settings, options: GraphOptions, X: Matrix) -> Graph:
     with settings.applied():
-        return Graph(connect_and_project(X, options, settings.draw_seed()))
+        return Graph(connect_rows(X, options, settings.draw_seed()))
 
 
 def _digest(X: Any) -> str:

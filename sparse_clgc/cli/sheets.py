@@ -76,7 +76,7 @@ def run_review(args: Arguments) -> None:
 
 def _guesses(args: Arguments, job: Job, fit: Fit, rows: Array) -> Listing:
     ranked = fit.classes.astype(object)[np.argsort(-fit.values[rows], kind="stable")[:, :2]]
-    ranked[~fit.reached[rows]] = None
+    ranked[~fit.answered[rows]] = None
     columns = {
         "id": row_ids(job.data.ids, rows),
         "guess": ranked[:, 0],

@@ -1,86 +1,109 @@
-"""The last stage: calibrated probabilities, one answer for equal rows, and the given labels."""
+"""A plan applied to all rows: votes, smoothing, calibration, and the given labels."""
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..labels import Labels
 from ..runtime.arrays import Array, totals
-from ..runtime.threads import over_slices
-from .confidence import Calibration, Certainty, guess, set_confidence
-from .kernels import top_two
-from .table import Part, Rows
-from .votes import normalise
+from .confidence import (
+    Calibration,
+    as_probabilities,
+    guess,
+    margins,
+    normalise,
+    set_confidence,
+    top_two,
+)
+from .learnt import Learnt
+from .rows import Part, Rows, fetch
+from .sources.propagation import Propagation
 
 
 @dataclass(frozen=True)
-class Conclusion:
-    labels: Labels
-    ballots: Labels  # the labels of each group of equal rows, added up under its original's key
-    certainty: Certainty
-    calibration: Calibration
-    default: Array | None  # for unreached rows
-    has_copies: bool
+class Plan:
+    """What a decision has learnt from its sample."""
 
-    @classmethod
-    def of(
-        cls,
-        table: Rows,
-        labels: Labels,
-        certainty: Certainty,
-        calibration: Calibration,
-        default: Array | None,
-    ) -> "Conclusion":
-        voting = labels.effective
-        found = table.read(partial(_labelled_originals, voting))
-        among_labels, originals, has_copies = zip(*found)
-        keys, group = np.unique(np.concatenate(originals), return_inverse=True)
-        places = np.concatenate(among_labels)
-        weights = voting.relative_weights[places]
-        grouping = sparse.csr_array((weights, (group, places)), (len(keys), len(places)))
-        ballots = replace(voting, rows=keys, shares=grouping @ voting.shares)
-        return cls(labels, ballots, certainty, calibration, default, any(has_copies))
+    graph: Propagation
+    learnt: Learnt
+    least_degree: float  # with less, a row is a far outlier
+    pull: float  # of the smoothing
+    default: Array | None  # the probabilities of a row that nothing speaks for
+    watched: Array  # the keys of some unlabelled rows,
+    tested: Array  # and their probabilities by the pool that the held-out labels have tested
+    n_tests: float
+    report: dict[str, Any]
 
-    def apply(self, table: Rows) -> tuple[int, Array]:
-        """It returns the number of undecided rows, and of the rows in each class."""
-        table.write(self._calibrate)
-        if self.has_copies:
+    def apply(self, table: Rows, given: Labels) -> dict[str, Any]:
+        """Leave probabilities in the table's `values`, and return the report."""
+        table.write(self._vote)
+        if self.pull > 0.01:
+            table.smooth(self.pull)
+        final = fetch(table, self.watched, "values").values if len(self.watched) else self.tested
+        table.write(partial(self._calibrate, Calibration.by_rank(final, self.tested, self.n_tests)))
+        ballots = None
+        if any(table.read(_has_copies)):
             table.unify_copies()
-        undecided, counts = totals(table.write(self._keep_labels))
-        return undecided, counts
+            ballots = _count_ballots(table, given.effective)
+        undecided, counts = totals(table.write(partial(_keep_labels, given, ballots)))
+        return self.report | {
+            "class_shares": (counts / counts.sum()).tolist(),
+            "undecided": undecided,
+        }
 
-    def _calibrate(self, part: Part) -> None:
-        votes = part.values
+    def _vote(self, part: Part) -> None:
+        learnt, (evidence, silent) = self.learnt, self.graph.weigh(part)
+        assert learnt.novelty
+        undecided = part.degree < self.least_degree
+        if not learnt.pool.feature_weight:
+            undecided |= silent | (margins(evidence.values) <= evidence.noise)
+        scores = learnt.pool(learnt.models | {"graph": lambda _: evidence.values}, part)
+        if learnt.by_features and silent.any():
+            scores[silent] = learnt.feature_scores(part.coordinates[silent])
+        part.novelty[:] = learnt.novelty(part.coordinates, evidence.strength)
+        part.strength[:] = evidence.strength
+        part.undecided[:] = undecided & part.reached
+        part.values[:] = as_probabilities(scores)
+
+    def _calibrate(self, calibration: Calibration, part: Part) -> None:
+        votes, lost = part.values, ~part.reached
         normalise(votes)
-        confidence = self.calibration(self.certainty.of_part(part))
-        confidence[part.undecided | ~part.reached] = guess(votes.shape[1])
+        confidence = calibration(votes)
+        confidence[part.undecided | lost] = guess(votes.shape[1])
+        if self.learnt.calibration:
+            confidence[lost] = self.learnt.calibration(votes[lost])
         set_confidence(votes, confidence)
-        if self.default is not None:
-            votes[~part.reached] = self.default
-
-    def _keep_labels(self, part: Part) -> tuple[int, Array]:
-        probabilities = part.values
-        if self.has_copies:
-            # The fit's own answer is one more ballot, which settles a tie.
-            here, among_ballots = self.ballots.find(part.originals)
-            ballots = probabilities[here] + self.ballots.shares[among_ballots].toarray()
-            probabilities[here] = ballots / ballots.sum(axis=1, keepdims=True)
-        here, among_labels = self.labels.find(part.keys)
-        if len(here):
-            probabilities[here] = self.labels.shares[among_labels].toarray()
-            part.undecided[here] = False
-            part.novelty[here] = 0.0
-        counts = np.bincount(top_two(probabilities)[0], minlength=probabilities.shape[1])
-        return int(part.undecided.sum()), counts
+        if self.default is not None and not self.learnt.calibration:
+            votes[lost] = self.default
 
 
-def _labelled_originals(labels: Labels, part: Part) -> tuple[Array, Array, bool]:
+def _has_copies(part: Part) -> bool:
+    return bool(np.any(part.originals != part.keys))
+
+
+def _count_ballots(table: Rows, labels: Labels) -> Labels:
+    """The labels of each group of equal rows, added up under its original's key."""
+    keys, group = np.unique_inverse(fetch(table, labels.rows, "originals").originals)
+    grouping = sparse.csr_array(
+        (labels.relative_weights, (group, np.arange(len(group)))), (len(keys), len(group))
+    )
+    return replace(labels, rows=keys, shares=grouping @ labels.shares)
+
+
+def _keep_labels(labels: Labels, ballots: Labels | None, part: Part) -> tuple[int, Array]:
+    probabilities = part.values
+    if ballots:
+        # The fit's own answer is one more ballot, which settles a tie.
+        here, among_ballots = ballots.find(part.originals)
+        votes = probabilities[here] + ballots.shares[among_ballots].toarray()
+        probabilities[here] = votes / votes.sum(axis=1, keepdims=True)
     here, among_labels = labels.find(part.keys)
-    return among_labels, part.originals[here], bool(np.any(part.originals != part.keys))
-
-
-def confidence_of(probabilities: Array, reached: Array) -> Array:
-    largest = over_slices(lambda rows: top_two(probabilities[rows])[1], *probabilities.shape)
-    return np.concatenate([np.empty(0), *largest]) * reached
+    if len(here):
+        probabilities[here] = labels.shares[among_labels].toarray()
+        part.undecided[here] = False
+        part.novelty[here] = 0.0
+    counts = np.bincount(top_two(probabilities)[0], minlength=probabilities.shape[1])
+    return int(part.undecided.sum()), counts

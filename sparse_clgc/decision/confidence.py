@@ -1,140 +1,56 @@
-"""The chance that a row's class is right: a general curve, moved by the user's held-out labels."""
+"""From scores to probabilities, whose largest is the chance that a row's class is right."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from ..runtime.arrays import Array
-from .kernels import top_two
-from .table import Part
+from ..runtime.jit import kernel
+from ..runtime.threads import over_slices
 
-# Certainties at which the curve is kept: margins from 0.001 to 150, and room for weak influence.
-_GRID = np.linspace(-10, 5, 151)
-
-
-@dataclass(frozen=True)
-class Certainty:
-    """One number a row, in the order of its chance to be right."""
-
-    usual_strength: float
-    graph_weight: float
-    weakness: float = 0.4  # the exponent of a row's influence, where that is below the usual,
-    weakest: float = 0.02  # down to this part of it
-    cut_off: float = 1e-9  # under this part, a row hangs on next to nothing, and is a guess
-    most_gain: float = 3.0  # of a margin by smoothing, at the usual influence
-
-    def of_part(self, part: Part) -> Array:
-        return self(self.margins(part), part.strength)
-
-    def margins(self, part: Part) -> Array:
-        # A cluster that the labels hardly reach is unanimous even when it is wrong.
-        gain = np.clip(
-            self.most_gain * np.sqrt(part.strength / self.usual_strength), 1, self.most_gain
-        )
-        return np.minimum(log_margins(part.values), gain * (part.own_margin + 0.1))
-
-    def __call__(self, margins: Array, strength: Array | float) -> Array:
-        relative = strength / self.usual_strength
-        penalty = self.graph_weight * self.weakness * np.log(np.clip(relative, self.weakest, 1))
-        return np.where(relative < self.cut_off, _GRID[0], plain_certainty(margins) + penalty)
+_KNOTS = 200
+# m tests cannot show an error under 1/m. With fewer than these, they count as these.
+_FEWEST_TESTS = 9
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Confidence as a rising function of certainty."""
+    """Confidence as a rising function of a row's `certainty`."""
 
     certainties: Array
     confidences: Array
 
-    def __call__(self, certainty: Array) -> Array:
-        return np.interp(certainty, self.certainties, self.confidences)
+    @classmethod
+    def by_rank(cls, final: Array, tested: Array, n_tests: float) -> "Calibration":
+        """The `final` probabilities of some rows get the confidences of their `tested` ones.
 
-    def shifted(self, offset: float) -> "Calibration":
-        """For certainties that are higher by `offset`."""
-        return replace(self, certainties=self.certainties + offset)
+        The learnt metric and the smoothing have seen all labels, so no held-out label can test
+        them. They order the rows, and the pool as it was tested says how sure those are.
+        """
+        levels = np.linspace(0, 1, _KNOTS)
+        error = 1 - np.quantile(top_two(tested)[1], levels)
+        # The curve bends towards its limit, and so keeps the rows in order.
+        error = (error**4 + max(n_tests, _FEWEST_TESTS) ** -4.0) ** (1 / 4)
+        least = guess(final.shape[1])
+        certainties, first = np.unique(np.quantile(certainty(final), levels), return_index=True)
+        confidences = np.add.reduceat(1 - error, first) / np.diff(first, append=_KNOTS)
+        # A tie is a guess.
+        tie = min(np.log(1e-3), certainties[0] - 1e-9)
+        return cls(np.append(tie, certainties), np.append(least, confidences).clip(least))
 
-
-class Tests(NamedTuple):
-    """The held-out labels."""
-
-    certainty: Array
-    right: Array
-    weights: Array
-
-
-@dataclass(frozen=True)
-class Confidence:
-    """Chance, plus the rest times (1 - lapse) σ(level + slope × certainty).
-
-    The level and the lapse are averaged over their posterior, given the held-out labels.
-    """
-
-    # bench/calibrate.py fits these six.
-    level: float = -0.5
-    slope: float = 1.5
-    per_class_count: float = 0.78  # times log(classes): among many, a lead is seldom an accident
-    per_low_margin: float = 1.25  # times log(the margin that a tenth of the rows are under)
-    known_shares: float = 0.5
-    untested: float = -0.4  # if no label could be held out
-
-    level_spread: float = 0.5  # between data sets; 0 turns off the adaptation of the level
-    held_out_loss: float = 0.3  # in log-odds: a held-out row lacks a label and the learnt metric
-    # The part of the rows that is wrong however certain, as when a stray label claims a cluster.
-    lapses: tuple[float, ...] = (0.0, 0.07, 0.17, 0.3, 0.45, 0.65)
-    lapse_prior: tuple[float, ...] = (0.6, 0.15, 0.08, 0.07, 0.05, 0.05)
-
-    def learn(
-        self, tests: Tests, n_classes: int, low_margin: float, shares_known: bool
-    ) -> Calibration:
-        expected = (
-            self.level
-            + self.per_class_count * np.log(min(n_classes, 40))
-            + self.per_low_margin * np.log(np.clip(low_margin, 0.1, 3))
-            + self.known_shares * shares_known
-            + self.untested * (not tests.weights.any())
-        )
-        deviations = np.linspace(-4, 4, 9)[:, None]
-        levels = (expected + self.level_spread * deviations)[..., None]
-        chance = 1 / n_classes
-        spans = (1 - chance) * (1 - np.array(self.lapses))[:, None]
-
-        of_tests = chance + spans * expit(
-            levels - self.held_out_loss + self.slope * tests.certainty
-        )
-        likelihoods = np.where(tests.right, of_tests, 1 - of_tests).clip(1e-4)
-        log_prior = np.log(self.lapse_prior) - deviations**2 / 2
-        posterior = softmax(log_prior + np.log(likelihoods) @ tests.weights)
-        curve = chance + np.einsum(
-            "ab,abg->g", posterior, spans * expit(levels + self.slope * _GRID)
-        )
-
-        # n tests cannot show an error under 1/n. The curve bends to that, so it keeps its order.
-        least_error = 1 / max(tests.weights.sum(), 7)
-        error = ((1 - curve) ** 8 + least_error**8) ** (1 / 8)
-        return Calibration(_GRID, np.maximum(1 - error, guess(n_classes)))
+    def __call__(self, probabilities: Array) -> Array:
+        return np.interp(certainty(probabilities), self.certainties, self.confidences)
 
 
-def plain_certainty(margins: Array) -> Array:
-    """That of rows which have the usual influence."""
-    return np.log(margins + 1e-3)
-
-
-def guess(n_classes: int) -> float:
-    """Just above chance, so that the largest probability still names the class."""
-    return (1 + 1e-6) / n_classes
-
-
-def log_margins(probabilities: Array) -> Array:
-    """The log of the ratio between a row's two largest probabilities."""
+def certainty(probabilities: Array) -> Array:
+    """The log of the margin, in log-odds, between a row's two largest probabilities."""
     _, first, second = top_two(probabilities)
-    return np.log(np.maximum(first, 1e-30) / np.maximum(second, 1e-30))
+    return np.log(np.log(np.maximum(first, 1e-30) / np.maximum(second, 1e-30)) + 1e-3)
 
 
-def on_scale_of(values: Array, own: Array, other: Array) -> Array:
-    """What has the same rank among `other` as each of the `values` has among `own`."""
-    return np.interp(values, np.sort(own), np.sort(other))
+def top_probability(probabilities: Array, answered: Array) -> Array:
+    largest = over_slices(lambda rows: top_two(probabilities[rows])[1], *probabilities.shape)
+    return np.concatenate([np.empty(0), *largest]) * answered
 
 
 def set_confidence(probabilities: Array, confidence: Array) -> None:
@@ -150,3 +66,55 @@ def set_confidence(probabilities: Array, confidence: Array) -> None:
     probabilities *= kept[:, None]
     probabilities += (is_lower * (1 - kept) * chance)[:, None]
     probabilities[np.arange(len(best)), best] = confidence
+
+
+def guess(n_classes: int) -> float:
+    """Just above chance, so that the largest probability still names the class."""
+    return (1 + 1e-6) / n_classes
+
+
+def margins(scores: Array) -> Array:
+    """Each row's lead of its best class over the next."""
+    _, first, second = top_two(scores)
+    return first - second
+
+
+def winners(scores: Array) -> Array:
+    """Each row's best class, or -1 in a tie, which the classes' names would settle."""
+    best, first, second = top_two(scores)
+    return np.where(first > second, best, -1)
+
+
+def as_probabilities(log_odds: Array) -> Array:
+    odds = log_odds - top_two(log_odds)[1][:, None]
+    np.exp(np.maximum(odds, -60, out=odds), out=odds)
+    normalise(odds)
+    return odds
+
+
+def normalise(votes: Array) -> None:
+    """Make each row sum to 1."""
+    votes *= 1 / np.einsum("ij->i", votes)[:, None]
+
+
+def top_two(values: Array) -> tuple[Array, Array, Array]:
+    """Each row's argmax, its largest value and its second largest."""
+    best = np.zeros(len(values), np.intp)
+    first, second = np.empty(len(values)), np.empty(len(values))
+    # One layout and one precision, so that it is compiled once.
+    _top_two(best, first, second, np.ascontiguousarray(values, np.float64))
+    return best, first, second
+
+
+@kernel
+def _top_two(best: Array, first: Array, second: Array, values: Array) -> None:
+    for row in range(len(values)):
+        top, runner_up, place = -np.inf, -np.inf, 0
+        for column in range(values.shape[1]):
+            value = values[row, column]
+            if value > runner_up:
+                if value > top:
+                    top, runner_up, place = value, top, column
+                else:
+                    runner_up = value
+        best[row], first[row], second[row] = place, top, runner_up

@@ -1,74 +1,47 @@
-"""From the solve to probabilities: a short list of stages, learnt on a sample, applied to all."""
+"""From the solve to a plan: a pool of sources, learnt on a sample of the rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ..labels import Labels, Prior
-from ..runtime.arrays import Array, totals
-from ..runtime.messages import InputError, option
+from ..runtime.arrays import Array, ratio, totals
+from ..runtime.parameters import Settings
 from ..solver.formulas import Scores
-from .balance import Background, LabelCap, ShareMatching
-from .conclusion import Conclusion
-from .confidence import (
-    Calibration,
-    Certainty,
-    Confidence,
-    Tests,
-    log_margins,
-    on_scale_of,
-    plain_certainty,
-    set_confidence,
-)
-from .feature_model import FeatureModel
-from .features import FeatureBlend, Joined
-from .gate import Setting
-from .held_out import Folds
+from .advice import Advice
+from .conclusion import Plan
+from .confidence import Calibration, winners
+from .examples import Examples, Folds
+from .learnt import Learnt
 from .novelty import Novelty
-from .probe import Probe
-from .rules import Argmax, Balanced, DecisionRule, Scaled, log_influence, strength_of
-from .sample import Sampling, fetch
-from .smoothing import Sharpening, Smoothing
-from .table import Part, Rows
-from .votes import Voter, as_probabilities, margins, scale_for
+from .pool import Pool, Source
+from .rows import Part, Rows, draw_sample, fetch, join_parts
+from .shares import MOST_SEEDS, choose_seeds, find_regions, label_factors, match_shares
+from .smoothing import MOST_PULL
+from .sources import BY_FEATURES, gather_sources
+from .sources.kernel import KernelRidge
+from .sources.propagation import (
+    Argmax,
+    Balanced,
+    Evidence,
+    Propagation,
+    Scaled,
+    log_influence,
+    total_influence,
+    without_own_fold,
+)
+from .trial import WATCHED_ROWS, Trial, with_learnt_metric
 
-
-@dataclass(frozen=True)
-class Stages:
-    """In their order. bench/ablation.py drops in turn each one that may be None."""
-
-    sampling: Sampling = Sampling()
-    label_cap: LabelCap | None = LabelCap()
-    background: Background | None = Background()
-    share_matching: ShareMatching | None = ShareMatching()
-    features: FeatureBlend | None = FeatureBlend()
-    sharpening: Sharpening | None = Sharpening()
-    smoothing: Smoothing | None = Smoothing()
-    confidence: Confidence = Confidence()
-
-
-@dataclass(frozen=True)
-class Learnt:
-    """What of a decision serves new rows."""
-
-    novelty: Novelty | None
-    features: FeatureModel | None
-    calibration: Calibration | None  # of `features` alone
-
-    def probabilities(self, coordinates: Any) -> Array:
-        """By the features alone."""
-        if not (self.features and self.calibration):
-            raise InputError(
-                "This model's graph is your own and its features played no part, so predict needs "
-                "the weights from each new row to the fitted rows. Or fit with "
-                f"{option('feature_weight', 'auto')}."
-            )
-        probabilities = as_probabilities(self.features(coordinates))
-        set_confidence(probabilities, self.calibration(plain_certainty(log_margins(probabilities))))
-        return probabilities
+_SAMPLE_ROWS, _SAMPLE_CELLS = 12_000, 20_000_000  # class shares to within half a point
+_CUT_OFF = 1e-7  # of the usual influence, or of the weight of an edge between equal rows
+# The solve's part of the weight, before any label is held out: in the user's own graph,
+_GIVEN_PRIOR = 0.2
+# and else all, less this many times the part of the edges that its classes cut, within limits.
+_CUT_COST, _LEAST_PRIOR, _MOST_PRIOR = 3.0, 0.2, 0.8
+_ABSENT = -30.0  # the offset of a class that has no label
 
 
 class _Census(NamedTuple):
@@ -81,179 +54,9 @@ class _Census(NamedTuple):
     n_touched: Array  # for each class, the rows on which its labels have any influence
 
 
-@dataclass(frozen=True)
-class Plan:
-    """What a decision has learnt from its sample. With many classes that is too large to keep."""
-
-    census: _Census
-    factors: Array  # of `LabelCap`
-    voter: Voter
-    novelty: Novelty
-    watched: Array  # the keys of some sampled rows,
-    watched_margins: Array  # and their margins before any smoothing
-    held_out_margins: Array
-    held_out_strength: Array
-    held_out_right: Array
-    held_out_weights: Array
-    contact: float
-
-
-@dataclass(frozen=True)
-class Decision:
-    name: str  # the user's `decision`
-    feature_weight: float | str
-    stages: Stages
-    labels: Labels
-    prior: Prior
-    scores: Callable[[Part], Scores]
-    folds: Folds | None
-    pinned: bool
-    given_graph: bool  # the user's own, and not built from the features
-
-    def learn(self, table: Rows) -> Plan:
-        """It leaves the table as it is."""
-        stages, labels = self.stages, self.labels.effective
-        census = _Census(*totals(table.read(_count)))
-        sample = stages.sampling.rows(table, labels.n_rows, census.n_reached, len(labels.classes))
-        reached = sample if sample.reached.all() else sample[np.flatnonzero(sample.reached)]
-        factors = self._label_factors(reached, census)
-        drawn = stages.sampling.labels(labels, factors)
-        probe = Probe.of(table, stages.sampling, sample, drawn, self.prior, self.folds, self.pinned)
-
-        rule = self._rule(reached, census, factors)
-        leads = np.concatenate(reached.map(lambda part: margins(rule(part).values)))
-        strength = np.concatenate(sample.map(lambda part: rule(part).strength))
-        joined = self._join_features(Voter(rule, scale_for(leads)), probe)
-        return Plan(
-            census=census,
-            factors=factors,
-            voter=joined.voter,
-            novelty=Novelty.of(probe, joined.held_out_strength, strength),
-            watched=sample.keys[probe.edge_starts],
-            watched_margins=margins(joined.of_sample[probe.edge_starts]),
-            held_out_margins=margins(joined.of_held_out),
-            held_out_strength=joined.held_out_strength,
-            held_out_right=joined.of_held_out.argmax(axis=1) == probe.labels.codes,
-            held_out_weights=probe.held_out_weights,
-            contact=probe.contact(labels),
-        )
-
-    def apply(self, table: Rows, plan: Plan) -> tuple[dict[str, Any], Learnt]:
-        """Leave probabilities in the table's `values`. It also returns a report."""
-        stages, voter = self.stages, plan.voter
-        table.write(partial(_vote, voter, plan.novelty))
-
-        steps = [self._rule_name, "with features"] if voter.feature_weight else [self._rule_name]
-        was_tried = voter.features and self.feature_weight == "auto" and not self.given_graph
-        if stages.sharpening and was_tried and voter.feature_weight <= 0.5:
-            stages.sharpening.apply(table, self.labels.effective, plan.factors)
-            steps.append("smoothed and sharpened")
-        elif stages.smoothing and self.name == "auto":
-            stages.smoothing.apply(table, voter.feature_weight)
-            steps.append("smoothed")
-
-        voted = fetch(table, plan.watched)
-        certainty = Certainty(float(np.median(voted.strength)), 1 - voter.feature_weight)
-        calibration = self._calibration(plan, voted, certainty)
-        default = self._default(voter, voted)
-        ending = Conclusion.of(table, self.labels, certainty, calibration, default)
-        undecided, counts = ending.apply(table)
-
-        report = {
-            "decision": ", ".join(steps),
-            "feature_weight": voter.feature_weight,
-            "features_answer": voter.features is not None,
-            "held_out": int(np.count_nonzero(plan.held_out_weights)),
-            "contact": plan.contact,
-            "class_reach": plan.census.n_touched.tolist(),
-            "class_prior": self.prior.shares.tolist(),
-            "class_shares": (counts / counts.sum()).tolist(),
-            "undecided": undecided,
-        }
-        of_features = None
-        if voter.features:
-            alone = np.median(margins(voter.features(voted.coordinates)))
-            usual = np.median(certainty.margins(voted))
-            of_features = calibration.shifted(
-                float(plain_certainty(alone) - plain_certainty(usual))
-            )
-        return report, Learnt(plan.novelty, voter.features, of_features)
-
-    @property
-    def _rule_name(self) -> str:
-        if self.name != "auto":
-            return self.name
-        return "balanced" if self.prior.is_even or not self.stages.share_matching else "scaled"
-
-    @property
-    def _shares_known(self) -> bool:
-        return self._rule_name == "scaled" and self.prior.is_known
-
-    def _label_factors(self, sample: Part, census: _Census) -> Array:
-        if not self.stages.label_cap:
-            return np.ones(len(census.influence))
-        return self.stages.label_cap.factors(sample.values, census.influence, self.labels.tally)
-
-    def _rule(self, sample: Part, census: _Census, factors: Array) -> DecisionRule:
-        if self._rule_name == "argmax":
-            return Argmax(self.scores, census.strength / census.n_reached)
-        if self._rule_name == "scaled":
-            return Scaled(self._share_offsets(log_influence(sample.values), sample.keys))
-        level = census.influence / (census.response or 1.0)
-        return Balanced(factors, level, self.stages.background)
-
-    def _share_offsets(self, logs: Array, keys: Array) -> Array:
-        assert self.stages.share_matching
-        labels = self.labels.effective
-        here, among_labels = labels.find(keys)
-        # A labelled row counts for its own class under any offsets.
-        logs[here, labels.codes[among_labels]] = 100.0
-        return self.stages.share_matching.offsets(logs, self.prior.shares)
-
-    def _join_features(self, graph: Voter, probe: Probe) -> Joined:
-        sample, stage = probe.sample, self.stages.features
-        held_out = graph(probe.held_out)
-        alone = Joined(
-            graph, graph.in_pieces(sample).log_odds, held_out.log_odds, held_out.strength
-        )
-        wanted = self.name == "auto" and self.feature_weight != 0
-        if not (stage and wanted and sample.coordinates.shape[1]):
-            return alone
-        setting = Setting(self._shares_known, self.given_graph)
-        joined = stage.join(alone, probe, self.feature_weight, setting)
-        if self._rule_name != "scaled":
-            return joined
-        offsets = self._share_offsets(joined.voter.in_pieces(sample).log_odds, sample.keys)
-        return joined._replace(voter=replace(joined.voter, offsets=offsets))
-
-    def _calibration(self, plan: Plan, voted: Part, certainty: Certainty) -> Calibration:
-        """Held-out labels have seen no smoothing, so they are placed among the rows by rank."""
-        rows = np.delete(np.arange(len(voted)), self.labels.effective.find(voted.keys)[0])
-        rows = rows if len(rows) >= 20 else np.arange(len(voted))
-        plain_margins = plan.watched_margins[rows]
-        plain = certainty(plain_margins, voted.strength[rows])
-        final = certainty.of_part(voted[rows])
-        held_out = certainty(plan.held_out_margins, plan.held_out_strength)
-        tests = Tests(
-            on_scale_of(held_out, plain, final), plan.held_out_right, plan.held_out_weights
-        )
-        low_margin = float(np.quantile(plain_margins, 0.1))
-        return self.stages.confidence.learn(
-            tests, len(self.prior.shares), low_margin, self._shares_known
-        )
-
-    def _default(self, voter: Voter, voted: Part) -> Array | None:
-        """The probabilities of a row that nothing speaks for, or None if something always does."""
-        if voter.features or self.name == "argmax":
-            return None
-        # A tie goes to the commonest class, and not to the first name.
-        shares = self.prior.shares + 1e-9 * voted.values.mean(axis=0)
-        return shares / shares.sum()
-
-
 def _count(part: Part) -> _Census:
     influence = part.values if part.reached.all() else part.values[part.reached]
-    strength = strength_of(influence)
+    strength = total_influence(influence)
     return _Census(
         len(influence),
         np.einsum("ij->j", influence),
@@ -263,10 +66,195 @@ def _count(part: Part) -> _Census:
     )
 
 
-def _vote(voter: Voter, novelty: Novelty, part: Part) -> None:
-    votes = voter(part)
-    part.novelty[:] = novelty(part.coordinates, votes.strength)
-    part.strength[:] = votes.strength
-    part.own_margin[:] = margins(votes.log_odds)
-    part.undecided[:] = votes.undecided
-    part.values[:] = as_probabilities(votes.log_odds)
+@dataclass(frozen=True)
+class Decision:
+    settings: Settings
+    labels: Labels  # of the solve, without those of weight zero
+    prior: Prior
+    folds: Folds
+    scores: Callable[[Part], Scores]
+    given_graph: bool  # the user's own, and not built from the features
+    has_columns: bool  # the coordinates are X's own columns
+    advice: Advice
+
+    def learn(self, table: Rows) -> Plan:
+        """It leaves the table as it is."""
+        census = _Census(*totals(table.read(_count)))
+        examples, unseen, spared, factors = self._draw_examples(table, census)
+        sample, rule = examples.sample, self._rule(examples.sample, census, factors)
+        strength = rule(sample).strength
+        has_others = self.settings.decision == "auto" and self.settings.feature_weight != 0
+        kernel = None
+        if has_others and sample.coordinates.size:
+            kernel = KernelRidge.choose(examples, self.labels.n_rows)
+        graph = Propagation(rule, _CUT_OFF * np.median(strength) if kernel else 0.0)
+        sources = {"graph": Source(graph, graph(unseen))}
+        if has_others:
+            sources["graph"] = sources["graph"]._replace(
+                prior=self._graph_prior(table, graph, sample)
+            )
+            sources |= gather_sources(examples, kernel, self.has_columns)
+            sources |= self.advice.as_sources(examples)
+
+        weights, is_open = (
+            self._test_weights(examples, spared, factors),
+            ~np.isin(sample.keys, self.labels.rows),
+        )
+        trial = Trial(examples, weights, {}, {}, is_open, self.advice.agreement).with_sources(
+            sources
+        )
+        learnt, tested = self._pool(trial, kernel, factors)
+        count = len(kernel.examples.targets) if kernel else WATCHED_ROWS
+        novelty = Novelty.fit(
+            examples.first(count), rule(unseen[:count]).strength, spared[:count], strength
+        )
+        # Rows that no label reaches are like the labelled rows that no other label reaches.
+        is_alone = total_influence(unseen.values) < 1e-4 * total_influence(examples.rows.values)
+        leaning = is_alone @ examples.targets + tested.mean(axis=0)
+        default = self.prior.shares + 1e-9 * (leaning / leaning.sum() - 1 / len(leaning))
+
+        pool, leaders = learnt.pool, self.labels.rows[self.folds.leaders[:WATCHED_ROWS]]
+        report = {
+            "decision": self._rule_name + ", with features" * bool(pool.feature_weight),
+            "sources": {
+                x: {"weight": w, "score": trial.accuracy(x)} for x, w in pool.shares.items()
+            },
+            "held_out": int(spared.sum()),
+            "contact": _contact(table.edges(leaders), self.labels),
+            "class_reach": census.n_touched.tolist(),
+            "class_prior": self.prior.shares.tolist(),
+        }
+        return Plan(
+            graph=graph,
+            learnt=replace(learnt, novelty=novelty),
+            least_degree=0.0 if self.given_graph else _CUT_OFF,
+            pull=min(pool.shares["graph"], MOST_PULL) * (self.settings.decision == "auto"),
+            default=None if self._rule_name == "argmax" else default,
+            watched=sample.keys[trial.watched],
+            tested=tested,
+            n_tests=trial.n_tests,
+            report=report | learnt.describe(self.given_graph),
+        )
+
+    @property
+    def _rule_name(self) -> str:
+        if self.settings.decision != "auto":
+            return self.settings.decision
+        return "balanced" if self.prior.is_even else "scaled"
+
+    def _draw_examples(self, table: Rows, census: _Census) -> tuple[Examples, Part, Array, Array]:
+        """Also their rows as the other labels see them, which are tests, and `label_factors`."""
+        labels, n_classes = self.labels, len(self.labels.classes)
+        wanted = min(max(_SAMPLE_ROWS, 20 * n_classes), _SAMPLE_CELLS / n_classes)
+        sample = draw_sample(table, wanted / census.n_reached)
+        examples = self.folds.merge(
+            table, labels.rows, labels.shares, labels.relative_weights, sample
+        )
+        unseen, spared = self._hold_out(table, examples)
+        is_test = spared & ~np.isin(examples.rows.keys, self.advice.seeds)
+        if self._rule_name != "balanced" or len(self.advice.seeds):
+            return examples, unseen, is_test, np.ones(n_classes)
+        regions, own = (find_regions(x.values, census.influence) for x in (sample, unseen))
+        own = np.where(spared, winners(own), winners(examples.targets))
+        factors = label_factors(winners(regions), own, labels.tally)
+        # The other sources learn a class that lacks labels from rows of its region.
+        regions[np.isin(sample.keys, labels.rows)] = 0.0
+        seeds, codes = choose_seeds(regions, np.minimum((factors - 1) * labels.tally, MOST_SEEDS))
+        is_test = np.append(np.zeros(len(seeds), bool), is_test)
+        return (
+            examples.after(sample[seeds], codes),
+            join_parts([sample[seeds], unseen]),
+            is_test,
+            factors,
+        )
+
+    def _hold_out(self, table: Rows, examples: Examples) -> tuple[Part, Array]:
+        rows, method = examples.rows, self.settings.method
+        if not rows.by_fold.size:
+            return rows, np.zeros(len(rows), bool)
+        if method.pinned:  # such a row holds its label alone, so its neighbours stand in for it
+            keys, walk = _steps(table.edges(rows.keys))
+            near = fetch(table, keys, "values", "by_fold", "response")
+            rows = replace(
+                rows,
+                values=walk @ near.values,
+                by_fold=walk @ near.by_fold,
+                response=walk @ near.response,
+            )
+        return without_own_fold(rows, self.labels, self.folds, examples.targets)
+
+    def _rule(self, sample: Part, census: _Census, factors: Array) -> Callable[[Part], Evidence]:
+        if self._rule_name == "argmax":
+            return Argmax(self.scores, census.strength / census.n_reached)
+        if self._rule_name == "scaled":
+            return Scaled(self._share_offsets(log_influence(sample.values), sample.keys))
+        return Balanced(factors, census.influence / (census.response or 1.0))
+
+    def _share_offsets(self, logs: Array, keys: Array) -> Array:
+        labels = self.labels
+        here, among_labels = labels.find(keys)
+        # A labelled row counts for its own class under any offsets.
+        logs[here, labels.codes[among_labels]] = 100.0
+        return match_shares(logs, self.prior.shares)
+
+    def _test_weights(self, examples: Examples, spared: Array, factors: Array) -> Array:
+        """A class's tests together count as much as its rows do, where those are known."""
+        if self.prior.is_known and not self.prior.is_even:
+            factors = self.prior.shares / np.maximum(self.labels.tally, 1)
+        plain = spared * examples.weights.clip(max=1)
+        weights = plain * (examples.targets @ factors)
+        return weights * plain.sum() / (weights.sum() or 1.0)
+
+    def _graph_prior(self, table: Rows, graph: Propagation, sample: Part) -> float:
+        if self.given_graph:
+            return _GIVEN_PRIOR
+        n_classes = len(self.labels.classes)
+        starts = sample[: min(WATCHED_ROWS, _SAMPLE_CELLS // (40 * n_classes))]
+        keys, walk = _steps(table.edges(starts.keys))
+        ends = fetch(table, keys, "values", "response", "noise", "reached")
+        own, other, steps = winners(graph(starts)), winners(graph(ends)), walk.tocoo()
+        cut = steps.data @ (own[steps.row] != other[steps.col]) / len(starts) / (1 - 1 / n_classes)
+        return float(np.clip(1 - _CUT_COST * cut, _LEAST_PRIOR, _MOST_PRIOR))
+
+    def _pool(
+        self, plain: Trial, kernel: KernelRidge | None, factors: Array
+    ) -> tuple[Learnt, Array]:
+        """And the watched rows' probabilities, by sources that no held-out label has shaped."""
+        offsets = np.where(
+            self.labels.counts > 0, np.log(factors), _ABSENT * (self._rule_name == "balanced")
+        )
+        is_free = self._rule_name == "balanced" and plain.weights @ plain.examples.targets > 0
+
+        def fit(trial: Trial) -> Pool:
+            pool = trial.fit(offsets, self.settings.feature_weight, is_free)
+            if self._rule_name != "scaled" or not pool.feature_weight:
+                return pool
+            more = self._share_offsets(trial.on_sample(pool), trial.examples.sample.keys)
+            return replace(pool, offsets=pool.offsets + more)
+
+        pool = fit(plain)
+        tested = plain.probabilities(pool)
+        if kernel is None:
+            return Learnt(plain.models, pool, None), tested
+        final = with_learnt_metric(plain, pool, kernel)
+        alone, plain_alone = final.only(BY_FEATURES), plain.only(BY_FEATURES)
+        by_features = fit(alone)
+        both = alone.probabilities(by_features), plain_alone.probabilities(fit(plain_alone))
+        return Learnt(
+            final.models, fit(final), by_features, Calibration.by_rank(*both, plain.n_tests)
+        ), tested
+
+
+def _steps(edges: sparse.csr_array) -> tuple[Array, sparse.csr_array]:
+    """The keys at the ends of some rows' edges, and the chance of a random walk's step to each."""
+    keys, columns = np.unique_inverse(edges.indices)
+    walk = sparse.csr_array((edges.data, columns, edges.indptr), (edges.shape[0], len(keys)))
+    return keys, sparse.csr_array(walk * ratio(np.ones(1), walk.sum(axis=1))[:, None])
+
+
+def _contact(edges: sparse.csr_array, labels: Labels) -> float:
+    """How often a labelled row's neighbour is unlabelled, against labels drawn at random."""
+    keys, walk = _steps(edges)
+    unlabelled = 1 - (walk @ np.isin(keys, labels.rows)).mean()
+    margin = 5 / edges.shape[0]  # a few neighbours more or less say nothing
+    return min(1.0, float(unlabelled + margin) / (1 - len(labels.rows) / labels.n_rows + margin))

@@ -9,12 +9,12 @@ import numpy as np
 from scipy import sparse
 
 from ..decision import smoothing
-from ..decision.sample import draw_partners
-from ..decision.table import Part
+from ..decision.rows import Part, with_keys
+from ..decision.sources.network import first_hop, second_hop
 from ..graph.weighted import paper_factors
 from ..labels import Labels
 from ..model.classes import Equation
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, scramble
 from ..runtime.messages import stage
 from ..solver.blocks import column_batches, like, new_block
 from ..solver.system import Laplacian, Solution
@@ -30,34 +30,40 @@ Walk = tuple[sparse.csr_array, Border]
 class ShardedEngine:
     """The client holds the labels, and the workers everything that has an entry for each row."""
 
-    reached: Round
     parts: Round
 
     def __init__(self, built: Built) -> None:
         self.graph = graph = built.graph
         self.given_graph = built.report["neighbors"] == "precomputed"
         self.features = built.features or [None] * len(graph.shards)
+        self.projection = built.projection
         keys, codes = map(np.concatenate, zip(*graph.shards.then(_labelled).notes))
         order = np.argsort(keys)
         classes = built.outline.census.classes
         self.labels = Labels.from_rows(classes, keys[order], codes[order], graph.n_rows)
 
     def count_hops(self) -> Array:
-        self.reached, rows_by_hops = reach(self.graph)
+        shards, labels = self.graph.shards, self.labels
+        reached, rows_by_hops = reach(self.graph)
+        linked: Any = [None] * len(shards)
+        if self.given_graph:
+            first = shards.then(_first_hop, self._column_keys, labels=labels)
+            linked = shards.then(_second_hop, first, self.graph.exchange(first), labels=labels)
+        self.parts = shards.then(_describe, self.features, reached, linked)
         return rows_by_hops
 
     def solve(self, equation: Equation) -> tuple[Solution, str]:
         settings, shards = equation.settings, self.graph.shards
         make_laplacian = partial(_laplacian, settings.laplacian, equation.eta)
         with stage("setup"):
-            terms = shards.then(_terms, self.reached, equation=equation)
+            terms = shards.then(_terms, self.parts, equation=equation)
             sigmas = terms.then(_item, place=0)
             solver = ShardedSolver(
                 self.graph, make_laplacian, sigmas, settings.tol, settings.max_iter
             )
         with stage("solve"):
             solved, solution = solver.solve(terms.then(_item, place=1), equation.n_columns)
-            self.parts = shards.then(_part, self.features, self.reached, solved, equation=equation)
+            self.parts = self.parts.then(_with_solution, solved, equation=equation)
         return solution, "amg"
 
     def read(self, step: Callable[[Part], T]) -> list[T]:
@@ -67,11 +73,12 @@ class ShardedEngine:
         self.parts = self.parts.then(_write, step=step)
         return _results(self.parts)
 
-    def partners(self, keys: Array) -> Array:
-        found = self.graph.shards.then(_partners, self._column_keys, keys=np.unique(keys)).notes
-        starts, ends = map(np.concatenate, zip(*found))
+    def edges(self, keys: Array) -> sparse.csr_array:
+        wanted = {"keys": np.unique(keys), "n_rows": self.graph.n_rows}
+        found, rows = zip(*self.graph.shards.then(_edges, self._column_keys, **wanted).notes)
+        starts = np.concatenate(found)
         order = np.argsort(starts)
-        return ends[order[np.searchsorted(starts, keys, sorter=order)]]
+        return sparse.vstack(rows, format="csr")[order[np.searchsorted(starts, keys, sorter=order)]]
 
     def unify_copies(self) -> None:
         shards = self.graph.shards
@@ -84,12 +91,12 @@ class ShardedEngine:
         shards = self.graph.shards
         return shards.then(_with_ghost_keys, self.graph.exchange(shards.then(_share_keys)))
 
-    def smooth(self, n_steps: int, pull: float, exponent: int) -> None:
-        walks = self.graph.shards.then(_walk, exponent=exponent)
+    def smooth(self, pull: float) -> None:
+        walks = self.graph.shards.then(_walk)
         batches = []
         for columns in column_batches(len(self.labels.classes)):
             now = start = walks.then(_columns, self.parts, columns=columns)
-            for _ in range(n_steps):
+            for _ in range(smoothing.N_STEPS):
                 now = walks.then(_smooth, start, now, self.graph.exchange(now), pull=pull)
             batches.append(now)
         self.parts = self.parts.then(_with_values, *batches)
@@ -109,27 +116,37 @@ def _laplacian(kind: str, eta: float, shard: Shard) -> Laplacian:
     return Laplacian(shard.weights, *factors, np.arange(len(shard.ids)), eta)
 
 
-def _terms(shard: Shard, reached: Array, equation: Equation) -> Step:
+def _terms(shard: Shard, part: Part, equation: Equation) -> Step:
     laplacian = _laplacian(equation.settings.laplacian, equation.eta, shard)
-    return Step(equation.terms(shard.keys, reached, laplacian))
+    return Step(equation.terms(shard.keys, part.reached, laplacian))
 
 
 def _item(items: tuple[Any, ...], place: int) -> Step:
     return Step(items[place])
 
 
-def _part(
-    shard: Shard,
-    features: ShardFeatures | None,
-    reached: Array,
-    solved: tuple[Array, Array],
-    equation: Equation,
+def _first_hop(shard: Shard, column_keys: Array, labels: Labels) -> Step:
+    first = first_hop(shard.weights, column_keys, labels)
+    return Step(first, shard.border.pack(first))
+
+
+def _second_hop(shard: Shard, first: Array, inbox: Inbox, labels: Labels) -> Step:
+    return Step(second_hop(shard.weights, shard.keys, shard.border.extended(first, inbox), labels))
+
+
+def _describe(
+    shard: Shard, features: ShardFeatures | None, reached: Array, linked: Array | None
 ) -> Step:
+    columns: dict[str, Any] = {"draws": scramble(shard.keys), "originals": shard.keys}
+    if features:
+        columns |= {name: x[shard.places] for name, x in vars(features).items() if x is not None}
+    columns.update(keys=shard.keys, degree=shard.degree, reached=reached, linked_labels=linked)
+    return Step(Part.create(len(reached), **columns))
+
+
+def _with_solution(part: Part, solved: tuple[Array, Array], equation: Equation) -> Step:
     values, noise = solved
-    originals = features.originals[shard.places] if features else shard.keys
-    coordinates = features.coordinates[shard.places] if features else None
-    columns = equation.split(values, shard.degree)
-    return Step(Part.of(shard.keys, originals, coordinates, reached, columns, noise))
+    return Step(part.with_solution(equation.split(values, part.degree), noise))
 
 
 def _share_keys(shard: Shard) -> Step:
@@ -140,10 +157,9 @@ def _with_ghost_keys(shard: Shard, inbox: Inbox) -> Step:
     return Step(shard.border.extended(shard.keys, inbox))
 
 
-def _partners(shard: Shard, column_keys: Array, keys: Array) -> Step:
+def _edges(shard: Shard, column_keys: Array, keys: Array, n_rows: int) -> Step:
     rows = np.flatnonzero(np.isin(shard.keys, keys))
-    own = shard.keys[rows]
-    return Step(note=(own, draw_partners(shard.weights[rows], own, column_keys)))
+    return Step(note=(shard.keys[rows], with_keys(shard.weights[rows], column_keys, n_rows)))
 
 
 def _share_values(shard: Shard, part: Part) -> Step:
@@ -166,8 +182,8 @@ def _write(part: Part, step: Callable[[Part], Any]) -> Step:
     return Step(part, note=list(map(step, part.pieces())))
 
 
-def _walk(shard: Shard, exponent: int) -> Step:
-    return Step((smoothing.random_walk(shard.weights, exponent), shard.border))
+def _walk(shard: Shard) -> Step:
+    return Step((smoothing.random_walk(shard.weights), shard.border))
 
 
 def _columns(walk: Walk, part: Part, columns: slice) -> Step:

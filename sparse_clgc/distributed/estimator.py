@@ -12,8 +12,9 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import Task
 
-from ..decision.conclusion import confidence_of
-from ..decision.table import Part
+from ..decision.advice import Advice
+from ..decision.confidence import top_probability
+from ..decision.rows import Part
 from ..estimators import Parameterized, read_settings, set_attributes
 from ..graph.build import Graph
 from ..graph.intake import Schema
@@ -93,7 +94,7 @@ class DaskCLGC(Parameterized, method="CLGC", more=("n_shards",)):
             sharded, bounds = built.graph, built.outline.bounds
             classes = built.outline.census.classes
             engine = ShardedEngine(built)
-            report = built.report | infer(settings, engine)[0]
+            report = built.report | infer(settings, engine, engine.labels, Advice())[0]
             with stage("results"):
                 self._answers = in_user_order(sharded.shards, engine.parts, bounds, len(classes))
         schema = Schema(built.outline.n_columns, names, None, preparation)
@@ -176,7 +177,7 @@ class Answers:
 
     @property
     def confidence(self) -> Array:
-        return confidence_of(self.probabilities, self.reached)
+        return top_probability(self.probabilities, self.reached)
 
 
 def in_user_order(shards: Round, parts: Round, bounds: Array, n_classes: int) -> Round:

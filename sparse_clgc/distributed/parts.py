@@ -22,9 +22,9 @@ from ..io.joining import overlaid
 from ..io.label_cells import check_cells, label_values
 from ..io.label_files import first_row, shared_column
 from ..io.numbers import as_text
+from ..io.opening import open_source
 from ..io.reading import beside_labels, for_labels, open_labels, read_labels_for
 from ..io.roles import read_features
-from ..io.sources import open_source
 from ..io.typed import ParquetTable, list_parts
 from ..io.writing import as_written, write_table
 from ..model.results import Acceptance, Result

@@ -18,7 +18,7 @@ from ..runtime.messages import stage
 from ..runtime.parameters import Settings
 from .guests import Listed, search_shards, weigh
 from .inputs import Outline, read_input
-from .partition import Home, Layout, lay_out
+from .partition import Home, lay_out
 from .rounds import Cluster, Round, Step
 from .shards import ShardedGraph, join, shard_weights
 
@@ -29,20 +29,15 @@ _WORKING_SHARE = 0.2
 
 @dataclass(frozen=True)
 class ShardFeatures:
-    coordinates: Array
+    coordinates: Array | None
     originals: Array  # as keys
+    draws: Array | None = None
 
 
-def project_homes(layout: Layout, lists: Round) -> Round:
-    projection = Projection.fit_points(layout.sample, layout.space)
-    return layout.homes.then(_project_home, lists, layout.bounds[:-1], projection=projection)
-
-
-def deal_features(cluster: Cluster, graph: WeightedGraph, bounds: Array) -> Round | None:
-    if graph.coordinates is None:
-        return None
+def deal_features(cluster: Cluster, graph: WeightedGraph, bounds: Array) -> Round:
+    columns = graph.coordinates, graph.originals, graph.draws
     shards = (graph.order[first:last] for first, last in zip(bounds, bounds[1:]))
-    features = [ShardFeatures(graph.coordinates[ids], graph.originals[ids]) for ids in shards]
+    features = [ShardFeatures(*(x if x is None else x[ids] for x in columns)) for ids in shards]  # type: ignore[arg-type]
     return cluster.start(_hold_features, features)
 
 
@@ -61,6 +56,7 @@ class Built:
     features: Round | None
     outline: Outline
     report: dict[str, Any]
+    projection: Projection | None
 
 
 def from_features(settings: Settings, cluster: Cluster, X: Any, y: Any) -> Built:
@@ -73,12 +69,13 @@ def from_features(settings: Settings, cluster: Cluster, X: Any, y: Any) -> Built
         layout = lay_out(blocks, outline, n_shards, settings.metric, settings.neighbors, seed)
         del blocks
         (lists, report), bounds = search_shards(layout, k, seed), layout.bounds
-        features = project_homes(layout, lists)
+        projection = Projection.fit_points(layout.sample, layout.space)
+        features = layout.homes.then(_project_home, lists, bounds[:-1], projection=projection)
         del layout
     with stage("graph"):
         rows = weigh(lists, bounds, settings.affinity)
         del lists
-        return Built(join(rows, bounds, given=False), features, outline, report)
+        return Built(join(rows, bounds, given=False), features, outline, report, projection)
 
 
 def from_weights(settings: Settings, cluster: Cluster, W: Any, y: Any) -> Built:
@@ -100,7 +97,7 @@ def from_weights(settings: Settings, cluster: Cluster, W: Any, y: Any) -> Built:
     with stage("graph"):
         graph = shard_weights(blocks, outline, n_shards, positions)
         features = deal_features(cluster, whole, graph.bounds) if whole else None
-        return Built(graph, features, outline, report)
+        return Built(graph, features, outline, report, whole.projection if whole else None)
 
 
 def _read(

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ..runtime.archive import PathLike, write_archive
-from ..runtime.arrays import Matrix
+from ..runtime.arrays import Array, Matrix
 from ..runtime.messages import InputError, stage
 from ..runtime.parameters import GRAPH_PARAMETERS, GraphOptions, Settings, check_parameters, takes
 from ..solver.blocks import explicit
@@ -18,7 +18,7 @@ from .neighbors import Neighbors, listed_neighbors
 from .ordering import by_length, permuted
 from .search import find_neighbors
 from .search.exact import LIBRARY_METRICS
-from .space import Space
+from .space import Space, shuffle_rows
 from .weighted import PAPER_ETA, WeightedGraph, make_laplacian
 from .weights import given_weights, neighbor_weights
 
@@ -113,17 +113,11 @@ def build_graph(X: Any, **parameters: Any) -> Graph:
     with settings.applied():
         features = Features.prepare(X, settings, settings.graph.precomputed)
         options = features.graph_options(settings)
-        graph = connect_and_project(features.matrix, options, settings.draw_seed())
+        graph = connect_rows(features.matrix, options, settings.draw_seed())
     return Graph(replace(graph, names=nodes or features.row_names))
 
 
-def connect_and_project(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
-    graph = connect_rows(X, options, seed)
-    return graph if options.precomputed else graph.with_features(X)
-
-
 def connect_rows(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
-    """Without coordinates."""
     if options.precomputed:
         check_square(*X.shape)
     elif options.metric == Settings.metric:
@@ -131,13 +125,16 @@ def connect_rows(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
     if options.affinity == "precomputed":
         with stage("graph"):
             return WeightedGraph.from_weights(options, None, given_weights(X))
-    with stage("neighbors"):
-        k = min(options.n_neighbors, X.shape[0] - 1)
-        if options.metric == "precomputed":
+    k = min(options.n_neighbors, X.shape[0] - 1)
+    if options.metric == "precomputed":
+        with stage("neighbors"):
             lists = listed_neighbors(X, k)
-        else:
-            lists = find_neighbors(_space(X, options.metric), X, k, options.neighbors, seed)
-    return graph_from_neighbors(lists, options)
+        return graph_from_neighbors(lists, options)
+    with stage("neighbors"):
+        shuffled = shuffle_rows(X)
+        space = _space(X, options.metric, shuffled)
+        lists = find_neighbors(space, X, k, options.neighbors, seed, shuffled)
+    return graph_from_neighbors(lists, options).with_features(X, shuffled)
 
 
 def graph_from_neighbors(lists: Neighbors, options: GraphOptions) -> WeightedGraph:
@@ -162,8 +159,8 @@ def check_square(n_rows: int, n_columns: int) -> None:
         )
 
 
-def _space(X: Matrix, metric: str) -> Space:
-    space = Space.fit(X, metric)
+def _space(X: Matrix, metric: str, shuffled: Array) -> Space:
+    space = Space.fit(X, metric, shuffled)
     if not space.euclidean and metric not in LIBRARY_METRICS:
         from .search.descent import check_metric
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from ..runtime.arrays import Array, Matrix, as_dense, squared_norms
+from ..runtime.arrays import Array, Matrix, as_dense, spaced, squared_norms
 from ..runtime.threads import over_slices, serial_blas
 from .space import Space
 
@@ -33,13 +33,13 @@ class Projection:
     length: float
 
     @classmethod
-    def fit(cls, X: Matrix, metric: str) -> "Projection":
-        space = Space.fit(X, metric)
+    def fit(cls, X: Matrix, metric: str, shuffled: Array) -> "Projection":
+        space = Space.fit(X, metric, shuffled)
         if not space.euclidean:
-            space = Space.fit(X, "euclidean")
+            space = Space.fit(X, "euclidean", shuffled)
         n_sampled = max(1000, _SAMPLE_CELLS // X.shape[1]) if space.dense else 12_000
-        step = -(-X.shape[0] // min(n_sampled, 12_000))
-        return cls.fit_points(space.embed(X[::step], np.float32), space)
+        sample = X[spaced(shuffled, min(n_sampled, 12_000))]
+        return cls.fit_points(space.embed(sample, np.float32), space)
 
     @classmethod
     def fit_points(cls, sample: Matrix, space: Space) -> "Projection":
@@ -49,7 +49,7 @@ class Projection:
             columns = np.sort(used[np.argsort(-counts, kind="stable")[:_MOST_COLUMNS]])
             columns = columns if len(columns) else np.zeros(1, int)
             sample = sample[:, columns]
-        if sample.shape[1] > _MOST_AXES:
+        if sample.shape[1] > _MOST_AXES and not _is_table(sample):
             usual = _median_length(sample)
             # A power of two keeps the products in float32's range and changes no digit.
             axes = _principal_axes(_drawn_in(sample, usual) * 2.0 ** -int(np.frexp(usual)[1]))
@@ -68,6 +68,15 @@ class Projection:
             over_slices(fill, X.shape[0], width, 1 << 19)
         return coordinates
 
+    @property
+    def n_features(self) -> int:
+        """Of X. Sparse rows may have more than the projection reads."""
+        return (
+            np.size(self.space.center)
+            if np.ndim(self.space.center)
+            else len(self.center if self.axes is None else self.axes)
+        )
+
     def project_points(self, points: Matrix) -> Array:
         if self.columns is not None:
             points = points[:, self.columns]
@@ -81,6 +90,19 @@ class Projection:
     @classmethod
     def from_content(cls, content: dict) -> "Projection":
         return replace(cls(**content), space=Space(**content["space"]))
+
+
+def has_columns(projection: Projection | None) -> bool:
+    """Whether the coordinates are X's own columns, and no mixtures of them."""
+    return projection is not None and projection.axes is None
+
+
+def _is_table(sample: Matrix) -> bool:
+    """Whether most columns stand for categories. Trees need those as they are."""
+    if sparse.issparse(sample) or sample.shape[1] > _MOST_EXACT:
+        return False
+    is_extreme = (sample == sample.min(axis=0)) | (sample == sample.max(axis=0))
+    return bool(is_extreme.all(axis=0).mean() > 0.5)
 
 
 def _median_length(points: Matrix) -> float:
@@ -100,7 +122,8 @@ def _principal_axes(sample: Matrix) -> Array:
         sample = sample - sample.mean(axis=0)
     if sample.shape[1] <= _MOST_EXACT:
         variances, axes = np.linalg.eigh(as_dense(sample.T @ sample))
-        carried = np.cumsum(variances[::-1])
+        # A far island would otherwise count for most of the variance.
+        carried = np.cumsum(np.minimum(variances, 2 * variances[-2])[::-1])
         count = 1 + np.searchsorted(carried, _KEPT_VARIANCE * carried[-1])
         # A few large columns may hold the variance, and the small ones tell the classes apart.
         return axes[:, ::-1][:, : np.clip(count, _MOST_AXES // 2, _MOST_AXES)].astype(np.float32)

@@ -11,14 +11,14 @@ from scipy import sparse
 from ..runtime.arrays import Array, Matrix, as_dense
 from ..runtime.messages import InputError, stage
 from ..runtime.threads import over_slices
-from .build import connect_and_project, graph_from_neighbors
+from .build import connect_rows, graph_from_neighbors
 from .mistakes import are_radians, check_radians
 from .neighbors import Neighbors, attach_copies, empty_lists, merged, renumbered
 from .ordering import check_edges
 from .search import EXACT, SEARCHES, choose_search, searchable
 from .search.exact import paired_distances
 from .search.protocol import Corpus
-from .space import Space, fingerprints
+from .space import Space, fingerprints, shuffle_rows
 from .weighted import WeightedGraph
 from .weights import as_matrix, edge_weights, joined, radii
 
@@ -127,7 +127,7 @@ class Index:
         outgrown = self.search is EXACT and choose_search(self.space, features, search) is not EXACT
         if outgrown or k < options.n_neighbors:
             options = replace(options, neighbors=search if outgrown else options.neighbors)
-            return Index(connect_and_project(features, options, seed), features)
+            return Index(connect_rows(features, options, seed), features)
         with stage("neighbors"):
             lists = self._linked(X, search, seed)
         return Index(grown(self.graph, lists, features), features)
@@ -188,7 +188,9 @@ def grown(graph: WeightedGraph, lists: Neighbors, features: Matrix) -> WeightedG
         return larger.with_features(features)
     with stage("features"):
         coordinates = np.vstack([graph.coordinates, projection(features[n_old:])])
-    return replace(larger, coordinates=coordinates, projection=projection)
+    return replace(
+        larger, coordinates=coordinates, projection=projection, shuffled=shuffle_rows(features)
+    )
 
 
 def _patched(graph: WeightedGraph, lists: Neighbors) -> WeightedGraph:

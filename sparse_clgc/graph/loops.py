@@ -84,7 +84,7 @@ def hash_rows(out: Array, words: Array, salts: Array, start: int, stop: int) -> 
     for row in range(start, stop):
         total = np.uint64(0)
         for column in range(words.shape[1]):
-            mixed = (np.uint64(words[row, column]) + np.uint64(1)) * salts[column]
+            mixed = np.uint64(words[row, column]) * salts[column]
             total += (mixed ^ (mixed >> np.uint64(29))) * salts[column]
         out[row] = total
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from ..runtime.arrays import Array, Matrix, inverse_permutation
+from ..runtime.arrays import Array, Matrix, inverse_permutation, spaced
 from ..runtime.threads import over_rows, row_slices
 from . import loops
 from .intake import refuse_entries
@@ -132,12 +132,12 @@ class NearCopies:
     least_fill: float = 0.05  # of all slots, or a second search is not worth its time
     sample_rows: int = 20_000
 
-    def originals(self, indices: Array, distances: Array) -> Array | None:
-        """The first row of each row's group, or None if there are too few groups to matter."""
+    def originals(self, indices: Array, distances: Array, order: Array) -> Array | None:
+        """The first in `order` of each row's group, or None if too few groups matter."""
         n_rows, k = indices.shape
         if k < 3:
             return None
-        sample = distances[:: 1 + n_rows // self.sample_rows]
+        sample = distances[spaced(order, self.sample_rows)]
         sample = sample[np.isfinite(sample[:, -1])]
         if not len(sample):
             return None
@@ -152,7 +152,7 @@ class NearCopies:
         agreed = sizes[others] > 0
         links = (np.ones(agreed.sum()), (rows[agreed], others[agreed]))
         _, group = connected_components(sparse.csr_array(links, (n_rows, n_rows)))
-        return np.unique(group, return_index=True)[1][group]
+        return order[np.unique(group[order], return_index=True)[1][group]]
 
     def _group_sizes(self, distances: Array, mean: float) -> Array:
         """How many of each row's neighbours come before its gap. A pair fills no list."""

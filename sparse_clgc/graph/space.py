@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from ..runtime.arrays import Array, as_dense, squared_norms
+from ..runtime.arrays import Array, Matrix, as_dense, scramble, spaced, squared_norms
 from ..runtime.threads import over_rows, over_slices
 from . import loops
 
@@ -38,7 +38,10 @@ class Space:
     unit: float
 
     @classmethod
-    def fit(cls, X: Any, metric: str) -> "Space":
+    def fit(cls, X: Any, metric: str, shuffled: Array | None = None) -> "Space":
+        """It goes by a sample, which follows `shuffle_rows` if that is given."""
+        if shuffled is not None:
+            X = X[spaced(shuffled, _SAMPLE)]
         metric = _SYNONYMS.get(metric, metric)
         n_rows, n_columns = X.shape
         dense = not sparse.issparse(X) or (n_columns <= 1024 and X.nnz >= 0.02 * n_rows * n_columns)
@@ -141,18 +144,31 @@ def _densify(rows: Any) -> Array:
 
 
 def fingerprints(points: Any) -> Array:
-    """A 64-bit hash of each point: equal points have equal hashes."""
-    rng = np.random.default_rng(0)
+    """A 64-bit hash of each point: equal points have equal hashes, be they sparse or dense."""
     if sparse.issparse(points):
-        words = points.data.astype(np.float64).view(np.uint64)
-        mixed = (words ^ (words >> 29)) * (
-            2 * points.indices.astype(np.uint64) + 0x9E3779B97F4A7C15
-        )
-        mixed = (mixed ^ (mixed >> 31)) * np.uint64(0xBF58476D1CE4E5B9)
-        running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(mixed)])
-        return np.diff(running[points.indptr])
+        width = points.dtype.itemsize // 4
+        salts = _salts((width * points.indices[:, None] + np.arange(width)).ravel())
+        mixed = np.ascontiguousarray(points.data).view(np.uint32) * salts
+        running = np.cumsum((mixed ^ (mixed >> np.uint64(29))) * salts)
+        return np.diff(np.append(np.uint64(0), running)[width * points.indptr.astype(np.int64)])
     words = points.view(np.uint32)
-    salts = rng.integers(1 << 64, size=words.shape[1], dtype=np.uint64) | np.uint64(1)
     out = np.empty(len(points), np.uint64)
-    over_rows(loops.hash_rows, len(points), out, words, salts)
+    over_rows(loops.hash_rows, len(points), out, words, _salts(np.arange(words.shape[1])))
     return out
+
+
+def _salts(columns: Array) -> Array:
+    return scramble(columns) | np.uint64(1)
+
+
+def shuffle_rows(X: Matrix) -> Array:
+    """The rows in a random order that goes by their content, and not by where they stand."""
+
+    def hash_some(rows: slice) -> Array:
+        with np.errstate(over="ignore"):
+            some = X[rows].astype(np.float32)
+        return fingerprints(some if sparse.issparse(some) else np.ascontiguousarray(some))
+
+    width = 100 if sparse.issparse(X) else X.shape[1]
+    hashes = np.concatenate(over_slices(hash_some, X.shape[0], width, 1 << 19))
+    return np.argsort(hashes, kind="stable").astype(np.int32)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..runtime.arrays import Array, Matrix, inverse_permutation
+from ..runtime.arrays import Array, Matrix, inverse_permutation, scramble
 from ..runtime.messages import InputError, stage
 from ..runtime.parameters import GraphOptions
 from ..runtime.threads import serial_blas
@@ -19,7 +19,7 @@ from .coordinates import Projection
 from .names import RowNames
 from .neighbors import Neighbors, listed_originals
 from .ordering import locality_order, permuted
-from .space import Space
+from .space import Space, shuffle_rows
 from .weights import paper_bandwidth, radii
 
 PAPER_ETA = 1.01
@@ -36,6 +36,7 @@ class WeightedGraph:
     coordinates: Array | None = None  # of the features, in the user's order
     projection: Projection | None = None  # which made them
     names: RowNames | None = None
+    shuffled: Array | None = None  # `shuffle_rows` of the features
 
     @classmethod
     def from_weights(
@@ -82,11 +83,24 @@ class WeightedGraph:
         # Unless copies were merged, one may list another. Such a one keeps its own answer.
         return np.where(originals[originals] == originals, originals, rows)
 
-    def with_features(self, X: Matrix) -> "WeightedGraph":
+    @cached_property
+    def draws(self) -> Array:
+        """Each row's place in a random order that does not depend on the order of the rows."""
+        order = self.shuffled
+        if order is not None and not self.options.precomputed:
+            return inverse_permutation(order)
+        order = np.random.default_rng(0).permutation(self.n_rows) if order is None else order
+        hashes = _hash_surroundings(self.weights)[self.rank[order]]
+        return inverse_permutation(order[np.argsort(hashes, kind="stable")])
+
+    def with_features(self, X: Matrix, shuffled: Array | None = None) -> "WeightedGraph":
         with stage("features"), serial_blas:
             metric = "euclidean" if self.options.precomputed else self.options.metric
-            projection = Projection.fit(X, metric)
-            return replace(self, coordinates=projection(X), projection=projection)
+            shuffled = shuffle_rows(X) if shuffled is None else shuffled
+            projection = Projection.fit(X, metric, shuffled)
+            return replace(
+                self, coordinates=projection(X), projection=projection, shuffled=shuffled
+            )
 
     def in_user_order(self) -> sparse.csr_array:
         weights = permuted(self.weights, self.rank)
@@ -106,6 +120,7 @@ class WeightedGraph:
             "coordinates": self.coordinates,
             "projection": self.projection and self.projection.content(),
             "names": self.names and self.names.content(),
+            "shuffled": self.shuffled,
         }
 
     @classmethod
@@ -115,7 +130,8 @@ class WeightedGraph:
             lists = Neighbors(**{**lists, "space": lists["space"] and Space(**lists["space"])})
         n_rows = len(order)
         # The kernels do not check indices.
-        sound = weights.shape == (n_rows, n_rows) and (np.sort(order) == np.arange(n_rows)).all()
+        orders = [x for x in (order, content["shuffled"]) if x is not None]
+        sound = weights.shape == (n_rows, n_rows) and (np.sort(orders) == np.arange(n_rows)).all()
         if lists:
             sound &= len(lists.indices) == n_rows and lists.indices.shape == lists.distances.shape
             sound &= lists.indices.min() >= -1 and lists.indices.max() < n_rows
@@ -130,7 +146,19 @@ class WeightedGraph:
             content["n_neighbors"], content["metric"], content["affinity"], search
         )
         names = content["names"] and RowNames.from_content(content["names"], n_rows)
-        return cls(options, lists, weights, order, coordinates, projection, names)
+        return cls(
+            options, lists, weights, order, coordinates, projection, names, content["shuffled"]
+        )
+
+
+def _hash_surroundings(weights: sparse.csr_array) -> Array:
+    """Of all within three hops of each row, as in the test of Weisfeiler and Leman (1968)."""
+    words = scramble(weights.data.astype(np.float32).view(np.uint32))
+    edges = sparse.csr_array((words, weights.indices, weights.indptr), weights.shape)
+    hashes = np.ones(edges.shape[0], np.uint64)
+    for _ in range(3):
+        hashes = scramble(hashes + edges @ hashes)
+    return hashes
 
 
 def by_clusters(graph: WeightedGraph) -> WeightedGraph:

@@ -13,7 +13,7 @@ from ..runtime.limits import ensure_memory
 from ..runtime.messages import InputError, require, some
 from .dataset import Request
 from .numbers import NumberReader, as_column, is_text, spelt
-from .sources import Source
+from .opening import InputFile
 from .table import SAMPLE_ROWS, Batch, Grid
 
 # openpyxl's streaming reader shows none of these.
@@ -26,7 +26,7 @@ _STALE = re.compile(rb'fullCalcOnLoad="(1|true)"')
 
 
 class Sheet(Grid):
-    def __init__(self, source: Source, request: Request) -> None:
+    def __init__(self, source: InputFile, request: Request) -> None:
         self.source = source.name
         self.rows: list[list[Any]] = []
         self.flaws: list[tuple[int, int, str]] = []  # line, column and what is wrong
@@ -41,7 +41,7 @@ class Sheet(Grid):
         super().__init__(source.name, top, request, NumberReader(request.decimal, "\t"))
         self.notes += note
 
-    def _load(self, source: Source, request: Request) -> list[str]:
+    def _load(self, source: InputFile, request: Request) -> list[str]:
         openpyxl = require("openpyxl", "excel")
         with (
             zipfile.ZipFile(source.path) as bundle,

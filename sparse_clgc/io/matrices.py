@@ -13,7 +13,7 @@ from ..runtime.limits import MAX_SPARSE_COLUMNS, ensure_memory, fit_bytes
 from ..runtime.messages import InputError, flag, some
 from ..runtime.npz import read_npy, read_npz
 from .dataset import Dataset, Request, check_shape
-from .sources import Source
+from .opening import InputFile
 
 
 def check_sparse_shape(source: str, shape: Any, entries: int = 0) -> None:
@@ -37,11 +37,11 @@ def _dense(X: Any, source: str) -> Dataset:
     return Dataset(X)
 
 
-def _npy(source: Source, request: Request) -> Dataset:
+def _npy(source: InputFile, request: Request) -> Dataset:
     return _dense(read_npy(source.path), source.name)
 
 
-def _npz(source: Source, request: Request) -> Dataset:
+def _npz(source: InputFile, request: Request) -> Dataset:
     arrays = read_npz(source.path)
     if {"format", "shape", "data"} <= set(arrays):
         check_sparse_shape(source.name, arrays["shape"], arrays["data"].size)
@@ -67,7 +67,7 @@ def _npz(source: Source, request: Request) -> Dataset:
     return data
 
 
-def _named(arrays: dict[str, Array], name: str | None, source: Source, option: str) -> Array:
+def _named(arrays: dict[str, Array], name: str | None, source: InputFile, option: str) -> Array:
     if name not in arrays:
         raise InputError(
             f"{source.name} holds the arrays {some(arrays)}. Name one with {flag(option)}. "
@@ -76,7 +76,7 @@ def _named(arrays: dict[str, Array], name: str | None, source: Source, option: s
     return arrays[name]
 
 
-def read_label_array(source: Source, request: Request) -> Array:
+def read_label_array(source: InputFile, request: Request) -> Array:
     if source.kind == "npy":
         return read_npy(source.path)
     arrays = read_npz(source.path)
@@ -84,7 +84,7 @@ def read_label_array(source: Source, request: Request) -> Array:
     return _named(arrays, name, source, "label_column")
 
 
-def _matrix_market(source: Source, request: Request) -> Dataset:
+def _matrix_market(source: InputFile, request: Request) -> Dataset:
     """SciPy's reader kills the process on much that is checked here."""
     from scipy.io import mmread
 
@@ -114,7 +114,7 @@ def _matrix_market(source: Source, request: Request) -> Dataset:
     lists = [source.path.with_name(f"{prefix}barcodes.tsv{end}") for end in ("", ".gz")]
     cells = []
     for path in filter(Path.exists, lists):
-        with Source(str(path), path).text("utf-8") as text:
+        with InputFile(str(path), path).text("utf-8") as text:
             cells = [line.split()[0] for line in text if line.strip()]
     if request.edges or not (len(cells) == X.shape[1] or b"%metadata_json" in head[0]):
         return Dataset(X)
@@ -122,7 +122,7 @@ def _matrix_market(source: Source, request: Request) -> Dataset:
     return Dataset(X.T, cells if len(cells) == X.shape[1] else None, notes=[note], kind="10x")
 
 
-def _svmlight(source: Source, request: Request) -> Dataset:
+def _svmlight(source: InputFile, request: Request) -> Dataset:
     from sklearn.datasets import load_svmlight_file
 
     with source.bytes() as stream:

@@ -11,7 +11,7 @@ from ..runtime.messages import InputError
 from .dataset import Dataset, Request, whole_columns
 from .label_cells import check_cells
 from .matrices import MATRICES, read_label_array
-from .sources import Source, open_source
+from .opening import InputFile, open_source
 from .writing import as_written
 
 
@@ -49,7 +49,9 @@ def read_labels_for(data: Dataset, name: str, request: Request, in_data: bool = 
         return _labels_for(data, file, for_labels(file, request, in_data), False)
 
 
-def _read(source: Source, request: Request, label_tables: Sequence[Any], need_ids: bool) -> Dataset:
+def _read(
+    source: InputFile, request: Request, label_tables: Sequence[Any], need_ids: bool
+) -> Dataset:
     if request.labels_elsewhere and source.kind in (*MATRICES, "h5ad"):
         request = replace(request, labels_elsewhere=False)
         with suppress(InputError):  # any other fault shows again
@@ -81,7 +83,7 @@ def _for_cells(request: Request) -> Request:
     return replace(request, columns=request.fitted, use_rep="X")
 
 
-def open_labels(source: Source, request: Request) -> Any:
+def open_labels(source: InputFile, request: Request) -> Any:
     """An array or a table."""
     if source.kind in ("npy", "npz"):
         return read_label_array(source, request)

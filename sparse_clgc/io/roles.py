@@ -15,7 +15,7 @@ from .excel import Sheet
 from .label_cells import find_verdicts, without_overruled
 from .label_files import shared_column
 from .numbers import BadCell, as_numpy, as_text, is_text, is_vector, spelt
-from .sources import Source
+from .opening import InputFile
 from .table import Grid, RawCells, Table, as_ids
 from .text import TextTable
 from .typed import JsonTable, ParquetTable
@@ -205,7 +205,7 @@ def _set_counters_aside(data: Dataset, leave_out: bool, keep_keys: bool) -> None
             data.X = data.X[:, [name not in counters for name in names]]
 
 
-def open_table(source: Source, request: Request, of_labels: bool = False) -> Table:
+def open_table(source: InputFile, request: Request, of_labels: bool = False) -> Table:
     if of_labels:  # the options of spelling are the data's
         request = Request(request.label_column, request.id_column, encoding=request.encoding)
     if source.kind == "text":
@@ -220,7 +220,10 @@ def open_table(source: Source, request: Request, of_labels: bool = False) -> Tab
 
 
 def read_table(
-    source: Source, request: Request, label_tables: Sequence[tuple[Table, Request]], need_ids: bool
+    source: InputFile,
+    request: Request,
+    label_tables: Sequence[tuple[Table, Request]],
+    need_ids: bool,
 ) -> Dataset:
     table = open_table(source, request)
     if request.edges:

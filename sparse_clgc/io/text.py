@@ -16,7 +16,7 @@ from ..runtime.messages import InputError
 from ..runtime.threads import ahead
 from .dataset import Request, loosely
 from .numbers import NumberReader
-from .sources import Source
+from .opening import InputFile
 from .table import SAMPLE_ROWS, Batch, Grid, Record, is_blank, usual_width
 
 MAX_LINE = 1 << 24
@@ -29,7 +29,7 @@ _ATTRIBUTES = re.compile(r"(?<=[ \t,])\{(?:.*'weight': (?:np\.\w+\()?([^,})]+))?
 
 
 class TextTable(Grid):
-    def __init__(self, source: Source, request: Request, of_labels: bool = False) -> None:
+    def __init__(self, source: InputFile, request: Request, of_labels: bool = False) -> None:
         csv.field_size_limit(MAX_LINE)
         self.file, self.source, self.is_edges = source, source.name, request.edges
         self.encoding = request.encoding or source.encoding()

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from ..runtime.limits import ensure_memory
 from ..runtime.messages import InputError, as_input_error
 from .numbers import NumberReader, as_column, as_text
-from .sources import Source
+from .opening import InputFile
 from .table import SAMPLE_ROWS, Batch, Table
 
 _BATCH_CELLS = 1 << 22
@@ -145,7 +145,7 @@ def _count_cells(meta: Any, names: list[str]) -> int:
 
 
 class JsonTable(Table):
-    def __init__(self, source: Source, encoding: str | None) -> None:
+    def __init__(self, source: InputFile, encoding: str | None) -> None:
         from pyarrow.json import ReadOptions, read_json
 
         self.table: Any = None
@@ -173,7 +173,7 @@ def _may_be_altered(column: Any) -> bool:
     return is_long or pa.types.is_timestamp(column.type)
 
 
-def _read_json_exactly(source: Source, encoding: str) -> pa.Table:
+def _read_json_exactly(source: InputFile, encoding: str) -> pa.Table:
     rows = []
     with source.text(encoding) as text:
         for number, line in enumerate(text, 1):

@@ -11,7 +11,7 @@ from ..runtime.arrays import Array
 from ..runtime.files import replacing
 from ..runtime.messages import InputError
 from ..runtime.threads import row_slices
-from .sources import FOREIGN, SUFFIXES
+from .opening import FOREIGN, SUFFIXES
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _UNWRITTEN = {*FOREIGN, *SUFFIXES, ".bz2", ".xz"} - {".parquet"}

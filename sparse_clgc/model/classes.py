@@ -7,9 +7,12 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
-from ..decision.decide import Decision, Learnt, Stages
-from ..decision.held_out import N_FOLDS, Folds
-from ..decision.table import Part, Rows
+from ..decision.advice import Advice
+from ..decision.decide import Decision
+from ..decision.examples import N_FOLDS, Folds
+from ..decision.learnt import Learnt
+from ..decision.rows import Part, Rows, draw_sample
+from ..graph.coordinates import Projection, has_columns
 from ..graph.weighted import automatic_eta
 from ..labels import Labels, Prior, labels_per_class
 from ..runtime.arrays import Array, totals
@@ -24,7 +27,7 @@ from ..solver.system import Laplacian, Solution
 
 @dataclass(frozen=True)
 class Equation:
-    """(Lᵖ + Σ) [U | v] = [ΣY | 1], and then the columns of `decision.held_out`.
+    """(Lᵖ + Σ) [U | v] = [ΣY | 1], and then the columns that hold out folds of the labels.
 
     Methods without class totals leave v out.
     """
@@ -33,7 +36,7 @@ class Equation:
     labels: Labels
     prior: Array
     eta: float
-    folds: Folds | None
+    fold: Array | None  # of each label
 
     @property
     def n_own_columns(self) -> int:
@@ -41,7 +44,7 @@ class Equation:
 
     @property
     def n_columns(self) -> int:
-        return self.n_own_columns + (N_FOLDS - 1 if self.folds else 0)
+        return self.n_own_columns + (0 if self.fold is None else N_FOLDS - 1)
 
     def terms(
         self, keys: Array, reached: Array, laplacian: Laplacian
@@ -67,9 +70,9 @@ class Equation:
         if settings.method.solves_for_ones:
             # At this size, v's error counts as much as that of a column of U.
             columns.append(ones_column(sigma, hold.sum() / (self.labels.n_rows * len(self.prior))))
-        if self.folds:
+        if self.fold is not None:
             membership = sparse.eye_array(N_FOLDS, N_FOLDS - 1, format="csr")
-            columns.append(placed @ membership[self.folds.fold[among_labels]])
+            columns.append(placed @ membership[self.fold[among_labels]])
         return sigma, sparse.hstack(columns, format="csc")
 
     def split(self, solved: Array, degree: Array) -> tuple[Array, Array, Array]:
@@ -94,24 +97,31 @@ class Engine(Rows, Protocol):
 
     labels: Labels
     given_graph: bool  # the user's own, and not built from the features
+    projection: Projection | None  # which made the coordinates
 
     def count_hops(self) -> Array:
-        """Find the reached rows, and say how many are 0, 1, 2... edges from the nearest label."""
+        """Begin the table, and say how many rows are 0, 1, 2... edges from the nearest label."""
 
     def solve(self, equation: Equation) -> tuple[Solution, str]:
         """Fill the table. It returns what the solver measured, and the name of its route."""
 
 
-def infer(settings: Settings, engine: Engine) -> tuple[dict[str, Any], Learnt]:
-    """Leave scores and probabilities in the engine's rows. It also returns the report."""
+def infer(
+    settings: Settings, engine: Engine, given: Labels, advice: Advice
+) -> tuple[dict[str, Any], Learnt]:
+    """Leave scores and probabilities in the engine's rows. The `given` labels are kept."""
     labels, method = engine.labels, settings.method
     prior = Prior.resolve(settings.class_prior, labels)
     with stage("setup"):
         rows_by_hops = engine.count_hops()
         eta = resolve_eta(settings, labels, rows_by_hops)
+    with stage("decision"), serial_blas:
+        folds = deal_folds(
+            engine, labels.effective.rows, labels.effective.codes, rows_by_hops.sum()
+        )
 
-    folds = None if method.learner else Folds.of(labels.effective)
-    equation = Equation(settings, labels, prior.shares, eta, folds)
+    has_spare = not method.learner and len(folds.leaders) > np.count_nonzero(labels.counts)
+    equation = Equation(settings, labels, prior.shares, eta, folds.fold if has_spare else None)
     solution, route = engine.solve(equation)
     check_convergence(solution, settings)
     with stage("solve"):
@@ -119,17 +129,8 @@ def infer(settings: Settings, engine: Engine) -> tuple[dict[str, Any], Learnt]:
         scores = _Scoring(FORMULAS[method.formula], prior.shares, column_totals)
 
     with stage("decision"), serial_blas:
-        decision = Decision(
-            settings.decision,
-            settings.feature_weight,
-            Stages(),
-            labels,
-            prior,
-            scores,
-            folds,
-            method.pinned,
-            engine.given_graph,
-        )
+        kind = engine.given_graph, has_columns(engine.projection)
+        decision = Decision(settings, labels.effective, prior, folds, scores, *kind, advice)
         plan = decision.learn(engine)
     # Not before: the scores and the decision's sample together would set the peak memory.
     if not method.learner:
@@ -137,7 +138,7 @@ def infer(settings: Settings, engine: Engine) -> tuple[dict[str, Any], Learnt]:
             make_room(8 * labels.n_rows * len(labels.classes))
             engine.write(partial(_write_scores, scores))
     with stage("decision"), serial_blas:
-        decided, learnt = decision.apply(engine, plan)
+        decided = plan.apply(engine, given)
     report = {
         "eta": eta,
         "unreached": labels.n_rows - int(rows_by_hops.sum()),
@@ -148,7 +149,13 @@ def infer(settings: Settings, engine: Engine) -> tuple[dict[str, Any], Learnt]:
         "error": float(solution.errors.max()),
         "history": solution.history,
     }
-    return report | decided, learnt
+    return report | decided, plan.learnt
+
+
+def deal_folds(engine: Engine, keys: Array, codes: Array, n_reached: int) -> Folds:
+    """Nodes of the user's own graph differ by their edges, however alike their attributes are."""
+    sample = None if engine.given_graph else draw_sample(engine, 1000 / n_reached)
+    return Folds.deal(engine, keys, codes, sample)
 
 
 def resolve_eta(settings: Settings, labels: Labels, rows_by_hops: Array) -> float:

@@ -18,7 +18,7 @@ _TINY_ISLAND = 0.25
 def warn_of_guesses(report: dict[str, Any], labels: Any, settings: Settings) -> None:
     """Warn of the rows whose answer is a guess, and of labels that cannot do their work."""
     n_rows, are_classes = labels.n_rows, isinstance(labels, Labels)
-    if count := report["unreached"]:
+    if (count := report["unreached"]) and not report["attributes_answer"]:
         source = "comes from the features alone" if report["features_answer"] else "is a guess"
         marks = wording(
             "reached_ is False" + ", confidence_ is 0" * are_classes, "status unreached"

@@ -1,9 +1,10 @@
 """The record of a fit on one machine, whatever its task."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from ..decision.decide import Learnt
+from ..decision.learnt import Learnt
 from ..runtime.arrays import Array
 from .local import Restart
 from .problem import Problem
@@ -19,7 +20,7 @@ class Fit:
     # What a row passes to a new one beside it, where that is not its `values`.
     carried: Array | None = None
     # The rest is of classes alone.
-    scores: Any = None
+    scores: Any = None  # F, or a function that works it out
     confidence: Any = None
     strength: Any = None  # the influence of all labels together on each row
     novelty: Any = None
@@ -29,6 +30,15 @@ class Fit:
     @property
     def classes(self) -> Array:
         return self.problem.labels.classes
+
+    @cached_property
+    def full_scores(self) -> Array:
+        return self.scores() if callable(self.scores) else self.scores
+
+    @property
+    def answered(self) -> Array:
+        """False where the answer is a guess."""
+        return self.reached | self.report.get("attributes_answer", False)
 
     @property
     def codes(self) -> Array:

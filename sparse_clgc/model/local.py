@@ -8,9 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from ..decision import smoothing
-from ..decision.sample import draw_partners
-from ..decision.table import Part
-from ..graph.weighted import by_clusters, hops_to, make_laplacian
+from ..decision.examples import rank_in_class
+from ..decision.rows import Part, with_keys
+from ..decision.sources.network import average_attributes, first_hop, second_hop
+from ..graph.weighted import WeightedGraph, by_clusters, hops_to, make_laplacian
 from ..labels import Labels
 from ..runtime.arrays import Array, ratio
 from ..runtime.messages import stage
@@ -81,47 +82,87 @@ class Restart:
         return np.array_equal(labels.codes[among_labels], self.labels.codes)
 
 
+def move_among_copies(graph: WeightedGraph, labels: Labels) -> Labels | None:
+    """The labels on the last rows of their groups of equal rows; None if they are there.
+
+    A group's first row is its hub in the graph, where a label would reach farther than on a copy.
+    So the order of the rows would matter.
+    """
+    groups = graph.originals[labels.rows]
+    members = np.flatnonzero(np.isin(graph.originals, groups))
+    members = members[np.argsort(graph.originals[members], kind="stable")]
+    ends = np.searchsorted(graph.originals[members], groups, "right")
+    rows = members[ends - 1 - rank_in_class(groups, labels.counts[labels.codes])]
+    if np.array_equal(rows, labels.rows):
+        return None
+    order, weights = np.argsort(rows), labels.sample_weight
+    if weights is not None:
+        weights = weights.copy()
+        weights[rows] = labels.weights
+    return replace(labels, rows=rows[order], shares=labels.shares[order], sample_weight=weights)
+
+
+def describe_rows(graph: WeightedGraph, labels: Labels | None, reached: Array) -> Part:
+    """All that the sources read, but for the solve."""
+    linked = None
+    if labels and graph.options.precomputed:
+        first = first_hop(graph.weights, graph.order, labels)
+        linked = second_hop(graph.weights, graph.order, first, labels)[graph.rank]
+    return Part.create(
+        graph.n_rows,
+        keys=np.arange(graph.n_rows, dtype=np.int32),
+        draws=graph.draws,
+        originals=graph.originals,
+        degree=graph.degree[graph.rank],
+        reached=reached,
+        coordinates=graph.coordinates,
+        linked_labels=linked,
+        **average_attributes(graph),
+    )
+
+
 class LocalEngine:
     """Its rows are in the user's order, and their keys are their numbers."""
 
-    reached: Array
     rows: Part
 
-    def __init__(self, problem: Problem, restart: Restart | None = None) -> None:
+    def __init__(
+        self, problem: Problem, restart: Restart | None = None, labels: Labels | None = None
+    ) -> None:
+        """`labels` stand in for the problem's own."""
         self.restart = restart
         self.problem = problem
         self.graph = problem.graph
-        self.labels = problem.labels
+        self.labels = problem.labels if labels is None else labels
         self.given_graph = problem.graph.options.precomputed
-        self.walks: dict[int, sparse.csr_array] = {}  # by exponent
+        self.projection = problem.graph.projection
 
     def count_hops(self) -> Array:
         hops = hops_to(self.graph, self.labels.effective.rows)
-        self.reached = hops >= 0
-        return np.bincount(hops[self.reached])
+        self.rows = describe_rows(self.graph, self.labels.effective, hops >= 0)
+        return np.bincount(hops[hops >= 0])
 
     def solve(self, equation: Equation) -> tuple[Solution, str]:
-        keys = np.arange(self.graph.n_rows, dtype=np.int32)
         scores = None
         if equation.settings.method.learner:
-            self.problem = self.problem.with_coordinates()
             scores, solution, route = fit_kernel(self.problem, equation)
         else:
-            solution, route = self._solve_system(equation, keys)
-            self.problem = self.problem.with_coordinates()
-        graph, coordinates = self.graph, self.problem.graph.coordinates
-        solved = equation.split(solution.values, graph.degree[graph.rank])
-        rows = Part.of(keys, graph.originals, coordinates, self.reached, solved, solution.noise)
+            solution, route = self._solve_system(equation, self.rows.keys, self.rows.reached)
+        rows = self.rows.with_solution(
+            equation.split(solution.values, self.rows.degree), solution.noise
+        )
         self.rows = rows if scores is None else replace(rows, scores=scores)
         return solution, route
 
-    def _solve_system(self, equation: Equation, keys: Array) -> tuple[Solution, str]:
+    def _solve_system(
+        self, equation: Equation, keys: Array, reached: Array
+    ) -> tuple[Solution, str]:
         settings = equation.settings
         with stage("setup"):
             if is_wide(equation.n_columns):
                 self.graph = by_clusters(self.graph)
             laplacian = make_laplacian(self.graph, settings.laplacian, equation.eta)
-            sigma, rhs = equation.terms(keys, self.reached, laplacian)
+            sigma, rhs = equation.terms(keys, reached, laplacian)
             system = System(laplacian, sigma, settings.power)
             solver = set_up_solver(
                 system, settings.solver, settings.tol, settings.max_iter, equation.n_columns
@@ -130,12 +171,12 @@ class LocalEngine:
             if not isinstance(solver, IterativeSolver):
                 self.restart = None
                 return solver.solve(rhs), solver.route
-            guess = self.restart.guess(equation, laplacian, self.reached) if self.restart else None
+            guess = self.restart.guess(equation, laplacian, reached) if self.restart else None
             smoothest = Restart.smoothest(laplacian, equation.n_columns)
             del laplacian, system, sigma  # the peak of the memory follows
             solution, route = solver.solve(rhs, guess), solver.route
             del solver, guess
-            self.restart = Restart.keep(solution.values, smoothest, self.reached, self.labels)
+            self.restart = Restart.keep(solution.values, smoothest, reached, self.labels)
             return solution, route
 
     def read(self, step: Callable[[Part], T]) -> list[T]:
@@ -143,26 +184,25 @@ class LocalEngine:
 
     write = read
 
-    def partners(self, keys: Array) -> Array:
-        graph = self.graph
-        return draw_partners(graph.weights[graph.rank[keys]], keys, graph.order)
+    def edges(self, keys: Array) -> sparse.csr_array:
+        return with_keys(
+            self.graph.weights[self.graph.rank[keys]], self.graph.order, self.graph.n_rows
+        )
 
     def unify_copies(self) -> None:
         rows = self.rows
         copies = np.flatnonzero(rows.originals != rows.keys)
         rows.values[copies] = rows.values[rows.originals[copies]]
 
-    def smooth(self, n_steps: int, pull: float, exponent: int) -> None:
+    def smooth(self, pull: float) -> None:
         graph, values = self.graph, self.rows.values
         ones = np.ones(graph.n_rows)
-        if exponent not in self.walks:
-            self.walks[exponent] = smoothing.random_walk(graph.weights, exponent)
-        walk = self.walks[exponent]
+        walk = smoothing.random_walk(graph.weights)
 
         def smooth_batch(columns: slice) -> None:
             now = start = blocks.gather(values, columns, graph.rank, ones, np.float32)
             buffers = blocks.like(start), blocks.like(start)
-            for turn in range(n_steps):
+            for turn in range(smoothing.N_STEPS):
                 smoothing.step(buffers[turn % 2], walk, pull, now, start)
                 now = buffers[turn % 2]
             blocks.scatter(values, columns, graph.rank, ones, now)

@@ -18,6 +18,7 @@ from ..runtime.messages import InputError, option
 from ..runtime.parameters import LEAST_MU, MOST_MU, GraphOptions, Settings
 from ..solver.dense import check_dense_size
 from ..unknown import warn_of_slips
+from .hints import Hints, place_prototypes, read_hints, with_classes
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Problem:
     index: Index | None  # the features that the graph was built from
     schema: Schema
     labels: Any  # `Labels`, or the `Values` of another task
+    hints: Hints | None = None
 
     @property
     def features(self) -> Matrix | None:
@@ -35,16 +37,13 @@ class Problem:
         """Another graph of the same rows."""
         own = self.graph
         graph = replace(
-            graph, coordinates=own.coordinates, projection=own.projection, names=own.names
+            graph,
+            coordinates=own.coordinates,
+            projection=own.projection,
+            names=own.names,
+            shuffled=own.shuffled,
         )
         return replace(self, graph=graph, index=self.index and Index(graph, self.index.features))
-
-    def with_coordinates(self) -> Self:
-        """They can be as large as X, so a single fit makes them after its solve's peak."""
-        if self.index is None or self.graph.coordinates is not None:
-            return self
-        graph = self.graph.with_features(self.index.features)
-        return replace(self, graph=graph, index=Index(graph, self.index.features))
 
 
 def as_graphs(X: Any, graph: Any, options: GraphOptions) -> tuple[Any, Graph | None]:
@@ -63,10 +62,29 @@ def as_graphs(X: Any, graph: Any, options: GraphOptions) -> tuple[Any, Graph | N
     return X, graph
 
 
+def read_classes(
+    settings: Settings,
+    X: Any,
+    graph: Graph | None,
+    y: Any,
+    sample_weight: Any,
+    guesses: Any,
+    prototypes: Any,
+) -> tuple[Labels, Hints | None]:
+    y, sample_weight, guesses = by_row(X, graph, y=y, sample_weight=sample_weight, guesses=guesses)
+    hints = read_hints(guesses, prototypes, _count_rows(X, graph), settings.unlabeled)
+    y = np.full(len(hints.guesses), None) if y is None and hints else y
+    return checked_labels(settings, y, sample_weight, hints), hints
+
+
+def _count_rows(X: Any, graph: Graph | None) -> int:
+    given = X if isinstance(X, Graph) else graph
+    return given.n_rows if given else X.shape[0] if hasattr(X, "shape") else length_hint(X)
+
+
 def by_row(X: Any, graph: Graph | None = None, **named: Any) -> list[Any]:
     """y and its like in the order of the rows, where they come by name."""
-    given = X if isinstance(X, Graph) else graph
-    n_rows = given.n_rows if given else X.shape[0] if hasattr(X, "shape") else length_hint(X)
+    given, n_rows = X if isinstance(X, Graph) else graph, _count_rows(X, graph)
     names = _row_names(index_names(X), unwrap(given) if given else None)
     return [in_row_order(values, names, n_rows, what) for what, values in named.items()]
 
@@ -76,13 +94,23 @@ def _row_names(of_frame: RowNames | None, graph: WeightedGraph | None) -> RowNam
     return of_graph if of_graph and (of_graph.are_nodes or not of_frame) else of_frame
 
 
-def pose(settings: Settings, X: Any, labels: Any, graph: Graph | None = None) -> Problem:
+def pose(
+    settings: Settings, X: Any, labels: Any, graph: Graph | None = None, hints: Hints | None = None
+) -> Problem:
     """Check what the user passed, and only then build the graph."""
     if isinstance(X, Graph):
-        return relabelled(settings, Problem(unwrap(X), None, Schema(), None), labels)
-    features = Features.prepare(X, settings, settings.graph.precomputed and graph is None)
+        projection = unwrap(X).projection
+        hints = hints and place_prototypes(
+            hints, settings, Schema(), None, projection and projection.n_features
+        )
+        return relabelled(settings, Problem(unwrap(X), None, Schema(), None, hints), labels)
+    is_graph = settings.graph.precomputed and graph is None
+    features = Features.prepare(X, for_features(settings, bool(hints and hints.has_text)), is_graph)
     data = features.matrix
     check_length(labels.n_rows, data.shape[0])
+    hints = hints and place_prototypes(
+        hints, settings, features.schema, data, None if is_graph else data.shape[1]
+    )
     is_dense = isinstance(data, np.ndarray) and not settings.graph.precomputed
     _check_size(settings, labels, data.shape[1] if is_dense else 0)
     if graph is None:
@@ -98,25 +126,35 @@ def pose(settings: Settings, X: Any, labels: Any, graph: Graph | None = None) ->
     # Beside a precomputed graph, a square X is the matrix that it came from.
     if built.options.precomputed and data.shape[0] != data.shape[1]:
         built = built.with_features(data)
-    return Problem(built, index, features.schema, labels)
+    return Problem(built, index, features.schema, labels, hints)
+
+
+def for_features(settings: Settings, has_text_prototypes: bool) -> Settings:
+    """X may hold the embeddings of a text model that is named for the prototypes alone."""
+    is_spare = has_text_prototypes and not settings.text_columns
+    return replace(settings, text_model=None) if is_spare else settings
 
 
 def relabelled(settings: Settings, problem: Problem, labels: Any) -> Problem:
     checked_graph(settings, problem.graph)
     check_length(labels.n_rows, problem.graph.n_rows)
     _check_size(settings, labels, 0)
-    return replace(problem.with_coordinates(), labels=labels)
+    return replace(problem, labels=labels)
 
 
 def extended(
-    settings: Settings, problem: Problem, X: Matrix, y: Any, names: RowNames | None
+    settings: Settings, problem: Problem, X: Matrix, y: Any, guesses: Any, names: RowNames | None
 ) -> Problem:
     """With the rows X, which are checked and scaled, after the old ones."""
     assert problem.index is not None
     checked_graph(settings, problem.graph)
     added = read_labels([None] * X.shape[0] if y is None else y, settings.unlabeled)
     check_length(added.n_rows, X.shape[0])
-    labels = problem.labels.followed_by(added)
+    hints = problem.hints
+    if guesses is not None and not (hints and hints.guesses.size):
+        raise InputError("This model was fitted without guesses. Fit it again with them.")
+    hints = hints and hints.followed_by(X.shape[0], guesses, settings.unlabeled)
+    labels = with_classes(problem.labels.followed_by(added), hints)
     if len(labels.classes) > len(problem.labels.classes):
         warn_of_slips(labels.classes, labels.counts, settings.unlabeled)
     Prior.resolve(settings.class_prior, labels)
@@ -125,14 +163,20 @@ def extended(
     index = problem.index.extended(X, settings.neighbors, settings.draw_seed())
     old = problem.graph.names
     graph = replace(index.graph, names=old and names and old.followed_by(names))
-    return Problem(graph, Index(graph, index.features), problem.schema, labels)
+    return Problem(graph, Index(graph, index.features), problem.schema, labels, hints)
 
 
-def checked_labels(settings: Settings, y: Any, sample_weight: Any = None) -> Labels:
+def checked_labels(
+    settings: Settings, y: Any, sample_weight: Any = None, hints: Hints | None = None
+) -> Labels:
     labels = read_labels(y, settings.unlabeled, sample_weight)
-    check_enough(labels, settings.unlabeled)
+    if hints:
+        labels = with_classes(labels, hints)
+        warn_of_slips(labels.classes, labels.counts + 1, settings.unlabeled)
+    else:
+        check_enough(labels, settings.unlabeled)
     Prior.resolve(settings.class_prior, labels)
-    hold = settings.mu * float(labels.weights.max())
+    hold = settings.mu * (float(labels.weights.max()) if len(labels.rows) else 1.0)
     if not (settings.method.pinned or LEAST_MU <= hold <= MOST_MU):
         raise InputError(
             f"mu times the largest sample_weight is {hold:.0e}, which is beyond what the solvers "

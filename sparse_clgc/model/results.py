@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..decision.conclusion import confidence_of
+from ..decision.confidence import top_probability
 from ..labels import Labels, positions_among
 from ..runtime.arrays import Array
 from .fit import Fit
@@ -45,7 +45,7 @@ class Result:
         given: Any,
         acceptance: Acceptance,
     ) -> "Result":
-        confidence = confidence_of(probabilities, reached)
+        confidence = top_probability(probabilities, reached)
         statuses = np.where(confidence < acceptance.min_confidence, UNCERTAIN, INFERRED)
         statuses[~reached] = UNREACHED
         if acceptance.max_novelty is None or novelty is None:
@@ -131,7 +131,7 @@ def judge_rows(
 ) -> Any:
     """The result for the fitted rows, or for `new` ones: their values, reach and novelty."""
     labels = fit.problem.labels
-    values, reached, novelty = new or (fit.values, fit.reached, fit.novelty)
+    values, reached, novelty = new or (fit.values, fit.answered, fit.novelty)
     given = [] if new else labels.rows if isinstance(labels, Labels) else labels.complete
     if isinstance(labels, Labels):
         # Only the rows that the fit's audit covers, if it has had one.

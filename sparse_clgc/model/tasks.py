@@ -1,25 +1,30 @@
 """What differs between classes, real values and several labels a row; and the one fit function."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 from scipy.special import expit
 
-from ..decision.conclusion import confidence_of
-from ..decision.votes import blend
+from ..decision.advice import ByRow
+from ..decision.confidence import top_probability
+from ..decision.learnt import as_part
 from ..labels import Labels, check_length, read_labels
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError
 from ..runtime.parameters import Settings
 from ..runtime.threads import row_slices, using_threads
+from .advising import advise
 from .classes import infer
+from .columns import fit_label_sets, regress
 from .diagnostics import check_new_rows, warn_of_guesses
 from .fit import Fit
-from .local import LocalEngine, Restart
+from .local import LocalEngine, Restart, move_among_copies
 from .prediction import Placed, is_fitted_graph, locate
 from .problem import Problem, checked_labels
-from .values import Values, fit_label_sets, read_label_sets, read_values, regress
+from .values import Values, read_label_sets, read_values
 
 
 class Task(Protocol):
@@ -43,17 +48,22 @@ class Classes:
         return checked_labels(settings, y, sample_weight)
 
     def solve(self, settings: Settings, problem: Problem, restart: Restart | None) -> Fit:
-        engine = LocalEngine(problem, restart)
-        report, learnt = infer(settings, engine)
+        advice, labels = advise(problem)
+        may_move = settings.decision == "auto" and not settings.method.learner
+        moved = move_among_copies(problem.graph, labels) if may_move and not problem.hints else None
+        engine = LocalEngine(problem, restart, moved or labels)
+        report, learnt = infer(settings, engine, problem.labels, advice)
+        # Advice that is held row by row is worked out again where it is needed.
+        models = {x: model for x, model in learnt.models.items() if not isinstance(model, ByRow)}
         rows, values = engine.rows, _packed(engine.rows.values)
         return Fit(
             engine.problem,
             values,
             rows.reached,
             report,
-            learnt,
-            scores=rows.scores,
-            confidence=confidence_of(values, rows.reached),
+            replace(learnt, models=models),
+            scores=rows.scores if moved is None else partial(solve_scores, settings, problem),
+            confidence=top_probability(values, rows.reached | report["attributes_answer"]),
             strength=rows.strength,
             novelty=rows.novelty,
             restart=engine.restart,
@@ -64,9 +74,8 @@ class Classes:
             return fit.learnt.probabilities(coordinates)
         probabilities = placed.average(fit.values)
         if coordinates is not None and (weight := fit.report["feature_weight"]):
-            probabilities = blend(probabilities, fit.learnt.probabilities(coordinates), weight)
-        equal_shares = np.full(len(fit.classes), 1 / len(fit.classes))
-        probabilities = blend(equal_shares, probabilities, placed.trust[:, None])
+            probabilities += weight * (fit.learnt.probabilities(coordinates) - probabilities)
+        probabilities += (1 - placed.trust[:, None]) * (1 / len(fit.classes) - probabilities)
         probabilities[placed.edges.sum(axis=1) == 0] = fit.report["class_prior"]
         return probabilities
 
@@ -89,18 +98,22 @@ class RealValues:
         return read_values(y)
 
     def solve(self, settings: Settings, problem: Problem, restart: Restart | None) -> Fit:
-        return regress(settings, problem.with_coordinates())
+        return regress(settings, problem)
 
     def extrapolate(self, fit: Fit, placed: Placed | None, coordinates: Array | None) -> Array:
         assert fit.carried is not None
-        scores = usual = fit.carried[:: 1 + len(fit.carried) // 100_000].mean(axis=0)
-        if placed is not None:
-            offsets = placed.shares @ (fit.carried[placed.neighbors] - usual)
-            scores = usual + offsets * placed.trust[:, None]
+        learnt = fit.learnt
+        usual = fit.carried[:: 1 + len(fit.carried) // 100_000].mean(axis=0)
+        if placed is None:
+            assert coordinates is not None
+            if learnt.by_features:
+                return learnt.feature_scores(coordinates)
+            return np.tile(usual, (len(coordinates), 1))
+        offsets = placed.shares @ (fit.carried[placed.neighbors] - usual)
+        scores = usual + offsets * placed.trust[:, None]
         if coordinates is None:
             return scores
-        model = fit.learnt.features
-        return scores + (model(coordinates) if model else np.zeros((len(coordinates), 1)))
+        return scores + learnt.pool.without_graph()(learnt.models, as_part(coordinates))
 
     def answers(self, fit: Fit, values: Array) -> Array:
         return values[:, 0]
@@ -120,7 +133,7 @@ class LabelSets(RealValues):
         return read_label_sets(y)
 
     def solve(self, settings: Settings, problem: Problem, restart: Restart | None) -> Fit:
-        return fit_label_sets(settings, problem.with_coordinates())
+        return fit_label_sets(settings, problem)
 
     def extrapolate(self, fit: Fit, placed: Placed | None, coordinates: Array | None) -> Array:
         return expit(super().extrapolate(fit, placed, coordinates))
@@ -162,15 +175,21 @@ def solve_problem(settings: Settings, problem: Problem, restart: Restart | None 
     return fit
 
 
+def solve_scores(settings: Settings, problem: Problem) -> Array:
+    """The method's own F, for a fit that has not kept it."""
+    with settings.applied():
+        return solve_problem(replace(settings, decision="argmax"), problem).scores
+
+
 def predict_values(settings: Settings, fit: Fit, X: Any) -> tuple[Array, Array]:
     """For the user's new rows, and whether a label has any bearing on each."""
     if is_fitted_graph(X, fit.problem):
-        values, reached = fit.values.copy(), fit.reached
+        values, reached = fit.values.copy(), fit.answered
     else:
         with using_threads(settings.n_jobs):
             placed, coordinates = locate(settings, fit.problem, X)
             values = TASKS[settings.method.task].extrapolate(fit, placed, coordinates)
-        reached = np.ones(len(values), bool) if placed is None else placed.reached(fit.reached)
+        reached = np.ones(len(values), bool) if placed is None else placed.reached(fit.answered)
         values = values if placed is None else placed.keep_fitted(values, fit.values)
     check_new_rows(reached)
     return values, reached

@@ -7,8 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from .threads import row_slices
+
 Array = NDArray[Any]
 Matrix: TypeAlias = Array | sparse.csr_array  # a checked X
+# Under this, float32 cannot tell a squared distance from none.
+NO_DISTANCE = 1e-6
 
 
 def inverse_permutation(order: Array) -> Array:
@@ -40,3 +44,37 @@ def ratio(top: Array, bottom: Array) -> Array:
 def totals(results: Iterable[tuple[Any, ...]]) -> list[Any]:
     """Add up the tuples that the parts returned, place by place."""
     return [sum(values) for values in zip(*results)]
+
+
+def scramble(keys: Array) -> Array:
+    """A 64-bit hash of each whole number: the finaliser of SplitMix64 (Steele et al., 2014)."""
+    mixed = (keys.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+def spaced(rows: Array, count: int) -> Array:
+    """At most `count` of them, at even steps."""
+    return rows[:: max(1, -(-len(rows) // count))]
+
+
+def squared_distances(points: Array, anchors: Array) -> Array:
+    # The norms ride in the product, which saves two passes over its result.
+    left = np.column_stack([points, squared_norms(points), np.ones(len(points), points.dtype)])
+    right = np.column_stack(
+        [-2 * anchors, np.ones(len(anchors), anchors.dtype), squared_norms(anchors)]
+    )
+    squared = left @ right.T
+    return np.maximum(squared, 0, out=squared)
+
+
+def nearest_squared(points: Array, anchors: Array, skip_own: bool = False) -> Array:
+    nearest = np.empty(len(points))
+    for rows in row_slices(len(points), len(anchors), 1 << 20):
+        # NumPy finds the least of long rows much faster than that of short ones.
+        squared = squared_distances(anchors, points[rows])
+        if skip_own:
+            np.fill_diagonal(squared[rows], np.inf)
+        nearest[rows] = squared.min(axis=0)
+    return nearest

@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, fields, replace
 from numbers import Real
 from typing import Any
 
 from ..decision.confidence import Calibration
-from ..decision.decide import Learnt
-from ..decision.feature_model import FeatureModel
+from ..decision.learnt import Learnt
 from ..decision.novelty import Novelty
+from ..decision.pool import Pool
+from ..decision.sources.forest import Forest
+from ..decision.sources.kernel import KernelModel
+from ..decision.sources.linear import LinearModel
 from ..graph.index import Index
 from ..graph.intake import Schema
 from ..graph.weighted import WeightedGraph
@@ -26,7 +29,15 @@ from ..runtime.archive import PathLike, write_archive
 from ..runtime.forms import ensure
 from ..runtime.parameters import METHODS, Settings
 
-_PARTS = {"numbers": Numbers, "categories": Categories, "tfidf": Tfidf, "embedding": Embedding}
+_PARTS = {
+    "numbers": Numbers,
+    "categories": Categories,
+    "tfidf": Tfidf,
+    "embedding": Embedding,
+    "kernel": KernelModel,
+    "linear": LinearModel,
+    "forest": Forest,
+}
 _UNSAVED = ("problem", "learnt", "restart")
 
 
@@ -50,8 +61,9 @@ def pack_fit(fit: Fit) -> dict[str, Any]:
         "features": problem.features,
         "schema": vars(problem.schema) | {"preparation": preparation and _pack_steps(preparation)},
         "labels": {name: value for name, value in vars(labels).items() if name in names},
-        "learnt": asdict(fit.learnt),
-        "fitted": {name: value for name, value in vars(fit).items() if name not in _UNSAVED},
+        "learnt": _pack_learnt(fit.learnt),
+        "fitted": {x.name: getattr(fit, x.name) for x in fields(fit) if x.name not in _UNSAVED}
+        | {"scores": fit.full_scores},
     }
 
 
@@ -67,37 +79,41 @@ def unpack_problem(content: dict[str, Any]) -> Problem:
 
 
 def unpack_fit(content: dict[str, Any]) -> Fit:
-    novelty, features, calibration = (
-        content["learnt"][x] for x in ("novelty", "features", "calibration")
-    )
+    saved = content["learnt"]
     learnt = Learnt(
-        novelty and Novelty.from_content(novelty),
-        features and FeatureModel(**features),
-        calibration and Calibration(**calibration),
+        {name: _unpack_part(model) for name, model in saved["models"].items()},
+        Pool(**saved["pool"]),
+        saved["by_features"] and Pool(**saved["by_features"]),
+        saved["calibration"] and Calibration(**saved["calibration"]),
+        saved["novelty"] and Novelty.from_content(saved["novelty"]),
     )
     return Fit(unpack_problem(content), learnt=learnt, **content["fitted"])
 
 
+def _pack_learnt(learnt: Learnt) -> dict[str, Any]:
+    models = {name: _pack_part(model) for name, model in learnt.models.items()}
+    return asdict(replace(learnt, models={})) | {"models": models}
+
+
 def _pack_steps(preparation: Preparation) -> dict[str, Any]:
-    kinds = {cls: kind for kind, cls in _PARTS.items()}
-
-    def pack(part: Any) -> Any:
-        return part and {"kind": kinds[type(part)], **asdict(part)}
-
-    return vars(preparation) | {
-        "encoders": [*map(pack, preparation.encoders)],
-        "text": pack(preparation.text),
-    }
+    encoders = [*map(_pack_part, preparation.encoders)]
+    return vars(preparation) | {"encoders": encoders, "text": _pack_part(preparation.text)}
 
 
 def _unpack_steps(content: dict[str, Any]) -> Preparation:
-    def unpack(part: Any) -> Any:
-        if part is None:
-            return None
-        fields = {name: value for name, value in part.items() if name != "kind"}
-        if "notation" in fields:
-            fields["notation"] = Notation(**fields["notation"])
-        return _PARTS[part["kind"]](**fields)
+    encoders = [*map(_unpack_part, content["encoders"])]
+    return Preparation(**content | {"encoders": encoders, "text": _unpack_part(content["text"])})
 
-    steps = {"encoders": [*map(unpack, content["encoders"])], "text": unpack(content["text"])}
-    return Preparation(**content | steps)
+
+def _pack_part(part: Any) -> Any:
+    kinds = {cls: kind for kind, cls in _PARTS.items()}
+    return part and {"kind": kinds[type(part)], **asdict(part)}
+
+
+def _unpack_part(part: Any) -> Any:
+    if part is None:
+        return None
+    entries = {name: value for name, value in part.items() if name != "kind"}
+    if "notation" in entries:
+        entries["notation"] = Notation(**entries["notation"])
+    return _PARTS[part["kind"]](**entries)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..decision.sources import BY_FEATURES
 from ..graph.search import SEARCHES
 from ..runtime.arrays import Array
 from ..runtime.forms import (
@@ -29,6 +30,7 @@ _GRAPH = {
     "affinity": str,
     "weights": shaped_sparse("rows rows"),
     "order": Shaped("rows", "i"),
+    "shuffled": maybe(Shaped("rows", "i")),
     "neighbors": maybe(
         {
             "indices": Shaped("rows neighbours", "i"),
@@ -87,16 +89,34 @@ _PROBLEM = {
         "n_rows": Count("rows"),
     },
 }
-_FEATURE_MODEL = {
-    "metric": Shaped("coordinates coordinates"),
-    "anchors": Shaped("examples coordinates"),
-    "coefficients": Shaped("examples classes"),
+_MODEL_FORMS: dict[str, dict[str, Any]] = {
+    "kernel": {
+        "metric": Shaped("coordinates coordinates"),
+        "anchors": Shaped("examples coordinates"),
+        "coefficients": Shaped("examples classes"),
+    },
+    "linear": {
+        "inputs": Each(str),
+        "coefficients": Shaped("terms classes"),
+        "intercept": Shaped("classes"),
+        "limits": Shaped("sides"),
+    },
+    "forest": {
+        "roots": Shaped("trees", "u"),
+        "columns": Shaped("nodes", "u"),
+        "thresholds": Shaped("nodes"),
+        "children": Shaped("nodes sides", "u"),
+        "values": shaped_sparse("nodes classes"),
+    },
 }
+_POOL = {"weights": dict, "units": dict, "offsets": Shaped("classes")}
 _SCALE = {"median": Real, "spread": Real}
 # Of a report, these hold the entries that the package itself reads again.
 _FIT = {
     "learnt": {
-        "features": maybe(_FEATURE_MODEL),
+        "models": dict,
+        "pool": _POOL,
+        "by_features": maybe(_POOL),
         "calibration": maybe({"certainties": Shaped("knots"), "confidences": Shaped("knots")}),
     },
     "fitted": {
@@ -139,6 +159,7 @@ def check_content(content: dict[str, Any]) -> None:
         check_form(content, _FIT, sizes, "")
         task = METHODS[content["kind"]].task
         check_form(content, _CLASSES if task == "classes" else _VALUES, sizes, "")
+        _check_learnt(content["learnt"], sizes)
         is_named = content["labels"]["classes"] is not None
         ensure(is_named or (task == "regression" and sizes["classes"] == 1), "it has no classes")
 
@@ -155,6 +176,23 @@ def check_problem(content: dict[str, Any]) -> Sizes:
         _check_indices(content["labels"]["rows"], sizes["rows"], "labels.rows")
     _check_graph(content["graph"], sizes)
     return sizes
+
+
+def _check_learnt(learnt: dict[str, Any], sizes: Sizes) -> None:
+    for name, model in learnt["models"].items():
+        own = sizes | {"sides": 2}
+        check_form(model, _MODEL_FORMS[model["kind"]], own, f"learnt.models.{name}")
+        if model["kind"] == "forest":
+            nodes, children = np.arange(own["nodes"])[:, None], model["children"]
+            within = np.append(children, model["roots"]).max() < own["nodes"]
+            within &= model["columns"].max() < sizes["coordinates"]
+            ensure(within and (children >= nodes).all(), "its forest is out of order")
+    for pool in filter(None, (learnt["pool"], learnt["by_features"])):
+        names = pool["weights"].keys()
+        ensure(names == pool["units"].keys(), "its pool lacks a source")
+        ensure(names & set(BY_FEATURES) <= learnt["models"].keys(), "it lacks a source's model")
+        check_form([*pool["weights"].values()], Each(Real), sizes, "learnt.pool.weights")
+    check_form(learnt["pool"]["weights"], {"graph": Real}, sizes, "learnt.pool.weights")
 
 
 def _check_graph(graph: dict[str, Any], sizes: Sizes) -> None:

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from ..decision.pool import Pool
 from ..graph.build import Graph
 from ..graph.weighted import WeightedGraph
 from ..model.fit import Fit
 from ..model.tasks import solve_problem
 from ..preparation.notation import Notation
 from ..runtime.archive import PathLike, read_archive, reporting_damage
+from ..runtime.arrays import Array
 from ..runtime.parameters import METHODS, Settings
 from .content import pack_fit, unpack_fit, unpack_problem
 from .schema import check_content, check_problem
@@ -46,7 +48,7 @@ def upgrade(content: dict[str, Any]) -> None:
     if version < 3 and is_model:
         content["preparation"] = None
     if version < 4:
-        graph["names"] = None
+        graph.update(names=None, shuffled=None)
         if graph["neighbors"]:
             graph["neighbors"]["merges_copies"] = graph["coordinates"] is not None
         if is_model:
@@ -75,6 +77,8 @@ def _upgrade_classes(content: dict[str, Any]) -> None:
     content["fitted"] = fitted | {"values": old["label_distributions_"], "threshold": 0.0}
     if content.get("learnt") is not None:
         content["fitted"].update(strength=old["strength"], novelty=old["novelty_"])
+        learnt, weight = content["learnt"], old["report_"]["feature_weight"]
+        learnt.update(_as_pools(learnt.pop("features"), weight, np.zeros(len(old["scores_"][0]))))
         return
     # Format 1 had no novelty, nor has such a model once a later release has saved it again.
     # A fit on the saved graph gives it. The saved answers stay, and the features have no weight.
@@ -93,6 +97,19 @@ def _upgrade_values(content: dict[str, Any]) -> None:
     values = old["values"]
     given = {"rows": np.empty(0, int), "shares": values[:0], "n_rows": len(values)}
     content["labels"] = {"classes": old["names"], **given}
-    content["learnt"] = {"novelty": None, "features": old["features"], "calibration": None}
+    content["learnt"] = {"novelty": None, "calibration": None}
+    usual = old["of_graph"][:: 1 + len(values) // 100_000].mean(axis=0)
+    content["learnt"].update(_as_pools(old["features"], 1.0, usual))
     content["fitted"] = {name: old[name] for name in ("values", "reached", "report")}
     content["fitted"].update(carried=old["of_graph"], threshold=0.0)
+
+
+def _as_pools(kernel: dict[str, Any] | None, weight: float, offsets: Array) -> dict[str, Any]:
+    """The one model of the features, whose coefficients hold its unit."""
+    models = {"kernel": kernel | {"kind": "kernel"}} if kernel else {}
+    ones = dict.fromkeys(models, 1.0)
+    pool = Pool(
+        {"graph": 1 - weight} | dict.fromkeys(models, weight), {"graph": 1.0} | ones, offsets
+    )
+    by_features = vars(Pool(ones, ones, offsets)) if kernel else None
+    return {"models": models, "pool": vars(pool), "by_features": by_features}

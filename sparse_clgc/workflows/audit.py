@@ -104,7 +104,7 @@ def audit(
             "so the others are no random sample. Label every one; where you cannot tell, give any "
             "word that is no class, which counts as an error."
         )
-    found = certify(fit, rows, checks.classes[checks.codes], fit.reached, accuracy, risk)
+    found = certify(fit, rows, checks.classes[checks.codes], fit.answered, accuracy, risk)
     with_fit(model, replace(fit, threshold=found.threshold), model.graph_)
     return found
 

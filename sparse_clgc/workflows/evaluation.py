@@ -81,7 +81,7 @@ def cross_validate(
     with settings.applied():
         labels = checked_labels(settings, y)
         folds = assign_folds(labels, n_splits, groups, settings.random_state)
-        problem = pose(settings, X, labels, graph).with_coordinates()
+        problem = pose(settings, X, labels, graph)
         held_out = hold_out(settings, problem, folds)
         rivals = baselines(problem, folds)
     held = folds >= 0

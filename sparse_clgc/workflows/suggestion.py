@@ -70,14 +70,14 @@ def next_rows(fit: Fit, n: int, seed: int) -> Array:
     _warn_of_unseen_classes(fit)
     graph = fit.problem.graph
     is_open = ~fit.problem.labels.mask
-    islands = _island_centres(graph, is_open & ~fit.reached)
+    islands = _island_centres(graph, is_open & ~fit.answered)
     # A swarm of tiny islands must not take the whole batch.
     if len(islands) > n:
-        islands = islands[: max((n + 1) // 2, round(n * np.mean(~fit.reached)))]
+        islands = islands[: max((n + 1) // 2, round(n * np.mean(~fit.answered)))]
     is_open[islands] = False
     count = n - len(islands)
     # One label settles an island, so its other rows are only a last resort.
-    wanted = is_open & fit.reached if np.sum(is_open & fit.reached) >= count else is_open
+    wanted = is_open & fit.answered if np.sum(is_open & fit.answered) >= count else is_open
     doubt = 1.001 - fit.confidence
     eta = 1 + _LOCALITY * (fit.report["eta"] - 1)
     # The features help to find the classes. After that, they mislead where the graph decides.
@@ -140,7 +140,7 @@ def _warn_of_unseen_classes(fit: Fit) -> None:
         )
     elif fit.report["held_out"] >= 10:
         # Of the known classes' rows, a tenth are over 0.9, as far as the held-out labels can tell.
-        strange = np.mean(fit.novelty[fit.reached] > 0.9)
+        strange = np.mean(fit.novelty[fit.answered] > 0.9)
         if strange > 0.1 + 3 * np.sqrt(0.1 * 0.9 / min(fit.report["held_out"], 200)):
             warn(
                 f"Some classes are probably still unseen: {strange:.0%} of the rows are like none "

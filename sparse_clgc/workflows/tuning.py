@@ -55,7 +55,7 @@ def search_settings(
             settings = replace(settings, n_neighbors=widest.graph.options.n_neighbors)
         else:
             widest = pose(replace(settings, n_neighbors=_WIDEST * settings.n_neighbors), X, labels)
-        trials = _Trials(settings, widest.with_coordinates(), folds)
+        trials = _Trials(settings, widest, folds)
         with stage("tuning"):
             trials.attempt({})
             _try_graphs_and_powers(trials)

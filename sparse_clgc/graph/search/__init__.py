@@ -8,11 +8,19 @@ from scipy import sparse
 from ...runtime.arrays import Array, Matrix
 from ...runtime.limits import release_pages
 from ...runtime.messages import option
-from ..neighbors import NearCopies, Neighbors, attach_copies, empty_lists, first_equal, renumbered
+from ..neighbors import (
+    Lists,
+    NearCopies,
+    Neighbors,
+    attach_copies,
+    empty_lists,
+    first_equal,
+    renumbered,
+)
 from ..ordering import gathered
 from ..space import Space
 from .approximate import ApproximateSearch, BlockSearch, TooSlow
-from .exact import ExactSearch, nearest_among, suits_tree
+from .exact import ExactSearch, nearest_among as nearest_among, paired_distances, suits_tree
 from .protocol import Found, Search, warn_if_low
 
 EXACT, BLOCKS, APPROXIMATE = ExactSearch(), BlockSearch(), ApproximateSearch()
@@ -39,15 +47,17 @@ def choose_search(space: Space, X: Matrix, name: str = "auto") -> Search:
     return BLOCKS if BLOCKS.suits(space, X) else APPROXIMATE
 
 
-def find_neighbors(space: Space, X: Matrix, k: int, name: str, seed: int) -> Neighbors:
+def find_neighbors(
+    space: Space, X: Matrix, k: int, name: str, seed: int, shuffled: Array | None = None
+) -> Neighbors:
     search = choose_search(space, X, name)
     if search is BLOCKS and name == "auto":
         search = replace(BLOCKS, may_give_up=True)
     points = _points(space, X, search)
     try:
-        found = search_points(space, points, k, search, seed)
+        found = search_points(space, points, k, search, seed, shuffled)
     except TooSlow:
-        found = search_points(space, points, k, APPROXIMATE, seed)
+        found = search_points(space, points, k, APPROXIMATE, seed, shuffled)
     assert found.recall is not None
     warn_if_low(found.recall, f"Use {option('neighbors', 'exact')}")
     return found
@@ -67,37 +77,48 @@ def searchable(space: Space, points: Matrix) -> tuple[Array, Array]:
     return has_direction & (originals == rows), originals
 
 
-def search_points(space: Space, points: Matrix, k: int, search: Search, seed: int) -> Neighbors:
-    """The neighbours of embedded points. graph/copies.py says what becomes of copies."""
+def search_points(
+    space: Space, points: Matrix, k: int, search: Search, seed: int, shuffled: Array | None = None
+) -> Neighbors:
+    """The neighbours of embedded points. Ties and random choices go by the order `shuffled`."""
+    order = np.arange(points.shape[0]) if shuffled is None else shuffled
     searched, originals = searchable(space, points)
-    lists, recall, places = _among(space, points, searched, k, search, seed)
-    leaders = _NEAR_COPIES.originals(*lists) if space.euclidean else None
+    lists, recall, places = _among(space, points, order[searched[order]], k, search, seed)
+    leaders = _NEAR_COPIES.originals(*lists, order) if space.euclidean else None
     if leaders is not None:
         followers = np.flatnonzero(leaders != np.arange(len(leaders)))
         searched[followers] = False
-        lists, recall, _ = _among(space, points, searched, k, search, seed)
+        lists, recall, _ = _among(space, points, order[searched[order]], k, search, seed)
         attach_copies(lists, leaders)
-        measured = nearest_among(space, points, points[followers], lists[0][followers], k, None)
-        lists[0][followers], lists[1][followers] = measured
+        lists[0][followers], lists[1][followers] = _measured(
+            space, points, followers, lists[0][followers]
+        )
     attach_copies(lists, originals)
     places = None if places is None else places[originals]
     return Neighbors(*lists, search.name, recall, space, places)
 
 
-def _among(
-    space: Space, points: Matrix, searched: Array, k: int, search: Search, seed: int
-) -> Found:
-    """Points that are not `searched` get empty lists, and are in none."""
-    if searched.all():
-        return search.among(space, points, k, seed)
-    rows = np.flatnonzero(searched)
+def _measured(space: Space, points: Matrix, rows: Array, listed: Array) -> Lists:
+    """The `listed` neighbours of some rows, nearest first. Ties keep their order."""
+    own = points[rows]
+    distances = np.column_stack([paired_distances(space, own, points[slot]) for slot in listed.T])
+    distances[listed < 0] = np.inf
+    order = distances.astype(np.float32).argsort(axis=1, kind="stable")
+    distances = np.take_along_axis(distances, order, 1)
+    return np.where(distances < np.inf, np.take_along_axis(listed, order, 1), -1), distances
+
+
+def _among(space: Space, points: Matrix, rows: Array, k: int, search: Search, seed: int) -> Found:
+    """Points that are not among `rows` get empty lists, and are in none."""
+    indices, distances = empty_lists(points.shape[0], k, points.dtype)
     if not len(rows):
-        return Found(empty_lists(len(searched), k, points.dtype), 1.0)
+        return Found((indices, distances), 1.0)
     with gathered(points, rows) as some:
         found = search.among(space, some, k, seed)
-    indices, distances = empty_lists(len(searched), k, points.dtype)
     indices[rows] = renumbered(found.lists[0], rows)
     distances[rows] = found.lists[1]
-    # A point that was left out takes the place of the one before it.
-    places = None if found.places is None else found.places[np.cumsum(searched) - 1]
+    if found.places is None:
+        return Found((indices, distances), found.recall)
+    places = np.zeros(len(indices), found.places.dtype)
+    places[rows] = found.places
     return Found((indices, distances), found.recall, places)

@@ -57,7 +57,7 @@ FOREIGN = {suffix: name for name, (suffixes, _) in _UNREAD.items() for suffix in
 
 
 @dataclass(frozen=True)
-class Source:
+class InputFile:
     name: str
     path: Path
     kind: str = ""
@@ -103,7 +103,7 @@ class Source:
 
 
 @contextmanager
-def open_source(name: str) -> Iterator[Source]:
+def open_source(name: str) -> Iterator[InputFile]:
     """A file or folder, or a copy of standard input or a pipe, which could not be read twice."""
     with ExitStack() as stack:
         path = Path(name)
@@ -112,11 +112,11 @@ def open_source(name: str) -> Iterator[Source]:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"
             with path.open("wb") as copy:
                 shutil.copyfileobj(stream, copy)
-        source = Source("standard input" if name == "-" else name, path)
+        source = InputFile("standard input" if name == "-" else name, path)
         yield replace(source, kind="parquet" if path.is_dir() else _kind(source))
 
 
-def _kind(source: Source) -> str:
+def _kind(source: InputFile) -> str:
     with source.bytes() as stream:
         head, is_packed = stream.read(1 << 16), not isinstance(stream, io.BufferedReader)
     suffix = Path(re.sub(r"\.(gz|bz2|xz)$", "", source.path.name.lower())).suffix

@@ -1,0 +1,108 @@
+"""The labelled rows that the sources learn from and are tested on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from ..runtime.arrays import (
+    NO_DISTANCE,
+    Array,
+    Matrix,
+    as_dense,
+    nearest_squared,
+    squared_distances,
+)
+from ..runtime.threads import over_slices
+from .rows import Part, Rows, fetch, join_parts
+
+N_FOLDS = 5
+# Limits on the examples: their number, the work of comparing all pairs, and their targets' size.
+_MOST, _MOST_WORK, _MOST_CELLS = 30_000, 3e10, 3_000_000
+# Labelled rows are near-copies within this part of a usual row's distance from its nearest label.
+_NEAR = 1 / 3
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Each stands for a labelled row and its labelled near-copies. Any first few are a sample."""
+
+    rows: Part
+    targets: Array  # Y
+    weights: Array  # 1 for a usual label
+    sample: Part  # of all reached rows
+
+    def after(self, rows: Part, codes: Array) -> "Examples":
+        """With rows that are taken to be of these classes in front."""
+        targets = np.vstack([codes[:, None] == np.arange(self.targets.shape[1]), self.targets])
+        weights = np.append(np.ones(len(codes)), self.weights)
+        return Examples(join_parts([rows, self.rows]), targets, weights, self.sample)
+
+    def first(self, count: int) -> "Examples":
+        return Examples(self.rows[:count], self.targets[:count], self.weights[:count], self.sample)
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Which labels make an example, and which are held out together."""
+
+    fold: Array  # of each label
+    leaders: Array  # for each example, the place of its first label
+    members: sparse.csr_array  # examples × labels
+
+    @classmethod
+    def deal(cls, table: Rows, keys: Array, codes: Array, sample: Part | None) -> "Folds":
+        """`codes` are the labels' classes. Without a `sample`, no rows count as near-copies."""
+        draws = fetch(table, keys, "draws").draws
+        order = _interleave(codes, draws)
+        width = 0 if sample is None else sample.coordinates.shape[1]
+        most = min(_MOST, (_MOST_WORK / (width + 1)) ** 0.5, _MOST_CELLS / (codes.max() + 1))
+        drawn = order[: max(int(most), codes.max() + 1)]
+        first = np.arange(len(drawn))
+        if sample is not None and width:
+            others = sample.coordinates[~np.isin(sample.keys, keys)]
+            first = _join_near_copies(fetch(table, keys[drawn], "coordinates").coordinates, others)
+        places, example = np.unique_inverse(first)
+        # Dealt class by class, in an order that the classes' names do not touch.
+        turn = np.full(codes.max() + 1, len(order))
+        np.minimum.at(turn, codes[order], np.arange(len(order)))
+        heads = np.append(drawn[places], order[len(drawn) :])
+        fold = np.empty(len(keys), int)
+        fold[heads[np.argsort(turn[codes[heads]], kind="stable")]] = np.arange(len(heads)) % N_FOLDS
+        fold[drawn] = fold[drawn[first]]
+        entries = np.ones(len(drawn)), (example, drawn)
+        return cls(fold, drawn[places], sparse.csr_array(entries, (len(places), len(keys))))
+
+    def merge(self, table: Rows, keys: Array, Y: Matrix, weights: Array, sample: Part) -> Examples:
+        members = self.members * weights
+        total = members.sum(axis=1)
+        targets = (as_dense(members @ Y) / total[:, None]).astype(np.float32)
+        return Examples(fetch(table, keys[self.leaders]), targets, total, sample)
+
+
+def rank_in_class(codes: Array, priority: Array) -> Array:
+    order = np.lexsort((priority, codes))
+    rank = np.empty(len(codes), int)
+    rank[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    return rank
+
+
+def _interleave(codes: Array, draws: Array) -> Array:
+    """An order that starts with two labels of each class, and then keeps the classes' shares."""
+    rank = rank_in_class(codes, draws)
+    return np.lexsort((draws, np.where(rank < 2, rank - 2, rank / np.bincount(codes)[codes])))
+
+
+def _join_near_copies(points: Array, others: Array) -> Array:
+    """For each point, the first of its group."""
+    usual = np.median(nearest_squared(others, points)) if len(others) else 0.0
+    limit = max(_NEAR**2 * usual, NO_DISTANCE)
+
+    def find_first(rows: slice) -> Array:
+        is_near = squared_distances(points[rows], points[: rows.stop]) <= limit
+        np.fill_diagonal(is_near[:, rows], True)
+        return is_near.argmax(axis=1)
+
+    # A point joins a group only if it is near the group's first, or groups would form chains.
+    first = np.concatenate(over_slices(find_first, len(points), len(points), 1 << 20))
+    return np.where(first[first] == first, first, np.arange(len(first)))

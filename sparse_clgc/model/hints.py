@@ -1,0 +1,150 @@
+"""What users have besides trusted labels: guesses, and a prototype for each class."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from ..graph.intake import Schema, standardized
+from ..labels import Labels, all_classes, positions_among, read_labels
+from ..preparation.embedding import Embedding
+from ..runtime.arrays import Array, Matrix, as_dense
+from ..runtime.messages import InputError, as_input_error, option
+from ..runtime.parameters import Settings
+
+
+@dataclass(frozen=True)
+class Hints:
+    classes: Array  # all that they name
+    guesses: Array  # rows × raters: a position in `classes`, or -1
+    described: Array  # the positions of the classes that have
+    prototypes: Any  # these rows of features; until the features are prepared, the user's own
+
+    def among(self, classes: Array) -> "Hints":
+        codes = np.append(positions_among(classes, self.classes), -1).astype(np.int32)
+        return Hints(classes, codes[self.guesses], codes[self.described], self.prototypes)
+
+    def followed_by(self, n_rows: int, guesses: Any, unlabeled: Any) -> "Hints":
+        """With more rows, and any guesses for them."""
+        n_old, n_raters = self.guesses.shape
+        more = read_hints(guesses, None, n_rows, unlabeled)
+        if more is None:
+            return replace(
+                self, guesses=np.pad(self.guesses, ((0, n_rows), (0, 0)), constant_values=-1)
+            )
+        if more.guesses.shape[1] != n_raters:
+            raise InputError(
+                f"guesses has {more.guesses.shape[1]} columns, and the fit had {n_raters}. Give "
+                "one for each rater, in the same order."
+            )
+        classes = all_classes(self.classes, more.classes)
+        old = self.among(classes)
+        return replace(old, guesses=np.vstack([old.guesses, more.among(classes).guesses]))
+
+    @property
+    def has_text(self) -> bool:
+        return isinstance(self.prototypes, list) and any(
+            isinstance(x, str) for x in self.prototypes
+        )
+
+
+def read_hints(guesses: Any, prototypes: Any, n_rows: int, unlabeled: Any) -> Hints | None:
+    if guesses is None and prototypes is None:
+        return None
+    raters = (
+        [] if guesses is None else [read_labels(x, unlabeled) for x in _by_rater(guesses, n_rows)]
+    )
+    if prototypes is not None and not isinstance(prototypes, Mapping):
+        raise InputError("prototypes must be a dict from each class to a vector or to text.")
+    named = read_labels([*(prototypes or ())], None)
+    if len(named.rows) < named.n_rows:
+        raise InputError("A prototype's class is blank. Name it.")
+    classes = reduce(all_classes, [rater.classes for rater in raters], named.classes)
+    codes = np.full((n_rows, len(raters)), -1, np.int32)
+    for column, rater in zip(codes.T, raters):
+        column[rater.rows] = rater.among(classes).codes
+    return Hints(classes, codes, named.among(classes).codes, [*(prototypes or {}).values()])
+
+
+def _by_rater(guesses: Any, n_rows: int) -> list[Any]:
+    if not hasattr(guesses, "shape"):
+        guesses = np.array(guesses, object)
+    shape = guesses.shape
+    if len(shape) not in (1, 2) or shape[0] != n_rows:
+        raise InputError(
+            f"guesses has the shape {shape}, and there are {n_rows:,} rows. Give one guess a row, "
+            "or a column for each rater, with -1 or None where a rater abstains."
+        )
+    if len(shape) == 1:
+        return [guesses]
+    table = getattr(guesses, "iloc", guesses)
+    return [table[:, rater] for rater in range(shape[1])]
+
+
+def with_classes(labels: Labels, hints: Hints | None) -> Labels:
+    """The classes of a fit are those of the labels and the hints together."""
+    if hints is None:
+        return labels
+    classes = all_classes(labels.classes, hints.classes)
+    spelt = Counter(str(name).strip() for name in classes.tolist())
+    if twice := [name for name, count in spelt.items() if count > 1]:
+        raise InputError(
+            f"The class {twice[0]} is spelt in two ways in y, the guesses and the prototypes, "
+            "such as a number and as text. Use one."
+        )
+    if len(classes) < 2:
+        raise InputError("y, the guesses and the prototypes name under two classes together.")
+    if not (len(labels.rows) or len(hints.described) or (hints.guesses >= 0).any()):
+        raise InputError("y has no labels, and every rater abstains. Give some labels or guesses.")
+    return labels.among(classes)
+
+
+def place_prototypes(
+    hints: Hints, settings: Settings, schema: Schema, features: Matrix | None, width: int | None
+) -> Hints:
+    """As rows of the prepared features, which have this `width`."""
+    if not isinstance(hints.prototypes, list):
+        return hints
+    if not hints.prototypes:
+        return replace(hints, prototypes=None)
+    if width is None:
+        raise InputError("prototypes need features, and there is only a graph. Pass X as well.")
+    names = hints.classes[hints.described].tolist()
+    texts = [x for x in hints.prototypes if isinstance(x, str)]
+    vectors = dict(zip(texts, _embed(texts, settings, schema, features))) if texts else {}
+    rows = []
+    for name, given in zip(names, hints.prototypes):
+        with as_input_error(f"The prototype of {name!r} is no row of X: "):
+            row = vectors[given][None] if isinstance(given, str) else _as_row(given, schema)
+        if row.shape[1] != width:
+            raise InputError(
+                f"The prototype of {name!r} has {row.shape[1]:,} numbers, and a row of X has "
+                f"{width:,}. Make both in the same way."
+            )
+        rows.append(row if schema.scaling is None else standardized(row, *schema.scaling))
+    return replace(hints, prototypes=np.vstack(rows).astype(np.float64))
+
+
+def _as_row(given: Any, schema: Schema) -> Array:
+    names = schema.names
+    if hasattr(given, "to_frame") and names is not None and set(names) <= set(given.index):
+        return as_dense(schema.read(given[names].to_frame().T.infer_objects(), False)[0])
+    return as_dense(schema.read(np.asarray(as_dense(given)).reshape(1, -1), False)[0])
+
+
+def _embed(texts: list[str], settings: Settings, schema: Schema, features: Any) -> Array:
+    """Beside the text, a prototype has the other columns' means."""
+    if settings.text_model is None:
+        raise InputError(
+            f"A prototype that is text needs {option('text_model')}, such as "
+            "sentence-transformers/all-MiniLM-L6-v2."
+        )
+    preparation = schema.preparation
+    if not (preparation and isinstance(preparation.text, Embedding)):
+        return Embedding.learn(settings.text_model, [], False)[0].as_queries(texts)
+    vectors = preparation.text.as_queries(texts) * preparation.text_weight
+    others = features[:, : -vectors.shape[1]].mean(axis=0)
+    return np.hstack([np.tile(others, (len(texts), 1)), vectors])
