@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from .graph.theta import theta as theta
     from .runtime.messages import InputError as InputError
     from .workflows.audit import audit as audit, audit_sample as audit_sample
+    from .workflows.counting import class_counts as class_counts
     from .workflows.evaluation import evaluate as evaluate
+    from .workflows.explanation import explain as explain
     from .workflows.folds import LabeledKFold as LabeledKFold
     from .workflows.suggestion import suggest as suggest
     from .workflows.suspects import suspect_labels as suspect_labels
@@ -46,6 +48,8 @@ _HOMES = {
     "graph.diffusion": ("relevance", "smooth"),
     "runtime.messages": ("InputError",),
     "workflows.audit": ("audit", "audit_sample"),
+    "workflows.counting": ("class_counts",),
+    "workflows.explanation": ("explain",),
     "workflows.evaluation": ("evaluate",),
     "workflows.folds": ("LabeledKFold",),
     "workflows.suggestion": ("suggest",),

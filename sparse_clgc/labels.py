@@ -127,6 +127,12 @@ def all_classes(known: Array, more: Array) -> Array:
     return _encode(np.append(known.astype(kind), more.astype(kind)), None)[0]
 
 
+def with_more_classes(known: Array, more: Array) -> Array:
+    """The `known` ones keep their positions."""
+    names = list(dict.fromkeys([*known.tolist(), *more.tolist()]))
+    return np.array(names, object) if len(names) > len(known) else known
+
+
 def positions_among(classes: Array, some: Array) -> Array:
     position = {name: code for code, name in enumerate(classes.tolist())}
     return np.array([position[name] for name in some.tolist()], int)

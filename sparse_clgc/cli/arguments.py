@@ -79,6 +79,8 @@ def make_parser() -> argparse.ArgumentParser:
             )
         if name in ("suggest", "audit", "review"):
             sub.add_argument("--show", **_names, help="make a sheet to fill in, with these columns")
+        if name == "explain":
+            sub.add_argument("--show", **_names, help="print these columns of each row")
         if name != "tune":
             sub.add_argument(
                 "--graph", metavar="FILE", help="keep the graph, as .npz, for later runs"
@@ -123,13 +125,17 @@ def make_parser() -> argparse.ArgumentParser:
         )
     )
     review = fitting("review", "sheets:run_review", "list the given labels that look wrong", table)
-    review.add_argument(
-        "-n", "--count", type=_count, help="rows to list (default: all that are disputed)"
-    )
+    either = review.add_mutually_exclusive_group().add_argument
+    either("-n", "--count", type=_count, help="rows to list (default: as many as seem wrong)")
+    either("--sample", type=_count, metavar="N", help="list random labels, to check them")
     suggest = fitting(
         "suggest", "sheets:run_suggest", "list the rows to label first, or next", table
     )
     suggest.add_argument("-n", "--count", type=_count, default=10, help="rows to list (10)")
+    suggest.add_argument("--seek", metavar="CLASS", help="list the rows likeliest to be of it")
+    explain = fitting("explain", "sheets:run_explain", "say why some rows got their labels", "text")
+    explain.add_argument("--rows", **_names, required=True, help="their ids")
+    explain.add_argument("-n", "--count", type=_count, default=5, help="labelled rows for each (5)")
     audit = fitting("audit", "sheets:run_audit", "list random rows for a person to check", table)
     audit.add_argument("-n", "--count", type=_count, default=400, help="rows to list (400)")
     _add_bench_options(
@@ -169,6 +175,14 @@ def _add_input(parser: argparse.ArgumentParser, with_labels: bool) -> None:
             help="marks unknown, as an empty cell does (-1; none in a regression)",
         )
         add("--edges", action="store_true", help="the input is a graph: source, target[, weight]")
+        add("--links", metavar="FILE", help="edges among the rows: source, target[, weight]")
+        add(
+            "--guess-column",
+            **_names,
+            dest="guess_columns",
+            help="untrusted labels; repeat it for several raters",
+        )
+        add("--classes", metavar="FILE", help="on each line, `name` or `name: description`")
         add("--columns", **_names, help="the features (default: all others)")
         add(
             "--standardize",

@@ -12,21 +12,31 @@ from ..graph.intake import Schema
 from ..io.dataset import Request, loosely
 from ..io.label_cells import as_labels
 from ..io.reading import read_dataset, read_labels_for
-from ..io.writing import as_inert_text, check_table_format, write_table
+from ..io.writing import as_inert_text, check_table_format
 from ..labels import Labels, read_labels
 from ..model.fit import Fit
+from ..model.hints import with_classes
 from ..model.prediction import predict_novelty
 from ..model.problem import pose
 from ..model.results import GIVEN, INFERRED, Acceptance, Result, ValueResult, judge_rows, row_ids
 from ..model.tasks import predict_values
 from ..preparation.frames import RawTable
-from ..runtime.files import replacing
 from ..runtime.messages import InputError, announce, flag, some
 from ..saving.upgrade import read_saved
 from ..workflows.audit import certify, random_rows
+from ..workflows.counting import count_classes
 from .arguments import Arguments
 from .destinations import check_destinations, is_for_spreadsheets
-from .output import finish, judge_fit, keep, summarize_labels, write_plot, write_result
+from .output import (
+    finish,
+    judge_fit,
+    keep,
+    list_classes,
+    summarize_labels,
+    write_plot,
+    write_result,
+    write_text,
+)
 from .route import Job, check_task_options, describe, make_job, select
 
 
@@ -50,6 +60,7 @@ def run_label(args: Arguments) -> None:
     if checks is not None:
         result, report["audit"] = _audited(args, fit, result, checks)
         fit = replace(fit, threshold=report["audit"]["threshold"])
+        report["counts"] = _count(fit, checks, args.risk or 0.05)
     keep(job, fit)
     finish(args, write_result(args, result), fit.report, **report)
 
@@ -70,6 +81,20 @@ def _rank(args: Arguments, job: Job) -> None:
     finish(args, write_result(args, result))
 
 
+def _count(fit: Fit, checks: Labels, risk: float) -> dict[str, Any]:
+    found = count_classes(fit, checks.rows, checks.classes[checks.codes], risk)
+    counts = {
+        str(name): {"count": round(count), "low": low, "high": high}
+        for name, count, low, high in zip(*(column.tolist() for column in vars(found).values()))
+    }
+    texts = {name: (x["count"], f" [{x['low']:,} to {x['high']:,}]") for name, x in counts.items()}
+    announce(
+        f"rows in each class by the checks, with {100 - 100 * risk:g}% intervals: "
+        f"{list_classes(texts)}"
+    )
+    return counts
+
+
 def _read_checks(args: Arguments, job: Job) -> Labels:
     """A check names the class that is spelt alike, be that a number or text."""
     notes: list[str] = []
@@ -77,7 +102,7 @@ def _read_checks(args: Arguments, job: Job) -> Labels:
     cells = read_labels_for(replace(job.data, notes=notes), args.audit, request)
     for note in notes:
         announce(note)
-    known = read_labels(job.y, job.settings.unlabeled)
+    known = with_classes(read_labels(job.y, job.settings.unlabeled), job.hints)
     spelt = {f"{name}{end}": name for end in (".0", "") for name in known.classes.tolist()}
     names = [spelt.get(str(name), name) for name in as_labels(cells, request.marker).tolist()]
     checks = read_labels(names, job.settings.unlabeled)
@@ -121,7 +146,11 @@ def _audited(
 def run_predict(args: Arguments) -> None:
     check_destinations(args, args.input, args.features, args.model)
     saved = read_saved(args.model)
-    if isinstance(saved, Graph) or saved[1].problem.index is None:
+    if (
+        isinstance(saved, Graph)
+        or saved[1].problem.graph.projection is None
+        or not saved[1].problem.schema.count
+    ):
         raise InputError(
             f"{args.model} holds a graph and no features, so it cannot place new rows. Save a "
             "model from features (for an .h5ad file, with --use-rep X_pca or --use-rep X)."
@@ -175,7 +204,9 @@ def run_evaluate(args: Arguments) -> None:
     from ..workflows.evaluation import cross_validate
 
     job = make_job(args)
-    found = cross_validate(job.settings, job.X, job.y, job.graph(), job.data.groups, args.folds)
+    found = cross_validate(
+        job.settings, job.X, job.y, job.graph(), job.data.groups, args.folds, job.hints
+    )
     write_plot(args, lambda: plot_confusion(found))
     if args.output:
         _write_report(args.output, found)
@@ -186,19 +217,19 @@ def run_evaluate(args: Arguments) -> None:
 
 
 def _write_report(name: str, found: Any) -> None:
-    if is_for_spreadsheets(name):  # each line as one cell, whatever a class's name holds
-        first, *lines = str(found).splitlines()
-        return write_table(name, {first: np.array(lines, object)})
+    if is_for_spreadsheets(name):
+        return write_text(name, str(found))
     classes = np.array(list(map(as_inert_text, found.classes.tolist())), object)
-    with replacing(name) as draft:
-        draft.write_text(f"{replace(found, classes=classes)}\n", encoding="utf-8")
+    write_text(name, str(replace(found, classes=classes)))
 
 
 def run_tune(args: Arguments) -> None:
     from ..workflows.tuning import search_settings
 
     job = make_job(args)
-    fit = search_settings(job.settings, job.X, job.y, job.graph(), job.data.groups, args.folds or 5)
+    fit = search_settings(
+        job.settings, job.X, job.y, job.graph(), job.data.groups, args.folds or 5, job.hints
+    )
     found = fit.report["tuning"]
     keep(replace(job, settings=replace(job.settings, **found["chosen"])), fit)
     if args.json != "-":

@@ -18,6 +18,7 @@ from ..runtime.files import replacing
 from ..runtime.messages import announce
 from ..saving.content import save_fit
 from .arguments import Arguments
+from .destinations import is_for_spreadsheets
 from .route import Job, select
 
 _SHOWN_CLASSES = 20
@@ -62,6 +63,14 @@ def write_plot(args: Arguments, draw: Callable[[], Any]) -> None:
             figure.savefig(draft, format=Path(args.plot).suffix[1:].lower(), dpi=110)
 
 
+def write_text(name: str, text: str) -> None:
+    if is_for_spreadsheets(name):  # each line as one cell, whatever the user's text holds
+        first, *lines = text.splitlines()
+        return write_table(name, {first: np.array(lines, object)})
+    with replacing(name) as draft:
+        draft.write_text(f"{text}\n", encoding="utf-8")
+
+
 def write_json(name: str | None, content: Any) -> None:
     if name is None:
         return
@@ -90,19 +99,24 @@ def finish(args: Arguments, summary: dict[str, Any], of_fit: Any = (), /, **repo
     seconds = time.perf_counter() - args.started
     write_json(args.json, {**summary, "seconds": seconds, **report})
     statuses = ", ".join(f"{summary[name]:,} {name}" for name in STATUSES if name in summary)
-    classes = sorted(summary.get("classes", {}).items(), key=lambda item: -item[1])
-    shown = ", ".join(
-        f"{name if name.isprintable() else repr(name)} ({count:,})"
-        for name, count in classes[:_SHOWN_CLASSES]
-    )
-    if classes:
-        more = ", ..." if len(classes) > _SHOWN_CLASSES else ""
-        announce(f"{len(classes):,} classes: {shown}{more}")
+    if classes := summary.get("classes"):
+        kind = "as predicted" if "inferred" in summary else "as labelled"
+        listed = list_classes({name: (count, "") for name, count in classes.items()})
+        announce(f"{len(classes):,} classes, {kind}: {listed}")
     if len(of_fit and of_fit.get("sources", ())) > 1:
         announce(f"sources (weight, held-out score): {_describe_sources(of_fit['sources'])}")
     if undecided := summary.get("undecided"):
         statuses += f" ({undecided:,} undecided, at chance confidence)"
     announce(f"{summary['rows']:,} rows: {statuses}; {seconds:.1f} s")
+
+
+def list_classes(counts: dict[str, tuple[int, str]]) -> str:
+    """The largest first, each with its count and what follows that."""
+    ranked = sorted(counts.items(), key=lambda item: -item[1][0])
+    shown = [
+        f"{x if x.isprintable() else repr(x)} ({count:,}{more})" for x, (count, more) in ranked
+    ]
+    return ", ".join(shown[:_SHOWN_CLASSES] + ["..."] * (len(shown) > _SHOWN_CLASSES))
 
 
 def _describe_sources(sources: dict[str, Any]) -> str:

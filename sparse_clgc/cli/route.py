@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from dataclasses import dataclass, fields, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from shlex import quote
 from typing import Any
@@ -15,12 +16,13 @@ from scipy import sparse
 from ..graph.build import Graph, connect_rows, unwrap
 from ..graph.intake import Features, Schema, check_matrix
 from ..graph.weighted import WeightedGraph
-from ..io.dataset import Dataset, Request
+from ..io.dataset import Dataset, Request, loosely
 from ..io.label_cells import as_labels, label_sets, marker_value, real_values
-from ..io.reading import read_dataset
-from ..labels import read_labels
+from ..io.reading import read_classes_file, read_dataset
+from ..labels import check_length, read_labels
 from ..model.fit import Fit
-from ..model.problem import pose
+from ..model.hints import Hints, read_hints, with_classes
+from ..model.problem import checked_labels, for_features, pose
 from ..model.tasks import TASKS, run_fit
 from ..preparation.features import list_text_columns, summarize
 from ..runtime.archive import write_archive
@@ -36,15 +38,16 @@ from .destinations import check_destinations
 
 _CLASHES = {
     "features": ("columns", "prepare", "text_columns"),
-    "edges": ("prepare", "text_columns"),
+    "edges": ("prepare", "text_columns", "links"),
     "standardize": ("text_columns",),
 }
 _FOR_CLASSES = (
     "audit", "target_accuracy", "risk", "min_confidence", "max_novelty", "plot", "workers",
-    "scheduler", "n_shards",
+    "scheduler", "n_shards", "guess_columns", "classes",
 )  # fmt: skip
 NO_LABELS = (
-    "There are no labels: pass --label-column NAME or --labels FILE. "
+    "There are no labels: pass --label-column NAME, --labels FILE, --guess-column NAME or "
+    "--classes FILE. "
     "`sparse-clgc suggest` chooses the first rows to label."
 )
 
@@ -57,6 +60,7 @@ class Job:
     y: Any
     X: Features
     links: Any  # the input's own W, if X is its nodes' features
+    hints: Hints | None
 
     def graph(self) -> Graph | None:
         """That of --graph, or the input's own beside its features."""
@@ -69,8 +73,12 @@ class Job:
         )
 
     def fit(self) -> Fit:
-        labels = TASKS[self.settings.method.task].read(self.settings, self.y)
-        return run_fit(self.settings, lambda: pose(self.settings, self.X, labels, self.graph()))
+        settings, hints = self.settings, self.hints
+        task = TASKS[settings.method.task]
+        labels = (
+            checked_labels(settings, self.y, None, hints) if hints else task.read(settings, self.y)
+        )
+        return run_fit(settings, lambda: pose(settings, self.X, labels, self.graph(), hints))
 
 
 def select(args: Arguments, record: Any) -> Any:
@@ -107,7 +115,11 @@ def make_settings(args: Arguments) -> Settings:
     elif foreign:
         raise InputError(f"{method.name} does not take {', '.join(map(flag, foreign))}.")
     settings = replace(Settings.checked(method.name, **given), standardize=args.standardize)
-    list_text_columns(settings)
+    list_text_columns(for_features(settings, bool(args.classes)))
+    if args.classes and not args.text_model:
+        raise InputError(
+            "--classes needs --text-model, such as sentence-transformers/all-MiniLM-L6-v2."
+        )
     return settings
 
 
@@ -122,42 +134,88 @@ def check_task_options(args: Arguments, task: str, foreign: list[str]) -> None:
 
 
 def make_job(args: Arguments) -> Job:
-    check_destinations(args, args.input, args.features, *args.labels, args.audit)
+    check_destinations(
+        args, args.input, args.features, *args.labels, args.audit, args.links, args.classes
+    )
     settings, request = make_settings(args), select(args, Request)
+    described = read_classes_file(args.classes, args.encoding) if args.classes else {}
+    data, guesses = _read_input(args, request)
+    if data.labels is None and not (guesses or described) and args.command != "suggest":
+        raise InputError(NO_LABELS)
+    n_rows = data.X.shape[0]
+    cells = [""] * n_rows if data.labels is None else data.labels
+    read = {"regression": partial(real_values, decimal=args.decimal), "multilabel": label_sets}
+    y, hints = read.get(args.task, as_labels)(cells, request.marker), None  # type: ignore[operator]
+    if guesses or described:
+        y, hints = _with_hints(y, guesses, described, request.marker, n_rows)
+    if args.command == "label" and np.ndim(cells[:1]) == 1 and len(y) == n_rows:
+        check_left_to_infer(args, _count_labels(cells, request.marker, args.task))
+    settings = with_prior(settings, y, hints)
+    if args.text_model and args.command != "suggest" and args.task != "positive" and not hints:
+        TASKS[settings.method.task].read(settings, y)  # before an embedding, which may take long
+    if data.kind == "distances":
+        settings = replace(settings, metric="precomputed")
+    elif data.is_graph or data.links is not None:
+        settings = replace(settings, affinity="precomputed")
+    if args.text_columns:  # they come last, under the names that the file gives them
+        if not data.raw:
+            raise InputError(f"--text-column needs a table, and {args.input} is not one.")
+        settings = replace(settings, text_columns=[*data.raw][-len(set(args.text_columns)) :])
+    table, links = data.table, data.links
+    if links is not None and not table.shape[1]:
+        table, links = links, None
+    with settings.applied():
+        is_graph = settings.graph.precomputed and links is None
+        X = Features.prepare(table, for_features(settings, bool(described)), is_graph)
+    if data.kind == "h5ad" and data.feature_names and not X.schema.preparation:
+        X = replace(X, schema=replace(X.schema, names=np.array(data.feature_names, object)))
+    if not is_graph:
+        describe_features(X.matrix, X.schema)
+    data.raw = {}
+    return Job(args, settings, data, y, X, links, hints)
+
+
+def _read_input(args: Arguments, request: Request) -> tuple[Dataset, list[list[str]]]:
+    """And the cells of each --guess-column, which is read as a shown column that is no feature."""
+    raters = args.guess_columns or []
+    if loosely(args.label_column or "") in map(loosely, raters):
+        raise InputError(
+            f"{args.label_column!r} cannot hold both the labels and guesses. Drop one."
+        )
+    request = replace(request, shows_features=args.command == "explain")
+    if raters:
+        aside = [] if args.input.endswith(".h5ad") else raters
+        request = replace(
+            request, show=[*(args.show or ()), *raters], exclude=[*(args.exclude or ()), *aside]
+        )
     # A sheet that is written now must have the ids by which it is joined later.
     need_ids = args.run.startswith("sheets:") or bool(args.audit)
     data = read_dataset(args.input, request, args.labels, need_ids)
     if args.show or args.command == "audit":
         _check_ids_for_a_sheet(data)
     describe(data)
-    if data.labels is None and args.command != "suggest":
-        raise InputError(NO_LABELS)
-    cells = [""] * data.X.shape[0] if data.labels is None else data.labels
-    read = {"regression": partial(real_values, decimal=args.decimal), "multilabel": label_sets}
-    y = read.get(args.task, as_labels)(cells, request.marker)  # type: ignore[operator]
-    if args.command == "label" and np.ndim(cells[:1]) == 1 and len(y) == data.X.shape[0]:
-        check_left_to_infer(args, _count_labels(cells, request.marker, args.task))
-    settings = with_prior(settings, y)
-    if args.text_model and args.command != "suggest" and args.task != "positive":
-        TASKS[settings.method.task].read(settings, y)  # before an embedding, which may take long
-    if data.kind == "distances":
-        settings = replace(settings, metric="precomputed")
-    elif data.is_graph:
-        settings = replace(settings, affinity="precomputed")
-    if args.text_columns:  # they come last, under the names that the file gives them
-        if not data.raw:
-            raise InputError(f"--text-column needs a table, and {args.input} is not one.")
-        settings = replace(settings, text_columns=[*data.raw][-len(set(args.text_columns)) :])
-    links = None if data.features is None else data.X
-    with settings.applied():
-        is_graph = settings.graph.precomputed and links is None
-        X = Features.prepare(data.table if links is None else data.features, settings, is_graph)
-    if data.kind == "h5ad" and data.feature_names and not X.schema.preparation:
-        X = replace(X, schema=replace(X.schema, names=np.array(data.feature_names, object)))
-    if not is_graph:
-        describe_features(X.matrix, X.schema)
-    data.raw = {}
-    return Job(args, settings, data, y, X, links)
+
+    def find(names: list[str]) -> dict[str, list[str]]:
+        wanted = set(map(loosely, names))
+        return {name: x for name, x in data.shown.items() if loosely(name) in wanted}
+
+    guesses = list(find(raters).values())
+    return replace(data, shown=find(args.show or [])), guesses
+
+
+def _with_hints(
+    y: Any, guesses: list[list[str]], described: dict[str, str], marker: str, n_rows: int
+) -> tuple[Array, Hints | None]:
+    """Read together, so that a class is a number in all three or in none."""
+    check_length(len(y), n_rows)
+    given = [
+        "" if is_unknown(x, marker_value(marker)) else str(int(x) if isinstance(x, float) else x)
+        for x in y.tolist()
+    ]
+    values = as_labels([*given, *chain(*guesses), *described], marker)
+    y, raters, names = np.split(values, [n_rows, n_rows * (1 + len(guesses))])
+    prototypes = dict(zip(names, described.values())) or None
+    return y, read_hints(raters.reshape(-1, n_rows).T, prototypes, n_rows, None)
 
 
 def _count_labels(cells: Any, marker: str, task: str) -> Counter[Any]:
@@ -196,11 +254,11 @@ def describe_features(X: Any, schema: Schema) -> None:
     announce(f"{X.shape[0]:,} rows, {X.shape[1]:,} features{listed}")
 
 
-def with_prior(settings: Settings, y: Any) -> Settings:
+def with_prior(settings: Settings, y: Any, hints: Hints | None = None) -> Settings:
     """--class-prior may name classes, which only the labels show."""
     if settings.class_prior in ("uniform", "labels"):
         return settings
-    classes = read_labels(y, settings.unlabeled).classes
+    classes = with_classes(read_labels(y, settings.unlabeled), hints).classes
     return replace(settings, class_prior=parse_prior(settings.class_prior, classes))
 
 

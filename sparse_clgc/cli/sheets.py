@@ -1,4 +1,8 @@
-"""The commands that list rows for a person to look at: suggest, audit and review."""
+"""The commands that list rows for a person to look at: suggest, audit, review and explain."""
+
+import textwrap
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -9,11 +13,12 @@ from ..labels import read_labels
 from ..model.fit import Fit
 from ..model.results import row_ids
 from ..runtime.arrays import Array
-from ..runtime.messages import announce
+from ..runtime.messages import InputError, announce, some
 from ..workflows.audit import random_rows
-from ..workflows.suggestion import first_rows, next_rows
+from ..workflows.explanation import Explanation, explain_rows
+from ..workflows.suggestion import first_rows, likeliest_rows, next_rows
 from .arguments import Arguments
-from .output import finish, judge_fit, keep, summarize_labels
+from .output import finish, judge_fit, keep, summarize_labels, write_text
 from .route import Job, make_job
 
 Listing = dict[str, Array]
@@ -23,10 +28,14 @@ def run_suggest(args: Arguments) -> None:
     check_table_format(args.output or "")
     job = make_job(args)
     known = read_labels(job.y, job.settings.unlabeled)
-    if len(known.classes) >= 2:
+    if len(known.classes) >= 2 or job.hints or args.seek:
         fit = job.fit()
-        with job.settings.applied():
-            rows = next_rows(fit, args.count, job.settings.draw_seed())
+        if args.seek:
+            spelt = {str(name): name for name in fit.classes.tolist()}
+            rows = likeliest_rows(fit, args.count, spelt.get(args.seek, args.seek))
+        else:
+            with job.settings.applied():
+                rows = next_rows(fit, args.count, job.settings.draw_seed())
         _list_rows(args, job, fit, "suggestions", _guesses(args, job, fit, rows))
         return
     announce("there are not two classes yet, so these are the rows that cover the data best")
@@ -60,10 +69,21 @@ def run_review(args: Arguments) -> None:
     check_table_format(args.output or "")
     job = make_job(args)
     fit = job.fit()
-    found = find_suspects(job.settings, fit.problem, job.data.groups)
-    disputed = int(np.sum(found.given != found.proposed))
-    announce(f"{disputed:,} of {len(found.rows):,} labels are more likely wrong than right")
-    shown = slice(args.count or disputed)
+    found = find_suspects(job.settings, fit, job.data.groups)
+    (low, high), count = found.interval, round(found.estimate)
+    announce(
+        f"about {count:,} of {len(found.rows):,} {'guesses' if args.guess_columns else 'labels'} "
+        f"are wrong (95% interval {low:,.0f} to {high:,.0f})"
+    )
+    shown = np.arange(len(found.rows))[
+        : args.count or max(count, np.sum(found.given != found.proposed))
+    ]
+    if args.sample:
+        shown = np.argsort(found.rows)
+        shown = shown[
+            random_rows(np.zeros(len(shown), bool), args.sample, job.settings.draw_seed())
+        ]
+        announce("these are drawn at random, so their share of wrong ones is about that of all")
     rows = found.rows[shown]
     columns = {
         "id": row_ids(job.data.ids, rows),
@@ -71,7 +91,58 @@ def run_review(args: Arguments) -> None:
         "proposed": found.proposed[shown].astype(object),
         "doubt": found.doubt[shown],
     }
-    _list_rows(args, job, fit, "suspects", _as_sheet(job, rows, columns) if args.show else columns)
+    _list_rows(
+        args,
+        job,
+        fit,
+        "suspects",
+        _as_sheet(job, rows, columns) if args.show else columns,
+        estimate=found.estimate,
+        interval=found.interval,
+    )
+
+
+def run_explain(args: Arguments) -> None:
+    from ..io.joining import row_of_id
+
+    job = make_job(args)
+    row_of, wanted = row_of_id(job.data), [name.strip() for name in args.rows]
+    if strays := [name for name in wanted if name not in row_of]:
+        raise InputError(
+            f"--rows names {some(strays)}, and the rows' ids are such as {some(row_of, 3)}."
+        )
+    fit = job.fit()
+    found = explain_rows(job.settings, fit, np.array([row_of[x] for x in wanted]), args.count)
+    text = "\n".join(line for place in range(len(wanted)) for line in _tell(job, fit, found, place))
+    keep(job, fit)
+    if args.output:
+        write_text(args.output, text)
+    elif args.json != "-":
+        print(text, flush=True)
+    ids = {name: row_ids(job.data.ids, getattr(found, name)) for name in ("rows", "labelled")}
+    finish(args, judge_fit(job, fit).summary(), fit.report, explanation=vars(found) | ids)
+
+
+def _tell(job: Job, fit: Fit, found: Explanation, place: int) -> Iterator[str]:
+    def show(row: int) -> str:
+        cells = (textwrap.shorten(column[row], 100) for column in job.data.shown.values())
+        return "  ".join([f"id {row_ids(job.data.ids, np.array([row]))[0]}", *cells])
+
+    row = found.rows[place]
+    yield show(row)
+    sure = "given" if row in fit.problem.labels.rows else f"confidence {fit.confidence[row]:.2f}"
+    yield f"  label: {fit.classes[fit.values[row].argmax()]} ({sure})"
+    yield "  sources, by weight:"
+    for name, weight in sorted(fit.learnt.pool.shares.items(), key=lambda item: -item[1]):
+        chances = found.sources[name][place]
+        yield f"    {weight:4.0%}  {name}: {fit.classes[chances.argmax()]} ({chances.max():.2f})"
+    yield "  labelled rows, by influence in the graph:" + " none" * (not fit.reached[row])
+    for other, share, name, is_given in zip(
+        *(x[place] for x in (found.labelled, found.shares, found.classes, found.is_given))
+    ):
+        if other >= 0:
+            yield f"    {share:4.0%}  {name}{'' if is_given else ' (a seed)'}  {show(other)}"
+    yield ""
 
 
 def _guesses(args: Arguments, job: Job, fit: Fit, rows: Array) -> Listing:
@@ -99,10 +170,12 @@ def _blank(rows: Array) -> Array:
     return np.full(len(rows), None, object)
 
 
-def _list_rows(args: Arguments, job: Job, fit: Fit, title: str, columns: Listing) -> None:
+def _list_rows(
+    args: Arguments, job: Job, fit: Fit, title: str, columns: Listing, **report: Any
+) -> None:
     keep(job, fit)
     records = _write(args, columns)
-    finish(args, judge_fit(job, fit).summary(), fit.report, **{title: records})
+    finish(args, judge_fit(job, fit).summary(), fit.report, **{title: records}, **report)
 
 
 def _write(args: Arguments, columns: Listing) -> list[dict[str, object]]:

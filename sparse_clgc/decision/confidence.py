@@ -79,6 +79,11 @@ def margins(scores: Array) -> Array:
     return first - second
 
 
+def margin_unit(scores: Array) -> float:
+    """The factor that brings the mean margin to 1."""
+    return 1 / max(margins(scores).mean(), 1e-9)
+
+
 def winners(scores: Array) -> Array:
     """Each row's best class, or -1 in a tie, which the classes' names would settle."""
     best, first, second = top_two(scores)

@@ -91,7 +91,7 @@ class Decision:
         sources = {"graph": Source(graph, graph(unseen))}
         if has_others:
             sources["graph"] = sources["graph"]._replace(
-                prior=self._graph_prior(table, graph, sample)
+                prior=self._graph_prior(table, graph, sample, spared)
             )
             sources |= gather_sources(examples, kernel, self.has_columns)
             sources |= self.advice.as_sources(examples)
@@ -205,9 +205,11 @@ class Decision:
         weights = plain * (examples.targets @ factors)
         return weights * plain.sum() / (weights.sum() or 1.0)
 
-    def _graph_prior(self, table: Rows, graph: Propagation, sample: Part) -> float:
+    def _graph_prior(self, table: Rows, graph: Propagation, sample: Part, spared: Array) -> float:
         if self.given_graph:
             return _GIVEN_PRIOR
+        if not (spared.any() or len(self.advice.seeds)):
+            return 0.5  # around lone labels, borders cut few edges whether they are right or not
         n_classes = len(self.labels.classes)
         starts = sample[: min(WATCHED_ROWS, _SAMPLE_CELLS // (40 * n_classes))]
         keys, walk = _steps(table.edges(starts.keys))

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..runtime.arrays import Array
-from .confidence import as_probabilities, margins, top_two, winners
+from .confidence import as_probabilities, margin_unit, top_two, winners
 from .examples import Examples
 from .pool import Pool, Scorer, Source, class_loss, fit_pool, prior_shares
 from .sources.kernel import KernelRidge
 
 WATCHED_ROWS = 3000
-# Before any label is held out, the pool is this part as sure as its two main sources agree.
+# Before any label is held out, the pool is this part as sure as its sources agree.
 _MODESTY = 0.9
 _USUAL_AGREEMENT = 0.8  # where there is only one
 _TOTALS = np.geomspace(1, 30, 12)
@@ -38,8 +38,7 @@ class Trial:
 
     @cached_property
     def units(self) -> dict[str, float]:
-        """In these, each source's mean margin is 1."""
-        return {x: 1 / max(margins(self.sampled[x]).mean(), 1e-9) for x in self.sources}
+        return {x: margin_unit(self.sampled[x]) for x in self.sources}
 
     @property
     def models(self) -> dict[str, Scorer]:
@@ -61,13 +60,21 @@ class Trial:
             return rows
         return rows[:0] if self.n_tests else np.arange(len(self.is_open))
 
+    @property
+    def _agreement(self) -> float:
+        """Between the solve and the other sources together."""
+        shares = {x: source.prior for x, source in self.sources.items() if x != "graph"}
+        if not shares:
+            return _USUAL_AGREEMENT
+        others = self.on_sample(
+            Pool(shares, self.units, np.zeros(self.examples.targets.shape[1])), slice(WATCHED_ROWS)
+        )
+        return float(np.mean(winners(self.sampled["graph"][:WATCHED_ROWS]) == winners(others)))
+
     def fit(self, offsets: Array, asked: float | str, is_free: Any) -> Pool:
         shares = prior_shares(self.sources)
         scores = self.on_sample(Pool(shares, self.units, 0 * offsets), slice(1000))
-        agreement = _USUAL_AGREEMENT
-        if "kernel" in self.sampled:
-            agreement = np.mean(winners(self.sampled["graph"]) == winners(self.sampled["kernel"]))
-        agreement = self.agreement or agreement
+        agreement = self.agreement or self._agreement
         sure = _MODESTY * agreement + (1 - _MODESTY) / len(offsets)
         total = np.interp(
             sure, [top_two(as_probabilities(x * scores))[1].mean() for x in _TOTALS], _TOTALS

@@ -60,7 +60,16 @@ class DaskCLGC(Parameterized, method="CLGC", more=("n_shards",)):
         As in `CLGC`. The report also has "shards", "boundary_rows" and "copies".
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, graph: Graph | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        graph: Graph | None = None,
+        guesses: Any = None,
+        prototypes: Any = None,
+    ) -> Self:
         """Label every row.
 
         Parameters
@@ -69,7 +78,7 @@ class DaskCLGC(Parameterized, method="CLGC", more=("n_shards",)):
             Dense features, or W if `affinity` is "precomputed".
         y : Dask array or Series, or array-like, of shape (n_rows,)
             Classes, with `unlabeled`, None or NaN where unknown. Its chunks may be any.
-        sample_weight, graph : None
+        sample_weight, graph, guesses, prototypes : None
             Not supported.
         """
         settings = read_settings(self)
@@ -77,7 +86,8 @@ class DaskCLGC(Parameterized, method="CLGC", more=("n_shards",)):
         X, _ = as_graphs(X, None, settings.graph)
         if not dask.is_dask_collection(X):
             (y,) = by_row(X, y=y)
-        for name, value in (("sample_weight", sample_weight), ("graph", graph)):
+        others = {"sample_weight": sample_weight, "graph": graph, "guesses": guesses}
+        for name, value in (others | {"prototypes": prototypes}).items():
             if value is not None:
                 raise InputError(f"DaskCLGC does not support {name}. Leave it out, or use CLGC.")
         columns = [*getattr(X, "columns", ())]

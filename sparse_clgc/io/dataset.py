@@ -34,8 +34,10 @@ class Request:
     edges: bool = False
     unlabeled: str | None = None  # None if the user left it at -1
     features: str | None = None  # a file that has them, in place of the table's columns
+    links: str | None = None  # an edge list among the rows
     prepare: bool | str = "auto"  # whether the columns may hold categories and blanks
     text_columns: list[str] | None = None  # features that are read as text
+    shows_features: bool = False  # a shown column of text stays a feature
     fitted: list[str] | None = None  # the features that a model expects
     labels_elsewhere: bool = False  # a file of labels may have the label column instead
     compared: Sequence[str] = ()  # the columns of the files of labels
@@ -62,7 +64,7 @@ class Dataset:
     is_graph: bool = False
     notes: list[str] = field(default_factory=list)
     shown: dict[str, list[str]] = field(default_factory=dict)  # the cells of `Request.show`
-    features: Any = None  # beside a graph
+    links: Any = None  # W, where X holds the attributes of its nodes
     raw: dict[str, Array] = field(default_factory=dict)  # columns to prepare; X then has none
     keys: dict[str, list[str]] = field(default_factory=dict)  # other columns that tell rows apart
     compared: dict[str, Any] = field(default_factory=dict)  # Arrow columns that test a join

@@ -9,6 +9,7 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..preparation.notation import parse
 from ..runtime.messages import InputError, option, some
@@ -130,6 +131,37 @@ def aligned(source: str, features: Dataset, data: Dataset) -> Any:
     if lost := [name for name in wanted if name not in row_of]:
         raise InputError(f"{source} has no row for the ids {some(lost, 5)}. Add or remove them.")
     return features.X[[row_of[name] for name in wanted]]
+
+
+def link_rows(source: str, edges: Dataset, data: Dataset, request: Request) -> Any:
+    """The W of an edge list, among the rows of `data`. A row that it does not name has no edge."""
+    row_of, nodes, n_rows = row_of_id(data), list(row_of_id(edges)), data.X.shape[0]
+    if len(row_of) < n_rows:
+        _refuse_repeats(data.ids or [], nodes)
+    if not data.ids and request.count_from is None:
+        _check_no_other_ids(source, set(nodes), data)
+        _check_row_numbers(source, set(nodes), row_of, data)
+        if nodes[0].isdecimal() and "0" not in nodes and str(n_rows - 1) not in nodes:
+            raise InputError(
+                f"The nodes in {source} may count the rows from 0 or 1. Pass --count-from."
+            )
+    strays = [name for name in nodes if name not in row_of]
+    _check_spelling(source, set(strays), row_of)
+    if 2 * len(strays) > len(nodes):
+        raise InputError(
+            f"Most nodes in {source} ({some(strays, 3)}) are not among the rows' ids "
+            f"({some(row_of, 3)}). Name the id column with --id-column, and spell the ids alike."
+        )
+    data.notes += edges.notes
+    if strays:
+        data.notes.append(
+            f"{len(strays):,} nodes in {source} have no row, so their edges are left out: "
+            f"{some(strays, 5)}"
+        )
+    rows = np.array([row_of.get(name, -1) for name in nodes])
+    kept = np.flatnonzero(rows >= 0)
+    placing = sparse.csr_array((np.ones(len(kept)), (rows[kept], kept)), (n_rows, len(nodes)))
+    return placing @ edges.X @ placing.T
 
 
 def overlaid(layers: list[Any], marker: str, notes: list[str]) -> Any:

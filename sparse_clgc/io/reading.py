@@ -1,5 +1,7 @@
 """Any input file as a `Dataset`. Arrow is imported only where a table is read."""
 
+import csv
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -14,6 +16,8 @@ from .matrices import MATRICES, read_label_array
 from .opening import InputFile, open_source
 from .writing import as_written
 
+_CLASSES_HEADER = re.compile(r"(?i)(name|class|label|category)( description)?").fullmatch
+
 
 def read_dataset(
     name: str, request: Request, label_files: Sequence[str] = (), need_ids: bool = False
@@ -23,7 +27,7 @@ def read_dataset(
         files = [open_labels(stack.enter_context(open_source(x)), request) for x in label_files]
         tables = [file for file in files if not isinstance(file, np.ndarray)]
         own = beside_labels(request, files)
-        need_ids |= bool(label_files or request.features)
+        need_ids |= bool(label_files or request.features or request.links)
         pairs = [(table, for_labels(table, request, False)) for table in tables]
         data = _read(stack.enter_context(open_source(name)), own, pairs, need_ids)
         _count_rows_from(data, request.count_from)
@@ -39,7 +43,43 @@ def read_dataset(
     data.labels = layers[0] if layers else data.labels
     if request.show and not data.shown:
         raise InputError(f"--show needs a table with named columns, and {name} is not one.")
+    if request.links:
+        from .joining import link_rows
+
+        data.links = link_rows(
+            request.links,
+            read_dataset(request.links, Request(edges=True, encoding=request.encoding)),
+            data,
+            request,
+        )
     return _with_features(data, request.features, request) if request.features else data
+
+
+def read_classes_file(name: str, encoding: str | None) -> dict[str, str]:
+    """From each class to the text that stands for it. A line is a name, and any description."""
+    with open_source(name) as source, source.text(encoding or source.encoding()) as stream:
+        lines = [line.strip() for line in stream if line.strip()]
+
+    def rank(mark: str) -> tuple[int, int]:
+        """The mark that most lines have, and the earliest of those."""
+        return sum(mark in line for line in lines), -sum(line.find(mark) for line in lines)
+
+    mark = max(("\t", ": ", ",", ";", " - "), key=rank)
+    rows = csv.reader(
+        [line.replace(mark, "\t", 1) for line in lines] if mark[1:] else lines,
+        delimiter="\t" if mark[1:] else mark,
+    )
+    described = [(row[0].strip(), ", ".join(filter(None, map(str.strip, row[1:])))) for row in rows]
+    if described and _CLASSES_HEADER(" ".join(described[0]).strip()):
+        del described[0]
+    texts = {
+        name: ": ".join(filter(None, [name.replace("_", " "), more])) for name, more in described
+    }
+    if not texts or "" in texts or len(texts) < len(described):
+        raise InputError(
+            f"{name} must name each class once, on a line such as `name: description`."
+        )
+    return texts
 
 
 def read_labels_for(data: Dataset, name: str, request: Request, in_data: bool = False) -> Any:
@@ -141,4 +181,6 @@ def _with_features(data: Dataset, name: str, request: Request) -> Dataset:
         features = _read(source, own, (), need_ids=bool(data.ids))
     X = aligned(name, features, data)
     data.notes += features.notes
-    return replace(data, features=X) if data.is_graph else replace(data, X=X, feature_names=None)
+    return replace(
+        data, X=X, links=data.X if data.is_graph else data.links, is_graph=False, feature_names=None
+    )

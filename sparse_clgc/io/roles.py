@@ -63,9 +63,7 @@ def read_features(
                 f"ids are from the {f'column {name!r}' if name else 'unnamed column'}"
             )
     taken = {*roles.values(), *excluded, *keys, *texts}
-    if (
-        request.prepare is not True
-    ):  # a shown feature stays one, so that showing it changes no result
+    if request.prepare is not True and not request.shows_features:
         taken |= {place for place in shown if not _holds_numbers(table.sample(place))}
     aside = {*table.index_columns, *called_id, *table.find(table.partitions)} - taken
     features = [place for place in chosen if place not in excluded + texts]
@@ -75,7 +73,7 @@ def read_features(
             listed = some(table.names[place] for place in sorted(aside))
             table.notes.append(f"left out as an index or unnamed: {listed}")
     table.find([table.names[place] for place in features])  # predict matches by name: no repeats
-    if not (features or texts or request.features):
+    if not (features or texts or request.features or request.links):
         raise InputError(
             f"{table.source} has no feature columns, only {some(table.names)}. "
             "If it is an edge list, pass --edges."

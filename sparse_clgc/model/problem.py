@@ -101,7 +101,7 @@ def pose(
     if isinstance(X, Graph):
         projection = unwrap(X).projection
         hints = hints and place_prototypes(
-            hints, settings, Schema(), None, projection and projection.n_features
+            hints, settings, Schema(), None, projection.n_features if projection else None
         )
         return relabelled(settings, Problem(unwrap(X), None, Schema(), None, hints), labels)
     is_graph = settings.graph.precomputed and graph is None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..decision.confidence import top_probability
-from ..labels import Labels, positions_among
+from ..labels import Labels, positions_among, with_more_classes
 from ..runtime.arrays import Array
 from .fit import Fit
 
@@ -59,8 +59,7 @@ class Result:
     def audited(self, accepted: Array, checks: Labels) -> "Result":
         """Only `accepted` rows stay inferred, and the checked ones are as the person said."""
         statuses = np.where((self.statuses == INFERRED) & ~accepted, UNCERTAIN, self.statuses)
-        names = list(dict.fromkeys([*self.classes.tolist(), *checks.classes.tolist()]))
-        classes = np.array(names, object) if len(names) > len(self.classes) else self.classes
+        classes = with_more_classes(self.classes, checks.classes)
         guesses, confidence = self.guesses.copy(), self.confidence.copy()
         guesses[checks.rows] = positions_among(classes, checks.classes)[checks.codes]
         confidence[checks.rows] = 1.0

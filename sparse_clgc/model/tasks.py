@@ -71,6 +71,7 @@ class Classes:
 
     def extrapolate(self, fit: Fit, placed: Placed | None, coordinates: Array | None) -> Array:
         if placed is None:
+            assert coordinates is not None
             return fit.learnt.probabilities(coordinates)
         probabilities = placed.average(fit.values)
         if coordinates is not None and (weight := fit.report["feature_weight"]):

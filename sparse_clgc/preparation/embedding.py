@@ -2,10 +2,11 @@
 
 import hashlib
 import os
+import re
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ _BATCH = 256
 # Saved files depend on its wording.
 _PROBE = "Is this still the same model, 1 year later?"
 _ROUNDING = 0.02  # between unit vectors; it leaves room for half precision on another device
+# These were trained with a prompt that only their model cards name.
+_UNLISTED_PROMPTS = {r"\be5-(small|base|large)(-v2)?$": "query: "}
 _CREATE = "CREATE TABLE IF NOT EXISTS embeddings (digest BLOB PRIMARY KEY, vector BLOB)"
 _FIND = "SELECT vector FROM embeddings WHERE digest = ?"
 _KEEP = "INSERT OR REPLACE INTO embeddings VALUES (?, ?)"
@@ -29,14 +32,21 @@ _KEEP = "INSERT OR REPLACE INTO embeddings VALUES (?, ?)"
 class Embedding:
     model: str
     probe: Array
+    role: str | None = "document"  # which chooses the prompt; None leaves that to the model
+    revision: str | None = None  # on the Hub
 
     @classmethod
     def learn(cls, model: str, texts: list[str], verbose: bool) -> tuple["Embedding", Array]:
         # A saved model must find the folder from anywhere.
-        model = os.path.abspath(model) if os.path.isdir(model) else model
-        vectors = _vectors(model, texts, verbose)
-        embedding = cls(model, vectors[_PROBE])
-        return embedding, embedding._stacked(texts, vectors)
+        model = os.path.abspath(model) if os.path.isdir(model) else os.fspath(model)
+        embedding = cls(model, np.empty(0), revision=_find_revision(model, verbose))
+        vectors = _vectors(embedding, texts, verbose)
+        embedding = replace(embedding, probe=vectors[_PROBE])
+        return embedding, _stacked(texts, vectors)
+
+    def as_queries(self, texts: list[str]) -> Array:
+        """For the names and descriptions of classes."""
+        return _stacked(texts, _vectors(replace(self, role="query"), texts, False))
 
     @property
     def width(self) -> int:
@@ -48,28 +58,30 @@ class Embedding:
 
     def __call__(self, texts: list[str], verbose: bool) -> Array:
         """Rows of unit length, or of zeros for a blank text."""
-        vectors = _vectors(self.model, texts, verbose)
+        vectors = _vectors(self, texts, verbose)
         if not _is_same(vectors[_PROBE], self.probe):
             raise InputError(
                 f"The text model {self.model!r} has changed since the fit, so new rows cannot be "
                 "compared with the fitted ones. Restore that text model, or fit again."
             )
-        return self._stacked(texts, vectors)
-
-    def _stacked(self, texts: list[str], vectors: dict[str, Array]) -> Array:
-        blank = np.zeros(self.width, np.float32)
-        return np.stack([vectors.get(text, blank) for text in texts])
+        return _stacked(texts, vectors)
 
 
-def _vectors(model: str, texts: list[str], verbose: bool) -> dict[str, Array]:
+def _stacked(texts: list[str], vectors: dict[str, Array]) -> Array:
+    blank = np.zeros_like(vectors[_PROBE])
+    return np.array([vectors.get(text, blank) for text in texts])
+
+
+def _vectors(embedding: Embedding, texts: list[str], verbose: bool) -> dict[str, Array]:
     """By text, with the probe. The model is loaded only if some are not kept."""
     distinct = [text for text in dict.fromkeys([_PROBE, *texts]) if text]
-    cache = EmbeddingCache(model)
+    cache = EmbeddingCache(embedding)
     vectors = cache.find(distinct)
     if len(vectors) == len(distinct):
         return vectors
-    encoder = _loaded(model, verbose)
-    probe = _embedded(encoder, [_PROBE])
+    encoder = _loaded(embedding.model, embedding.revision, verbose)
+    prompt = choose_prompt(embedding.model, encoder.prompts, embedding.role)
+    probe = _embedded(encoder, prompt, [_PROBE])
     if _PROBE not in vectors or not _is_same(probe[_PROBE], vectors[_PROBE]):
         cache.clear()
         cache.keep(probe)
@@ -81,15 +93,45 @@ def _vectors(model: str, texts: list[str], verbose: bool) -> dict[str, Array]:
     missing = sorted((text for text in distinct if text not in vectors), key=len)
     with tqdm(desc="embedding", total=len(missing), unit=" texts", disable=not verbose) as bar:
         for start in range(0, len(missing), _BATCH):
-            batch = _embedded(encoder, missing[start : start + _BATCH])
+            batch = _embedded(encoder, prompt, missing[start : start + _BATCH])
             cache.keep(batch)
             vectors.update(batch)
             bar.update(len(batch))
     return vectors
 
 
-def _embedded(encoder: Any, texts: list[str]) -> dict[str, Array]:
-    vectors = encoder.encode(texts, normalize_embeddings=True, show_progress_bar=False)
+def choose_prompt(model: str, prompts: dict[str, str], role: str | None) -> str | None:
+    """The model's own for classification, or else for the role."""
+    if role is None:
+        return None
+    own = {name.lower(): prompt for name, prompt in prompts.items()}
+    wanted = ("classification", role, *["passage"] * (role == "document"))
+    known = (prompt for name, prompt in _UNLISTED_PROMPTS.items() if re.search(name, model))
+    return next(filter(None, [*map(own.get, wanted), *known]), None)
+
+
+def _find_revision(model: str, verbose: bool) -> str | None:
+    """That of the Hub's model on this machine, which is downloaded if there is none."""
+    if os.path.isdir(model):
+        return None
+    hub = require("huggingface_hub", "text")
+    name = model if "/" in model else f"sentence-transformers/{model}"
+
+    def find() -> str | None:
+        with suppress(ValueError):  # it is no name, as loading will say
+            path = hub.try_to_load_from_cache(name, "config.json")
+            return Path(path).parent.name if isinstance(path, str) else None
+        return None
+
+    if find() is None:
+        _loaded(model, None, verbose)
+    return find()
+
+
+def _embedded(encoder: Any, prompt: str | None, texts: list[str]) -> dict[str, Array]:
+    vectors = encoder.encode(
+        texts, prompt=prompt, normalize_embeddings=True, show_progress_bar=False
+    )
     return dict(zip(texts, np.asarray(vectors, np.float32)))
 
 
@@ -97,11 +139,11 @@ def _is_same(left: Array, right: Array) -> bool:
     return left.shape == right.shape and bool(np.linalg.norm(left - right) < _ROUNDING)
 
 
-def _loaded(model: str, verbose: bool) -> Any:
+def _loaded(model: str, revision: str | None, verbose: bool) -> Any:
     library = require("sentence_transformers", "text")
     try:
         with _loading_bars(verbose):
-            return library.SentenceTransformer(model, trust_remote_code=False)
+            return library.SentenceTransformer(model, revision=revision, trust_remote_code=False)
     except (OSError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise InputError(
@@ -128,10 +170,10 @@ def _loading_bars(verbose: bool) -> Iterator[None]:
 class EmbeddingCache:
     """A cache that cannot be used costs one warning, and never the run."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, embedding: Embedding) -> None:
         base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
         folder = Path(base or os.path.expanduser("~/.cache"), "sparse-clgc", "embeddings")
-        self.path = folder / f"{_digest(_identity(model)).hex()}.sqlite"
+        self.path = folder / f"{_digest(_identity(embedding)).hex()}.sqlite"
         self.is_usable = True
 
     def find(self, texts: list[str]) -> dict[str, Array]:
@@ -168,11 +210,12 @@ class EmbeddingCache:
             )
 
 
-def _identity(model: str) -> str:
+def _identity(embedding: Embedding) -> str:
     """A folder's model may be trained again in place, so its files count too."""
+    model = embedding.model
     files = sorted(Path(model).rglob("*")) if os.path.isdir(model) else []
     states = [(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
-    return repr((model, states))
+    return repr((model, embedding.role, embedding.revision, states))
 
 
 def _digest(text: str) -> bytes:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ..runtime.arrays import Array
-from ..runtime.limits import ensure_memory
+from ..runtime.limits import MAX_TEXT, ensure_memory
 from ..runtime.messages import InputError, option, some, stage, wording
 from ..runtime.parameters import Settings
 from .embedding import Embedding
@@ -220,7 +220,8 @@ def _encoded(encoders: list[Encoder], columns: Columns) -> Array:
 
 
 def _texts(names: list[str], columns: Columns) -> list[str]:
-    return [" ".join(cells).strip() for cells in zip(*(as_texts(columns[name]) for name in names))]
+    rows = zip(*(as_texts(columns[name]) for name in names))
+    return [" ".join(cell[:MAX_TEXT] for cell in cells).strip() for cells in rows]
 
 
 def _balancing_weight(X: Array, vectors: Array) -> float:

@@ -18,6 +18,7 @@ from ..graph.intake import Schema
 from ..graph.weighted import WeightedGraph
 from ..labels import Labels
 from ..model.fit import Fit
+from ..model.hints import Hints
 from ..model.problem import Problem
 from ..model.values import Values
 from ..preparation.embedding import Embedding
@@ -61,6 +62,7 @@ def pack_fit(fit: Fit) -> dict[str, Any]:
         "features": problem.features,
         "schema": vars(problem.schema) | {"preparation": preparation and _pack_steps(preparation)},
         "labels": {name: value for name, value in vars(labels).items() if name in names},
+        "hints": problem.hints and vars(problem.hints),
         "learnt": _pack_learnt(fit.learnt),
         "fitted": {x.name: getattr(fit, x.name) for x in fields(fit) if x.name not in _UNSAVED}
         | {"scores": fit.full_scores},
@@ -73,9 +75,9 @@ def unpack_problem(content: dict[str, Any]) -> Problem:
     preparation = schema["preparation"] and _unpack_steps(schema["preparation"])
     ensure(not preparation or preparation.width == schema["count"], "its preparation is too wide")
     kind = Labels if METHODS[content["kind"]].task == "classes" else Values
-    return Problem(
-        graph, index, Schema(**schema | {"preparation": preparation}), kind(**content["labels"])
-    )
+    hints = content["hints"] and Hints(**content["hints"])
+    schema = Schema(**schema | {"preparation": preparation})
+    return Problem(graph, index, schema, kind(**content["labels"]), hints)
 
 
 def unpack_fit(content: dict[str, Any]) -> Fit:
@@ -102,7 +104,8 @@ def _pack_steps(preparation: Preparation) -> dict[str, Any]:
 
 def _unpack_steps(content: dict[str, Any]) -> Preparation:
     encoders = [*map(_unpack_part, content["encoders"])]
-    return Preparation(**content | {"encoders": encoders, "text": _unpack_part(content["text"])})
+    steps: dict[str, Any] = {"encoders": encoders, "text": _unpack_part(content["text"])}
+    return Preparation(**content | steps)
 
 
 def _pack_part(part: Any) -> Any:

@@ -76,12 +76,25 @@ _PART_FORMS: dict[str, dict[str, Any]] = {
         "idf": Shaped("terms"),
         "axes": Shaped("terms axes"),
     },
-    "embedding": {"model": str, "probe": Shaped("dimensions")},
+    "embedding": {
+        "model": str,
+        "probe": Shaped("dimensions"),
+        "role": maybe(str),
+        "revision": maybe(str),
+    },
 }
 _PROBLEM = {
     "parameters": dict,
     "features": maybe(Shaped("rows features", "biuf", (np.ndarray, sparse.csr_array))),
     "schema": {"count": maybe(int), "preparation": maybe(_PREPARATION)},
+    "hints": maybe(
+        {
+            "classes": Shaped("named", None),
+            "guesses": Shaped("rows raters", "i"),
+            "described": Shaped("prototypes", "i"),
+            "prototypes": maybe(Shaped("prototypes features")),
+        }
+    ),
     "labels": {
         "classes": maybe(Shaped("classes", None)),
         "rows": Shaped("labels", "i"),
@@ -129,7 +142,7 @@ _FIT = {
 _VALUES = {"fitted": {"carried": Shaped("rows classes")}}
 _CLASSES = {
     "labels": {
-        "classes": np.ndarray,
+        "classes": Shaped("classes", None),
         "shares": sparse.csr_array,
         "sample_weight": maybe(Shaped("rows")),
     },
@@ -174,6 +187,9 @@ def check_problem(content: dict[str, Any]) -> Sizes:
             ensure(name in content["parameters"], f"parameters.{name} is missing")
         _check_schema(content["schema"], content["features"] is not None, sizes)
         _check_indices(content["labels"]["rows"], sizes["rows"], "labels.rows")
+        if hints := content["hints"]:
+            codes = np.append(hints["guesses"], hints["described"])
+            ensure(((codes >= -1) & (codes < sizes["named"])).all(), "its hints are out of range")
     _check_graph(content["graph"], sizes)
     return sizes
 

@@ -58,11 +58,14 @@ def upgrade(content: dict[str, Any]) -> None:
 
 def _upgrade_schema(content: dict[str, Any]) -> None:
     content["parameters"].update(prepare="auto", text_columns=(), text_model=None)
+    content["hints"] = None
     fitted, preparation = content["fitted"], content.pop("preparation")
     if preparation:
         sentences = (note.removesuffix(".").rpartition("': ") for note in preparation.pop("notes"))
         preparation["treatments"] = {names.removeprefix("'"): done for names, _, done in sentences}
         preparation["inputs"] = None
+        if preparation["text"] and preparation["text"]["kind"] == "embedding":
+            preparation["text"].update(role=None, revision=None)
         for encoder in preparation["encoders"]:
             if encoder["kind"] == "numbers":
                 encoder["notation"] = vars(Notation())

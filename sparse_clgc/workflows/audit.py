@@ -11,7 +11,7 @@ from ..labels import read_labels
 from ..model.fit import Fit
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError, warn, wording
-from ..runtime.parameters import COUNT, Settings
+from ..runtime.parameters import CHANCE, COUNT, Settings
 
 # The sequence has two starts: at sets with this many times the checks that would pass if all were
 # right, and with these parts of the risk. An earlier start would fall to a single error.
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ..estimators import Classifier
 
 # A sample that is random fails each test of that this seldom.
-_ODD_SAMPLE = 1e-4
+_ODD_SAMPLE = 1e-6
 # The parts of the rows that are tested. They must not depend on the checks.
 _COVERAGES = np.arange(1, 41) / 40
 
@@ -60,17 +60,20 @@ class Audit:
         return f"{whole} No rows can be promised to be {target} right. {cure}"
 
 
-def audit_sample(model: "Classifier", n: int, *, random_state: Any = 0) -> Array:
+def audit_sample(
+    model: "Classifier", n: int, *, given: bool = False, random_state: Any = 0
+) -> Array:
     """The numbers of `n` unlabelled rows, drawn at random, for a person to check.
 
     Their order is random too, so the first few are a sample as well, and a larger `n` with the
-    same `random_state` begins with the same rows.
+    same `random_state` begins with the same rows. With `given`, they are labelled rows, by which
+    the labels themselves can be checked.
     """
     from ..estimators import open_classifier
 
     COUNT.check("n", n)
     seed = Settings.checked(random_state=random_state).draw_seed()
-    return random_rows(open_classifier(model)[1].problem.labels.mask, n, seed)
+    return random_rows(open_classifier(model)[1].problem.labels.mask ^ bool(given), n, seed)
 
 
 def random_rows(is_labelled: Array, n: int, seed: int) -> Array:
@@ -91,6 +94,13 @@ def audit(
     from ..estimators import open_classifier, with_fit
 
     settings, fit = open_classifier(model)
+    found = certify(fit, *read_checks(settings, fit, rows, labels), fit.answered, accuracy, risk)
+    with_fit(model, replace(fit, threshold=found.threshold), model.graph_)
+    return found
+
+
+def read_checks(settings: Settings, fit: Fit, rows: Any, labels: Any) -> tuple[Array, Array]:
+    """The rows, and their true classes."""
     rows = np.asarray(rows)
     checks = read_labels(_order_checks(rows, labels, fit), settings.unlabeled)
     if rows.dtype.kind not in "iu" or rows.shape != (checks.n_rows,):
@@ -104,9 +114,7 @@ def audit(
             "so the others are no random sample. Label every one; where you cannot tell, give any "
             "word that is no class, which counts as an error."
         )
-    found = certify(fit, rows, checks.classes[checks.codes], fit.answered, accuracy, risk)
-    with_fit(model, replace(fit, threshold=found.threshold), model.graph_)
-    return found
+    return rows, checks.classes[checks.codes]
 
 
 def _order_checks(rows: Array, labels: Any, fit: Fit) -> Any:
@@ -122,14 +130,11 @@ def certify(
     fit: Fit, rows: Array, truth: Array, eligible: Array, accuracy: float, risk: float
 ) -> Audit:
     """`audit` among the `eligible` rows, which the checks must have had no part in choosing."""
-    for name, value in (("accuracy", accuracy), ("risk", risk)):
-        if not (isinstance(value, float | int) and 0 < value < 1):
-            raise InputError(f"The {name} must be between 0 and 1, such as 0.95; got {value!r}.")
-    _check_rows(fit, rows, truth)
+    CHANCE.check("accuracy", accuracy)
+    check_sample(fit, rows, truth, risk)
     right = fit.classes[fit.codes[rows]].astype(object) == truth.astype(object)
     unlabelled = ~fit.problem.labels.mask
     confidence = np.where(eligible & unlabelled, fit.confidence, -1.0)
-    _check_random(fit, rows, np.flatnonzero(unlabelled))
 
     ranked = -np.sort(-confidence[unlabelled])
     places = np.unique(np.ceil(_COVERAGES * len(ranked)).astype(int)) - 1
@@ -160,7 +165,8 @@ def certify(
     return found
 
 
-def _check_rows(fit: Fit, rows: Array, truth: Array) -> None:
+def check_sample(fit: Fit, rows: Array, truth: Array, risk: float) -> None:
+    CHANCE.check("risk", risk)
     labels = fit.problem.labels
     if not len(rows):
         raise InputError("None of the rows to check has a label yet. Fill some in.")
@@ -177,6 +183,7 @@ def _check_rows(fit: Fit, rows: Array, truth: Array) -> None:
             f"No checked label, such as {truth.tolist()[0]!r}, is one of the classes, such as "
             f"{fit.classes.tolist()[0]!r}. Spell them alike."
         )
+    _check_random(fit, rows, np.flatnonzero(~labels.mask))
 
 
 def _check_random(fit: Fit, rows: Array, unlabelled: Array) -> None:
@@ -236,11 +243,11 @@ def checks_needed(
     return None
 
 
-def exact_interval(n_right: int, n_checks: int) -> tuple[float, float]:
-    """Clopper and Pearson's, at 95%."""
+def exact_interval(n_right: int, n_checks: int, risk: float = 0.05) -> tuple[float, float]:
+    """Clopper and Pearson's."""
     n_wrong = n_checks - n_right
-    low = betaincinv(n_right, n_wrong + 1, 0.025) if n_right else 0.0
-    high = betaincinv(n_right + 1, n_wrong, 0.975) if n_wrong else 1.0
+    low = betaincinv(n_right, n_wrong + 1, risk / 2) if n_right else 0.0
+    high = betaincinv(n_right + 1, n_wrong, 1 - risk / 2) if n_wrong else 1.0
     return float(low), float(high)
 
 

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..estimators import Classifier, checked_classifier, read_settings
 from ..graph.build import Graph
+from ..model.hints import Hints
 from ..model.problem import Problem, as_graphs, by_row, checked_labels, pose
 from ..runtime.arrays import Array, Matrix, squared_norms
 from ..runtime.messages import warn, wording
@@ -76,12 +77,18 @@ def evaluate(
 
 
 def cross_validate(
-    settings: Settings, X: Any, y: Any, graph: Graph | None, groups: Any, n_splits: int | None
+    settings: Settings,
+    X: Any,
+    y: Any,
+    graph: Graph | None,
+    groups: Any,
+    n_splits: int | None,
+    hints: Hints | None = None,
 ) -> Evaluation:
     with settings.applied():
-        labels = checked_labels(settings, y)
+        labels = checked_labels(settings, y, None, hints)
         folds = assign_folds(labels, n_splits, groups, settings.random_state)
-        problem = pose(settings, X, labels, graph)
+        problem = pose(settings, X, labels, graph, hints)
         held_out = hold_out(settings, problem, folds)
         rivals = baselines(problem, folds)
     held = folds >= 0

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from ..decision.confidence import guess
 from ..graph.build import as_graph, unwrap
 from ..graph.coordinates import MANY_FEATURES
 from ..graph.diffusion import diffusion_embedding
@@ -14,7 +15,7 @@ from ..labels import check_length, read_labels
 from ..model.fit import Fit
 from ..model.problem import by_row
 from ..runtime.arrays import Array, unit_rows
-from ..runtime.messages import InputError, warn, wording
+from ..runtime.messages import InputError, option, some, warn, wording
 from ..runtime.parameters import COUNT
 from ..runtime.threads import row_slices, serial_blas
 
@@ -27,13 +28,15 @@ _SOFTNESS = 0.3
 _STEP = 500
 
 
-def suggest(model: Any, n: int = 10, *, y: Any = None) -> Array:
+def suggest(model: Any, n: int = 10, *, y: Any = None, seek: Any = None) -> Array:
     """The numbers of `n` unlabelled rows to label next, most useful first.
 
     `model` is a fitted estimator. Unreached islands then come first, largest first. Each further
     row stands for the most uncertain rows that no label or earlier suggestion stands for yet.
 
     Before there are labels of two classes, pass X or its `Graph` instead, with any labels as `y`.
+
+    With a class to `seek`, they are the rows that are likeliest to be of it.
     """
     COUNT.check("n", n)
     if hasattr(model, "get_params"):
@@ -42,8 +45,14 @@ def suggest(model: Any, n: int = 10, *, y: Any = None) -> Array:
         if y is not None:
             raise InputError("A model has its labels already: leave out y, or call refit(y) first.")
         settings, fit = open_classifier(model)
+        if seek is not None:
+            return likeliest_rows(fit, n, seek)
         with settings.applied():
             return next_rows(fit, n, settings.draw_seed())
+    if seek is not None:
+        raise InputError(
+            "seek needs a fitted model. With examples of one class alone, use relevance."
+        )
     given = as_graph(model)
     graph, (y,) = unwrap(given), by_row(given, y=y)
     known = np.empty(0, int)
@@ -52,6 +61,19 @@ def suggest(model: Any, n: int = 10, *, y: Any = None) -> Array:
         check_length(labels.n_rows, graph.n_rows)
         known = labels.rows
     return first_rows(graph, known, n, 0)
+
+
+def likeliest_rows(fit: Fit, n: int, sought: Any) -> Array:
+    names = fit.classes.tolist()
+    if not np.isscalar(sought) or sought not in names:
+        raise InputError(
+            f"{option('seek', sought)} is none of the classes {some(names)}. Label a row of it "
+            "first."
+        )
+    rows = np.flatnonzero(~fit.problem.labels.mask)
+    # A row that is only a guess stands at equal shares, which is high for a rare class.
+    is_known = fit.confidence[rows] > guess(len(names)) * (1 + 1e-9)
+    return rows[np.argsort(-fit.values[rows, names.index(sought)] * is_known, kind="stable")[:n]]
 
 
 def first_rows(graph: WeightedGraph, known: Array, n: int, seed: int) -> Array:
@@ -127,7 +149,11 @@ def _n_unseen(fit: Fit) -> float:
     """Chao's lower bound (1984), in its unbiased form. Equal counts were chosen: no evidence."""
     counts = np.bincount(fit.problem.labels.codes)
     once, twice = np.sum(counts == 1), np.sum(counts == 2)
-    return float(once * (once - 1) / (2 * (twice + 1))) if np.ptp(counts) else 0.0
+    return (
+        float(once * (once - 1) / (2 * (twice + 1)))
+        if len(counts) and np.ptp(counts) and not fit.problem.hints
+        else 0.0
+    )
 
 
 def _warn_of_unseen_classes(fit: Fit) -> None:

@@ -7,13 +7,17 @@ import numpy as np
 
 from ..decision.confidence import set_confidence
 from ..estimators import Classifier, open_classifier
-from ..model.problem import Problem, by_row
+from ..model.fit import Fit
+from ..model.problem import by_row
 from ..runtime.arrays import Array
 from ..runtime.parameters import Settings
+from .audit import exact_interval
 from .folds import assign_folds, hold_out
 
-# Before the labels are seen, one in this many is taken to be wrong.
-_LABELS_A_SLIP = 30
+# Before the labels are seen, one in this many is taken to be wrong, on the strength of ten.
+_LABELS_A_SLIP, _PRIOR_LABELS = 30, 10
+# The parts of the labels, surest rows first, among which the wrong ones may be counted.
+_SUREST = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,28 +28,79 @@ class Suspects:
     given: Array
     proposed: Array  # the likeliest class, which is the given one up to a doubt of 0.5
     doubt: Array  # the chance that the given label is wrong
+    estimate: float  # of the number of wrong labels among the `rows`
+    interval: tuple[float, float]  # 95%, if wrong labels are as common on easy rows as on hard
 
 
 def suspect_labels(model: Classifier, *, groups: Any = None) -> Suspects:
-    """Rank a fitted model's labels by the chance that each is wrong."""
+    """Rank a fitted model's labels by the chance that each is wrong, and count the wrong ones.
+
+    If the model has `guesses`, it ranks those instead, and the overruled ones come first.
+    """
     settings, fit = open_classifier(model)
     (groups,) = by_row(model.graph_, groups=groups)
-    return find_suspects(settings, fit.problem, groups)
+    return find_suspects(settings, fit, groups)
 
 
-def find_suspects(settings: Settings, problem: Problem, groups: Any) -> Suspects:
-    labels = problem.labels
+def find_suspects(settings: Settings, fit: Fit, groups: Any) -> Suspects:
+    problem, labels = fit.problem, fit.problem.labels
+    if problem.hints and problem.hints.guesses.size:
+        return _rank_guesses(fit, problem.hints.among(fit.classes).guesses)
     with settings.applied():
         folds = assign_folds(labels, 10, groups, settings.random_state)
         probabilities = hold_out(settings, problem, folds).probabilities[folds >= 0]
     rows, given = labels.rows[folds >= 0], labels.codes[folds >= 0]
-    doubt = _chance_of_a_slip(_without_slips(probabilities), given)
+    rate, low, high = _rate_of_slips(probabilities, given)
+    doubt = _chance_of_a_slip(_without_slips(probabilities), given, rate)
     probabilities[np.arange(len(rows)), given] = -1
     proposed = np.where(doubt > 0.5, probabilities.argmax(axis=1), given)
-    order = np.argsort(-doubt, kind="stable")
+    order, count = np.argsort(-doubt, kind="stable"), len(rows)
+    given, proposed = fit.classes[given[order]], fit.classes[proposed[order]]
     return Suspects(
-        rows[order], labels.classes[given[order]], labels.classes[proposed[order]], doubt[order]
+        rows[order], given, proposed, doubt[order], rate * count, (low * count, high * count)
     )
+
+
+def _rank_guesses(fit: Fit, guesses: Array) -> Suspects:
+    """A row's guess is that of most raters; in a tie, the likelier."""
+    rows = np.flatnonzero((guesses >= 0).any(axis=1))
+    guesses = guesses[rows]
+    chances = fit.values[rows[:, None], guesses]
+    support = (guesses[:, :, None] == guesses[:, None]).sum(axis=2) + chances / 2
+    chosen = np.arange(len(rows)), np.where(guesses >= 0, support, -1).argmax(axis=1)
+    given, proposed, doubt = guesses[chosen], fit.codes[rows], 1 - chances[chosen]
+    order = np.lexsort((-doubt, given == proposed))
+    # The trusted rows are the only test of the guesses. With none, the interval is all there is.
+    is_test = fit.problem.labels.mask[rows]
+    low, high = exact_interval(int(np.sum((given != proposed)[is_test])), int(is_test.sum()))
+    interval = low * len(rows), high * len(rows)
+    estimate = float(np.clip(doubt.sum(), *interval))
+    return Suspects(
+        rows[order],
+        fit.classes[given[order]],
+        fit.classes[proposed[order]],
+        doubt[order],
+        estimate,
+        interval,
+    )
+
+
+def _rate_of_slips(probabilities: Array, given: Array) -> tuple[float, float, float]:
+    """And its interval. Where the other labels are sure of a row, a label that differs is wrong.
+
+    Fewer rows hold fewer of the model's own errors, and more rows give a finer count. So it is
+    taken where its upper bound is least.
+    """
+    differs = (probabilities.argmax(axis=1) != given)[
+        np.argsort(-probabilities.max(axis=1), kind="stable")
+    ]
+    counts = [
+        (int(differs[:size].sum()), size) for size in np.ceil(_SUREST * len(given)).astype(int)
+    ]
+    wrong, size = min(counts, key=lambda pair: exact_interval(*pair, 0.002)[1])
+    rate = (wrong + _PRIOR_LABELS / _LABELS_A_SLIP) / (size + _PRIOR_LABELS)
+    low, high = exact_interval(wrong, size)
+    return rate, min(low, rate), max(high, rate)
 
 
 def _without_slips(probabilities: Array) -> Array:
@@ -57,18 +112,14 @@ def _without_slips(probabilities: Array) -> Array:
     return sharper
 
 
-def _chance_of_a_slip(probabilities: Array, given: Array) -> Array:
+def _chance_of_a_slip(probabilities: Array, given: Array, rate: float) -> Array:
     """Under a mixture of slips, which name any other class alike, and right labels.
 
     A right label that the other labels miss is usually their second or third choice, for a row
-    of which they are unsure. The rate of slips is fitted to the labels at hand, by EM.
+    of which they are unsure.
     """
     ranks = 1 + (-probabilities).argsort(axis=1).argsort(axis=1)
     chances = probabilities / ranks**1.5
     is_class = chances[np.arange(len(given)), given] / chances.sum(axis=1)
     if_slip = (1 - is_class) / (probabilities.shape[1] - 1)
-    rate = 1 / _LABELS_A_SLIP
-    for _ in range(100):
-        doubt = rate * if_slip / (rate * if_slip + (1 - rate) * is_class)
-        rate = (doubt.sum() + 1) / (len(doubt) + _LABELS_A_SLIP)
-    return doubt
+    return rate * if_slip / (rate * if_slip + (1 - rate) * is_class)

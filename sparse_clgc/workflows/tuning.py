@@ -13,6 +13,7 @@ from ..graph.build import Graph, graph_from_neighbors
 from ..model.classes import resolve_eta
 from ..model.diagnostics import warn_of_guesses
 from ..model.fit import Fit
+from ..model.hints import Hints
 from ..model.local import LocalEngine
 from ..model.problem import Problem, as_graphs, by_row, checked_labels, pose
 from ..model.tasks import solve_problem
@@ -45,16 +46,28 @@ def tune(model: Model, X: Any, y: Any, *, groups: Any = None, n_splits: int = 5)
 
 
 def search_settings(
-    settings: Settings, X: Any, y: Any, graph: Graph | None, groups: Any, n_splits: int
+    settings: Settings,
+    X: Any,
+    y: Any,
+    graph: Graph | None,
+    groups: Any,
+    n_splits: int,
+    hints: Hints | None = None,
 ) -> Fit:
     with settings.applied() as seconds:
-        labels = checked_labels(settings, y)
+        labels = checked_labels(settings, y, None, hints)
         folds = assign_folds(labels, n_splits, groups, settings.random_state)
         if graph or isinstance(X, Graph) or settings.affinity == "precomputed":
-            widest = pose(settings, X, labels, graph)
+            widest = pose(settings, X, labels, graph, hints)
             settings = replace(settings, n_neighbors=widest.graph.options.n_neighbors)
         else:
-            widest = pose(replace(settings, n_neighbors=_WIDEST * settings.n_neighbors), X, labels)
+            widest = pose(
+                replace(settings, n_neighbors=_WIDEST * settings.n_neighbors),
+                X,
+                labels,
+                None,
+                hints,
+            )
         trials = _Trials(settings, widest, folds)
         with stage("tuning"):
             trials.attempt({})

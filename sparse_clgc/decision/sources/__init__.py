@@ -8,7 +8,7 @@ from .linear import LinearModel as LinearModel, fit_linear
 from .network import count_neighbours
 
 # These need no graph, and so can answer for new rows and for unreached ones.
-BY_FEATURES = ("kernel", "linear", "forest", "guesses by features", "prototypes")
+BY_FEATURES = ("kernel", "linear", "forest", "guesses by features")
 # Trees need this many examples, and this many for each class.
 _FEWEST_FOR_TREES, _A_CLASS_FOR_TREES = 30, 10
 # Each source's weight against the others, before any label is held out.

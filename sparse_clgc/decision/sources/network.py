@@ -44,10 +44,14 @@ def second_hop(weights: sparse.csr_array, keys: Array, first: Array, labels: Lab
     squared = sparse.csr_array((weights.data**2.0, weights.indices, weights.indptr), weights.shape)
     returning = (squared @ first[:, -1:]) * as_dense(labels.at(keys))
     second = np.maximum(inverse * (weights @ first[:, :-1] - returning), 0)
-    least = _SOFTENING * len(labels.rows) / labels.n_rows
-    shares = [hop / (hop.sum(axis=1, keepdims=True) + least) for hop in (own, second)]
+    shares = [as_shares(hop, len(labels.rows) / labels.n_rows) for hop in (own, second)]
     size = _SOFTENING * np.log1p(np.diff(weights.indptr))
     return np.column_stack([*shares, size]).astype(np.float32)
+
+
+def as_shares(means: Array, labelled: float) -> Array:
+    """Of the labels near each row, where this part of all rows has one."""
+    return means / (means.sum(axis=1, keepdims=True) + _SOFTENING * labelled)
 
 
 def count_neighbours(examples: Examples) -> Source:

@@ -15,10 +15,8 @@ _ROUNDS = 8
 _AGREEMENT_LABELS = 20.0
 
 
-def count_votes(
-    guesses: Array, trusted: Labels, nearby: Callable[[Array], Array]
-) -> tuple[Array, Array]:
-    """Each row's log-odds by its own guesses, and its classes' chances by all that is known.
+def count_votes(guesses: Array, trusted: Labels, nearby: Callable[[Array], Array]) -> Array:
+    """Each row's log-odds by its own guesses.
 
     A rater's vote has the log of the odds that it is right, over those of a blind one. `nearby`
     averages any values over each row's surroundings, without the row itself.
@@ -35,7 +33,7 @@ def count_votes(
         chances = as_probabilities(votes + np.log(around + 0.1 / n_classes))
         shares = chances.mean(axis=0)
         weights = np.array([_weigh(ballot, chances, shares, trusted) for ballot in ballots])
-    return votes, chances
+    return votes
 
 
 def _weigh(ballot: Labels, chances: Array, shares: Array, trusted: Labels) -> float:

@@ -1,0 +1,65 @@
+"""How many rows each class has, from the predictions and a random sample of checks."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..labels import positions_among, with_more_classes
+from ..model.fit import Fit
+from ..runtime.arrays import Array
+from .audit import check_sample, read_checks
+
+if TYPE_CHECKING:
+    from ..estimators import Classifier
+
+
+@dataclass(frozen=True, eq=False)
+class ClassCounts:
+    """Over all rows. Each interval holds on its own, and not all of them together."""
+
+    classes: Array  # the model's, and any more that the checks name
+    counts: Array
+    low: Array
+    high: Array
+
+
+def class_counts(model: "Classifier", rows: Any, labels: Any, *, risk: float = 0.05) -> ClassCounts:
+    """Each class's number of rows, given the true `labels` of the random `rows` of `audit_sample`.
+
+    The predicted counts are biased. The checks show by how much, and so correct them
+    (prediction-powered inference; Angelopoulos et al., 2023). The chance that a class's true count
+    is outside its interval is about `risk`, or less.
+    """
+    from ..estimators import open_classifier
+
+    settings, fit = open_classifier(model)
+    return count_classes(fit, *read_checks(settings, fit, rows, labels), risk)
+
+
+def count_classes(fit: Fit, rows: Array, truth: Array, risk: float) -> ClassCounts:
+    check_sample(fit, rows, truth, risk)
+    classes = with_more_classes(fit.classes, truth)
+
+    def tally(codes: Array) -> Array:
+        return np.bincount(codes, minlength=len(classes))
+
+    codes, labels = fit.codes, fit.problem.labels
+    found, predicted = positions_among(classes, truth), codes[rows]
+    missed, mistaken = tally(found[found != predicted]), tally(predicted[found != predicted])
+    known = tally(codes[labels.rows]) + tally(found)
+    n_checks, n_open = len(rows), labels.n_rows - known.sum()
+    counted = tally(codes) + missed - mistaken  # with the checked rows put right
+
+    # The interval of Bonett and Price (2012) for a paired difference, which holds for few errors.
+    z = ndtri(1 - risk / 2)
+    size = n_checks + z**2 / 2
+    bias = (missed - mistaken) / size
+    variance = ((missed + mistaken + z**2 / 2) / size - bias**2) / size
+    half = z * np.sqrt(variance * n_open * (n_open + n_checks))
+    low, high = (counted + n_open * bias + side * half for side in (-1, 1))
+    low, high = np.floor(low.clip(known, known + n_open)), np.ceil(high.clip(known, known + n_open))
+    rest = (counted - known + n_open * (missed - mistaken) / n_checks).clip(0)
+    counts = (known + rest * n_open / (rest.sum() or 1)).clip(low, high)
+    return ClassCounts(classes, counts, low.astype(int), high.astype(int))

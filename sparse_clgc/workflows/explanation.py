@@ -1,0 +1,117 @@
+"""Why a row has its label: which labelled rows decide it, and what each source said."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from ..decision.confidence import as_probabilities, normalise
+from ..graph.names import find_rows
+from ..graph.weighted import make_laplacian
+from ..labels import Labels
+from ..model.advising import advise
+from ..model.classes import Equation
+from ..model.fit import Fit
+from ..model.local import describe_rows
+from ..runtime.arrays import Array
+from ..runtime.messages import InputError
+from ..runtime.parameters import COUNT, Settings
+from ..runtime.threads import row_slices
+from ..solver import check_convergence, set_up_solver
+from ..solver.blocks import explicit
+from ..solver.system import System
+
+if TYPE_CHECKING:
+    from ..estimators import Classifier
+
+_BATCH = 64  # rows, each of which takes a column of the solve
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """Each array has a row for each of the explained `rows`."""
+
+    rows: Array
+    labelled: Array  # the labelled rows with the most influence, largest first; -1 for none
+    shares: Array  # their parts of the influence of all labels
+    classes: Array  # their classes
+    is_given: Array  # False for a seed, which guesses or prototypes put in a label's place
+    sources: dict[str, Array]  # each source's probabilities, in the order of `classes_`
+
+
+def explain(model: "Classifier", rows: Any, n: int = 5) -> Explanation:
+    """The `n` labelled rows that count most for each of the `rows`, and each source's view.
+
+    Label j's share at row i is Θᵢⱼσⱼ over its sum, or its harmonic weight where labels are clamped.
+    That is exact for the graph, whose part of the answer is in `report_["sources"]`. `rows` are
+    row numbers, or the nodes of a networkx graph.
+    """
+    from ..estimators import open_classifier
+
+    settings, fit = open_classifier(model)
+    graph = fit.problem.graph
+    wanted = [rows] if np.isscalar(rows) else list(rows)
+    return explain_rows(
+        settings, fit, np.array(find_rows(graph.names, graph.n_rows, wanted), int), n
+    )
+
+
+def explain_rows(settings: Settings, fit: Fit, rows: Array, n: int) -> Explanation:
+    COUNT.check("n", n)
+    if settings.method.learner:
+        raise InputError(
+            f"explain does not support {settings.method.name}, which has no Θ. Use CLGC."
+        )
+    if not len(rows):
+        raise InputError("There are no rows to explain. Name at least one.")
+    with settings.applied():
+        advice, labels = advise(fit.problem)
+        shares = _share_influence(replace(settings, eta=fit.report["eta"]), fit, labels, rows)
+        labels = labels.effective
+        part = describe_rows(fit.problem.graph, labels, fit.reached)[rows]
+        by_class = np.maximum(shares @ labels.shares, 0) + 1e-300
+        normalise(by_class)
+        pool, sources = fit.learnt.pool, {"graph": by_class}
+        models = {name: model for name, (model, _) in advice.models.items()} | fit.learnt.models
+        for name, model in models.items():
+            scale = sum(pool.weights.values()) * pool.units[name]
+            sources[name] = as_probabilities(scale * model(part).astype(np.float64))
+    places = np.argsort(-shares, axis=1, kind="stable")[:, :n]
+    shares, labelled = np.take_along_axis(shares, places, 1), labels.rows[places]
+    is_given, classes = fit.problem.labels.mask[labelled], labels.classes[labels.codes[places]]
+    return Explanation(
+        rows, np.where(shares == 0, -1, labelled), shares, classes, is_given, sources
+    )
+
+
+def _share_influence(settings: Settings, fit: Fit, labels: Labels, rows: Array) -> Array:
+    """Rows × labels. Θ is symmetric, so its column i is also its row i."""
+    graph, known, eta = fit.problem.graph, labels.effective.rows, float(settings.eta)
+    laplacian = make_laplacian(graph, settings.laplacian, eta)
+    equation = Equation(settings, labels, np.array(fit.report["class_prior"]), eta, None)
+    sigma, _ = equation.terms(np.arange(graph.n_rows), fit.reached, laplacian)
+    solver = set_up_solver(
+        System(laplacian, sigma, settings.power),
+        settings.solver,
+        settings.tol,
+        settings.max_iter,
+        len(rows),
+    )
+    influence = np.zeros((len(rows), len(known)))
+    for batch in row_slices(len(rows), 1, _BATCH):
+        some = rows[batch]
+        entries = np.isfinite(sigma[some]) * 1.0, (some, np.arange(len(some)))
+        solution = solver.solve(sparse.csc_array(entries, (graph.n_rows, len(some))))
+        check_convergence(solution, settings)
+        if not settings.method.pinned:
+            influence[batch] = solution.values[known].T * sigma[known]
+            continue
+        # What flows into each clamped row. Such a row itself holds its own label alone.
+        matrix, flow = explicit(laplacian), solution.values[graph.order]
+        for _ in range(settings.power):
+            flow = matrix @ flow
+        influence[batch] = (some[:, None] == known) - flow[graph.rank[known]].T
+    influence[~fit.reached[rows]] = 0.0
+    total = influence.sum(axis=1, keepdims=True)
+    return influence / np.where(total == 0, 1.0, total)
