@@ -134,6 +134,10 @@ class Classifier(ClassifierMixin, Estimator):
     score = Estimator.score
 
     @property
+    def label_distributions_(self) -> Array:
+        return get_fit(self).full_values
+
+    @property
     def scores_(self) -> Array:
         return get_fit(self).full_scores
 
@@ -274,6 +278,8 @@ class MultiLabelCLGC(ClassifierMixin, Estimator, method="MultiLabelCLGC"):
 
     score = Estimator.score
 
+    label_distributions_ = Classifier.label_distributions_
+
     def fit(self, X: Any, y: Any, *, graph: Graph | None = None) -> Self:
         """y is n_rows × n_labels, with 1, 0, and NaN where unknown.
 
@@ -340,7 +346,6 @@ def with_fit(model: Model, fit: Fit, given: Graph | None = None) -> Model:
         "report_": fit.report,
         "n_iter_": fit.report["iterations"],
         "classes_": fit.classes,
-        "label_distributions_": None if fit.classes is None else fit.values,
         "confidence_": fit.confidence,
         "novelty_": fit.novelty,
         "audit_threshold_": None if fit.confidence is None else fit.threshold,

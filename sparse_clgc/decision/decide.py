@@ -36,6 +36,7 @@ from .sources.propagation import (
 from .trial import WATCHED_ROWS, Trial, with_learnt_metric
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 12_000, 20_000_000  # class shares to within half a point
+_TEST_CELLS = 1_000_000
 _CUT_OFF = 1e-7  # of the usual influence, or of the weight of an edge between equal rows
 # The solve's part of the weight, before any label is held out: in the user's own graph,
 _GIVEN_PRIOR = 0.2
@@ -156,7 +157,7 @@ class Decision:
             return examples, unseen, is_test, np.ones(n_classes)
         regions, own = (find_regions(x.values, census.influence) for x in (sample, unseen))
         own = np.where(spared, winners(own), winners(examples.targets))
-        factors = label_factors(winners(regions), own, labels.tally)
+        factors = label_factors(winners(regions), own, examples.targets, labels.tally)
         # The other sources learn a class that lacks labels from rows of its region.
         regions[np.isin(sample.keys, labels.rows)] = 0.0
         seeds, codes = choose_seeds(regions, np.minimum((factors - 1) * labels.tally, MOST_SEEDS))
@@ -202,6 +203,7 @@ class Decision:
         if self.prior.is_known and not self.prior.is_even:
             factors = self.prior.shares / np.maximum(self.labels.tally, 1)
         plain = spared * examples.weights.clip(max=1)
+        plain[_TEST_CELLS // len(factors) :] = 0.0
         weights = plain * (examples.targets @ factors)
         return weights * plain.sum() / (weights.sum() or 1.0)
 

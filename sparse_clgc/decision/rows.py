@@ -1,15 +1,15 @@
 """The rows that a decision works on, in parts, so that it need not know where they are."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from ..runtime.arrays import Array, scramble
-from ..runtime.threads import over_rows, row_slices
+from ..runtime.threads import over_slices, row_slices
 
 T = TypeVar("T")
 _WRITTEN = ("values", "scores", "strength", "undecided", "novelty")
@@ -34,7 +34,7 @@ class Part:
     by_fold: Array  # the influence of each fold of the labels but the last
     noise: Array  # the solver's error in U
     # Steps write into these.
-    values: Array  # the influence U at first, then votes, and the probabilities in the end
+    values: Any  # the influence U at first, then votes, and the probabilities in the end
     scores: Array  # the method's F
     strength: Array  # the influence of all labels together
     undecided: Array
@@ -55,7 +55,9 @@ class Part:
             by_fold=by_fold,
             noise=np.zeros(len(self)) if noise is None else noise,
             values=influence,
-            scores=np.zeros(influence.shape),
+            scores=np.zeros(
+                influence.shape if isinstance(influence, np.ndarray) else (len(self), 0)
+            ),
             strength=np.zeros(len(self)),
             undecided=np.zeros(len(self), bool),
             novelty=np.zeros(len(self)),
@@ -71,16 +73,15 @@ class Part:
         """A part on which a step leaves this one unchanged."""
         return replace(self, **{name: getattr(self, name).copy() for name in _WRITTEN})
 
-    def pieces(self) -> Iterator["Part"]:
-        """Views of a few rows each, so that a step's temporaries stay small."""
+    def pieces(self) -> list[slice]:
+        """A few rows each, so that a step's temporaries stay small."""
         width = max(self.values.shape[1], self.coordinates.shape[1] // 8, 8)
-        return (self[rows] for rows in row_slices(len(self), min(width, 512)))
+        return list(row_slices(len(self), min(width, 512)))
 
     def map(self, step: Callable[["Part"], T]) -> list[T]:
         """Run a step on each of the `pieces`, on all threads."""
-        pieces = list(self.pieces())
-        groups = over_rows(lambda a, b: [step(x) for x in pieces[a:b]], len(pieces), grain=1)
-        return [result for group in groups for result in group]
+        pieces = self.pieces()
+        return over_slices(lambda one: step(self[pieces[one.start]]), len(pieces), 1, 1)
 
 
 class Rows(Protocol):

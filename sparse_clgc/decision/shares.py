@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, xlogy
 
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, ratio
 from .confidence import margins, top_two, winners
 from .examples import rank_in_class
 from .sources.propagation import total_influence
@@ -22,15 +22,16 @@ def find_regions(influence: Array, totals: Array) -> Array:
     return scaled / total_influence(scaled)[:, None]
 
 
-def label_factors(sampled: Array, labelled: Array, counts: Array) -> Array:
+def label_factors(sampled: Array, labelled: Array, targets: Array, counts: Array) -> Array:
     """How much a label of each class counts: more where a large region holds few labels.
 
     `sampled` and `labelled` are the regions of a sample's rows and of the held-out examples. A
     class that is truly rare also gets a large one, but the labels of other classes then lie in it.
     """
-    sizes, found = (
-        np.bincount(x[x >= 0], minlength=len(counts)).clip(1) for x in (sampled, labelled)
-    )
+    sizes = np.bincount(sampled[sampled >= 0], minlength=len(counts)).clip(1)
+    # Of very many labels, an example stands for several.
+    stands_for = targets @ ratio(counts, targets.sum(axis=0))
+    found = np.bincount(labelled + 1, stands_for, len(counts) + 1)[1:].clip(1)
     expected = sizes * np.exp(np.median(np.log(found / sizes)[counts > 0]))
     noise = 1 / (1 + _SPREAD**2 * np.minimum(found, expected))
     deviance = 2 * noise * (xlogy(found, found / expected) - found + expected)

@@ -80,8 +80,11 @@ class Trial:
             sure, [top_two(as_probabilities(x * scores))[1].mean() for x in _TOTALS], _TOTALS
         )
         prior = Pool({name: total * share for name, share in shares.items()}, self.units, offsets)
-        loss = partial(class_loss, self.examples.targets, self.weights)
-        return fit_pool(prior, self.held_out, loss, asked, is_free)
+        tests = np.flatnonzero(self.weights)
+        loss = partial(class_loss, self.examples.targets[tests], self.weights[tests])
+        return fit_pool(
+            prior, {name: x[tests] for name, x in self.held_out.items()}, loss, asked, is_free
+        )
 
     def on_sample(self, pool: Pool, rows: slice | Array = slice(None)) -> Array:
         scores = {name: self.sampled[name][rows] for name in pool.weights}

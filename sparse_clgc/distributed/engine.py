@@ -30,6 +30,7 @@ Walk = tuple[sparse.csr_array, Border]
 class ShardedEngine:
     """The client holds the labels, and the workers everything that has an entry for each row."""
 
+    keeps_scores = True
     parts: Round
 
     def __init__(self, built: Built) -> None:
@@ -174,12 +175,12 @@ def _unified(shard: Shard, part: Part, column_keys: Array, inbox: Inbox) -> Step
 
 
 def _read(part: Part, step: Callable[[Part], Any]) -> Step:
-    return Step(note=list(map(step, part.pieces())))
+    return Step(note=[step(part[rows]) for rows in part.pieces()])
 
 
 def _write(part: Part, step: Callable[[Part], Any]) -> Step:
     part = part.copy()
-    return Step(part, note=list(map(step, part.pieces())))
+    return Step(part, note=[step(part[rows]) for rows in part.pieces()])
 
 
 def _walk(shard: Shard) -> Step:

@@ -36,6 +36,7 @@ _ON_ONE_MACHINE = ("predict", "predict_proba", "score", "refit", "extend", "save
 _SUPPORTED: dict[str, tuple[Any, ...]] = {
     "metric": ("euclidean", "l2", *ANGULAR),
     "neighbors": ("auto", "approximate"),
+    "recall": ("auto", 0.98),
     "power": (1,),
     "solver": ("auto", "amg"),
     "n_jobs": (-1,),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..graph.neighbors import Neighbors, empty_lists, renumbered, select_nearest
-from ..graph.search import search_points
+from ..graph.search import APPROXIMATE, search_points
 from ..graph.search.exact import exact_neighbors
 from ..graph.search.protocol import Search, measure_recall, warn_if_low
 from ..graph.space import Space
@@ -49,7 +49,7 @@ def search_shards(layout: Layout, k: int, seed: int) -> tuple[Round, dict[str, A
     for at, distances in zip(places, merged.notes):
         found[at] = distances
     recall = measure_recall(found, for_recall.distances)
-    warn_if_low(recall, f"Lower {option('n_shards')}")
+    warn_if_low(recall, APPROXIMATE.recall, f"Lower {option('n_shards')}")
     copies = float(sum(searched.notes) / bounds[-1])
     return merged, {"neighbors": "approximate", "recall": recall, "copies": copies}
 

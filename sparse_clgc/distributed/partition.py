@@ -11,7 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from ..graph.ordering import leading_axes
-from ..graph.search import APPROXIMATE, EXACT, choose_search, searchable
+from ..graph.search import choose_search, searchable
+from ..graph.search.approximate import ApproximateSearch
 from ..graph.search.exact import exact_neighbors
 from ..graph.search.protocol import Search
 from ..graph.space import Space, fingerprints
@@ -30,7 +31,7 @@ _LEAST_COPIES = 1.05
 _SAMPLE, _SAMPLE_A_SHARD = 8192, 200
 # Less strict than on one machine: the merge adds to the recall, and all shards would wait for
 # the one whose small sample was unlucky.
-_SHARD_SEARCH = replace(APPROXIMATE, good_recall=0.965)
+_SHARD_RECALL = 0.965
 
 
 @dataclass(frozen=True)
@@ -151,8 +152,8 @@ def lay_out(
     # One search of this many rows compares as many pairs as all of a worker's shards do.
     n_rows = int(outline.n_rows / np.sqrt(n_shards * len(blocks.cluster.workers)))
     search = choose_search(space, np.broadcast_to(0, (n_rows, outline.n_columns)), name)
-    if search is not EXACT:
-        search = _SHARD_SEARCH
+    if isinstance(search, ApproximateSearch):
+        search = replace(search, recall=_SHARD_RECALL)
     sample = space.embed(sample, search.precision)
     tree = grow(sample, n_shards)
     dealt = blocks.then(_deal, tree=tree, space=space, search=search)

@@ -133,7 +133,7 @@ def connect_rows(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
     with stage("neighbors"):
         shuffled = shuffle_rows(X)
         space = _space(X, options.metric, shuffled)
-        lists = find_neighbors(space, X, k, options.neighbors, seed, shuffled)
+        lists = find_neighbors(space, X, k, options, seed, shuffled)
     return graph_from_neighbors(lists, options).with_features(X, shuffled)
 
 

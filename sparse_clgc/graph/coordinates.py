@@ -38,8 +38,8 @@ class Projection:
         if not space.euclidean:
             space = Space.fit(X, "euclidean", shuffled)
         n_sampled = max(1000, _SAMPLE_CELLS // X.shape[1]) if space.dense else 12_000
-        sample = X[spaced(shuffled, min(n_sampled, 12_000))]
-        return cls.fit_points(space.embed(sample, np.float32), space)
+        rows = spaced(shuffled, min(n_sampled, 12_000))
+        return cls.fit_points(space.embed(X[rows], np.float32), space)
 
     @classmethod
     def fit_points(cls, sample: Matrix, space: Space) -> "Projection":
@@ -118,8 +118,9 @@ def _drawn_in(points: Matrix, usual: float) -> Matrix:
 
 
 def _principal_axes(sample: Matrix) -> Array:
+    """It centres a dense sample in place."""
     if not sparse.issparse(sample):
-        sample = sample - sample.mean(axis=0)
+        sample -= sample.mean(axis=0)
     if sample.shape[1] <= _MOST_EXACT:
         variances, axes = np.linalg.eigh(as_dense(sample.T @ sample))
         # A far island would otherwise count for most of the variance.

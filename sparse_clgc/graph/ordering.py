@@ -8,12 +8,14 @@ from scipy import sparse
 
 from ..runtime.arrays import Array, Matrix, inverse_permutation
 from ..runtime.messages import InputError
+from ..runtime.threads import over_slices
 from ..solver.blocks import arrays
 from . import loops
 
 MAX_EDGES = 2**31 - 1
 _AXES = 8
 _WINDOW = 512
+_MOST_COPIED = 1 << 27  # bytes
 
 
 def leading_axes(sample: Array, count: int = _AXES) -> Array:
@@ -36,9 +38,14 @@ def spatial_order(points: Array) -> Array:
 
 @contextmanager
 def gathered(points: Matrix, rows: Array) -> Iterator[Matrix]:
-    """points[rows] for distinct rows. Dense points are moved in place, and back afterwards."""
+    """points[rows] for distinct rows. Large dense points are moved in place, and back after."""
     if sparse.issparse(points):
         yield points[rows]
+        return
+    if points.nbytes <= _MOST_COPIED:
+        copy = np.empty((len(rows), points.shape[1]), points.dtype)
+        over_slices(lambda some: points.take(rows[some], 0, copy[some], "clip"), *copy.shape)
+        yield copy
         return
     is_left = np.ones(len(points), bool)
     is_left[rows] = False

@@ -41,7 +41,12 @@ class Space:
     def fit(cls, X: Any, metric: str, shuffled: Array | None = None) -> "Space":
         """It goes by a sample, which follows `shuffle_rows` if that is given."""
         if shuffled is not None:
-            X = X[spaced(shuffled, _SAMPLE)]
+            X = X[
+                spaced(
+                    shuffled,
+                    _SAMPLE if sparse.issparse(X) else min(_SAMPLE, 32 + (1 << 21) // X.shape[1]),
+                )
+            ]
         metric = _SYNONYMS.get(metric, metric)
         n_rows, n_columns = X.shape
         dense = not sparse.issparse(X) or (n_columns <= 1024 and X.nnz >= 0.02 * n_rows * n_columns)
@@ -89,9 +94,9 @@ class Space:
         if self.metric == "correlation":
             rows -= rows.mean(axis=1, keepdims=True)
         if self.metric in ANGULAR:
-            for norm in (np.inf, 2):  # the first keeps the squares in range
-                lengths = np.linalg.norm(rows, norm, axis=1, keepdims=True)
-                np.divide(rows, lengths, out=rows, where=lengths > 0)
+            for measure in (_largest, _length):  # the first keeps the squares in range
+                sizes = measure(rows)
+                rows /= np.where(sizes > 0, sizes, 1.0)[:, None]
         return rows
 
     def _embed_sparse(self, X: Any) -> sparse.csr_array:
@@ -128,6 +133,14 @@ class Space:
             # Rows that share nothing are all equally far, so any choice would be invented.
             distances[np.abs(distances * self.unit**2 - 1) < 1e-6] = np.inf
         return distances
+
+
+def _largest(rows: Array) -> Array:
+    return np.maximum(rows.max(axis=1), -rows.min(axis=1))
+
+
+def _length(rows: Array) -> Array:
+    return np.sqrt(squared_norms(rows))
 
 
 def _center_and_unit(sample: Array) -> tuple[Array, float]:

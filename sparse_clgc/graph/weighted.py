@@ -114,6 +114,7 @@ class WeightedGraph:
             "n_neighbors": self.options.n_neighbors,
             "metric": self.options.metric,
             "affinity": self.options.affinity,
+            "recall": self.options.recall,
             "weights": self.weights,
             "order": self.order,
             "neighbors": lists and {**vars(lists), "space": lists.space and vars(lists.space)},
@@ -143,7 +144,11 @@ class WeightedGraph:
             raise InputError("the parts of its graph do not match")
         search = lists.search if lists else "precomputed"
         options = GraphOptions(
-            content["n_neighbors"], content["metric"], content["affinity"], search
+            content["n_neighbors"],
+            content["metric"],
+            content["affinity"],
+            search,
+            content["recall"],
         )
         names = content["names"] and RowNames.from_content(content["names"], n_rows)
         return cls(

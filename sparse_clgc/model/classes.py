@@ -76,15 +76,16 @@ class Equation:
         return sigma, sparse.hstack(columns, format="csc")
 
     def split(self, solved: Array, degree: Array) -> tuple[Array, Array, Array]:
-        """U, v and the folds. A method without v gets L's smoothest vector in its place."""
-        n_classes = len(self.prior)
+        """U, v and the folds."""
+        return solved[:, : len(self.prior)], *self.split_rest(solved[:, len(self.prior) :], degree)
+
+    def split_rest(self, rest: Array, degree: Array) -> tuple[Array, Array]:
+        """A method without v gets L's smoothest vector in its place."""
         if self.settings.method.solves_for_ones:
-            response = solved[:, n_classes]
-        elif self.settings.laplacian == "normalized":
-            response = np.sqrt(degree)
-        else:
-            response = np.ones(len(degree))
-        return solved[:, :n_classes], response, solved[:, self.n_own_columns :]
+            return rest[:, 0], rest[:, 1:]
+        return np.sqrt(degree) if self.settings.laplacian == "normalized" else np.ones(
+            len(degree)
+        ), rest
 
     def _hold(self) -> Array:
         """The factor of each labelled row in ΣY. A pinned row holds Y itself."""
@@ -97,6 +98,7 @@ class Engine(Rows, Protocol):
 
     labels: Labels
     given_graph: bool  # the user's own, and not built from the features
+    keeps_scores: bool = True
     projection: Projection | None  # which made the coordinates
 
     def count_hops(self) -> Array:
@@ -133,7 +135,7 @@ def infer(
         decision = Decision(settings, labels.effective, prior, folds, scores, *kind, advice)
         plan = decision.learn(engine)
     # Not before: the scores and the decision's sample together would set the peak memory.
-    if not method.learner:
+    if engine.keeps_scores and not method.learner:
         with stage("solve"):
             make_room(8 * labels.n_rows * len(labels.classes))
             engine.write(partial(_write_scores, scores))

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from ..decision.learnt import Learnt
 from ..runtime.arrays import Array
+from ..runtime.threads import row_slices
 from .local import Restart
 from .problem import Problem
 
@@ -13,7 +16,7 @@ from .problem import Problem
 @dataclass(frozen=True)
 class Fit:
     problem: Problem
-    values: Array  # a row's probabilities, or its value
+    values: Any  # a row's probabilities, or its value: an array, or `Likeliest` classes
     reached: Array
     report: dict[str, Any]
     learnt: Learnt
@@ -35,10 +38,21 @@ class Fit:
     def full_scores(self) -> Array:
         return self.scores() if callable(self.scores) else self.scores
 
+    @cached_property
+    def full_values(self) -> Array:
+        return np.asarray(self.values)
+
     @property
     def answered(self) -> Array:
         """False where the answer is a guess."""
         return self.reached | self.report.get("attributes_answer", False)
+
+    def chances(self, rows: Array, codes: Array) -> Array:
+        """The probabilities of some classes, with a row of `codes` for each of the `rows`."""
+        parts = row_slices(len(rows), len(self.classes))
+        return np.vstack(
+            [codes[:0], *(np.take_along_axis(self.values[rows[x]], codes[x], 1) for x in parts)]
+        )
 
     @property
     def codes(self) -> Array:

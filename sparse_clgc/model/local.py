@@ -9,16 +9,18 @@ from scipy import sparse
 
 from ..decision import smoothing
 from ..decision.examples import rank_in_class
+from ..decision.likeliest import Likeliest
 from ..decision.rows import Part, with_keys
 from ..decision.sources.network import average_attributes, first_hop, second_hop
 from ..graph.weighted import WeightedGraph, by_clusters, hops_to, make_laplacian
 from ..labels import Labels
 from ..runtime.arrays import Array, ratio
-from ..runtime.messages import stage
+from ..runtime.messages import progress, stage
+from ..runtime.threads import row_slices
 from ..solver import blocks, set_up_solver
-from ..solver.batches import is_wide, over_batches
+from ..solver.batches import is_wide, join_solutions, over_batches
 from ..solver.iterative import IterativeSolver
-from ..solver.system import Laplacian, Solution, System
+from ..solver.system import Laplacian, Solution, Solver, System
 from .classes import Equation
 from .kernel_methods import fit_kernel
 from .problem import Problem
@@ -28,6 +30,7 @@ T = TypeVar("T")
 _MOST_COLUMNS = 32
 # A model holds the copy for as long as it lives: at most 128 MB.
 _MOST_CELLS = 1 << 25
+_WIDE_BATCH = 384  # columns: the fewest of which two threads take whole blocks
 
 
 @dataclass(frozen=True)
@@ -124,6 +127,7 @@ def describe_rows(graph: WeightedGraph, labels: Labels | None, reached: Array) -
 class LocalEngine:
     """Its rows are in the user's order, and their keys are their numbers."""
 
+    keeps_scores = True
     rows: Part
 
     def __init__(
@@ -147,33 +151,35 @@ class LocalEngine:
         if equation.settings.method.learner:
             scores, solution, route = fit_kernel(self.problem, equation)
         else:
-            solution, route = self._solve_system(equation, self.rows.keys, self.rows.reached)
+            solution, route = self._solve_system(equation)
         rows = self.rows.with_solution(
             equation.split(solution.values, self.rows.degree), solution.noise
         )
         self.rows = rows if scores is None else replace(rows, scores=scores)
         return solution, route
 
-    def _solve_system(
-        self, equation: Equation, keys: Array, reached: Array
-    ) -> tuple[Solution, str]:
+    def _set_up(self, equation: Equation) -> tuple[Solver, sparse.csc_array, Laplacian]:
         settings = equation.settings
         with stage("setup"):
             if is_wide(equation.n_columns):
                 self.graph = by_clusters(self.graph)
             laplacian = make_laplacian(self.graph, settings.laplacian, equation.eta)
-            sigma, rhs = equation.terms(keys, reached, laplacian)
+            sigma, rhs = equation.terms(self.rows.keys, self.rows.reached, laplacian)
             system = System(laplacian, sigma, settings.power)
             solver = set_up_solver(
                 system, settings.solver, settings.tol, settings.max_iter, equation.n_columns
             )
+        return solver, rhs, laplacian
+
+    def _solve_system(self, equation: Equation) -> tuple[Solution, str]:
+        (solver, rhs, laplacian), reached = self._set_up(equation), self.rows.reached
         with stage("solve"):
             if not isinstance(solver, IterativeSolver):
                 self.restart = None
                 return solver.solve(rhs), solver.route
             guess = self.restart.guess(equation, laplacian, reached) if self.restart else None
             smoothest = Restart.smoothest(laplacian, equation.n_columns)
-            del laplacian, system, sigma  # the peak of the memory follows
+            del laplacian  # the peak of the memory follows
             solution, route = solver.solve(rhs, guess), solver.route
             del solver, guess
             self.restart = Restart.keep(solution.values, smoothest, reached, self.labels)
@@ -182,7 +188,8 @@ class LocalEngine:
     def read(self, step: Callable[[Part], T]) -> list[T]:
         return self.rows.map(step)
 
-    write = read
+    def write(self, step: Callable[[Part], T]) -> list[T]:
+        return self.rows.map(step)
 
     def edges(self, keys: Array) -> sparse.csr_array:
         return with_keys(
@@ -195,16 +202,65 @@ class LocalEngine:
         rows.values[copies] = rows.values[rows.originals[copies]]
 
     def smooth(self, pull: float) -> None:
-        graph, values = self.graph, self.rows.values
-        ones = np.ones(graph.n_rows)
-        walk = smoothing.random_walk(graph.weights)
+        _smooth(self.rows.values, smoothing.random_walk(self.graph.weights), self.graph.rank, pull)
 
-        def smooth_batch(columns: slice) -> None:
-            now = start = blocks.gather(values, columns, graph.rank, ones, np.float32)
-            buffers = blocks.like(start), blocks.like(start)
-            for turn in range(smoothing.N_STEPS):
-                smoothing.step(buffers[turn % 2], walk, pull, now, start)
-                now = buffers[turn % 2]
-            blocks.scatter(values, columns, graph.rank, ones, now)
 
-        list(over_batches(smooth_batch, *values.shape))
+class WideEngine(LocalEngine):
+    """For many classes. It keeps each row's `Likeliest`, and no scores."""
+
+    keeps_scores = False
+
+    def solve(self, equation: Equation) -> tuple[Solution, str]:
+        solver, rhs, _ = self._set_up(equation)
+        n_classes, self.restart = len(equation.prior), None
+        influence = Likeliest.create(len(self.rows), n_classes)
+        with stage("solve"):
+            solution = solver.solve(rhs[:, n_classes - 1 :])
+            others = solution.values[:, 1:]
+            for columns in row_slices(n_classes, 1, _WIDE_BATCH):
+                progress(f"class {columns.start:,} of {n_classes:,}")
+                part = solver.solve(rhs[:, columns])
+                influence.add_columns(columns.start, part.values)
+                solution = join_solutions(solution, part)
+        # The classes' columns came last, and one of them twice.
+        residuals = np.append(solution.residuals[-n_classes:], solution.residuals[1:-n_classes])
+        self.rows = self.rows.with_solution(
+            (influence, *equation.split_rest(others, self.rows.degree)), solution.noise
+        )
+        return replace(solution, residuals=residuals), solver.route
+
+    def write(self, step: Callable[[Part], T]) -> list[T]:
+        def and_keep(piece: Part) -> T:
+            result = step(piece)
+            self.rows.values[piece.keys] = piece.values
+            return result
+
+        return self.rows.map(and_keep)
+
+    def unify_copies(self) -> None:
+        kept = self.rows.values
+        for column in (kept.codes, kept.largest, kept.total):
+            column[:] = column[self.rows.originals]
+
+    def smooth(self, pull: float) -> None:
+        votes, walk = self.rows.values, smoothing.random_walk(self.graph.weights)
+        smoothed = Likeliest.create(*votes.shape)
+        for columns in row_slices(votes.n_classes, 1, _WIDE_BATCH):
+            block = votes.columns(columns)
+            _smooth(block, walk, self.graph.rank, pull)
+            smoothed.add_columns(columns.start, block)
+        self.rows = replace(self.rows, values=smoothed)
+
+
+def _smooth(values: Array, walk: sparse.csr_array, rank: Array, pull: float) -> None:
+    ones = np.ones(len(rank))
+
+    def smooth_batch(columns: slice) -> None:
+        now = start = blocks.gather(values, columns, rank, ones, np.float32)
+        buffers = blocks.like(start), blocks.like(start)
+        for turn in range(smoothing.N_STEPS):
+            smoothing.step(buffers[turn % 2], walk, pull, now, start)
+            now = buffers[turn % 2]
+        blocks.scatter(values, columns, rank, ones, now)
+
+    list(over_batches(smooth_batch, *values.shape))

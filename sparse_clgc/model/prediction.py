@@ -36,9 +36,17 @@ class Placed(NamedTuple):
         """The edges, scaled to a sum of 1 in each row."""
         return sparse.diags_array(ratio(np.ones(1), self.edges.sum(axis=1))) @ self.edges
 
-    def average(self, fitted: Array) -> Array:
+    def average(self, fitted: Any) -> Array:
         """Over each row's neighbours."""
-        return self.shares @ fitted[self.neighbors]
+        if isinstance(fitted, np.ndarray):
+            return self.shares @ fitted[self.neighbors]
+        shares, neighbors = self.shares.tocsc(), np.arange(len(fitted))[self.neighbors]
+        used = np.flatnonzero(np.diff(shares.indptr))
+        parts = (used[some] for some in row_slices(len(used), fitted.shape[1], 1 << 25))
+        return sum(
+            (shares[:, x] @ fitted[neighbors[x]] for x in parts),
+            np.zeros((shares.shape[0], fitted.shape[1])),
+        )
 
     def reached(self, fitted: Array) -> Array:
         reached = (self.edges @ fitted[self.neighbors] > 0) & (self.trust > _LEAST_TRUST)

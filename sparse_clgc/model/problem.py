@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..decision.likeliest import is_too_wide
 from ..graph.build import Graph, build_graph, connect_rows, unwrap
 from ..graph.index import Index
 from ..graph.intake import Features, Schema, is_networkx, refuse_anndata
@@ -19,6 +20,8 @@ from ..runtime.parameters import LEAST_MU, MOST_MU, GraphOptions, Settings
 from ..solver.dense import check_dense_size
 from ..unknown import warn_of_slips
 from .hints import Hints, place_prototypes, read_hints, with_classes
+
+_LIKELIEST_COLUMNS = 400  # as many take the memory of a fit that keeps the likeliest classes
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,7 @@ def pose(
         hints, settings, features.schema, data, None if is_graph else data.shape[1]
     )
     is_dense = isinstance(data, np.ndarray) and not settings.graph.precomputed
-    _check_size(settings, labels, data.shape[1] if is_dense else 0)
+    check_fit_size(settings, labels, data.shape[1] if is_dense else 0)
     if graph is None:
         built = connect_rows(data, features.graph_options(settings), settings.draw_seed())
     else:
@@ -138,7 +141,7 @@ def for_features(settings: Settings, has_text_prototypes: bool) -> Settings:
 def relabelled(settings: Settings, problem: Problem, labels: Any) -> Problem:
     checked_graph(settings, problem.graph)
     check_length(labels.n_rows, problem.graph.n_rows)
-    _check_size(settings, labels, 0)
+    check_fit_size(settings, labels, 0)
     return replace(problem, labels=labels)
 
 
@@ -159,7 +162,7 @@ def extended(
         warn_of_slips(labels.classes, labels.counts, settings.unlabeled)
     Prior.resolve(settings.class_prior, labels)
     n_dense_features = X.shape[1] if problem.index.space.dense else 0
-    _check_size(settings, labels, n_dense_features)
+    check_fit_size(settings, labels, n_dense_features)
     index = problem.index.extended(X, settings.neighbors, settings.draw_seed())
     old = problem.graph.names
     graph = replace(index.graph, names=old and names and old.followed_by(names))
@@ -185,10 +188,19 @@ def checked_labels(
     return labels
 
 
-def _check_size(settings: Settings, labels: Any, n_dense_features: int) -> None:
+def check_fit_size(settings: Settings, labels: Any, n_dense_features: int) -> None:
     if settings.solver == "dense":
         check_dense_size(labels.n_rows, settings.power)
-    check_size(labels.n_rows, n_dense_features, labels.shares.shape[1], settings.n_neighbors)
+    n_classes = labels.shares.shape[1]
+    n_kept = _LIKELIEST_COLUMNS if keeps_likeliest(settings, labels) else n_classes
+    check_size(labels.n_rows, n_dense_features, n_classes, settings.n_neighbors, n_kept)
+
+
+def keeps_likeliest(settings: Settings, labels: Any) -> bool:
+    """The other rules, the kernel methods and the other tasks need the full arrays."""
+    method = settings.method
+    is_pooled = method.task == "classes" and settings.decision == "auto" and not method.learner
+    return is_pooled and is_too_wide(labels.n_rows, labels.shares.shape[1])
 
 
 def checked_graph(settings: Settings, graph: WeightedGraph) -> WeightedGraph:

@@ -53,7 +53,7 @@ class Result:
         else:
             statuses[novelty > acceptance.max_novelty] = NOVEL
         statuses[given] = GIVEN
-        kept = probabilities if acceptance.probabilities else None
+        kept = np.asarray(probabilities) if acceptance.probabilities else None
         return cls(ids, classes, probabilities.argmax(axis=1), confidence, statuses, kept, novelty)
 
     def audited(self, accepted: Array, checks: Labels) -> "Result":

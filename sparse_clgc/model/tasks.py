@@ -11,6 +11,7 @@ from scipy.special import expit
 from ..decision.advice import ByRow
 from ..decision.confidence import top_probability
 from ..decision.learnt import as_part
+from ..decision.likeliest import Likeliest
 from ..labels import Labels, check_length, read_labels
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError
@@ -21,9 +22,9 @@ from .classes import infer
 from .columns import fit_label_sets, regress
 from .diagnostics import check_new_rows, warn_of_guesses
 from .fit import Fit
-from .local import LocalEngine, Restart, move_among_copies
+from .local import LocalEngine, Restart, WideEngine, move_among_copies
 from .prediction import Placed, is_fitted_graph, locate
-from .problem import Problem, checked_labels
+from .problem import Problem, check_fit_size, checked_labels, keeps_likeliest
 from .values import Values, read_label_sets, read_values
 
 
@@ -51,7 +52,8 @@ class Classes:
         advice, labels = advise(problem)
         may_move = settings.decision == "auto" and not settings.method.learner
         moved = move_among_copies(problem.graph, labels) if may_move and not problem.hints else None
-        engine = LocalEngine(problem, restart, moved or labels)
+        kind = WideEngine if keeps_likeliest(settings, labels) else LocalEngine
+        engine = kind(problem, restart, moved or labels)
         report, learnt = infer(settings, engine, problem.labels, advice)
         # Advice that is held row by row is worked out again where it is needed.
         models = {x: model for x, model in learnt.models.items() if not isinstance(model, ByRow)}
@@ -62,7 +64,9 @@ class Classes:
             rows.reached,
             report,
             replace(learnt, models=models),
-            scores=rows.scores if moved is None else partial(solve_scores, settings, problem),
+            scores=rows.scores
+            if engine.keeps_scores and not moved
+            else partial(solve_scores, settings, problem),
             confidence=top_probability(values, rows.reached | report["attributes_answer"]),
             strength=rows.strength,
             novelty=rows.novelty,
@@ -178,14 +182,16 @@ def solve_problem(settings: Settings, problem: Problem, restart: Restart | None 
 
 def solve_scores(settings: Settings, problem: Problem) -> Array:
     """The method's own F, for a fit that has not kept it."""
+    settings = replace(settings, decision="argmax")
+    check_fit_size(settings, problem.labels, 0)
     with settings.applied():
-        return solve_problem(replace(settings, decision="argmax"), problem).scores
+        return solve_problem(settings, problem).scores
 
 
 def predict_values(settings: Settings, fit: Fit, X: Any) -> tuple[Array, Array]:
     """For the user's new rows, and whether a label has any bearing on each."""
     if is_fitted_graph(X, fit.problem):
-        values, reached = fit.values.copy(), fit.answered
+        values, reached = np.array(fit.values), fit.answered
     else:
         with using_threads(settings.n_jobs):
             placed, coordinates = locate(settings, fit.problem, X)
@@ -196,9 +202,9 @@ def predict_values(settings: Settings, fit: Fit, X: Any) -> tuple[Array, Array]:
     return values, reached
 
 
-def _packed(columns: Array) -> Array:
+def _packed(columns: Any) -> Any:
     """The leading columns of an array, moved together within it. A copy would set the peak."""
-    if columns.flags.c_contiguous or columns.base is None:
+    if isinstance(columns, Likeliest) or columns.flags.c_contiguous or columns.base is None:
         return columns
     packed = columns.base.reshape(-1)[: columns.size].reshape(columns.shape)
     for rows in row_slices(*columns.shape):

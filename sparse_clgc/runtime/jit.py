@@ -17,6 +17,11 @@ def kernel(function: Callable[..., Any]) -> Any:
         return numba.njit(cache=True, **_OPTIONS)(function)
 
 
+def inlined(function: Callable[..., Any]) -> Any:
+    """A part of a kernel, which is compiled with it."""
+    return numba.njit(inline="always", **_OPTIONS)(function)
+
+
 @contextmanager
 def forgiving_cache() -> Iterator[None]:
     """Functions that are defined inside compile afresh where numba's own cache would raise."""

@@ -43,10 +43,11 @@ def check_cluster_rows(n_rows: int) -> None:
         )
 
 
-def check_size(n_rows: int, n_features: int, n_classes: int, k: int) -> None:
+def check_size(n_rows: int, n_features: int, n_classes: int, k: int, n_kept: int) -> None:
+    """`n_kept` columns are held for all rows, and several times all columns for the examples."""
     check_classes(n_classes)
     ensure_memory(
-        fit_bytes(n_rows, n_features, n_classes, k),
+        fit_bytes(n_rows, n_features, min(n_kept, n_classes), k) + 90 * n_classes**2,
         f"A fit of {n_rows:,} rows and {n_classes:,} classes",
         "Use fewer rows, classes or neighbours, or a larger machine.",
     )

@@ -93,6 +93,7 @@ class GraphOptions:
     metric: str
     affinity: str
     neighbors: str
+    recall: float | str
 
     @property
     def precomputed(self) -> bool:
@@ -121,7 +122,7 @@ class Method:
 
 GRAPH_PARAMETERS = (
     "prepare", "text_columns", "text_model", "n_neighbors", "metric", "affinity", "neighbors",
-    "n_jobs", "random_state", "verbose",
+    "recall", "n_jobs", "random_state", "verbose",
 )  # fmt: skip
 SOLVER_PARAMETERS = ("solver", "tol", "max_iter")
 _VALUES = (*GRAPH_PARAMETERS, *SOLVER_PARAMETERS, "feature_weight")
@@ -185,6 +186,11 @@ class Settings:
     )
     neighbors: str = _parameter(
         "auto", _one_of("auto", "exact", "blocks", "approximate"), "The search."
+    )
+    recall: float | str = _parameter(
+        "auto",
+        _number("a number from 0.5 to 1", lambda value: 0.5 <= value <= 1).or_auto(),
+        'The share of true neighbours that an inexact search aims at. "auto" is enough for labels.',
     )
     laplacian: str = _parameter(
         "normalized", _one_of("normalized", "unnormalized"), "ηI - D^-½ W D^-½, or ηD - W."

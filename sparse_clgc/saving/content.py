@@ -3,11 +3,13 @@
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
 from ..decision.confidence import Calibration
 from ..decision.learnt import Learnt
+from ..decision.likeliest import Likeliest
 from ..decision.novelty import Novelty
 from ..decision.pool import Pool
 from ..decision.sources.forest import Forest
@@ -20,6 +22,7 @@ from ..labels import Labels
 from ..model.fit import Fit
 from ..model.hints import Hints
 from ..model.problem import Problem
+from ..model.tasks import solve_scores
 from ..model.values import Values
 from ..preparation.embedding import Embedding
 from ..preparation.encoders import Categories, Numbers
@@ -64,9 +67,16 @@ def pack_fit(fit: Fit) -> dict[str, Any]:
         "labels": {name: value for name, value in vars(labels).items() if name in names},
         "hints": problem.hints and vars(problem.hints),
         "learnt": _pack_learnt(fit.learnt),
-        "fitted": {x.name: getattr(fit, x.name) for x in fields(fit) if x.name not in _UNSAVED}
-        | {"scores": fit.full_scores},
+        "fitted": _pack_answers(fit),
     }
+
+
+def _pack_answers(fit: Fit) -> dict[str, Any]:
+    """Of a fit that keeps the likeliest classes, the scores are worked out again when read."""
+    answers = {x.name: getattr(fit, x.name) for x in fields(fit) if x.name not in _UNSAVED}
+    if isinstance(fit.values, Likeliest):
+        return answers | {"values": vars(fit.values), "scores": None}
+    return answers | {"scores": fit.full_scores}
 
 
 def unpack_problem(content: dict[str, Any]) -> Problem:
@@ -80,7 +90,7 @@ def unpack_problem(content: dict[str, Any]) -> Problem:
     return Problem(graph, index, schema, kind(**content["labels"]), hints)
 
 
-def unpack_fit(content: dict[str, Any]) -> Fit:
+def unpack_fit(content: dict[str, Any], settings: Settings) -> Fit:
     saved = content["learnt"]
     learnt = Learnt(
         {name: _unpack_part(model) for name, model in saved["models"].items()},
@@ -89,7 +99,11 @@ def unpack_fit(content: dict[str, Any]) -> Fit:
         saved["calibration"] and Calibration(**saved["calibration"]),
         saved["novelty"] and Novelty.from_content(saved["novelty"]),
     )
-    return Fit(unpack_problem(content), learnt=learnt, **content["fitted"])
+    problem, answers = unpack_problem(content), content["fitted"]
+    if isinstance(answers["values"], dict):
+        answers["values"] = Likeliest(**answers["values"])
+        answers["scores"] = partial(solve_scores, settings, problem)
+    return Fit(problem, learnt=learnt, **answers)
 
 
 def _pack_learnt(learnt: Learnt) -> dict[str, Any]:

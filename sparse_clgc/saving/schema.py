@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..decision.likeliest import N_KEPT
 from ..decision.sources import BY_FEATURES
 from ..graph.search import SEARCHES
 from ..runtime.arrays import Array
@@ -28,6 +29,7 @@ _GRAPH = {
     "n_neighbors": int,
     "metric": str,
     "affinity": str,
+    "recall": Or(str, Real),
     "weights": shaped_sparse("rows rows"),
     "order": Shaped("rows", "i"),
     "shuffled": maybe(Shaped("rows", "i")),
@@ -133,13 +135,19 @@ _FIT = {
         "calibration": maybe({"certainties": Shaped("knots"), "confidences": Shaped("knots")}),
     },
     "fitted": {
-        "values": Shaped("rows classes"),
         "reached": Shaped("rows", "b"),
         "threshold": Real,
         "report": {"iterations": int},
     },
 }
-_VALUES = {"fitted": {"carried": Shaped("rows classes")}}
+_VALUES = {"fitted": dict.fromkeys(("values", "carried"), Shaped("rows classes"))}
+_FULL = dict.fromkeys(("values", "scores"), Shaped("rows classes"))
+_LIKELIEST = {
+    "codes": Shaped("rows kept", "i"),
+    "largest": Shaped("rows kept"),
+    "total": Shaped("rows"),
+    "n_classes": Count("classes"),
+}
 _CLASSES = {
     "labels": {
         "classes": Shaped("classes", None),
@@ -153,7 +161,6 @@ _CLASSES = {
         }
     },
     "fitted": {
-        "scores": Shaped("rows classes"),
         **dict.fromkeys(("confidence", "strength", "novelty"), Shaped("rows")),
         "report": {
             "class_prior": Each(Real, "classes"),
@@ -172,6 +179,10 @@ def check_content(content: dict[str, Any]) -> None:
         check_form(content, _FIT, sizes, "")
         task = METHODS[content["kind"]].task
         check_form(content, _CLASSES if task == "classes" else _VALUES, sizes, "")
+        if isinstance(values := content["fitted"].get("values"), dict):
+            check_form(values, _LIKELIEST, sizes | {"kept": N_KEPT}, "fitted.values")
+        elif task == "classes":
+            check_form(content["fitted"], _FULL, sizes, "fitted")
         _check_learnt(content["learnt"], sizes)
         is_named = content["labels"]["classes"] is not None
         ensure(is_named or (task == "regression" and sizes["classes"] == 1), "it has no classes")
@@ -213,7 +224,9 @@ def _check_learnt(learnt: dict[str, Any], sizes: Sizes) -> None:
 
 def _check_graph(graph: dict[str, Any], sizes: Sizes) -> None:
     """`WeightedGraph.from_content` checks the order and the neighbours' indices."""
-    check_parameters(n_neighbors=graph["n_neighbors"], affinity=graph["affinity"])
+    check_parameters(
+        n_neighbors=graph["n_neighbors"], affinity=graph["affinity"], recall=graph["recall"]
+    )
     lists, projection = graph["neighbors"], graph["projection"]
     ensure((lists is None) == (graph["affinity"] == "precomputed"), "it has no neighbours")
     if lists and graph["metric"] != "precomputed":

@@ -26,7 +26,8 @@ def read_saved(path: PathLike) -> Graph | tuple[Settings, Fit]:
             return Graph(WeightedGraph.from_content(content["graph"]))
         parameters = content["parameters"]
         parameters["text_columns"] = parameters["text_columns"] or ()  # JSON has only lists
-        return Settings.checked(content["kind"], **parameters), unpack_fit(content)
+        settings = Settings.checked(content["kind"], **parameters)
+        return settings, unpack_fit(content, settings)
 
 
 @contextmanager
@@ -48,7 +49,7 @@ def upgrade(content: dict[str, Any]) -> None:
     if version < 3 and is_model:
         content["preparation"] = None
     if version < 4:
-        graph.update(names=None, shuffled=None)
+        graph.update(names=None, shuffled=None, recall="auto")
         if graph["neighbors"]:
             graph["neighbors"]["merges_copies"] = graph["coordinates"] is not None
         if is_model:
@@ -57,7 +58,7 @@ def upgrade(content: dict[str, Any]) -> None:
 
 
 def _upgrade_schema(content: dict[str, Any]) -> None:
-    content["parameters"].update(prepare="auto", text_columns=(), text_model=None)
+    content["parameters"].update(prepare="auto", text_columns=(), text_model=None, recall="auto")
     content["hints"] = None
     fitted, preparation = content["fitted"], content.pop("preparation")
     if preparation:

@@ -111,3 +111,19 @@ def solve_in_batches(
 def worst_history(first: list[float], second: list[float]) -> list[float]:
     """One history for two batches of columns."""
     return [max(pair) for pair in zip_longest(first, second, fillvalue=0.0)]
+
+
+def join_solutions(first: Solution, second: Solution) -> Solution:
+    """What was measured of two sets of columns, with the values of the first."""
+    history = worst_history(first.history, second.history)
+    noise = (
+        first.noise
+        if first.noise is None or second.noise is None
+        else np.maximum(first.noise, second.noise)
+    )
+    residuals, errors = (
+        np.append(first.residuals, second.residuals),
+        np.append(first.errors, second.errors),
+    )
+    iterations, status = max(first.iterations, second.iterations), max(first.status, second.status)
+    return Solution(first.values, residuals, errors, iterations, history, status, noise)

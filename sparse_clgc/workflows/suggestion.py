@@ -73,7 +73,12 @@ def likeliest_rows(fit: Fit, n: int, sought: Any) -> Array:
     rows = np.flatnonzero(~fit.problem.labels.mask)
     # A row that is only a guess stands at equal shares, which is high for a rare class.
     is_known = fit.confidence[rows] > guess(len(names)) * (1 + 1e-9)
-    return rows[np.argsort(-fit.values[rows, names.index(sought)] * is_known, kind="stable")[:n]]
+    return rows[
+        np.argsort(
+            -fit.chances(rows, np.full((len(rows), 1), names.index(sought)))[:, 0] * is_known,
+            kind="stable",
+        )[:n]
+    ]
 
 
 def first_rows(graph: WeightedGraph, known: Array, n: int, seed: int) -> Array:

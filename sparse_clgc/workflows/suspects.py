@@ -65,7 +65,7 @@ def _rank_guesses(fit: Fit, guesses: Array) -> Suspects:
     """A row's guess is that of most raters; in a tie, the likelier."""
     rows = np.flatnonzero((guesses >= 0).any(axis=1))
     guesses = guesses[rows]
-    chances = fit.values[rows[:, None], guesses]
+    chances = fit.chances(rows, guesses)
     support = (guesses[:, :, None] == guesses[:, None]).sum(axis=2) + chances / 2
     chosen = np.arange(len(rows)), np.where(guesses >= 0, support, -1).argmax(axis=1)
     given, proposed, doubt = guesses[chosen], fit.codes[rows], 1 - chances[chosen]

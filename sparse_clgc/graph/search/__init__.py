@@ -8,6 +8,7 @@ from scipy import sparse
 from ...runtime.arrays import Array, Matrix
 from ...runtime.limits import release_pages
 from ...runtime.messages import option
+from ...runtime.parameters import GraphOptions
 from ..neighbors import (
     Lists,
     NearCopies,
@@ -26,8 +27,12 @@ from .protocol import Found, Search, warn_if_low
 EXACT, BLOCKS, APPROXIMATE = ExactSearch(), BlockSearch(), ApproximateSearch()
 SEARCHES: dict[str, Search] = {search.name: search for search in (EXACT, BLOCKS, APPROXIMATE)}
 _NEAR_COPIES = NearCopies()
-# Multiply-adds that an exact search may take: two or three seconds.
+# Beyond these, the blocks are faster than an exact search, and need no copy of X in float64.
+_EXACT_ROWS, _EXACT_CELLS = 4000, 20_000_000
+# Multiply-adds that an exact search may take where the blocks do not suit: two or three seconds.
 _EXACT_BUDGET = 1e11
+# What "auto" aims at, and settles for where near rows are hard to tell from the nearest.
+AUTO_RECALL, _LEAST_RECALL = 0.85, 0.6
 
 
 def choose_search(space: Space, X: Matrix, name: str = "auto") -> Search:
@@ -36,30 +41,37 @@ def choose_search(space: Space, X: Matrix, name: str = "auto") -> Search:
     n_rows, n_columns = X.shape
     if suits_tree(space, X):
         return EXACT
+    if space.euclidean and space.dense:
+        return EXACT if n_rows <= _EXACT_ROWS and n_rows * n_columns <= _EXACT_CELLS else BLOCKS
     if space.dense:
         work = n_rows**2 * (n_columns + 50)
     else:
         # Sparse products only meet in shared columns, and sparse NN-descent is slow.
         in_column = np.unique_counts(sparse.csr_array(X).indices).counts
         work = 5 * (np.square(in_column, dtype=float).sum() + n_rows**2)
-    if work <= _EXACT_BUDGET:
-        return EXACT
-    return BLOCKS if BLOCKS.suits(space, X) else APPROXIMATE
+    return EXACT if work <= _EXACT_BUDGET else APPROXIMATE
 
 
 def find_neighbors(
-    space: Space, X: Matrix, k: int, name: str, seed: int, shuffled: Array | None = None
+    space: Space, X: Matrix, k: int, options: GraphOptions, seed: int, shuffled: Array
 ) -> Neighbors:
-    search = choose_search(space, X, name)
-    if search is BLOCKS and name == "auto":
-        search = replace(BLOCKS, may_give_up=True)
+    search = choose_search(space, X, options.neighbors)
+    recall, least = (
+        (AUTO_RECALL, _LEAST_RECALL) if isinstance(options.recall, str) else (options.recall, None)
+    )
+    if search is BLOCKS:
+        search = replace(
+            BLOCKS, recall=recall, least_recall=least, may_give_up=options.neighbors == "auto"
+        )
+    elif search is APPROXIMATE:
+        search = ApproximateSearch(recall)
     points = _points(space, X, search)
     try:
         found = search_points(space, points, k, search, seed, shuffled)
     except TooSlow:
-        found = search_points(space, points, k, APPROXIMATE, seed, shuffled)
+        found = search_points(space, points, k, ApproximateSearch(recall), seed, shuffled)
     assert found.recall is not None
-    warn_if_low(found.recall, f"Use {option('neighbors', 'exact')}")
+    warn_if_low(found.recall, least or recall, f"Use {option('neighbors', 'exact')}")
     return found
 
 

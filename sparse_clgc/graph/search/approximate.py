@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ...runtime.arrays import Array, Matrix, inverse_permutation
 from ...runtime.limits import free_bytes
@@ -17,7 +16,7 @@ from ..ordering import gathered, spatial_order
 from ..space import Space
 from .descent import descend
 from .exact import ExactSearch, exact_neighbors, nearest_among, nearest_targets
-from .probing import CELL, HELD_OUT, PLANNING, Probing
+from .probing import HELD_OUT, Probing
 from .protocol import Corpus, Found, measure_recall
 
 
@@ -26,9 +25,8 @@ class ApproximateSearch:
     name = "approximate"
     precision = np.float32
 
-    good_recall: float = 0.98  # under this, it searches again more thoroughly
+    recall: float = 0.98  # under this, it searches again more thoroughly
     recall_rows: int = 256  # enough to measure the recall to about 0.005
-    seed_recall: float = 0.975  # of the lists that it starts from
     most_probes: int = 24  # beyond which NN-descent gains faster than the blocks do
     entry_points: int = 8  # a walk starts from this many landmarks
     extra_candidates: int = 30  # and keeps this many more than k
@@ -40,7 +38,7 @@ class ApproximateSearch:
         if not space.dense:
             return Found(*self._descend(space, points, k, seed))
         if space.euclidean:
-            with Probing.arrange(space, points, k, seed) as probing:
+            with Probing.arrange(space, points, k, seed, self.recall) as probing:
                 lists = self._descend_from_blocks(probing, seed)
                 return probing.found(lists)
         order = spatial_order(points)
@@ -56,24 +54,20 @@ class ApproximateSearch:
         _, truth = exact_neighbors(space, points, points[sample], k, sample)
         quick, thorough = _efforts(n_rows, k)
         indices, distances = _search(space, points, k, seed, quick)
-        if measure_recall(distances[sample], truth) < self.good_recall and _fits(n_rows, thorough):
+        if measure_recall(distances[sample], truth) < self.recall and _fits(n_rows, thorough):
             indices, distances = _search(space, points, k, seed, thorough)
         return (indices, distances), measure_recall(distances[sample], truth)
 
     def _descend_from_blocks(self, probing: Probing, seed: int) -> Lists:
-        points, k, scanned = probing.points, probing.k, probing.projected()
-        quick, thorough = _efforts(len(points), k)
-        n_probes = probing.probes_for(self.seed_recall)
-        quick |= {"max_candidates": min(60, k + 6), "delta": 0.15}
-        if scanned is not points:  # longer lists on the axes, measured again in full
-            quick["n_neighbors"] = quick["n_neighbors"] * 3 // 2
-        elif n_probes <= self.most_probes:  # one short round finds half of what is missing
-            quick |= {"max_candidates": min(60, max(k, 10)), "n_iters": 1}
-        n_probes = min(n_probes, self.most_probes)
-        start = probing.search(n_probes, quick["n_neighbors"] - 1, scanned)[0]
-        lists = _improved(probing, scanned, start, seed, quick)
-        if probing.recall(lists, HELD_OUT) < self.good_recall and _fits(len(points), thorough):
-            lists = _improved(probing, points, lists[0], seed, thorough)
+        quick, thorough = _efforts(len(probing.points), probing.k)
+        n_probes = probing.probes_for(self.recall - 0.005)
+        quick |= {"max_candidates": min(60, probing.k + 6), "delta": 0.15}
+        if n_probes <= self.most_probes:  # one short round finds half of what is missing
+            quick |= {"max_candidates": min(60, max(probing.k, 10)), "n_iters": 1}
+        start = probing.search(min(n_probes, self.most_probes), quick["n_neighbors"] - 1)[0]
+        lists = _improved(probing, start, seed, quick)
+        if probing.recall(lists, HELD_OUT) < self.recall and _fits(len(start), thorough):
+            lists = _improved(probing, lists[0], seed, thorough)
         return lists
 
     def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
@@ -125,16 +119,15 @@ def _search(space: Space, points: Matrix, k: int, seed: int, effort: dict[str, A
     return select_nearest(candidates, lengths, k, np.arange(len(candidates)))
 
 
-def _improved(
-    probing: Probing, scanned: Array, start: Array, seed: int, effort: dict[str, Any]
-) -> Lists:
-    squared = np.empty(start.shape, np.float32)
-    over_rows(loops.measure_pairs, len(start), squared, scanned, scanned, start)
+def _improved(probing: Probing, start: Array, seed: int, effort: dict[str, Any]) -> Lists:
+    points, squared = probing.points, np.empty(start.shape, np.float32)
+    over_rows(loops.measure_pairs, len(start), squared, points, points, start)
     # pynndescent takes these distances as they are, and its own are squared.
     seeded = {"init_graph": start, "init_dist": squared, "tree_init": False}
-    candidates, _ = descend(scanned, "euclidean", seed, effort | seeded)
-    points, own = probing.points, np.arange(len(start))
-    return nearest_among(probing.space, points, points, candidates, probing.k, own)
+    candidates, _ = descend(points, "euclidean", seed, effort | seeded)
+    return nearest_among(
+        probing.space, points, points, candidates, probing.k, np.arange(len(start))
+    )
 
 
 def _fits(n_rows: int, effort: dict[str, Any]) -> bool:
@@ -145,23 +138,20 @@ def _fits(n_rows: int, effort: dict[str, Any]) -> bool:
 
 
 class TooSlow(Exception):
-    """The sample predicts more work than the budget allows."""
+    """The sample predicts that NN-descent would be faster."""
 
 
 @dataclass(frozen=True)
 class BlockSearch(ApproximateSearch):
     name = "blocks"
 
-    budget: float = 2e12  # multiply-adds: about 20 s of two cores
-    may_give_up: bool = False  # or else it takes what recall `most_pairs` gives
-    most_pairs: int = 20_000  # a row, where the budget allows fewer
-    aim: float = 0.988  # a little over `good_recall`, since the sample is small
-    before_walk: float = 0.93  # the recall from which a walk reaches the aim
-    walk_pairs: int = 4000  # what a walk costs, in pairs a row of the scan
+    least_recall: float | None = None  # it settles for this, where the aim takes over `usual_pairs`
+    may_give_up: bool = False
 
-    def suits(self, space: Space, X: Matrix) -> bool:
-        """Whether an ordinary number of probes would be within the budget."""
-        return space.euclidean and space.dense and self._allowed_pairs(X) >= 16 * CELL
+    least_pairs: float = 1e8  # in all: a moment, which brings small data to a full recall
+    usual_pairs: int = 6000  # a row
+    descent_pairs: int = 40_000  # a row: what NN-descent costs, once it is compiled
+    compiling_work: float = 1e13  # multiply-adds: what it costs to compile it
 
     def among(self, space: Space, points: Matrix, k: int, seed: int) -> Found:
         if not (space.euclidean and space.dense):
@@ -169,48 +159,26 @@ class BlockSearch(ApproximateSearch):
                 f"{option('neighbors', 'blocks')} needs dense features, and the metric euclidean, "
                 f"cosine or correlation. Use {option('neighbors', 'auto')}."
             )
-        with Probing.arrange(space, points, k, seed) as probing:
+        with Probing.arrange(space, points, k, seed, self.recall) as probing:
             return probing.found(self._search(probing))
 
-    def _allowed_pairs(self, X: Matrix) -> float:
-        """A row. A pair costs as much as 40 more features, and making the cells as 2,000 pairs."""
-        return float(self.budget / X.shape[0] / (X.shape[1] + 40) - 2000)
-
     def _search(self, probing: Probing) -> Lists:
-        n_probes, fewer = probing.probes_for(self.aim), probing.probes_for(self.before_walk)
-        walks = (n_probes - fewer) * probing.cell_size > self.walk_pairs
-        n_probes = fewer if walks else n_probes
-        allowed = self._allowed_pairs(probing.points)
-        if self.may_give_up and n_probes * probing.cell_size + walks * self.walk_pairs > allowed:
+        (n_rows, width), size = probing.points.shape, probing.cell_size
+        work = n_rows * size * (width + 100)  # of a probe: a pair costs 100 more features
+        # A little higher, since the sample is small.
+        wanted, n_probes = self.recall, probing.probes_for(1 - 0.8 * (1 - self.recall))
+        if self.least_recall and n_probes * size > self.usual_pairs:
+            wanted = self.least_recall
+            n_probes = max(int(self.usual_pairs / size), probing.probes_for(wanted))
+        if self.may_give_up and n_probes > max(
+            self.descent_pairs / size, self.compiling_work / work
+        ):
             raise TooSlow
-        most = np.ceil(max(allowed, self.most_pairs) / probing.cell_size)
-        most = min(int(most), len(probing.cells.centers))
-        scanned, k = probing.projected(), probing.k * 3 // 2 if walks else probing.k
-        while True:
-            lists = probing.search(min(n_probes, most), k, scanned)
-            lists = self._walked(probing, lists[0]) if walks else lists
-            if probing.recall(lists, HELD_OUT) >= self.good_recall or n_probes >= most:
-                return lists
-            n_probes, scanned = 2 * n_probes, probing.points
-
-    def _walked(self, probing: Probing, indices: Array) -> Lists:
-        """Through neighbours' neighbours, which in many dimensions is cheaper than more cells."""
-        points, k, everyone = probing.points, probing.k, np.arange(len(indices), dtype=np.int32)
-        listed = indices >= 0
-        starts = np.append(0, np.cumsum(listed.sum(axis=1))).astype(np.int32)
-        links = sparse.csr_array((listed[listed], indices[listed], starts), (len(points),) * 2)
-        graph = arrays(links + links.T)[:2]
-
-        def walk(queries: Array, rows: Array, width: int) -> Lists:
-            found, squared = empty_lists(len(rows), width, points.dtype)
-            over_rows(
-                loops.walk_to_nearest, len(rows), found, squared, queries, points,
-                rows.reshape(-1, 1), graph, everyone, everyone, grain=32,
-            )  # fmt: skip
-            return select_nearest(found, probing.space.neighbor_distances(squared), k, rows)
-
-        rows, truth = probing.sample[PLANNING].copy(), probing.truth[1][PLANNING]
-        for width in (k + 6, k + 14, k + 30):
-            if measure_recall(walk(points[rows], rows, width)[1], truth) >= self.aim:
-                break
-        return walk(points, everyone, width)
+        n_probes = max(n_probes, int(self.least_pairs / n_rows / size), 2)
+        enough = wanted - 2 * np.sqrt((1 - wanted) / len(probing.sample))  # but for chance
+        lists = probing.search(n_probes, probing.k)
+        # Tight clusters that lie far apart in one cell are too fine for the codes.
+        for spare in (3, 20):
+            if probing.recall(lists, HELD_OUT) < enough:
+                lists = probing.search(2 * n_probes, probing.k, spare)
+        return lists

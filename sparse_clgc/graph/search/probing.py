@@ -13,7 +13,7 @@ from ...runtime.threads import over_rows, over_slices, row_slices, serial_blas, 
 from ..neighbors import Lists, empty_lists, renumbered
 from ..ordering import gathered
 from ..space import Space
-from .exact import nearest_among
+from .exact import exact_neighbors, nearest_among
 from .protocol import Found, measure_recall
 from .scan import Groups, scan, scan_lists
 
@@ -24,11 +24,6 @@ PLANNING, HELD_OUT = slice(0, None, 2), slice(1, None, 2)
 CELL = 200  # points. Half or twice as many take as long, up to a few million rows
 _NEARBY = 12  # cells that a point chooses from, for each that it visits
 _VISITS_AT_ONCE = 1 << 22
-_WIDE = 256
-_AXES_SAMPLE = 4096
-# The axes must carry this share of the squared distance between true neighbours. The share of
-# the variance would mislead: the leading axes may only tell clusters apart.
-_KEPT = 0.82
 
 
 @dataclass(frozen=True)
@@ -105,10 +100,12 @@ class Probing:
 
     @classmethod
     @contextmanager
-    def arrange(cls, space: Space, points: Array, k: int, seed: int) -> Iterator["Probing"]:
+    def arrange(
+        cls, space: Space, points: Array, k: int, seed: int, recall: float
+    ) -> Iterator["Probing"]:
         """The points are moved in place, and back afterwards."""
         n_rows = len(points)
-        n_sampled = min(n_rows, int(np.clip(n_rows // 200, 384, 1024)))
+        n_sampled = min(n_rows, int(np.clip(20 / (1.001 - recall), 256, 1024)))
         sample = np.random.default_rng(seed).choice(n_rows, n_sampled, replace=False)
         with serial_blas:
             # Larger cells keep the table of distances between them from growing as n².
@@ -118,15 +115,14 @@ class Probing:
 
     @cached_property
     def truth(self) -> Lists:
-        lists, queries = scan_lists(len(self.sample), self.k + 1), self.points[self.sample]
+        """In float32, so that it also tests the codes."""
 
-        def compare(start: int, stop: int) -> None:
-            ends = np.full((2, len(self.cells.centers)), [[start], [stop]])
-            everyone = Groups(np.arange(len(queries)), *ends)
-            scan(lists, self.k + 1, queries, everyone, self.points, self._members)
+        def compare(start: int, stop: int) -> Lists:
+            rows = self.sample[start:stop]
+            return exact_neighbors(self.space, self.points, self.points[rows], self.k, rows)
 
-        over_rows(compare, len(queries), grain=48)
-        return nearest_among(self.space, self.points, queries, lists[0], self.k, self.sample)
+        indices, distances = map(np.vstack, zip(*over_rows(compare, len(self.sample), grain=48)))
+        return indices, distances
 
     def probes_for(self, recall: float) -> int:
         """How many cells each point must visit."""
@@ -150,22 +146,12 @@ class Probing:
         """Of the cell that the average point is in."""
         return float(np.square(np.diff(self.cells.bounds), dtype=float).sum() / len(self.points))
 
-    def projected(self) -> Array:
-        """The points on fewer axes where those are enough, or else as they are."""
-        axes = neighbor_axes(self.points, self.sample[PLANNING], self.truth[0][PLANNING])
-        if axes is None:
-            return self.points
-        return np.concatenate(
-            over_slices(lambda rows: self.points[rows] @ axes, len(self.points), 64)
-        )
-
-    def search(self, n_probes: int, k: int, scanned: Array) -> Lists:
+    def search(self, n_probes: int, k: int, spare: float = 0.3) -> Lists:
         """The k nearest to each point, among those of its `n_probes` nearest cells.
 
-        If the `scanned` points are projected, longer lists are measured again in full.
+        Lists that are longer by the part `spare` are measured again in full.
         """
-        points, bounds = self.points, self.cells.bounds
-        length = 1 + (k if scanned is points else 2 * k)
+        points, bounds, length = self.points, self.cells.bounds, 1 + int(k * (1 + spare))
         n_probes = min(n_probes, len(bounds) - 1)
         indices, distances = empty_lists(len(points), k, points.dtype)
 
@@ -178,7 +164,7 @@ class Probing:
                 visits, cuts = grouped(flat := targets.ravel())
                 visitors = Groups.between(visits // targets.shape[1], cuts)
                 blocks = self._members.some(flat[visits[cuts[:-1]]])
-                scan(lists, length, scanned[rows], visitors, scanned, blocks)
+                scan(lists, length, points[rows], visitors, points, blocks)
             own, candidates = self._members.rows[rows], lists[0][:, :length].copy()
             found = nearest_among(self.space, points, points[rows], candidates, k, own)
             indices[rows], distances[rows] = found
@@ -216,21 +202,3 @@ class Probing:
     @cached_property
     def _members(self) -> Groups:
         return Groups.between(np.arange(len(self.points), dtype=np.int32), self.cells.bounds)
-
-
-def neighbor_axes(points: Array, rows: Array, neighbors: Array) -> Array | None:
-    """The fewest principal axes that keep `rows` and their true `neighbors` apart, as columns.
-
-    None unless that halves the width, and the search is long enough to repay finding them.
-    """
-    n_rows, width = points.shape
-    if width < _WIDE or 20 * n_rows < width**2:
-        return None
-    sample = points[:: max(1, n_rows // _AXES_SAMPLE)].astype(np.float64)
-    sample -= sample.mean(axis=0)
-    axes = np.linalg.eigh(sample.T @ sample).eigenvectors[:, ::-1].astype(points.dtype)
-    steps = (points[neighbors] - points[rows, None])[neighbors >= 0]
-    lengths = np.linalg.norm(steps, axis=1)
-    carried = np.square((steps[lengths > 0] / lengths[lengths > 0, None]) @ axes).sum(axis=0)
-    count = 16 * (np.searchsorted(np.cumsum(carried), _KEPT * carried.sum()) // 16 + 1)
-    return axes[:, :count] if 2 * count <= width else None

@@ -13,7 +13,7 @@ from ..neighbors import Lists
 from ..space import Space
 from ..weighted import WeightedGraph
 
-_LOW_RECALL = 0.9
+_SHORTFALL = 0.1  # of the recall, under what was aimed at
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,8 @@ def measure_recall(found: Array, truth: Array) -> float:
     return float(hits.sum() / exists.sum()) if exists.any() else 1.0
 
 
-def warn_if_low(recall: float, cure: str) -> None:
-    if recall < _LOW_RECALL:
+def warn_if_low(recall: float, aim: float, cure: str) -> None:
+    if recall < aim - _SHORTFALL:
         warn(
             f"The approximate search found only {recall:.0%} of the true neighbours (its recall). "
             f"{cure}, raise {option('n_neighbors')}, or reduce the features, say by PCA."
