@@ -4,7 +4,6 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 from scipy.spatial.distance import cdist
-from scipy.special import expit, softmax
 
 
 def laplacian(W, kind="normalized", eta=1.01):
@@ -87,21 +86,17 @@ def clgc_by_spectrum(spectrum, y, power, mu=0.1, mu_unlabeled=0.0):
 
 
 def graph_evidence(W, y, eta, kind, mu=0.1):
-    """U less its background, with Θ formed, for one label a class; and each row's influence."""
+    """U less its background, with Θ formed, for one label a class."""
     theta = np.linalg.inv(laplacian(W, kind, eta).toarray() + np.diag(mu * (y >= 0)))
     U, v = mu * theta @ one_hot(y), theta.sum(axis=1)
     background = np.outer(v, U.sum(axis=0)) / v.sum()
     strength = U.sum(axis=1, keepdims=True)
     background *= np.minimum(1, strength / background.sum(axis=1, keepdims=True))
-    return unit_margin((U - background) / strength), strength[:, 0]
+    return (U - background) / strength
 
 
 def margin(scores):
     return np.diff(np.sort(scores, axis=1)[:, -2:])[:, 0]
-
-
-def unit_margin(scores):
-    return 3 * scores / margin(scores).mean()
 
 
 def kernel_ridge(Z, anchors, Y):
@@ -110,56 +105,7 @@ def kernel_ridge(Z, anchors, Y):
     return kernel @ np.linalg.solve(gram + 0.01 * np.eye(len(Y)), Y)
 
 
-def in_learnt_metric(Z, y, guesses):
-    means = np.array([Z[guesses == code].mean(axis=0) for code in range(y.max() + 1)])
-    within, between = np.cov((Z - means[guesses]).T, ddof=0), np.cov(means[guesses].T, ddof=0)
-    spread = (within + np.eye(len(within)) * np.trace(within) / len(within)) / 2
-    whitening = np.linalg.inv(np.linalg.cholesky(spread)).T
-    ratios, axes = np.linalg.eigh(whitening.T @ between @ whitening)
-    metric = whitening @ axes * np.sqrt(np.clip(1 + 4 * ratios, 1, 8))
-    anchors = (Z[y >= 0] + 3 * means[y[y >= 0]]) / 4
-    return unit_margin(kernel_ridge(Z @ metric, anchors @ metric, one_hot(y)[y >= 0]))
-
-
 def spread(W, start, pull, n_steps):
     step = pull * W / W.sum(axis=1, keepdims=True)
     powers = [np.linalg.matrix_power(step, count) for count in range(n_steps + 1)]
     return (powers[-1] + (1 - pull) * sum(powers[:-1])) @ start
-
-
-def default_probabilities(W, X, y, eta, kind, weight):
-    """Of the unlabelled rows, for one label a class, as docs/accuracy.md describes them."""
-    of_graph, strength = graph_evidence(W, y, eta, kind)
-    W, c, free = W.toarray(), y.max() + 1, y < 0
-    plain = log_odds = of_graph
-    if X is not None:
-        of_features = unit_margin(kernel_ridge(X, X[~free], one_hot(y)[~free]))
-        plain = log_odds = (1 - weight) * of_graph + weight * of_features
-        for _ in range(2):
-            of_features = in_learnt_metric(X, y, log_odds.argmax(axis=1))
-            log_odds = (1 - weight) * of_graph + weight * of_features
-    votes = softmax(log_odds, axis=1)
-    if X is None:
-        votes = spread(W, votes, 0.85, 6)
-    elif weight > 0.5:
-        votes = spread(W, votes, 0.5, 3)
-    else:
-        for _ in range(2):
-            sharp = votes**2 / np.sum(votes**2, axis=1, keepdims=True)
-            votes = spread(W**2, sharp + 15 * one_hot(y), 0.98, 12)
-    votes = (votes / votes.sum(axis=1, keepdims=True))[free]
-
-    weakness = np.clip(strength / np.median(strength), 0.02, 1)[free]
-    gain = np.clip(3 * np.sqrt(weakness), 1, 3)
-    final_margin = np.minimum(margin(np.log(votes)), gain * (margin(log_odds[free]) + 0.1))
-    certainty = np.log(final_margin + 1e-3) + 0.4 * (1 - weight) * np.log(weakness)
-    low_margin = np.clip(np.quantile(margin(plain[free]), 0.1), 0.1, 3)
-    level = -0.5 - 0.4 + 0.78 * np.log(c) + 1.25 * np.log(low_margin)
-    deviations = np.linspace(-4, 4, 9)
-    curves = expit(level + 0.5 * deviations + 1.5 * certainty[:, None])
-    lapse = np.dot([0, 0.07, 0.17, 0.3, 0.45, 0.65], [0.6, 0.15, 0.08, 0.07, 0.05, 0.05])
-    error = 1 - 1 / c - (1 - 1 / c) * (1 - lapse) * curves @ softmax(-(deviations**2) / 2)
-    confidence, first = 1 - (error**8 + 7.0**-8) ** (1 / 8), votes.max(axis=1)
-    target = np.where((confidence < first)[:, None], 1 / c, np.eye(c)[votes.argmax(axis=1)])
-    way = (confidence - first) / (target.max(axis=1) - first)
-    return votes + way[:, None] * (target - votes)

@@ -1,5 +1,8 @@
 """The block search, against all pairs of distances."""
 
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -35,8 +38,17 @@ def test_a_scan_keeps_the_nearest_of_each_rows_blocks(n_features, k, n_points, s
     squared = np.where(met, cdist(queries, points, "sqeuclidean"), np.inf)
     squared = np.column_stack([squared, np.full((17, k), np.inf)])
     expected = np.sort(squared, axis=1)[:, :k]
-    np.testing.assert_allclose(lists[1][:, :k], expected, atol=1e-3)
-    np.testing.assert_allclose(np.take_along_axis(squared, lists[0][:, :k], 1), expected, atol=1e-3)
+    # The codes are good to a small part of the longest steps.
+    error = 0.03 * (cdist(queries, points).max() * cdist(points, points).max()) + 1e-3
+    np.testing.assert_allclose(lists[1][:, :k], expected, atol=error)
+    found = np.take_along_axis(squared, lists[0][:, :k], 1)
+    np.testing.assert_allclose(found, lists[1][:, :k], atol=error)
+
+
+def test_the_codes_serve_without_avx2():
+    test = f"{__file__}::test_a_scan_keeps_the_nearest_of_each_rows_blocks"
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", test]
+    subprocess.run(command, env=os.environ | {"NUMBA_CPU_NAME": "generic"}, check=True)
 
 
 def true_recall(graph, X, metric="euclidean"):
@@ -63,15 +75,22 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_the_recall_is_high_and_is_what_it_reports(name):
     points, options = CASES[name]
-    graph = build_graph(points, neighbors="blocks", **options)
+    graph = build_graph(points, neighbors="blocks", recall=0.98, **options)
     found = true_recall(graph, points, options.get("metric", "euclidean"))
     assert found > 0.975
     assert graph.recall == pytest.approx(found, abs=0.015)
 
 
-def test_a_walk_makes_up_for_fewer_cells(monkeypatch):
-    monkeypatch.setitem(search.SEARCHES, "blocks", replace(search.BLOCKS, walk_pairs=0))
-    assert true_recall(build_graph(X, neighbors="blocks"), X) > 0.975
+@pytest.mark.parametrize("recall", [0.6, "auto", 0.95])
+def test_the_search_works_as_hard_as_it_is_asked_to(recall, monkeypatch):
+    monkeypatch.setattr(search, "BLOCKS", replace(search.BLOCKS, least_pairs=(0, 0)))
+    points, aim = CASES["noise"][0], 0.8 if recall == "auto" else recall
+    assert aim - 0.02 < true_recall(build_graph(points, recall=recall), points) < aim + 0.16
+
+
+def test_small_tight_clusters_far_apart_keep_their_own_neighbours():
+    points = X + 1e3 * RANDOM.normal(size=(150, 32))[np.arange(6000) % 150]
+    assert true_recall(build_graph(points), points) > 0.95
 
 
 def test_threads_change_nothing():
@@ -82,11 +101,12 @@ def test_threads_change_nothing():
 @pytest.mark.parametrize(
     ("shape", "metric", "expected"),
     [
-        ((20_000, 32), "euclidean", "exact"),
+        ((4000, 32), "euclidean", "exact"),
+        ((20_000, 32), "euclidean", "blocks"),
+        ((2000, 50_000), "euclidean", "blocks"),
         ((70_000, 784), "euclidean", "blocks"),
         ((1_000_000, 32), "cosine", "blocks"),
         ((1_000_000, 32), "manhattan", "approximate"),
-        ((10_000_000, 32), "euclidean", "approximate"),
     ],
 )
 def test_auto_by_size(shape, metric, expected):
@@ -96,10 +116,11 @@ def test_auto_by_size(shape, metric, expected):
 
 @pytest.mark.filterwarnings("ignore:.*recall")
 def test_auto_leaves_the_blocks_if_the_sample_predicts_too_much(monkeypatch):
-    monkeypatch.setattr(search, "_EXACT_BUDGET", 0)
-    monkeypatch.setattr(search, "BLOCKS", replace(search.BLOCKS, budget=6000 * 72 * 5500))
+    monkeypatch.setattr(
+        search, "BLOCKS", replace(search.BLOCKS, descent_pairs=2000, compiling_work=0)
+    )
     assert build_graph(X).neighbors == "blocks"
-    assert build_graph(RANDOM.normal(size=X.shape)).neighbors == "approximate"
+    assert build_graph(RANDOM.normal(size=X.shape), recall=0.95).neighbors == "approximate"
 
 
 def test_a_model_is_saved_and_takes_new_rows(tmp_path):

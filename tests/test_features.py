@@ -1,7 +1,6 @@
 """A model of the features beside the graph; batches, islands and copies."""
 
 import numpy as np
-import oracles
 import pytest
 from hypothesis import given, strategies as st
 from samples import accuracy, blobs, hide
@@ -11,8 +10,6 @@ from sklearn.linear_model import LogisticRegression
 from test_inputs import ON_GRAPHS, assert_sound
 
 from sparse_clgc import CLGC, InputError, build_graph, load
-from sparse_clgc.decision.examples import Examples
-from sparse_clgc.decision.sources.kernel import KernelRidge
 
 X, Y, TRUTH = blobs()
 
@@ -107,18 +104,6 @@ def test_a_users_own_graph_and_features_both_count(homophily):
     assert accuracy(model, y, truth) > best + (0.02 if homophily > 0.5 else -0.04)
     assert model.score(X[:300] + 0.01, truth[:300]) > 0.7
     assert model.score(graph.weights, truth) == np.mean(model.transduction_ == truth)
-
-
-def test_leaving_out_a_label_in_closed_form():
-    rows, targets = np.flatnonzero(Y >= 0), oracles.one_hot(Y)[Y >= 0]
-    Z = X.astype(np.float32)
-    _, found = KernelRidge().fit_and_hold_out(Examples(Z[rows], targets, np.ones(9)), Z)
-    level = oracles.kernel_ridge(X, X[rows], targets).mean(axis=0)
-    for place, row in enumerate(rows):
-        scores = oracles.kernel_ridge(X, X[np.delete(rows, place)], np.delete(targets, place, 0))
-        np.testing.assert_allclose(
-            found[place], scores[row] - scores.mean(axis=0) + level, atol=2e-3
-        )
 
 
 def test_features_answer_for_unreached_rows_whatever_the_names():

@@ -163,8 +163,8 @@ def weighted():
 
 EDGE_LISTS = {
     "counts": lines(lambda n, a, b: f"{a} {b}", "6 7"),
-    "an id": lines(lambda n, a, b: f"{a},{b},{1000 * (n == 6)}", "InputFile,Target,Id"),
-    "a type": lines(lambda n, a, b: f"{a},{b},Undirected", "InputFile,Target,Type"),
+    "an id": lines(lambda n, a, b: f"{a},{b},{1000 * (n == 6)}", "Source,Target,Id"),
+    "a type": lines(lambda n, a, b: f"{a},{b},Undirected", "Source,Target,Type"),
     "comments": lines(lambda n, a, b: f"{a}\t{b}", "# a graph", "#", "# from to"),
     "mixed gaps": lines(lambda n, a, b: f"{a}{[' ', chr(9), '  '][n % 3]}{b}"),
     "networkx": lambda: nx.write_edgelist(nx.Graph(EDGES), "edges"),

@@ -39,7 +39,7 @@ TELLING = {
 
 
 def table(name):
-    idle = np.random.default_rng(1).normal(5e4, 1e4, N)
+    idle = np.random.default_rng(1).uniform(3e4, 7e4, N)
     return pd.DataFrame({"it": TELLING[name], "idle": idle, "key": [f"k{row}" for row in range(N)]})
 
 

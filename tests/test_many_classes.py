@@ -3,11 +3,16 @@
 import numpy as np
 import oracles
 import pytest
+from hypothesis import given, strategies as st
 from scipy import sparse
 
-from sparse_clgc import CLGC, GFHF, build_graph
+from sparse_clgc import CLGC, GFHF, build_graph, load, suggest
+from sparse_clgc.decision import likeliest
+from sparse_clgc.estimators import get_fit
 from sparse_clgc.graph.build import unwrap
 from sparse_clgc.graph.weighted import make_laplacian
+from sparse_clgc.model import problem
+from sparse_clgc.runtime import limits
 from sparse_clgc.solver import batches, set_up_solver
 from sparse_clgc.solver.system import System
 
@@ -66,3 +71,45 @@ def test_the_narrow_blocks_of_millions_of_rows_change_no_answer(n_classes, monke
     exact = CLGC(solver="dense").fit(X, y)
     assert oracles.score_error(model.scores_, exact.scores_) < 1e-6
     np.testing.assert_allclose(model.label_distributions_, exact.label_distributions_, atol=1e-4)
+
+
+@pytest.fixture
+def keeping_the_likeliest(monkeypatch):
+    return lambda: monkeypatch.setattr(likeliest, "_FEWEST_CELLS", 0)
+
+
+def test_keeping_the_likeliest_classes_changes_little(keeping_the_likeliest, tmp_path):
+    X, y, _ = clusters(4000, 400)
+    X[-5:] = X[:5]
+    full = CLGC().fit(X, y)
+    keeping_the_likeliest()
+    CLGC().fit(X, y).save(tmp_path / "model")
+    model = load(tmp_path / "model")
+    assert get_fit(model).values.largest.shape == (4000, 32)
+    assert np.mean(model.transduction_ == full.transduction_) > 0.995
+    assert np.abs(model.confidence_ - full.confidence_).mean() < 0.01
+    np.testing.assert_allclose(model.label_distributions_.sum(axis=1), 1)
+    np.testing.assert_allclose(model.label_distributions_.max(axis=1), model.confidence_)
+    np.testing.assert_allclose(model.scores_, full.scores_)
+    assert np.mean(model.predict(X[:300] + 0.01) == full.predict(X[:300] + 0.01)) > 0.99
+    assert model.transduction_[suggest(model, 3, seek=7)].tolist() == [7] * 3
+
+
+@given(st.integers(0, 2**16), st.integers(40, 90))
+def test_the_largest_entries_and_the_total_are_kept(seed, n_classes):
+    full = np.random.default_rng(seed).random((7, n_classes))
+    kept = likeliest.Likeliest.create(*full.shape)
+    kept.add_columns(0, full[:, :20])
+    kept.add_columns(20, full[:, 20:])
+    is_large = full >= np.sort(full)[:, [-32]]
+    np.testing.assert_allclose(kept[:][is_large], full[is_large])
+    np.testing.assert_allclose(kept[:].sum(axis=1), full.sum(axis=1))
+    np.testing.assert_allclose(kept.columns(slice(5, 30)), kept[:][:, 5:30])
+
+
+def test_what_cannot_fit_is_refused_before_the_search(monkeypatch):
+    X, y, _ = clusters(200_000, 1000)
+    monkeypatch.setattr(limits, "free_bytes", lambda: 2e9)
+    monkeypatch.setattr(problem, "connect_rows", None)
+    with pytest.raises(ValueError, match="200,000 rows and 1,000 classes needs about"):
+        CLGC(decision="argmax").fit(X, y)

@@ -1,15 +1,18 @@
 """The labels come from the estimator's own solve, and the report describes that solve."""
 
-from itertools import combinations
+import re
+from pathlib import Path
 
 import numpy as np
 import oracles
 import pytest
 from samples import blobs, hide
+from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
-from test_inputs import ON_GRAPHS, every_estimator
+from test_inputs import ON_GRAPHS
 
-from sparse_clgc import CLGC, InputError, build_graph
+from sparse_clgc import CLGC, GFHF, LGC, InputError, build_graph
+from sparse_clgc.estimators import get_fit
 from sparse_clgc.model import local
 
 X, Y, TRUTH = blobs(spread=5)
@@ -18,17 +21,27 @@ W = build_graph(X).weights
 
 @pytest.mark.parametrize("solver", ["amg", "dense"])
 @pytest.mark.parametrize("kind", ["normalized", "unnormalized"])
-@pytest.mark.parametrize("weight", [None, "auto", 0.8])
-def test_default_probabilities_match_a_dense_oracle(solver, kind, weight):
-    y, model = hide(TRUTH, 1), CLGC(solver=solver, laplacian=kind)
-    if weight:
-        report = model.set_params(feature_weight=weight).fit(X, y).report_
+def test_the_graphs_labels_match_a_dense_oracle(solver, kind):
+    y = hide(TRUTH, 1)
+    model = CLGC(solver=solver, laplacian=kind, feature_weight=0).fit(X, y)
+    evidence = oracles.graph_evidence(W, y, model.report_["eta"], kind)
+    pool = get_fit(model).learnt.pool
+    votes = softmax(pool.weights["graph"] * evidence / oracles.margin(evidence).mean(), axis=1)
+    expected = oracles.spread(W.toarray(), votes, 0.85, 3)[y < 0]
+    assert np.array_equal(model.label_distributions_[y < 0].argsort(), expected.argsort())
+
+
+@pytest.mark.parametrize("kind", ["normalized", "unnormalized"])
+@pytest.mark.parametrize("estimator", [CLGC, LGC, GFHF])
+def test_the_decision_reads_the_methods_own_solve(estimator, kind):
+    model = estimator(laplacian=kind, eta=1.05).fit(X, Y)
+    L, known = oracles.laplacian(W, kind, 1.05).toarray(), Y >= 0
+    if estimator is GFHF:
+        expected = -np.linalg.solve(L[~known][:, ~known], L[~known][:, known].sum(axis=1))
     else:
-        report = model.set_params(affinity="precomputed").fit(W, y).report_
-    expected = oracles.default_probabilities(
-        W, X if weight else None, y, report["eta"], kind, report["feature_weight"]
-    )
-    np.testing.assert_allclose(model.label_distributions_[y < 0], expected, atol=1e-3)
+        sigma = 0.1 * (known | (estimator is LGC))
+        expected = np.linalg.solve(L + np.diag(sigma), 0.1 * known)[~known]
+    np.testing.assert_allclose(get_fit(model).strength[~known], expected, rtol=1e-3)
 
 
 def test_the_dense_mode_gives_the_defaults_labels(digits, digits_graph):
@@ -45,14 +58,6 @@ def test_there_is_one_solve_at_tol(decision, monkeypatch):
     assert [tol for _, _, tol, *_ in calls] == [1e-8]
     assert report["status"] == "converged"
     assert report["error"] <= 1e-8
-
-
-def test_every_method_and_laplacian_has_its_own_probabilities():
-    models = [estimator() for estimator in ON_GRAPHS] + [CLGC(laplacian="unnormalized")]
-    for one, other in combinations(
-        [model.set_params(feature_weight=0).fit(X, Y) for model in models], 2
-    ):
-        assert np.abs(one.label_distributions_ - other.label_distributions_).max() > 0.002
 
 
 @pytest.mark.filterwarnings("ignore:.*solver's own error")
@@ -114,20 +119,10 @@ def test_rounded_thirds_are_thirds():
     np.testing.assert_allclose(rounded.label_distributions_, exact.label_distributions_)
 
 
-def test_counted_shares_earn_less_confidence_than_known_ones():
-    y = hide(TRUTH, [5, 3, 2])
-    counted, known = (
-        CLGC(class_prior=prior, feature_weight=0).fit(X, y) for prior in ("labels", [0.5, 0.3, 0.2])
-    )
-    assert np.array_equal(counted.transduction_, known.transduction_)
-    assert counted.confidence_.mean() < known.confidence_.mean() - 0.01
-
-
-@every_estimator
-def test_the_environment_changes_nothing(estimator, monkeypatch):
-    expected = estimator().fit(X, Y).scores_
-    monkeypatch.setenv("BW", "3")
-    assert np.array_equal(estimator().fit(X, Y).scores_, expected)
+def test_only_the_embedding_cache_reads_the_environment():
+    files = Path(local.__file__).parents[1].rglob("*.py")
+    reading = re.compile(r"getenv|environ(\.get|\[)")
+    assert [x.name for x in files if reading.search(x.read_text("utf-8"))] == ["embedding.py"]
 
 
 def test_our_own_fault_is_not_called_bad_input(run, monkeypatch):

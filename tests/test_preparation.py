@@ -231,8 +231,9 @@ def counter(monkeypatch):
         counts = np.array([[text.count(letter) for letter in model.letters] for text in texts])
         return counts / np.linalg.norm(counts, axis=1, keepdims=True)
 
-    model = SimpleNamespace(encode=encode, letters="ae", seen=[])
+    model = SimpleNamespace(encode=encode, prompts={}, letters="ae", seen=[])
     monkeypatch.setattr(embedding, "_loaded", lambda *_: model)
+    monkeypatch.setattr(embedding, "_find_revision", lambda *_: None)
     return model
 
 

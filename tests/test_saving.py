@@ -220,7 +220,8 @@ def test_any_missing_key_or_short_array_is_refused_or_not_needed(estimator, tmp_
         else:
             assert np.array_equal(loaded.predict(NEW_PETS), model.predict(NEW_PETS)), key
             assert str(loaded)
-        if isinstance(value, np.ndarray) and "weakness" not in part:  # novelty's anchors
+        # Any number of novelty's anchors is sound, and of trees.
+        if isinstance(value, np.ndarray) and "weakness" not in part and key != "roots":
             part[key] = value[:-1]
             write_archive(path, content)
             with pytest.raises(ValueError, match="damaged"):

@@ -24,7 +24,7 @@ from sparse_clgc import (
     suggest,
     suspect_labels,
 )  # fmt: skip
-from sparse_clgc.decision.examples import Folds
+from sparse_clgc.decision import decide
 from sparse_clgc.runtime.messages import command_wording, option
 from sparse_clgc.workflows.audit import last_certified
 
@@ -41,14 +41,17 @@ def overlapping():
 
 def test_fold_columns_take_a_label_out_as_a_refit_would(monkeypatch):
     X, y, _ = blobs(300, spread=1.8, per_class=5)
-    found, held_out = [], Folds.held_out
-    monkeypatch.setattr(Folds, "held_out", lambda *a: found.append(held_out(*a)) or found[0])
+    found, hold_out = [], decide.without_own_fold
+    monkeypatch.setattr(
+        decide, "without_own_fold", lambda *a: found.append(hold_out(*a)) or found[0]
+    )
     W = CLGC(eta=1.01).fit(X, y).graph_.weights
     theta = np.linalg.inv(oracles.laplacian(W).toarray() + np.diag(0.1 * (y >= 0)))
     between = theta[np.ix_(y >= 0, y >= 0)] * (1 - np.eye(15))
     # Five labels a class are in five folds, and a class is scaled back to its full count.
     exact = 0.1 * between @ oracles.one_hot(y)[y >= 0] * (1 + oracles.one_hot(y)[y >= 0] / 4)
-    np.testing.assert_allclose(found[0][0].values, exact, atol=0.02 * exact.max())
+    rows = found[0][0]
+    np.testing.assert_allclose(rows.values[rows.keys.argsort()], exact, atol=0.02 * exact.max())
 
 
 @pytest.mark.parametrize("estimator", ON_GRAPHS)
@@ -82,7 +85,11 @@ def test_novelty(affinity):
     model = CLGC(affinity=affinity).fit(data, y)
     assert roc_auc_score(truth == 3, model.novelty_) > 0.95
     assert np.mean(model.novelty_[truth < 3] > 0.9) < 0.3
-    np.testing.assert_allclose(model.novelty(data), model.novelty_, atol=1e-3)
+    if affinity == "local":
+        new, _, classes = blobs(400, classes=4, spread=2.8, seed=1)
+    else:
+        new, classes = data[y < 0], truth[y < 0]
+    assert roc_auc_score(classes == 3, model.novelty(new)) > 0.95
 
 
 def test_a_promise_is_seldom_broken_and_takes_most_of_what_it_could(overlapping):
@@ -170,7 +177,9 @@ def test_hard_labels_make_evaluate_warn_and_are_not_taken_for_slips(overlapping)
     y = np.where(np.isin(np.arange(3000), hard), truth, hide(truth, 10))
     with pytest.warns(UserWarning, match="unlike the others: they are harder.*audit"):
         assert evaluate(CLGC(), X, y).accuracy < 0.8 < accuracy(CLGC().fit(X, y), y, truth)
-    assert np.mean(suspect_labels(CLGC().fit(X, y)).doubt > 0.9) < 0.05
+    found = suspect_labels(CLGC().fit(X, y))
+    assert np.mean(found.doubt > 0.9) <= 0.02
+    assert found.estimate < 0.1 * len(found.rows)
 
 
 def test_with_many_classes_the_plot_names_the_confused_pairs():

@@ -17,7 +17,7 @@ from ..labels import Labels, read_labels
 from ..model.fit import Fit
 from ..model.hints import with_classes
 from ..model.prediction import predict_novelty
-from ..model.problem import pose
+from ..model.problem import Problem, pose
 from ..model.results import GIVEN, INFERRED, Acceptance, Result, ValueResult, judge_rows, row_ids
 from ..model.tasks import predict_values
 from ..preparation.frames import RawTable
@@ -146,11 +146,7 @@ def _audited(
 def run_predict(args: Arguments) -> None:
     check_destinations(args, args.input, args.features, args.model)
     saved = read_saved(args.model)
-    if (
-        isinstance(saved, Graph)
-        or saved[1].problem.graph.projection is None
-        or not saved[1].problem.schema.count
-    ):
+    if isinstance(saved, Graph) or not _takes_rows(saved[1].problem):
         raise InputError(
             f"{args.model} holds a graph and no features, so it cannot place new rows. Save a "
             "model from features (for an .h5ad file, with --use-rep X_pca or --use-rep X)."
@@ -171,6 +167,11 @@ def run_predict(args: Arguments) -> None:
         )
     result = judge_rows(fit, ids, select(args, Acceptance), (values, reached, novelty))
     finish(args, write_result(args, result))
+
+
+def _takes_rows(problem: Problem) -> bool:
+    """Beside the user's own graph, only a table's columns can be found again by name."""
+    return bool(problem.index or (problem.graph.projection and problem.schema.names is not None))
 
 
 def _read_new_rows(args: Arguments, schema: Schema) -> tuple[Any, list[Any] | None]:

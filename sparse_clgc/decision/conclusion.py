@@ -12,6 +12,7 @@ from ..runtime.arrays import Array, totals
 from .confidence import (
     Calibration,
     as_probabilities,
+    certainty,
     guess,
     margins,
     normalise,
@@ -42,7 +43,9 @@ class Plan:
         table.write(self._vote)
         if self.pull > 0.01:
             table.smooth(self.pull)
-        final = fetch(table, self.watched, "values").values if len(self.watched) else self.tested
+        final = certainty(self.tested)
+        if len(self.watched):
+            final = self._certainty(fetch(table, self.watched, "values", "strength"))
         table.write(partial(self._calibrate, Calibration.by_rank(final, self.tested, self.n_tests)))
         ballots = None
         if any(table.read(_has_copies)):
@@ -57,10 +60,15 @@ class Plan:
     def _vote(self, part: Part) -> None:
         learnt, (evidence, silent) = self.learnt, self.graph.weigh(part)
         assert learnt.novelty
-        undecided = part.degree < self.least_degree
-        if not learnt.pool.feature_weight:
-            undecided |= silent | (margins(evidence.values) <= evidence.noise)
         scores = learnt.pool(learnt.models | {"graph": lambda _: evidence.values}, part)
+        error = (
+            learnt.pool.weights["graph"]
+            * learnt.pool.units["graph"]
+            * evidence.noise.clip(max=1e100)
+        )
+        undecided = (margins(scores) <= error + 1e-6 * bool(learnt.models)) | (
+            part.degree < self.least_degree
+        )
         if learnt.by_features and silent.any():
             scores[silent] = learnt.feature_scores(part.coordinates[silent])
         part.novelty[:] = learnt.novelty(part.coordinates, evidence.strength)
@@ -68,13 +76,17 @@ class Plan:
         part.undecided[:] = undecided & part.reached
         part.values[:] = as_probabilities(scores)
 
+    def _certainty(self, part: Part) -> Array:
+        weight = self.learnt.pool.shares["graph"]
+        return certainty(part.values) + weight * np.log(self.graph.firmness(part.strength))
+
     def _calibrate(self, calibration: Calibration, part: Part) -> None:
         votes, lost = part.values, ~part.reached
         normalise(votes)
-        confidence = calibration(votes)
+        confidence = calibration(self._certainty(part))
         confidence[part.undecided | lost] = guess(votes.shape[1])
         if self.learnt.calibration:
-            confidence[lost] = self.learnt.calibration(votes[lost])
+            confidence[lost] = self.learnt.calibration(certainty(votes[lost]))
         set_confidence(votes, confidence)
         if self.default is not None and not self.learnt.calibration:
             votes[lost] = self.default

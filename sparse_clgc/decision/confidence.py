@@ -22,7 +22,7 @@ class Calibration:
 
     @classmethod
     def by_rank(cls, final: Array, tested: Array, n_tests: float) -> "Calibration":
-        """The `final` probabilities of some rows get the confidences of their `tested` ones.
+        """Some rows' `final` certainties get the confidences of their `tested` probabilities.
 
         The learnt metric and the smoothing have seen all labels, so no held-out label can test
         them. They order the rows, and the pool as it was tested says how sure those are.
@@ -31,15 +31,15 @@ class Calibration:
         error = 1 - np.quantile(top_two(tested)[1], levels)
         # The curve bends towards its limit, and so keeps the rows in order.
         error = (error**4 + max(n_tests, _FEWEST_TESTS) ** -4.0) ** (1 / 4)
-        least = guess(final.shape[1])
-        certainties, first = np.unique(np.quantile(certainty(final), levels), return_index=True)
+        least = guess(tested.shape[1])
+        certainties, first = np.unique(np.quantile(final, levels), return_index=True)
         confidences = np.add.reduceat(1 - error, first) / np.diff(first, append=_KNOTS)
         # A tie is a guess.
         tie = min(np.log(1e-3), certainties[0] - 1e-9)
         return cls(np.append(tie, certainties), np.append(least, confidences).clip(least))
 
-    def __call__(self, probabilities: Array) -> Array:
-        return np.interp(certainty(probabilities), self.certainties, self.confidences)
+    def __call__(self, certainties: Array) -> Array:
+        return np.interp(certainties, self.certainties, self.confidences)
 
 
 def certainty(probabilities: Array) -> Array:
@@ -81,7 +81,7 @@ def margins(scores: Array) -> Array:
 
 def margin_unit(scores: Array) -> float:
     """The factor that brings the mean margin to 1."""
-    return 1 / max(margins(scores).mean(), 1e-9)
+    return 1 / max(float(margins(scores).mean()), 1e-9)
 
 
 def winners(scores: Array) -> Array:

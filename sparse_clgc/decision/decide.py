@@ -13,7 +13,7 @@ from ..runtime.parameters import Settings
 from ..solver.formulas import Scores
 from .advice import Advice
 from .conclusion import Plan
-from .confidence import Calibration, winners
+from .confidence import Calibration, certainty, winners
 from .examples import Examples, Folds
 from .learnt import Learnt
 from .novelty import Novelty
@@ -37,11 +37,12 @@ from .trial import WATCHED_ROWS, Trial, with_learnt_metric
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 12_000, 20_000_000  # class shares to within half a point
 _TEST_CELLS = 1_000_000
-_CUT_OFF = 1e-7  # of the usual influence, or of the weight of an edge between equal rows
-# The solve's part of the weight, before any label is held out: in the user's own graph,
+_LEAST_DEGREE = 1e-7  # where an edge between equal rows weighs 1
+# The solve's prior part of the weight: in the user's own graph or beside guesses,
 _GIVEN_PRIOR = 0.2
 # and else all, less this many times the part of the edges that its classes cut, within limits.
 _CUT_COST, _LEAST_PRIOR, _MOST_PRIOR = 3.0, 0.2, 0.8
+_CLEAN_CUT = 0.02  # far under this, the classes are apart in the graph, and it has nearly all
 _ABSENT = -30.0  # the offset of a class that has no label
 
 
@@ -88,7 +89,7 @@ class Decision:
         kernel = None
         if has_others and sample.coordinates.size:
             kernel = KernelRidge.choose(examples, self.labels.n_rows)
-        graph = Propagation(rule, _CUT_OFF * np.median(strength) if kernel else 0.0)
+        graph = Propagation(rule, float(np.median(strength)), has_others)
         sources = {"graph": Source(graph, graph(unseen))}
         if has_others:
             sources["graph"] = sources["graph"]._replace(
@@ -128,7 +129,7 @@ class Decision:
         return Plan(
             graph=graph,
             learnt=replace(learnt, novelty=novelty),
-            least_degree=0.0 if self.given_graph else _CUT_OFF,
+            least_degree=0.0 if self.given_graph else _LEAST_DEGREE,
             pull=min(pool.shares["graph"], MOST_PULL) * (self.settings.decision == "auto"),
             default=None if self._rule_name == "argmax" else default,
             watched=sample.keys[trial.watched],
@@ -208,17 +209,18 @@ class Decision:
         return weights * plain.sum() / (weights.sum() or 1.0)
 
     def _graph_prior(self, table: Rows, graph: Propagation, sample: Part, spared: Array) -> float:
-        if self.given_graph:
+        if self.given_graph or "guesses" in self.advice.models:
             return _GIVEN_PRIOR
-        if not (spared.any() or len(self.advice.seeds)):
-            return 0.5  # around lone labels, borders cut few edges whether they are right or not
         n_classes = len(self.labels.classes)
         starts = sample[: min(WATCHED_ROWS, _SAMPLE_CELLS // (40 * n_classes))]
         keys, walk = _steps(table.edges(starts.keys))
         ends = fetch(table, keys, "values", "response", "noise", "reached")
         own, other, steps = winners(graph(starts)), winners(graph(ends)), walk.tocoo()
         cut = steps.data @ (own[steps.row] != other[steps.col]) / len(starts) / (1 - 1 / n_classes)
-        return float(np.clip(1 - _CUT_COST * cut, _LEAST_PRIOR, _MOST_PRIOR))
+        usual = np.clip(1 - _CUT_COST * cut, _LEAST_PRIOR, _MOST_PRIOR)
+        if not (spared.any() or len(self.advice.seeds)):
+            usual = 0.5  # around lone labels, borders cut few edges whether they are right or not
+        return float(max(usual, 0.98 / (1 + cut / _CLEAN_CUT)))
 
     def _pool(
         self, plain: Trial, kernel: KernelRidge | None, factors: Array
@@ -243,7 +245,10 @@ class Decision:
         final = with_learnt_metric(plain, pool, kernel)
         alone, plain_alone = final.only(BY_FEATURES), plain.only(BY_FEATURES)
         by_features = fit(alone)
-        both = alone.probabilities(by_features), plain_alone.probabilities(fit(plain_alone))
+        both = (
+            certainty(alone.probabilities(by_features)),
+            plain_alone.probabilities(fit(plain_alone)),
+        )
         return Learnt(
             final.models, fit(final), by_features, Calibration.by_rank(*both, plain.n_tests)
         ), tested

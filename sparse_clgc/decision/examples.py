@@ -73,6 +73,11 @@ class Folds:
         entries = np.ones(len(drawn)), (example, drawn)
         return cls(fold, drawn[places], sparse.csr_array(entries, (len(places), len(keys))))
 
+    @property
+    def n_distinct(self) -> int:
+        """The labels, with each group of near-copies as one."""
+        return len(self.fold) - self.members.nnz + len(self.leaders)
+
     def merge(self, table: Rows, keys: Array, Y: Matrix, weights: Array, sample: Part) -> Examples:
         members = self.members * weights
         total = members.sum(axis=1)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError, option
-from .confidence import Calibration, as_probabilities, set_confidence
+from .confidence import Calibration, as_probabilities, certainty, set_confidence
 from .novelty import Novelty
 from .pool import Pool, Scorer
 from .rows import Part
@@ -41,7 +41,7 @@ class Learnt:
         """By the features alone."""
         probabilities = as_probabilities(self.feature_scores(coordinates))
         assert self.calibration
-        set_confidence(probabilities, self.calibration(probabilities))
+        set_confidence(probabilities, self.calibration(certainty(probabilities)))
         return probabilities
 
 

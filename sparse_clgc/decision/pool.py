@@ -14,7 +14,8 @@ Scorer = Callable[[Part], Array]  # a score for each row and column of the targe
 Loss = Callable[[Array], tuple[float, Array]]  # of the held-out scores, and its gradient
 
 # Squared penalties draw the weights towards their prior, and the offsets towards theirs.
-_WEIGHT_PENALTY, _OFFSET_PENALTY = 0.5, 1.0
+_WEIGHT_PENALTY, _OFFSET_PENALTY = 1.0, 1.0
+_TOTAL_PENALTY = 0.15  # where all weights grow or shrink together
 
 
 class Source(NamedTuple):
@@ -61,12 +62,14 @@ class Pool:
         scores = np.array([held_out[x] * self.units[x] for x in self.weights], np.float64)
         count, prior = len(scores), np.append([*self.weights.values()], self.offsets)
         penalty = np.repeat([_WEIGHT_PENALTY, _OFFSET_PENALTY], [count, len(self.offsets)])
+        along = np.append(prior[:count] / np.linalg.norm(prior[:count]), 0 * self.offsets)
 
         def objective(point: Array) -> tuple[float, Array]:
             value, slope = loss(np.tensordot(point[:count], scores, 1) + point[count:])
             gradient = np.append(np.tensordot(scores, slope, 2), is_free * slope.sum(axis=0))
             away = point - prior
-            return value + penalty @ away**2 / 2, gradient + penalty * away
+            pull = penalty * away - (_WEIGHT_PENALTY - _TOTAL_PENALTY) * (along @ away) * along
+            return value + pull @ away / 2, gradient + pull
 
         # Never quite zero, so that rows keep an order when no source is of any use.
         bounds = [(1e-3 * x, None) for x in prior[:count]] + [(None, None)] * len(self.offsets)

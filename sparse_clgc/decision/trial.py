@@ -16,6 +16,7 @@ from .sources.kernel import KernelRidge
 WATCHED_ROWS = 3000
 # Before any label is held out, the pool is this part as sure as its sources agree.
 _MODESTY = 0.9
+_SETTLED = 0.25  # the part of their disputes that it gets right
 _USUAL_AGREEMENT = 0.8  # where there is only one
 _TOTALS = np.geomspace(1, 30, 12)
 
@@ -75,6 +76,7 @@ class Trial:
         shares = prior_shares(self.sources)
         scores = self.on_sample(Pool(shares, self.units, 0 * offsets), slice(1000))
         agreement = self.agreement or self._agreement
+        agreement += _SETTLED * (1 - agreement)
         sure = _MODESTY * agreement + (1 - _MODESTY) / len(offsets)
         total = np.interp(
             sure, [top_two(as_probabilities(x * scores))[1].mean() for x in _TOTALS], _TOTALS

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from ..runtime.arrays import Array, Matrix, inverse_permutation, spaced
-from ..runtime.threads import over_rows, row_slices
+from ..runtime.threads import over_rows, over_slices, row_slices
 from . import loops
 from .intake import refuse_entries
 from .space import Space, fingerprints
@@ -40,8 +40,10 @@ class Neighbors:
 
     def permuted(self, order: Array) -> "Neighbors":
         """With row `order[i]` as row i."""
-        indices = renumbered(self.indices.take(order, 0), inverse_permutation(order))
-        return replace(self, indices=indices, distances=self.distances.take(order, 0), places=None)
+        indices, distances = reordered(
+            (self.indices, self.distances), order, inverse_permutation(order)
+        )
+        return replace(self, indices=indices, distances=distances, places=None)
 
 
 def empty_lists(n_rows: int, k: int, dtype: DTypeLike) -> Lists:
@@ -59,6 +61,20 @@ def select_nearest(candidates: Array, lengths: Array, k: int, skip: Array | None
 def renumbered(indices: Array, rows: Array) -> Array:
     """Positions among `rows` as row numbers. An empty slot stays -1."""
     return np.append(rows, -1).astype(np.int32)[indices]
+
+
+def reordered(lists: Lists, order: Array, numbers: Array) -> Lists:
+    """List `order[i]` as list i, or an empty one for -1; with row j called `numbers[j]`."""
+    indices, distances = (np.empty((len(order), x.shape[1]), x.dtype) for x in lists)
+    numbers = np.append(numbers, -1).astype(np.int32)
+
+    def fill(rows: slice) -> None:
+        indices[rows] = numbers[lists[0].take(order[rows], 0)]
+        distances[rows] = lists[1].take(order[rows], 0)
+
+    over_slices(fill, *indices.shape)
+    indices[order < 0], distances[order < 0] = -1, np.inf
+    return indices, distances
 
 
 def merged(old: Lists, new: Lists, first_new: int, k: int) -> Lists:

@@ -85,9 +85,12 @@ class WeightedGraph:
 
     @cached_property
     def draws(self) -> Array:
-        """Each row's place in a random order that does not depend on the order of the rows."""
+        """Each row's place in a random order that does not depend on the order of the rows.
+
+        Where W is exact it goes by W, and so does not depend on the scale of X either.
+        """
         order = self.shuffled
-        if order is not None and not self.options.precomputed:
+        if order is not None and self.options.neighbors not in ("exact", "precomputed"):
             return inverse_permutation(order)
         order = np.random.default_rng(0).permutation(self.n_rows) if order is None else order
         hashes = _hash_surroundings(self.weights)[self.rank[order]]
@@ -157,11 +160,11 @@ class WeightedGraph:
 
 
 def _hash_surroundings(weights: sparse.csr_array) -> Array:
-    """Of all within three hops of each row, as in the test of Weisfeiler and Leman (1968)."""
-    words = scramble(weights.data.astype(np.float32).view(np.uint32))
+    """Of all within two hops of each row, as in the test of Weisfeiler and Leman (1968)."""
+    words = scramble(np.round(16 * np.log2(weights.data)).astype(np.int64))
     edges = sparse.csr_array((words, weights.indices, weights.indptr), weights.shape)
     hashes = np.ones(edges.shape[0], np.uint64)
-    for _ in range(3):
+    for _ in range(2):
         hashes = scramble(hashes + edges @ hashes)
     return hashes
 

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -130,18 +131,12 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
     notes = [note]
     if labels and (verdicts := f"{request.label_column}_status") in obs:  # as `add_columns` has it
         labels = without_overruled(labels, column(verdicts) or [], source, notes)
-    return Dataset(
-        X,
-        ids,
-        labels,
-        column(request.group_column),
-        names,
-        slot == "obsp",
-        notes,
-        {name: column(name) or [] for name in request.show or ()},
-        features,
-        kind="distances" if holds_distances(slot, key) else "",
+    shown = {name: column(name) or [] for name in request.show or ()}
+    data = Dataset(
+        X, ids, labels, column(request.group_column), names, slot == "obsp", notes, shown
     )
+    data.kind = "distances" if holds_distances(slot, key) else ""
+    return data if features is None else replace(data, X=features, links=X, is_graph=False)
 
 
 def write_h5ad(draft: Path, original: Path, result: Result) -> None:

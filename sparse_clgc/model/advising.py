@@ -72,10 +72,10 @@ def _from_guesses(
 
     votes, n_guesses = count_votes(guesses, trusted, nearby), (guesses >= 0).sum(axis=1)
     own = as_probabilities(votes) * (n_guesses > 0)[:, None]
-    models: dict[str, Scorer] = {
-        "guesses": ByRow(votes),
-        "guesses near by": ByRow(as_shares(nearby(own), np.mean(n_guesses > 0))),
-    }
+    models: dict[str, Scorer] = {"guesses": ByRow(votes)}
+    if not np.isin(np.arange(len(trusted.classes)), guesses).all():
+        return models, None  # spread out, they would take the rows of the classes that none names
+    models["guesses near by"] = ByRow(as_shares(nearby(own), np.mean(n_guesses > 0)))
     if rows.coordinates.size:
         drawn = np.flatnonzero(n_guesses)
         drawn = drawn[np.argsort(rows.draws[drawn])[:_MOST_ROWS]]

@@ -122,7 +122,7 @@ def infer(
             engine, labels.effective.rows, labels.effective.codes, rows_by_hops.sum()
         )
 
-    has_spare = not method.learner and len(folds.leaders) > np.count_nonzero(labels.counts)
+    has_spare = not method.learner and folds.n_distinct > np.count_nonzero(labels.counts)
     equation = Equation(settings, labels, prior.shares, eta, folds.fold if has_spare else None)
     solution, route = engine.solve(equation)
     check_convergence(solution, settings)

@@ -39,7 +39,7 @@ def regress(settings: Settings, problem: Problem) -> Fit:
     graph, rows, y = problem.graph, problem.labels.rows, problem.labels.shares
     # Scale and offset come off here, so the result follows them exactly.
     center = y.mean() if np.ptp(y) else y[0, 0]
-    scale = np.abs(y - center).max() or 1.0
+    scale = float(np.abs(y - center).max()) or 1.0
     targets = (y - center) / scale
     harmonic, reached, report = _harmonic(settings, graph, rows, targets)
     engine, folds = _begin(problem, reached)

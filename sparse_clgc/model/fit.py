@@ -45,7 +45,8 @@ class Fit:
     @property
     def answered(self) -> Array:
         """False where the answer is a guess."""
-        return self.reached | self.report.get("attributes_answer", False)
+        by_attributes = self.report.get("attributes_answer")
+        return np.broadcast_to(True, len(self.reached)) if by_attributes else self.reached
 
     def chances(self, rows: Array, codes: Array) -> Array:
         """The probabilities of some classes, with a row of `codes` for each of the `rows`."""

@@ -209,6 +209,8 @@ def _check_learnt(learnt: dict[str, Any], sizes: Sizes) -> None:
     for name, model in learnt["models"].items():
         own = sizes | {"sides": 2}
         check_form(model, _MODEL_FORMS[model["kind"]], own, f"learnt.models.{name}")
+        if model.get("inputs") == ["coordinates"]:
+            check_axis(own["terms"], "coordinates", sizes, f"learnt.models.{name}")
         if model["kind"] == "forest":
             nodes, children = np.arange(own["nodes"])[:, None], model["children"]
             within = np.append(children, model["roots"]).max() < own["nodes"]

@@ -10,7 +10,7 @@ from .network import count_neighbours
 # These need no graph, and so can answer for new rows and for unreached ones.
 BY_FEATURES = ("kernel", "linear", "forest", "guesses by features")
 # Trees need this many examples, and this many for each class.
-_FEWEST_FOR_TREES, _A_CLASS_FOR_TREES = 30, 10
+_FEWEST_FOR_TREES, _A_CLASS_FOR_TREES = 20, 6
 # Each source's weight against the others, before any label is held out.
 PRIORS = {
     "kernel": 1.0,

@@ -15,6 +15,8 @@ from ..examples import N_FOLDS, Folds
 from ..rows import Part
 
 _TINY = 1e-290
+_CUT_OFF = 1e-7  # with less of the usual influence, a row hangs on next to nothing
+_FADING, _WEAKEST = 0.5, 0.02
 
 
 class Evidence(NamedTuple):
@@ -89,18 +91,24 @@ def log_influence(influence: Array) -> Array:
 @dataclass(frozen=True)
 class Propagation:
     rule: Callable[[Part], Evidence]
-    least: float  # with less influence, a row hangs on next to nothing
+    usual: float  # the median strength
+    has_others: bool  # which can answer where it cannot
 
     def __call__(self, part: Part) -> Array:
         return self.weigh(part)[0].values
 
     def weigh(self, part: Part) -> tuple[Evidence, Array]:
         """It also says where no label is felt, or the solver's error is all that there is."""
-        evidence = self.rule(part)
-        silent = ~part.reached | (top_two(np.abs(part.values))[1] <= 2 * part.noise)
-        silent |= evidence.strength < self.least
-        evidence.values[silent] = 0.0
-        return evidence, silent
+        values, strength, noise = self.rule(part)
+        is_error = top_two(np.abs(part.values))[1] <= 2 * part.noise
+        silent = self.has_others & (~part.reached | is_error | (strength < _CUT_OFF * self.usual))
+        if self.has_others:
+            values *= (~silent * self.firmness(strength) ** _FADING)[:, None]
+        return Evidence(values, strength, np.where(is_error, np.inf, noise)), silent
+
+    def firmness(self, strength: Array) -> Array:
+        """A cluster that the labels hardly reach is unanimous even when it is wrong."""
+        return np.clip(strength / self.usual, _WEAKEST, 1)
 
 
 def without_own_fold(

@@ -16,7 +16,7 @@ from ..neighbors import (
     attach_copies,
     empty_lists,
     first_equal,
-    renumbered,
+    reordered,
 )
 from ..ordering import gathered
 from ..space import Space
@@ -32,7 +32,7 @@ _EXACT_ROWS, _EXACT_CELLS = 4000, 20_000_000
 # Multiply-adds that an exact search may take where the blocks do not suit: two or three seconds.
 _EXACT_BUDGET = 1e11
 # What "auto" aims at, and settles for where near rows are hard to tell from the nearest.
-AUTO_RECALL, _LEAST_RECALL = 0.85, 0.6
+AUTO_RECALL, _LEAST_RECALL = 0.8, 0.6
 
 
 def choose_search(space: Space, X: Matrix, name: str = "auto") -> Search:
@@ -122,15 +122,11 @@ def _measured(space: Space, points: Matrix, rows: Array, listed: Array) -> Lists
 
 def _among(space: Space, points: Matrix, rows: Array, k: int, search: Search, seed: int) -> Found:
     """Points that are not among `rows` get empty lists, and are in none."""
-    indices, distances = empty_lists(points.shape[0], k, points.dtype)
     if not len(rows):
-        return Found((indices, distances), 1.0)
+        return Found(empty_lists(points.shape[0], k, points.dtype), 1.0)
     with gathered(points, rows) as some:
         found = search.among(space, some, k, seed)
-    indices[rows] = renumbered(found.lists[0], rows)
-    distances[rows] = found.lists[1]
-    if found.places is None:
-        return Found((indices, distances), found.recall)
-    places = np.zeros(len(indices), found.places.dtype)
-    places[rows] = found.places
-    return Found((indices, distances), found.recall, places)
+    place = np.full(points.shape[0], -1, np.int32)
+    place[rows] = np.arange(len(rows))
+    places = None if found.places is None else found.places[place]
+    return Found(reordered(found.lists, place, rows), found.recall, places)

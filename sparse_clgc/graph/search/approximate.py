@@ -11,7 +11,7 @@ from ...runtime.messages import InputError, option
 from ...runtime.threads import over_rows
 from ...solver.blocks import arrays
 from .. import loops
-from ..neighbors import Lists, empty_lists, renumbered, select_nearest
+from ..neighbors import Lists, empty_lists, reordered, select_nearest
 from ..ordering import gathered, spatial_order
 from ..space import Space
 from .descent import descend
@@ -43,9 +43,8 @@ class ApproximateSearch:
                 return probing.found(lists)
         order = spatial_order(points)
         with gathered(points, order) as ordered:
-            (indices, distances), recall = self._descend(space, ordered, k, seed)
-        rank = inverse_permutation(order)
-        return Found((renumbered(indices, order)[rank], distances[rank]), recall)
+            lists, recall = self._descend(space, ordered, k, seed)
+        return Found(reordered(lists, inverse_permutation(order), order), recall)
 
     def _descend(self, space: Space, points: Matrix, k: int, seed: int) -> tuple[Lists, float]:
         n_rows = points.shape[0]
@@ -148,7 +147,8 @@ class BlockSearch(ApproximateSearch):
     least_recall: float | None = None  # it settles for this, where the aim takes over `usual_pairs`
     may_give_up: bool = False
 
-    least_pairs: float = 1e8  # in all: a moment, which brings small data to a full recall
+    # So many pairs a row, or in all, take a moment, and bring small data to a higher recall.
+    least_pairs: tuple[float, float] = (2600, 3e8)
     usual_pairs: int = 6000  # a row
     descent_pairs: int = 40_000  # a row: what NN-descent costs, once it is compiled
     compiling_work: float = 1e13  # multiply-adds: what it costs to compile it
@@ -174,7 +174,8 @@ class BlockSearch(ApproximateSearch):
             self.descent_pairs / size, self.compiling_work / work
         ):
             raise TooSlow
-        n_probes = max(n_probes, int(self.least_pairs / n_rows / size), 2)
+        least = min(self.least_pairs[0], self.least_pairs[1] / n_rows)
+        n_probes = max(n_probes, round(least / size), 2)
         enough = wanted - 2 * np.sqrt((1 - wanted) / len(probing.sample))  # but for chance
         lists = probing.search(n_probes, probing.k)
         # Tight clusters that lie far apart in one cell are too fine for the codes.

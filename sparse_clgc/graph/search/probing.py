@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ...runtime.arrays import Array, inverse_permutation, squared_norms
 from ...runtime.threads import over_rows, over_slices, row_slices, serial_blas, thread_count
-from ..neighbors import Lists, empty_lists, renumbered
+from ..neighbors import Lists, reordered
 from ..ordering import gathered
 from ..space import Space
 from .exact import exact_neighbors, nearest_among
@@ -22,7 +22,7 @@ _ROWS_A_CENTER = 64  # that the first level trains on
 # One half of the sample guides the search, and the other measures its recall.
 PLANNING, HELD_OUT = slice(0, None, 2), slice(1, None, 2)
 CELL = 200  # points. Half or twice as many take as long, up to a few million rows
-_NEARBY = 12  # cells that a point chooses from, for each that it visits
+_NEARBY = 10  # cells that a point chooses from, for each that it visits
 _VISITS_AT_ONCE = 1 << 22
 
 
@@ -153,7 +153,10 @@ class Probing:
         """
         points, bounds, length = self.points, self.cells.bounds, 1 + int(k * (1 + spare))
         n_probes = min(n_probes, len(bounds) - 1)
-        indices, distances = empty_lists(len(points), k, points.dtype)
+        indices, distances = (
+            np.empty((len(points), k), np.int32),
+            np.empty((len(points), k), points.dtype),
+        )
 
         def visit(cells: slice) -> None:
             rows = slice(bounds[cells.start], bounds[cells.stop])
@@ -180,7 +183,7 @@ class Probing:
     def found(self, lists: Lists) -> Found:
         """In the order in which the points were given."""
         rank = inverse_permutation(self.cells.order)
-        given = renumbered(lists[0], self.cells.order).take(rank, 0), lists[1].take(rank, 0)
+        given = reordered(lists, rank, self.cells.order)
         return Found(given, self.recall(lists, HELD_OUT), rank)
 
     def _probes(self, cells: slice, n_probes: int) -> Array:
