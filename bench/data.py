@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy import io, sparse
+from sklearn.preprocessing import normalize
 
 from sparse_clgc.cli.scaling import mixture, moons
 
@@ -28,6 +29,26 @@ def fashion() -> tuple[np.ndarray, np.ndarray]:
     images = read("images-idx3", 16).reshape(-1, 784).astype(np.float32)
     images /= 255
     return images, read("labels-idx1", 8).astype(int)
+
+
+def text() -> tuple[np.ndarray, np.ndarray]:
+    """Six sets of sentence embeddings, from the folder in $EMBEDDINGS. A row's class is its set."""
+    names = "banking77", "clinc150", "goemotions", "sms_spam", "sst2", "trec"
+    sets = [np.load(Path(os.environ["EMBEDDINGS"], f"{name}.npz"))["X"] for name in names]
+    return normalize(np.vstack(sets, dtype=np.float32)), np.repeat(range(6), [*map(len, sets)])
+
+
+def blended_text(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """A stand-in for a large corpus: a random text, plus 0.8 times each of three from its set."""
+    (X, sets), rng = text(), np.random.default_rng(0)
+    rows = rng.integers(len(X), size=n_rows)
+    blended, truth = X[rows], sets[rows]
+    for part in np.array_split(np.arange(n_rows), 100):
+        others = rng.integers(
+            *(np.searchsorted(sets, truth[part] + x) for x in (0, 1)), (3, len(part))
+        )
+        blended[part] = normalize(blended[part] + 0.8 * X[others].sum(axis=0))
+    return blended, truth
 
 
 def solver_cases() -> dict[str, tuple[np.ndarray, np.ndarray]]:

@@ -1,22 +1,17 @@
-"""The command's whole process, from an empty numba cache and later, beside graphlearning's.
-
-With a .npz file of `X` and `y` as argument, it also runs that under the cosine metric, beside the
-last release.
-"""
+"""The command's whole process, from an empty numba cache and later, beside graphlearning's."""
 
 import csv
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 from data import fashion
 from measure import process, row
-from release import BENCH, released_source
 
 from sparse_clgc.cli.scaling import accuracy, draw_labels
 
+BENCH = Path(__file__).resolve().parent
 GRAPHLEARNING = """
 import numpy as np, peers, sys
 X, y = np.load(sys.argv[1]), np.load(sys.argv[2])
@@ -67,19 +62,8 @@ class Case:
         print(f"Compiled: {compiled.count(False)} of ours, {sum(compiled)} of pynndescent's")
 
 
-def embeddings(folder: str, path: str) -> None:
-    content = np.load(path)
-    case = Case(folder, content["X"], content["y"], "--metric", "cosine")
-    released = partial(case.command, released_source(), tempfile.mkdtemp(dir=folder))
-    row(path, "seconds", "speed", "GB", "accuracy")
-    row("release, first run", f"{released()[0]:.0f}", "", "", "")
-    case.turns("release, later run", released)
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         row("Fashion-MNIST", "seconds", "speed", "GB", "accuracy")
         case = Case(folder, *fashion())
         case.turns("graphlearning", case.graphlearning)
-        for path in sys.argv[1:]:
-            embeddings(folder, path)

@@ -1,27 +1,18 @@
-"""Real text embeddings, tables and cells, from a folder of NAME.npz files with `X` and `y`.
+"""Real embeddings, tables and cells, from a folder of NAME.npz files with `X` and `y`.
 
-docs/accuracy.md names their sources. As a script, it sets the defaults beside a logistic
-regression, on these and on batches, a given graph and copies.
+docs/accuracy.md names their sources. As a script, it runs batches of cells, and copies.
 """
 
 import argparse
 import warnings
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-from accuracy_cases import Case, digits, each, loaded, outcome
-from measure import row
+from accuracy_cases import digits
 from peers import logistic
-from scipy import sparse
 
 from sparse_clgc import CLGC, build_graph
-from sparse_clgc.cli.scaling import accuracy, draw_labels, moons
-
-NAMES = (
-    "banking77", "clinc150", "trec", "sms_spam", "sst2", "letter", "satimage", "spambase", "adult",
-    "titanic", "penguins", "shuttle", "mammography", "pbmc", "zeisel",
-)  # fmt: skip
+from sparse_clgc.cli.scaling import accuracy, draw_labels
 
 
 def read(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -40,30 +31,6 @@ def at_random(truth: np.ndarray, seed: int) -> np.ndarray:
     return np.where(np.isin(np.arange(len(truth)), rows), truth, -1)
 
 
-def real_cases(folder: Path, draws: int = 5) -> list[Case]:
-    loaders = {name: partial(read, folder, name) for name in NAMES}
-    loaders |= {"digits": digits, "moons": partial(moons, 20_000)}
-    cases = []
-    for name, load in loaders.items():
-        truth = loaded(load)[1]
-        modes = {"1": each(1), "5": each(5), "random": at_random}
-        if truth.max() == 1 and not 0.3 < truth.mean() < 0.7:
-            modes = {"random": at_random}  # equal labels would say nothing of such shares
-        cases += [Case(f"{name}/{mode}", load, draw, draws) for mode, draw in modes.items()]
-    return cases
-
-
-def beside_logistic(folder: Path) -> None:
-    row("Case", "CLGC", "graph alone", "logistic", "calibration error", "right over 0.9")
-    for case in real_cases(folder):
-        X, truth = loaded(case.load)
-        found = outcome(case, CLGC())
-        alone = outcome(case, CLGC(feature_weight=0))
-        rival = 100 * np.mean([accuracy(logistic(X, y), truth, y) for y in case.labels()])
-        figures = found.accuracy, alone.accuracy, rival, found.calibration, found.right_when_sure
-        row(case.name, *(f"{figure:.1f}" for figure in figures))
-
-
 def batches(folder: Path) -> None:
     content = np.load(folder / "pbmc.npz")
     X, truth = content["X"], np.unique(content["y"], return_inverse=True)[1]
@@ -73,19 +40,6 @@ def batches(folder: Path) -> None:
             accuracy(found, truth, y) for found in (CLGC().fit_predict(X, y), logistic(X, y))
         )
         print(f"pbmc from batch {batch}: {ours:.1%}, logistic {rival:.1%}")
-
-
-def given_graph(folder: Path) -> None:
-    content = np.load(folder / "cora.npz")
-    X, truth = content["X"], np.unique(content["y"], return_inverse=True)[1]
-    W = sparse.csr_array((np.ones(len(content["edges"])), content["edges"].T), (len(X), len(X)))
-    graph = build_graph(1.0 * (W + W.T > 0), affinity="precomputed")
-    results = []
-    for y in (draw_labels(truth, 20, seed) for seed in range(5)):
-        both = CLGC().fit(X, y, graph=graph).transduction_
-        found = both, CLGC().fit_predict(graph, y), logistic(X, y)
-        results.append([accuracy(labels, truth, y) for labels in found])
-    print("cora: both {:.1%}, graph {:.1%}, logistic {:.1%}".format(*np.mean(results, axis=0)))
 
 
 def copies(_: Path) -> None:
@@ -107,7 +61,7 @@ def copies(_: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (beside_logistic, batches, given_graph, copies)}
+    parts = {part.__name__: part for part in (batches, copies)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

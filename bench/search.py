@@ -1,24 +1,20 @@
-"""Our searches beside faiss and pynndescent, warm: each row's 10 nearest, at a recall of 0.98.
-
-With a .npz file of `X` as argument, it also runs that, with its rows made unit.
-"""
+"""Our search beside faiss, warm: each row's 10 nearest, at the recall that ours reaches."""
 
 import sys
 import warnings
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from data import fashion
+from data import blended_text, fashion, text
 from measure import row, timed
 from sklearn.neighbors import NearestNeighbors
-from sklearn.preprocessing import normalize
 
 from sparse_clgc.cli.scaling import mixture
 from sparse_clgc.graph.search import find_neighbors
-from sparse_clgc.graph.space import Space
+from sparse_clgc.graph.space import Space, shuffle_rows
+from sparse_clgc.runtime.parameters import Settings
 
-K, WANTED = 10, 0.98
+K = 10
 
 
 class Oracle:
@@ -39,17 +35,15 @@ class Oracle:
         return float(np.minimum(hits.sum(axis=1), K).mean() / K)
 
 
-def ours(name: str, X: np.ndarray) -> np.ndarray:
-    return find_neighbors(Space.fit(X, "euclidean"), X, K, name, 0).indices
+def ours(X: np.ndarray) -> np.ndarray:
+    shuffled = shuffle_rows(X)
+    space = Space.fit(X, "euclidean", shuffled)
+    return find_neighbors(space, X, K, Settings().graph, 0, shuffled).indices
 
 
-def bare_pynndescent(X: np.ndarray) -> np.ndarray:
-    from pynndescent import NNDescent
-
-    return NNDescent(X, n_neighbors=16, random_state=0).neighbor_graph[0][:, : K + 1]
-
-
-def faiss_search(kind: str, knob: str, X: np.ndarray, oracle: Oracle) -> tuple[float, np.ndarray]:
+def faiss_search(
+    kind: str, knob: str, X: np.ndarray, oracle: Oracle, wanted: float
+) -> tuple[float, np.ndarray]:
     """The search for the least effort that reaches the recall is not counted."""
     import faiss
 
@@ -57,7 +51,7 @@ def faiss_search(kind: str, knob: str, X: np.ndarray, oracle: Oracle) -> tuple[f
     building, _ = timed(lambda: (index.train(X), index.add(X)))
     for effort in np.unique(np.geomspace(2, 1024, 40).astype(int)):
         faiss.ParameterSpace().set_index_parameter(index, knob, float(effort))
-        if oracle.recall(index.search(X[oracle.rows], K + 1)[1]) >= WANTED:
+        if oracle.recall(index.search(X[oracle.rows], K + 1)[1]) >= wanted:
             break
     searching, (_, lists) = timed(partial(index.search, X, K + 1))
     return building + searching, lists
@@ -65,27 +59,23 @@ def faiss_search(kind: str, knob: str, X: np.ndarray, oracle: Oracle) -> tuple[f
 
 def compare(title: str, X: np.ndarray) -> None:
     oracle = Oracle(X)
-
-    def warm(search: Callable[[np.ndarray], np.ndarray]) -> tuple[float, np.ndarray]:
-        search(X[:30_000])
-        return timed(partial(search, X))
-
-    runs = {
-        "blocks": partial(warm, partial(ours, "blocks")),
-        "approximate": partial(warm, partial(ours, "approximate")),
-        "pynndescent": partial(warm, bare_pynndescent),
-        "faiss IVF": partial(faiss_search, f"IVF{int(len(X) ** 0.5)},Flat", "nprobe", X, oracle),
-        "faiss HNSW": partial(faiss_search, "HNSW16", "efSearch", X, oracle),
-    }
-    row(title, "seconds", "recall")
-    for name, run in runs.items():
-        seconds, lists = run()
-        row(name, f"{seconds:.1f}", f"{oracle.recall(lists[oracle.rows]):.3f}")
+    ours(X[:30_000])
+    runs = [timed(partial(ours, X))]
+    wanted = oracle.recall(runs[0][1][oracle.rows])
+    runs.append(faiss_search(f"IVF{int(len(X) ** 0.5)},Flat", "nprobe", X, oracle, wanted))
+    runs.append(faiss_search("HNSW16", "efSearch", X, oracle, wanted))
+    row(title, *(f"{seconds:.1f} ({oracle.recall(x[oracle.rows]):.2f})" for seconds, x in runs))
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    compare("Fashion-MNIST", fashion()[0])
-    compare("mixture, 1,000,000", mixture(1_000_000)[0])
-    for path in sys.argv[1:]:
-        compare(path, normalize(np.load(path)["X"].astype(np.float32)))
+    cases = {
+        "fashion": fashion,
+        "text": text,
+        "mixture": partial(mixture, 1_000_000),
+        "blended": partial(blended_text, 300_000),
+        "blended_million": partial(blended_text, 1_000_000),
+    }
+    row("Seconds (recall)", "ours", "faiss IVF, flat", "faiss HNSW16")
+    for name in sys.argv[1:] or cases:
+        compare(name, cases[name]()[0])

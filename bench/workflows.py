@@ -1,6 +1,6 @@
 """predict, evaluate, tune, suspect_labels, suggest, refit and extend, against hidden classes.
 
-Name parts to run only those. `one_row` and `ten_rows` are timed beside the last release.
+Name parts to run only those.
 """
 
 import sys
@@ -12,7 +12,6 @@ import data
 import numpy as np
 from accuracy_cases import built, coil, digits, loaded
 from measure import timed
-from release import now_and_released
 from scipy import sparse
 
 from sparse_clgc import CLGC, evaluate, suggest, suspect_labels, tune
@@ -123,13 +122,8 @@ def one_row_seconds(metric: str, n_rows: int) -> float:
 
 def one_row() -> None:
     for metric in ("cosine", "euclidean"):
-        times = [now_and_released("workflows.one_row_seconds", metric, n) for n in (1900, 19_000)]
-        for name, (small, large) in zip(("now", "released"), zip(*times)):
-            print(
-                f"one_row, {metric}, {name}: {1000 * small:.1f} ms at 1,900 rows and "
-                f"{1000 * large:.1f} ms at 19,000, {large / small:.2f} times as long",
-                flush=True,
-            )
+        small, large = (1000 * one_row_seconds(metric, n) for n in (1900, 19_000))
+        print(f"one_row, {metric}: {small:.1f} ms at 1,900 rows and {large:.1f} ms at 19,000")
 
 
 def ten_rows_seconds(n_classes: int, n_rows: int = 200_000) -> tuple[float, float]:
@@ -146,13 +140,8 @@ def ten_rows_seconds(n_classes: int, n_rows: int = 200_000) -> tuple[float, floa
 
 def ten_rows() -> None:
     for n_classes in (3, 10):
-        times = now_and_released("workflows.ten_rows_seconds", n_classes)
-        for name, (fresh, extend) in zip(("now", "released"), times):
-            print(
-                f"ten_rows, {n_classes} classes, {name}: fit {fresh:.2f} s, "
-                f"extend {extend:.2f} s, {extend / fresh:.2f} of it",
-                flush=True,
-            )
+        fresh, extend = ten_rows_seconds(n_classes)
+        print(f"ten_rows, {n_classes} classes: fit {fresh:.2f} s, extend {extend:.2f} s")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsTransformer
 
 from sparse_clgc import CLGC, build_graph
-from sparse_clgc.graph.search.probing import neighbor_axes
 
 
 def points(n=300, features=12):
@@ -72,21 +71,9 @@ def test_approximate_search_and_its_recall(digits, metric, scale, offset):
     assert accuracy(model, y, truth) > 0.9
 
 
-@pytest.mark.parametrize(("noise", "projected"), [(0.02, True), (1.0, False)])
-def test_wide_data_is_searched_on_axes_only_if_they_part_neighbours(noise, projected):
-    """With much noise, ten axes still hold nearly all the variance, but only between clusters."""
-    rng = np.random.default_rng(0)
-    latent = 5 * points(40, 10)[rng.integers(40, size=3500)] + noise**-1 / 50 * points(3500, 10)
-    X = latent @ points(10, 256) + noise * rng.normal(size=(3500, 256))
-    nearest = cdist(X[:200], X).argsort(axis=1)[:, 1:11]
-    assert (neighbor_axes(X, np.arange(200), nearest) is not None) == projected
-    weights = build_graph(X, neighbors="approximate").weights[:200].toarray()
-    assert np.mean(np.take_along_axis(weights, nearest, axis=1) > 0) > 0.98
-
-
 def test_low_recall_warns():
     with pytest.warns(UserWarning, match="recall"):
-        graph = build_graph(points(20_000, 200), neighbors="approximate")
+        graph = build_graph(points(20_000, 200), neighbors="approximate", recall=0.98)
     assert graph.recall < 0.9
 
 

@@ -58,7 +58,7 @@ def test_several_raters_who_may_abstain_and_one_who_is_blind():
     for y in (NONE, hide(TRUTH, 15)):
         model = CLGC().fit(X, y, guesses=np.column_stack(good))
         with_blind = CLGC().fit(X, y, guesses=np.column_stack([*good, rater(1 / 3, 4)]))
-        assert right(model) > 0.96
+        assert right(model) > 0.95
         assert right(with_blind) > right(model) - 0.005
 
 

@@ -54,7 +54,8 @@ def test_a_far_row_is_unsure(estimator, distance):
 def test_precomputed_models_take_distances_or_weights_to_the_fitted_rows():
     model = CLGC(metric="precomputed").fit(cdist(X, X), Y)
     expected = CLGC(feature_weight=0).fit(X, Y).predict_proba(NEW)
-    np.testing.assert_allclose(model.predict_proba(cdist(NEW, X)), expected, atol=1e-4)
+    # Only features can show that two labelled rows are near-copies, which moves the confidence.
+    np.testing.assert_allclose(model.predict_proba(cdist(NEW, X)), expected, atol=0.01)
     model = CLGC(affinity="precomputed").fit(W := model.graph_.weights, Y)
     assert np.array_equal(model.predict(W), model.transduction_)
     assert model.score(np.exp(-(cdist(NEW, X) ** 2)), NEW_TRUTH) > 0.93
@@ -115,7 +116,7 @@ def test_extending_fewer_rows_than_neighbours(neighbors):
 @pytest.mark.parametrize(("asked", "used"), [("auto", "blocks"), ("exact", "exact")])
 def test_extend_outgrows_an_automatic_exact_search(digits, monkeypatch, asked, used):
     X, truth = digits
-    monkeypatch.setattr(search, "_EXACT_BUDGET", 1e8)
+    monkeypatch.setattr(search, "_EXACT_ROWS", 1000)
     model = CLGC(neighbors=asked).fit(X[:600], hide(truth[:600], 5))
     assert model.report_["neighbors"] == "exact"
     assert model.extend(X[600:]).report_["neighbors"] == used

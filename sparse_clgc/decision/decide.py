@@ -38,9 +38,8 @@ from .trial import WATCHED_ROWS, Trial, with_learnt_metric
 _SAMPLE_ROWS, _SAMPLE_CELLS = 12_000, 20_000_000  # class shares to within half a point
 _TEST_CELLS = 1_000_000
 _LEAST_DEGREE = 1e-7  # where an edge between equal rows weighs 1
-# The solve's prior part of the weight: in the user's own graph or beside guesses,
-_GIVEN_PRIOR = 0.2
-# and else all, less this many times the part of the edges that its classes cut, within limits.
+# The solve's prior part of the weight is all, less this many times the part of the edges that its
+# classes cut, within limits.
 _CUT_COST, _LEAST_PRIOR, _MOST_PRIOR = 3.0, 0.2, 0.8
 _CLEAN_CUT = 0.02  # far under this, the classes are apart in the graph, and it has nearly all
 _ABSENT = -30.0  # the offset of a class that has no label
@@ -209,8 +208,10 @@ class Decision:
         return weights * plain.sum() / (weights.sum() or 1.0)
 
     def _graph_prior(self, table: Rows, graph: Propagation, sample: Part, spared: Array) -> float:
-        if self.given_graph or "guesses" in self.advice.models:
-            return _GIVEN_PRIOR
+        if sample.two_hops.size or "guesses" in self.advice.models:
+            return _LEAST_PRIOR
+        if self.given_graph:
+            return 0.5 if spared.any() else _MOST_PRIOR
         n_classes = len(self.labels.classes)
         starts = sample[: min(WATCHED_ROWS, _SAMPLE_CELLS // (40 * n_classes))]
         keys, walk = _steps(table.edges(starts.keys))

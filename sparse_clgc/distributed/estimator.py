@@ -25,7 +25,7 @@ from ..model.problem import as_graphs, by_row
 from ..preparation.features import Preparation, prepare_table
 from ..preparation.frames import RawTable, read_frame
 from ..runtime.arrays import Array
-from ..runtime.messages import InputError, stage
+from ..runtime.messages import InputError, option, stage
 from ..runtime.parameters import Settings
 from .engine import ShardedEngine
 from .rounds import Cluster, Inbox, Round, Step, by_owner
@@ -166,7 +166,7 @@ def check_supported(settings: Settings) -> None:
     for name, allowed in _SUPPORTED.items():
         if (value := getattr(settings, name)) not in allowed:
             raise InputError(
-                f"DaskCLGC does not support {name}={value!r}. Use "
+                f"DaskCLGC does not support {option(name, value)}. Use "
                 f"{' or '.join(map(repr, allowed))}, or CLGC on one machine."
             )
 

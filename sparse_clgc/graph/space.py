@@ -17,6 +17,7 @@ ANGULAR = ("cosine", "correlation")
 # pynndescent's "dot" and "direct_cosine" are the cosine, for rows that it has normalised.
 _SYNONYMS = {"l2": "euclidean", "dot": "cosine", "direct_cosine": "cosine"}
 _SAMPLE = 1024
+_MOST_QUANTISED, _LEVELS = 4_000_000, 10_000 * np.pi
 # Unit rows that differ by less than this part of their entries are nearly parallel.
 _PARALLEL = 1e-3
 # A float32 square overflows soon after this, and a point so far away has no neighbours anyway.
@@ -176,6 +177,13 @@ def _salts(columns: Array) -> Array:
 
 def shuffle_rows(X: Matrix) -> Array:
     """The rows in a random order that goes by their content, and not by where they stand."""
+
+    if (
+        X.shape[0] * X.shape[1] <= _MOST_QUANTISED
+    ):  # so that ties fall alike at any scale and offset
+        X = _densify(X)
+        X -= X.min(axis=0)
+        X = np.floor(X / np.where(X.any(axis=0), X.max(axis=0), 1) * _LEVELS)
 
     def hash_some(rows: slice) -> Array:
         with np.errstate(over="ignore"):

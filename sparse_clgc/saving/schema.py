@@ -253,6 +253,8 @@ def _check_schema(schema: dict[str, Any], has_features: bool, sizes: Sizes) -> N
     }
     check_form(schema, form, sizes, "schema")
     if preparation:
+        if preparation["inputs"] is not None:
+            check_axis(len(preparation["inputs"]), "columns", sizes, "schema.preparation.inputs")
         ensure(
             bool(preparation["text"]) == bool(preparation["text_columns"]), "its text lacks a part"
         )

@@ -9,8 +9,8 @@ from .network import count_neighbours
 
 # These need no graph, and so can answer for new rows and for unreached ones.
 BY_FEATURES = ("kernel", "linear", "forest", "guesses by features")
-# Trees need this many examples, and this many for each class.
-_FEWEST_FOR_TREES, _A_CLASS_FOR_TREES = 20, 6
+# Trees and links need this many examples, and this many for each class.
+_MANY, _MANY_A_CLASS = 20, 6
 # Each source's weight against the others, before any label is held out.
 PRIORS = {
     "kernel": 1.0,
@@ -28,15 +28,16 @@ def gather_sources(
 ) -> dict[str, Source]:
     """All that apply. `has_columns` says that the coordinates are X's columns, and no mixtures."""
     rows, (count, width) = examples.rows, examples.targets.shape
-    sources = {}
+    sources, are_many = {}, count >= max(_MANY, _MANY_A_CLASS * width)
     if kernel:
         sources["kernel"] = kernel.source(examples)
         sources["linear"] = fit_linear(examples, "coordinates")
-        if has_columns and count >= max(_FEWEST_FOR_TREES, _A_CLASS_FOR_TREES * width):
+        if has_columns and are_many:
             sources["forest"] = fit_forest(examples)
     if rows.linked_labels.size:
         sources["neighbours"] = count_neighbours(examples)
-        sources["links"] = fit_linear(examples, "linked_labels")
+        if are_many:
+            sources["links"] = fit_linear(examples, "linked_labels")
     if rows.two_hops.size:
         sources["averaged features"] = fit_linear(examples, "two_hops")
         sources["features by hop"] = fit_linear(examples, "coordinates", "one_hop", "two_hops")

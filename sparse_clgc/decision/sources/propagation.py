@@ -16,7 +16,7 @@ from ..rows import Part
 
 _TINY = 1e-290
 _CUT_OFF = 1e-7  # with less of the usual influence, a row hangs on next to nothing
-_FADING, _WEAKEST = 0.5, 0.02
+_WEAKEST = 0.02
 
 
 class Evidence(NamedTuple):
@@ -102,8 +102,7 @@ class Propagation:
         values, strength, noise = self.rule(part)
         is_error = top_two(np.abs(part.values))[1] <= 2 * part.noise
         silent = self.has_others & (~part.reached | is_error | (strength < _CUT_OFF * self.usual))
-        if self.has_others:
-            values *= (~silent * self.firmness(strength) ** _FADING)[:, None]
+        values[silent] = 0.0
         return Evidence(values, strength, np.where(is_error, np.inf, noise)), silent
 
     def firmness(self, strength: Array) -> Array:

@@ -27,6 +27,8 @@ class ApproximateSearch:
 
     recall: float = 0.98  # under this, it searches again more thoroughly
     recall_rows: int = 256  # enough to measure the recall to about 0.005
+    # So many pairs a row, or in all, take a moment, and bring small data to a higher recall.
+    least_pairs: tuple[float, float] = (2600, 3e8)
     most_probes: int = 24  # beyond which NN-descent gains faster than the blocks do
     entry_points: int = 8  # a walk starts from this many landmarks
     extra_candidates: int = 30  # and keeps this many more than k
@@ -59,7 +61,7 @@ class ApproximateSearch:
 
     def _descend_from_blocks(self, probing: Probing, seed: int) -> Lists:
         quick, thorough = _efforts(len(probing.points), probing.k)
-        n_probes = probing.probes_for(self.recall - 0.005)
+        n_probes = max(probing.probes_for(self.recall - 0.005), self._least_probes(probing))
         quick |= {"max_candidates": min(60, probing.k + 6), "delta": 0.15}
         if n_probes <= self.most_probes:  # one short round finds half of what is missing
             quick |= {"max_candidates": min(60, max(probing.k, 10)), "n_iters": 1}
@@ -68,6 +70,10 @@ class ApproximateSearch:
         if probing.recall(lists, HELD_OUT) < self.recall and _fits(len(start), thorough):
             lists = _improved(probing, lists[0], seed, thorough)
         return lists
+
+    def _least_probes(self, probing: Probing) -> int:
+        pairs = min(self.least_pairs[0], self.least_pairs[1] / len(probing.points))
+        return max(round(pairs / probing.cell_size), 2)
 
     def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
         """By walking the graph: pynndescent's own query would compile for over a minute."""
@@ -147,8 +153,6 @@ class BlockSearch(ApproximateSearch):
     least_recall: float | None = None  # it settles for this, where the aim takes over `usual_pairs`
     may_give_up: bool = False
 
-    # So many pairs a row, or in all, take a moment, and bring small data to a higher recall.
-    least_pairs: tuple[float, float] = (2600, 3e8)
     usual_pairs: int = 6000  # a row
     descent_pairs: int = 40_000  # a row: what NN-descent costs, once it is compiled
     compiling_work: float = 1e13  # multiply-adds: what it costs to compile it
@@ -174,8 +178,7 @@ class BlockSearch(ApproximateSearch):
             self.descent_pairs / size, self.compiling_work / work
         ):
             raise TooSlow
-        least = min(self.least_pairs[0], self.least_pairs[1] / n_rows)
-        n_probes = max(n_probes, round(least / size), 2)
+        n_probes = max(n_probes, self._least_probes(probing))
         enough = wanted - 2 * np.sqrt((1 - wanted) / len(probing.sample))  # but for chance
         lists = probing.search(n_probes, probing.k)
         # Tight clusters that lie far apart in one cell are too fine for the codes.
