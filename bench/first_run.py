@@ -45,10 +45,10 @@ class Case:
             found = np.array([int(line["label"] or -1) for line in csv.DictReader(lines)])
         return seconds, peak, accuracy(found, self.truth, self.y)
 
-    def turns(self, peer: str, run_peer) -> None:
-        """The medians of three turns, each of a first run, a later one and the peer."""
+    def turns(self, peer: str, run_peer, count: int) -> None:
+        """The medians of some turns, each of a first run, a later one and the peer."""
         runs = []
-        for _ in range(3):
+        for _ in range(count):
             cache = tempfile.mkdtemp(dir=self.folder)
             first = self.command(BENCH.parent, cache)
             runs.append([first, self.command(BENCH.parent, cache), run_peer()])
@@ -66,4 +66,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         row("Fashion-MNIST", "seconds", "speed", "GB", "accuracy")
         case = Case(folder, *fashion())
-        case.turns("graphlearning", case.graphlearning)
+        case.turns("graphlearning", case.graphlearning, int(sys.argv[1]) if sys.argv[1:] else 3)

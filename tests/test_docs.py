@@ -2,11 +2,13 @@
 
 import doctest
 import re
+import runpy
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
@@ -60,3 +62,23 @@ def test_the_cluster_example(tmp_path):
 def test_links(page):
     for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists()
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    page = runpy.run_path(str(ROOT / "docs/make_reference.py"))["make_page"]()
+    assert page == (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+
+
+def test_the_recipe_for_images(run):
+    pytest.importorskip("transformers")
+    from matplotlib.image import imsave
+
+    Path("images").mkdir()
+    rng, ramp = np.random.default_rng(0), np.arange(64)
+    for number in range(24):
+        stripes = np.sin(ramp / rng.uniform(1, 2)) * np.ones((64, 1))
+        disc = np.hypot(ramp - 32, ramp[:, None] - 32) < rng.uniform(12, 24)
+        imsave(f"images/{number}.png", (stripes, disc)[number % 2], cmap="gray")
+    scope = {}
+    exec(blocks(ROOT / "docs/preparing.md", "python")[-1], scope)
+    assert scope["labels"] == {f"{n}.png": ("stripes", "disc")[n % 2] for n in range(24)}

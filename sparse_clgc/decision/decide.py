@@ -89,21 +89,16 @@ class Decision:
         if has_others and sample.coordinates.size:
             kernel = KernelRidge.choose(examples, self.labels.n_rows)
         graph = Propagation(rule, float(np.median(strength)), has_others)
-        sources = {"graph": Source(graph, graph(unseen))}
+        share = self._graph_prior(table, graph, sample, spared) if has_others else 1.0
+        sources = {"graph": Source(graph, graph(unseen), share)}
         if has_others:
-            sources["graph"] = sources["graph"]._replace(
-                prior=self._graph_prior(table, graph, sample, spared)
-            )
             sources |= gather_sources(examples, kernel, self.has_columns)
             sources |= self.advice.as_sources(examples)
 
-        weights, is_open = (
-            self._test_weights(examples, spared, factors),
-            ~np.isin(sample.keys, self.labels.rows),
-        )
-        trial = Trial(examples, weights, {}, {}, is_open, self.advice.agreement).with_sources(
-            sources
-        )
+        weights = self._test_weights(examples, spared, factors)
+        is_open = ~np.isin(sample.keys, self.labels.rows)
+        trial = Trial(examples, weights, {}, {}, is_open, self.advice.agreement)
+        trial = trial.with_sources(sources)
         learnt, tested = self._pool(trial, kernel, factors)
         count = len(kernel.examples.targets) if kernel else WATCHED_ROWS
         novelty = Novelty.fit(

@@ -20,7 +20,7 @@ N_FOLDS = 5
 # Limits on the examples: their number, the work of comparing all pairs, and their targets' size.
 _MOST, _MOST_WORK, _MOST_CELLS = 30_000, 3e10, 3_000_000
 # Labelled rows are near-copies within this part of a usual row's distance from its nearest label.
-_NEAR = 1 / 3
+_NEAR = 0.2
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ Scorer = Callable[[Part], Array]  # a score for each row and column of the targe
 Loss = Callable[[Array], tuple[float, Array]]  # of the held-out scores, and its gradient
 
 # Squared penalties draw the weights towards their prior, and the offsets towards theirs.
-_WEIGHT_PENALTY, _OFFSET_PENALTY = 1.0, 1.0
-_TOTAL_PENALTY = 0.15  # where all weights grow or shrink together
+_WEIGHT_PENALTY, _OFFSET_PENALTY = 3.0, 1.0
+_TOTAL_PENALTY = 0.2  # where all weights grow or shrink together
 
 
 class Source(NamedTuple):

@@ -95,7 +95,9 @@ def move_among_copies(graph: WeightedGraph, labels: Labels) -> Labels | None:
     members = np.flatnonzero(np.isin(graph.originals, groups))
     members = members[np.argsort(graph.originals[members], kind="stable")]
     ends = np.searchsorted(graph.originals[members], groups, "right")
-    rows = members[ends - 1 - rank_in_class(groups, labels.counts[labels.codes])]
+    # Where copies differ in class, those go in an order that their names do not touch.
+    turn = np.bincount(labels.codes, np.sqrt(graph.draws[groups]))
+    rows = members[ends - 1 - rank_in_class(groups, turn[labels.codes])]
     if np.array_equal(rows, labels.rows):
         return None
     order, weights = np.argsort(rows), labels.sample_weight

@@ -99,7 +99,7 @@ def _rate_of_slips(probabilities: Array, given: Array) -> tuple[float, float, fl
     ]
     wrong, size = min(counts, key=lambda pair: exact_interval(*pair, 0.002)[1])
     rate = (wrong + _PRIOR_LABELS / _LABELS_A_SLIP) / (size + _PRIOR_LABELS)
-    low, high = exact_interval(wrong, size)
+    low, high = exact_interval(wrong, size, 0.05 / len(_SUREST))  # since the size was chosen
     return rate, min(low, rate), max(high, rate)
 
 

@@ -28,7 +28,7 @@ class ApproximateSearch:
     recall: float = 0.98  # under this, it searches again more thoroughly
     recall_rows: int = 256  # enough to measure the recall to about 0.005
     # So many pairs a row, or in all, take a moment, and bring small data to a higher recall.
-    least_pairs: tuple[float, float] = (2600, 3e8)
+    least_pairs: tuple[float, float] = (5000, 4e8)
     most_probes: int = 24  # beyond which NN-descent gains faster than the blocks do
     entry_points: int = 8  # a walk starts from this many landmarks
     extra_candidates: int = 30  # and keeps this many more than k
@@ -73,7 +73,7 @@ class ApproximateSearch:
 
     def _least_probes(self, probing: Probing) -> int:
         pairs = min(self.least_pairs[0], self.least_pairs[1] / len(probing.points))
-        return max(round(pairs / probing.cell_size), 2)
+        return max(min(round(pairs / probing.cell_size), probing.probes_for(0.998)), 2)
 
     def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
         """By walking the graph: pynndescent's own query would compile for over a minute."""
