@@ -45,7 +45,7 @@ def plot_labels(model: Classifier, layout: Any = None, *, max_rows: int = 3000) 
     palette = np.array(
         require("matplotlib", "plot").colormaps["tab10" if n_classes <= 10 else "tab20"].colors
     )
-    colours = np.where(model.reached_[rows, None], palette[codes % len(palette)], 0.85)
+    colours = np.where(fit.answered[rows, None], palette[codes % len(palette)], 0.85)
     marked = np.isin(rows, given)
     left.scatter(x, y, 6, colours, linewidths=0)
     left.scatter(x[marked], y[marked], 28, colours[marked], edgecolors="black", linewidths=0.8)

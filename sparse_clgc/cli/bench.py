@@ -115,7 +115,7 @@ def run_warmup(_: Arguments) -> None:
 def _rehearse(n_rows: int, n_features: int, n_classes: int, **parameters: Any) -> None:
     X = np.random.default_rng(0).normal(size=(n_rows + 20, n_features))
     X[1] = X[0]  # a copy takes a path of its own
-    y = draw_labels(np.arange(n_rows) % n_classes, 5)
+    y = draw_labels(np.arange(n_rows) % n_classes, 10 if n_classes == 2 else 5)  # trees need more
     model = CLGC(**parameters).fit(X[:n_rows], y)
     model.predict(X[n_rows:])
     model.extend(X[n_rows:])

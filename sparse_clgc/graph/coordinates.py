@@ -12,6 +12,7 @@ from .space import Space
 # Among fewer coordinates than this, a direction from the centre says little.
 MANY_FEATURES = 10
 _MOST_AXES = 256
+_MANY_ROWS = 500_000  # which get half as many, or the coordinates would set the peak memory
 _KEPT_VARIANCE = 0.95
 _SAMPLE_CELLS = 3_000_000
 # Of wider data, the axes are found by random projection and not from the covariance.
@@ -39,10 +40,11 @@ class Projection:
             space = Space.fit(X, "euclidean", shuffled)
         n_sampled = max(1000, _SAMPLE_CELLS // X.shape[1]) if space.dense else 12_000
         rows = spaced(shuffled, min(n_sampled, 12_000))
-        return cls.fit_points(space.embed(X[rows], np.float32), space)
+        most = _MOST_AXES // 2 if X.shape[0] > _MANY_ROWS else _MOST_AXES
+        return cls.fit_points(space.embed(X[rows], np.float32), space, most)
 
     @classmethod
-    def fit_points(cls, sample: Matrix, space: Space) -> "Projection":
+    def fit_points(cls, sample: Matrix, space: Space, most_axes: int = _MOST_AXES) -> "Projection":
         columns = axes = None
         if sparse.issparse(sample):
             used, counts = np.unique_counts(sparse.csr_array(sample).indices)
@@ -53,6 +55,7 @@ class Projection:
             usual = _median_length(sample)
             # A power of two keeps the products in float32's range and changes no digit.
             axes = _principal_axes(_drawn_in(sample, usual) * 2.0 ** -int(np.frexp(usual)[1]))
+            axes = np.ascontiguousarray(axes[:, :most_axes])
         reduced = as_dense(sample if axes is None else sample @ axes).astype(np.float32)
         center = _drawn_in(reduced, _median_length(reduced)).mean(axis=0)
         return cls(space, columns, axes, center, _median_length(reduced - center))

@@ -23,7 +23,7 @@ from .problem import Problem
 
 def fit_kernel(problem: Problem, equation: Equation) -> tuple[Array, Solution, str]:
     """F, a solution whose values stand for the influence U, and the route's name."""
-    settings, graph, labels = equation.settings, problem.graph, problem.labels
+    settings, graph, labels = equation.settings, problem.graph, equation.labels
     name, learner = settings.method.name, lapsvm if settings.method.learner == "lapsvm" else laprls
     if problem.features is None:
         raise InputError(

@@ -76,7 +76,6 @@ def read_classes(
 ) -> tuple[Labels, Hints | None]:
     y, sample_weight, guesses = by_row(X, graph, y=y, sample_weight=sample_weight, guesses=guesses)
     hints = read_hints(guesses, prototypes, _count_rows(X, graph), settings.unlabeled)
-    y = np.full(len(hints.guesses), None) if y is None and hints else y
     return checked_labels(settings, y, sample_weight, hints), hints
 
 
@@ -172,6 +171,7 @@ def extended(
 def checked_labels(
     settings: Settings, y: Any, sample_weight: Any = None, hints: Hints | None = None
 ) -> Labels:
+    y = np.full(len(hints.guesses), None) if y is None and hints else y
     labels = read_labels(y, settings.unlabeled, sample_weight)
     if hints:
         labels = with_classes(labels, hints)

@@ -73,7 +73,7 @@ class ApproximateSearch:
 
     def _least_probes(self, probing: Probing) -> int:
         pairs = min(self.least_pairs[0], self.least_pairs[1] / len(probing.points))
-        return max(min(round(pairs / probing.cell_size), probing.probes_for(0.998)), 2)
+        return max(min(round(pairs / probing.cell_size), probing.probes_for(0.99)), 2)
 
     def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
         """By walking the graph: pynndescent's own query would compile for over a minute."""
@@ -155,7 +155,7 @@ class BlockSearch(ApproximateSearch):
 
     usual_pairs: int = 6000  # a row
     descent_pairs: int = 40_000  # a row: what NN-descent costs, once it is compiled
-    compiling_work: float = 1e13  # multiply-adds: what it costs to compile it
+    compiling_work: float = 5e12  # multiply-adds: what it costs to compile it
 
     def among(self, space: Space, points: Matrix, k: int, seed: int) -> Found:
         if not (space.euclidean and space.dense):
