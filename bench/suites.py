@@ -22,7 +22,7 @@ from scipy import sparse
 from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import OneHotEncoder, scale
 
 from sparse_clgc import CLGC, build_graph
 from sparse_clgc.cli.scaling import draw_labels
@@ -91,12 +91,13 @@ def rival_features(data: Data) -> np.ndarray:
     if isinstance(data.X, np.ndarray):
         return data.X
     if data.W is None:
-        table = pd.get_dummies(
-            data.X.loc[
-                :, [data.X[x].dtype.kind in "if" or data.X[x].nunique() < 100 for x in data.X]
-            ]
-        ).astype(float)
-        return scale(table.fillna(table.median()))
+        numbers, text = data.X.select_dtypes("number"), data.X.select_dtypes(exclude="number")
+        encoder = OneHotEncoder(max_categories=64, sparse_output=False)
+        categories = (
+            encoder.fit_transform(text.astype(str)) if text.size else np.empty((len(text), 0))
+        )
+        values = numbers.fillna(numbers.median()).to_numpy()
+        return np.hstack([scale(values) if values.size else values, categories])
     X = data.W if data.X is None else data.X
     is_wide = X.shape[1] > 128
     X = (

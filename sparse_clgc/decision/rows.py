@@ -46,7 +46,7 @@ class Part:
         found = {name: column for name, column in given.items() if column is not None}
         return cls(**{entry.name: found.get(entry.name, absent) for entry in fields(cls)})
 
-    def with_solution(self, solved: tuple[Array, Array, Array], noise: Array | None) -> "Part":
+    def with_solution(self, solved: tuple[Any, Array, Array], noise: Array | None) -> "Part":
         """`solved` is U, v and the folds' columns."""
         influence, response, by_fold = solved
         return replace(

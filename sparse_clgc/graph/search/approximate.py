@@ -19,6 +19,8 @@ from .exact import ExactSearch, exact_neighbors, nearest_among, nearest_targets
 from .probing import HELD_OUT, Probing
 from .protocol import Corpus, Found, measure_recall
 
+_SMALL = 25_000  # rows, whose whole search takes a moment
+
 
 @dataclass(frozen=True)
 class ApproximateSearch:
@@ -73,7 +75,8 @@ class ApproximateSearch:
 
     def _least_probes(self, probing: Probing) -> int:
         pairs = min(self.least_pairs[0], self.least_pairs[1] / len(probing.points))
-        return max(min(round(pairs / probing.cell_size), probing.probes_for(0.99)), 2)
+        ample = probing.probes_for(0.99 if len(probing.points) <= _SMALL else 0.92)
+        return max(min(round(pairs / probing.cell_size), ample), 2)
 
     def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
         """By walking the graph: pynndescent's own query would compile for over a minute."""
