@@ -97,7 +97,7 @@ def _rate_of_slips(probabilities: Array, given: Array) -> tuple[float, float, fl
     counts = [
         (int(differs[:size].sum()), size) for size in np.ceil(_SUREST * len(given)).astype(int)
     ]
-    wrong, size = min(counts, key=lambda pair: exact_interval(*pair, 0.002)[1])
+    wrong, size = min(counts, key=lambda pair: exact_interval(pair[0], pair[1], 0.002)[1])
     rate = (wrong + _PRIOR_LABELS / _LABELS_A_SLIP) / (size + _PRIOR_LABELS)
     low, high = exact_interval(wrong, size, 0.05 / len(_SUREST))  # since the size was chosen
     return rate, min(low, rate), max(high, rate)
