@@ -256,9 +256,9 @@ class GraphRegressor(RegressorMixin, Estimator, method="GraphRegressor"):
     It has `transduction_`, in which given values are kept, and `reached_`, `graph_`, `n_iter_`
     and `report_`.
 
-    >>> X = [[0.0], [1.0], [2.0], [3.0]]
-    >>> GraphRegressor(n_neighbors=1).fit_predict(X, [10, None, None, 40]).round().tolist()
-    [10.0, 20.0, 30.0, 40.0]
+    >>> X = [[0.0], [1.0], [2.0]]
+    >>> GraphRegressor(n_neighbors=2).fit_predict(X, [10, None, 30]).round().tolist()
+    [10.0, 20.0, 30.0]
     """
 
     score = Estimator.score

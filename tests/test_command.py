@@ -116,13 +116,20 @@ def test_uncertain_rows_the_summary_and_the_report(run):
 def test_classes_that_look_like_slips(run):
     frame(["Ant", "ant ", "NA", ""])
     _, out, err = run(*LABEL)
-    assert set(table(out).label) == {"Ant", "ant ", "NA"}
+    assert set(table(out).label) == {"Ant", "ant", "NA"}
     assert "'NA' is read as a class" in err
     assert "differ only in case" in err
     frame(["café", "cafe\u0301.", "tea", ""])
     assert "differ only in" in run(*LABEL)[2]
     frame(["-1", "1", "2", "NA"])
     assert set(table(run(*LABEL, "--unlabeled", "NA")[1]).label) == {"-1", "1", "2"}
+
+
+def test_spaces_around_a_label_make_no_new_class(run):
+    frame(["ant", " ant ", "bee\u00a0", ""])
+    _, out, err = run(*LABEL)
+    assert set(table(out).label) == {"ant", "bee"}
+    assert "differ only" not in err
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers(run):

@@ -145,3 +145,21 @@ def test_amounts_keep_their_value(cents, form):
     assert_allclose(
         find_notation("c", texts).read_column("c", texts), [*np.divide(cents, 100), np.nan, np.nan]
     )
+
+
+@pytest.mark.parametrize("stray", ["#DIV/0!", "about 3", "inf"])
+def test_one_stray_cell_does_not_cost_a_short_table_its_column(stray):
+    column = [f"{value:.3f}" for value in NOISE[:30]]
+    column[7] = stray
+    with pytest.raises(ValueError, match="'size' holds numbers, and row 7"):
+        sc.CLGC().fit(pd.DataFrame({"size": column, "other": NOISE[30:60]}), Y[:30])
+
+
+def test_a_row_of_totals_is_refused_beside_categories_and_blanks(run):
+    table = pd.DataFrame({"colour": TELLING["categories"], "cost": 9 + NOISE, "age": NOISE**2})
+    table.loc[3, "cost"] = np.nan
+    table.loc[N] = ["Total", table.cost.sum(), np.nan]
+    table.assign(kind=[*Y, -1]).to_csv("table.csv", index=False)
+    status, _, err = run("label", "table.csv", "--label-column", "kind")
+    assert status == 2
+    assert "the total of the others" in err

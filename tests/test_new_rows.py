@@ -33,9 +33,12 @@ def test_predict(estimator):
 @SEARCHES
 def test_held_out_digits(digits, neighbors):
     X, truth = digits
-    new = np.arange(len(X)) % 5 == 0
-    model = CLGC(neighbors=neighbors).fit(X[~new], hide(truth[~new], 5))
-    assert model.score(X[new], truth[new]) > np.mean(model.transduction_ == truth[~new]) - 0.02
+    losses = []
+    for fold in range(5):  # one fold's accuracy has a standard error of over 0.01
+        new = np.arange(len(X)) % 5 == fold
+        model = CLGC(neighbors=neighbors).fit(X[~new], hide(truth[~new], 5))
+        losses.append(np.mean(model.transduction_ == truth[~new]) - model.score(X[new], truth[new]))
+    assert np.mean(losses) < 0.02
     assert np.array_equal(model.predict(X[~new]), model.transduction_)
     index = get_fit(model).problem.index
     found = index.nearest(index.embed(X[new]))
@@ -52,10 +55,9 @@ def test_a_far_row_is_unsure(estimator, distance):
 
 
 def test_precomputed_models_take_distances_or_weights_to_the_fitted_rows():
-    model = CLGC(metric="precomputed").fit(cdist(X, X), Y)
+    model = CLGC(metric="precomputed", feature_weight=0).fit(cdist(X, X), Y)
     expected = CLGC(feature_weight=0).fit(X, Y).predict_proba(NEW)
-    # Only features can show that two labelled rows are near-copies, which moves the confidence.
-    np.testing.assert_allclose(model.predict_proba(cdist(NEW, X)), expected, atol=0.01)
+    np.testing.assert_allclose(model.predict_proba(cdist(NEW, X)), expected, atol=1e-4)
     model = CLGC(affinity="precomputed").fit(W := model.graph_.weights, Y)
     assert np.array_equal(model.predict(W), model.transduction_)
     assert model.score(np.exp(-(cdist(NEW, X) ** 2)), NEW_TRUTH) > 0.93

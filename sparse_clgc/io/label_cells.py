@@ -70,12 +70,13 @@ def label_sets(cells: Any, marker: str) -> Any:
 def label_values(cells: Iterable[str], marker: str) -> dict[str, Any]:
     """The class that each cell stands for. Unknown ones, and empty lists, are absent."""
     known = [cell for cell in cells if cell != "[]" and not is_unknown(cell, marker)]
+    names = {cell: cell.strip() for cell in known}  # nobody sees those spaces in a sheet
     # numpy.savetxt writes the class 2 as 2.000000000000000000e+00.
-    plain = {cell: str(int(float(cell))) if _is_saved_integer(cell) else cell for cell in known}
-    if any(map(is_plain_integer, known)):  # pandas saves a sheet with blanks as 2.0
+    plain = {cell: str(int(float(x))) if _is_saved_integer(x) else x for cell, x in names.items()}
+    if any(map(is_plain_integer, names.values())):  # pandas saves a sheet with blanks as 2.0
         plain = {cell: name.removesuffix(".0") for cell, name in plain.items()}
     whole = all(map(is_plain_integer, plain.values()))
-    return {cell: int(plain[cell]) if whole else cell for cell in known}
+    return {cell: int(name) for cell, name in plain.items()} if whole else names
 
 
 def _is_saved_integer(cell: str) -> bool:

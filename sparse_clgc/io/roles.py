@@ -132,7 +132,7 @@ def _read_cells(
             if not request.prepare:
                 raise
         else:
-            _refuse_totals(X, table.source)
+            _refuse_totals([X], table.source)
             return Dataset(X, feature_names=names, notes=table.notes), cells
     table.numeric = set()
     return _read_raw(table, features, texts, others, request)
@@ -151,6 +151,7 @@ def _read_raw(
         except BadCell as bad:
             cure = " Correct it, or leave the column out with --exclude." * bad.can_be_prepared
             raise InputError(f"{table.where(places[bad.row], place)}: {bad}{cure}") from None
+    _refuse_totals([x for x in raw.values() if x.dtype.kind == "f"], table.source)
     return Dataset(np.empty((len(places), 0)), notes=table.notes, raw=raw), cells[len(used) :]
 
 
@@ -172,11 +173,14 @@ def _as_raw(table: Table, column: Any, as_words: bool, request: Request) -> Arra
     return np.array(_shared(column), object)
 
 
-def _refuse_totals(X: Array, source: str) -> None:
-    if len(X) < _FEWEST_COUNTED:
+def _refuse_totals(columns: list[Array], source: str) -> None:
+    if not columns or len(columns[0]) < _FEWEST_COUNTED:
         return
-    sums = X[:-1].sum(axis=0, dtype=np.float64)
-    if (np.abs(sums) > 3 * np.abs(X[-10:-1]).max(axis=0)).any() and np.allclose(X[-1], sums, 1e-3):
+    tail = np.column_stack([x[-10:] for x in columns])
+    if not (np.abs(tail[-1]) > 3 * np.fmax.reduce(np.abs(tail[:-1]))).any():
+        return
+    sums = np.hstack([np.nansum(x[:-1], axis=0, dtype=np.float64) for x in columns])
+    if (np.isclose(tail[-1], sums, 1e-3) | np.isnan(tail[-1])).all():
         raise InputError(f"The last row of {source} is the total of the others. Remove it.")
 
 

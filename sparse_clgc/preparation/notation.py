@@ -10,6 +10,7 @@ import numpy as np
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError, some
 from ..unknown import MISSING_WORDS
+from .screening import hardly_repeat
 
 _SPACES = "[ '’\u00a0\u202f\u2009]"
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -116,7 +117,9 @@ def find_notation(name: str, cells: Array) -> Notation | None:
     misses = {notation: np.isnan(values).sum() for notation, values in readings.items()}
     if len(units) > 1 and np.isfinite([*readings.values()]).any(axis=0).all():
         raise InputError(f"Column {name!r} mixes {some(units)}. Convert it to one unit.")
-    if min(misses.values(), default=np.inf) > len(sample) / NUMBERS_A_SLIP:
+    # A short column that can be no category may hold one slip too.
+    slips = max(len(sample) / NUMBERS_A_SLIP, hardly_repeat(len(distinct), len(cells)))
+    if min(misses.values(), default=np.inf) > slips:
         return None
     best, *others = (x for x in readings if misses[x] == min(misses.values()))
     # Of "1,234" and "1.234", only the second in a currency is commonly meant both ways.

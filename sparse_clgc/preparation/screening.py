@@ -50,10 +50,14 @@ def _screen_text(cells: Array) -> str | None:
     distinct = set(cells)
     if len(distinct) == 1:
         return EMPTY if "" in distinct else CONSTANT
-    n_values, n_filled = len(distinct - {""}), np.count_nonzero(cells != "")
-    if n_values == n_filled or n_values > max(n_filled / 2, _FEW_CATEGORIES):
+    n_values, n_filled = len(distinct - {""}), int(np.count_nonzero(cells != ""))
+    if n_values == n_filled or hardly_repeat(n_values, n_filled):
         return PROSE if _is_prose(cells[cells != ""]) else IDENTIFIER
     return None
+
+
+def hardly_repeat(n_values: int, n_cells: int) -> bool:
+    return n_values > max(n_cells / 2, _FEW_CATEGORIES)
 
 
 def _is_prose(cells: Array) -> bool:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ..decision.confidence import set_confidence
 from ..estimators import Classifier, open_classifier
 from ..model.fit import Fit
 from ..model.problem import by_row
@@ -51,7 +50,7 @@ def find_suspects(settings: Settings, fit: Fit, groups: Any) -> Suspects:
         probabilities = hold_out(settings, problem, folds).probabilities[folds >= 0]
     rows, given = labels.rows[folds >= 0], labels.codes[folds >= 0]
     rate, low, high = _rate_of_slips(probabilities, given)
-    doubt = _chance_of_a_slip(_without_slips(probabilities), given, rate)
+    doubt = _chance_of_a_slip(probabilities, given, rate)
     probabilities[np.arange(len(rows)), given] = -1
     proposed = np.where(doubt > 0.5, probabilities.argmax(axis=1), given)
     order, count = np.argsort(-doubt, kind="stable"), len(rows)
@@ -103,23 +102,12 @@ def _rate_of_slips(probabilities: Array, given: Array) -> tuple[float, float, fl
     return rate, min(low, rate), max(high, rate)
 
 
-def _without_slips(probabilities: Array) -> Array:
-    """Confidence is learnt from the labels, so the surest rows' error is mostly slips."""
-    error = 1 - probabilities.max(axis=1)
-    floor = np.quantile(error, 0.1)
-    sharper = probabilities.copy()
-    set_confidence(sharper, 1 - np.maximum(error - 0.9 * floor, 0.1 * error))
-    return sharper
-
-
 def _chance_of_a_slip(probabilities: Array, given: Array, rate: float) -> Array:
     """Under a mixture of slips, which name any other class alike, and right labels.
 
-    A right label that the other labels miss is usually their second or third choice, for a row
-    of which they are unsure.
+    The probabilities were learnt from the labels, whose slips flatten them. Squaring undoes that.
     """
-    ranks = 1 + (-probabilities).argsort(axis=1).argsort(axis=1)
-    chances = probabilities / ranks**1.5
+    chances = probabilities**2
     is_class = chances[np.arange(len(given)), given] / chances.sum(axis=1)
     if_slip = (1 - is_class) / (probabilities.shape[1] - 1)
     return rate * if_slip / (rate * if_slip + (1 - rate) * is_class)
