@@ -25,6 +25,7 @@ def without_figures(text):
     return re.sub(r"(?<=0\.\d\d)\d+", "", re.sub(r"[\d.]+ s$", "", text, flags=re.MULTILINE))
 
 
+@pytest.mark.filterwarnings("ignore:The labelled rows are unlike the others")
 def test_tutorial(run):
     result = doctest.testfile(str(ROOT / "docs/tutorial.md"), False, encoding="utf-8")
     assert result.attempted > 20

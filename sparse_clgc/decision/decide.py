@@ -40,7 +40,7 @@ _TEST_CELLS = 1_000_000
 _LEAST_DEGREE = 1e-7  # where an edge between equal rows weighs 1
 # The solve's prior part of the weight is all, less this many times the part of the edges that its
 # classes cut, within limits.
-_CUT_COST, _LEAST_PRIOR, _MOST_PRIOR = 3.0, 0.2, 0.8
+_CUT_COST, _LEAST_PRIOR, _MOST_PRIOR = 3.0, 0.2, 0.65
 _CLEAN_CUT = 0.02  # far under this, the classes are apart in the graph, and it has nearly all
 _ABSENT = -30.0  # the offset of a class that has no label
 
@@ -214,8 +214,6 @@ class Decision:
         own, other, steps = winners(graph(starts)), winners(graph(ends)), walk.tocoo()
         cut = steps.data @ (own[steps.row] != other[steps.col]) / len(starts) / (1 - 1 / n_classes)
         usual = np.clip(1 - _CUT_COST * cut, _LEAST_PRIOR, _MOST_PRIOR)
-        if not (spared.any() or len(self.advice.seeds)):
-            usual = 0.5  # around lone labels, borders cut few edges whether they are right or not
         return float(max(usual, 0.98 / (1 + cut / _CLEAN_CUT)))
 
     def _pool(
