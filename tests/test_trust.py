@@ -171,14 +171,15 @@ def test_evaluate_has_baselines_and_lists_the_worst_class_first(digits, digits_g
     assert list(of_weights.baselines) == ["majority"]
 
 
-def with_hard_labels(model, truth):
-    hard = np.argsort(model.confidence_)[:450:3]
-    return np.where(np.isin(np.arange(3000), hard), truth, hide(truth, 10))
+def with_hard_labels(X, truth, seed=0):
+    first = hide(truth, 10, seed)
+    hard = np.argsort(CLGC().fit(X, first).confidence_)[:450:3]
+    return np.where(np.isin(np.arange(3000), hard), truth, first)
 
 
 def test_hard_labels_make_evaluate_warn_and_are_not_taken_for_slips(overlapping):
-    X, model, truth = overlapping
-    y = with_hard_labels(model, truth)
+    X, _, truth = overlapping
+    y = with_hard_labels(X, truth)
     with pytest.warns(UserWarning, match="unlike the others: they are harder.*audit"):
         assert evaluate(CLGC(), X, y).accuracy < 0.8 < accuracy(CLGC().fit(X, y), y, truth)
     found = suspect_labels(CLGC().fit(X, y))
@@ -187,8 +188,10 @@ def test_hard_labels_make_evaluate_warn_and_are_not_taken_for_slips(overlapping)
 
 @pytest.mark.xfail(reason="where no labelled row is easy, the model's errors count as slips")
 def test_the_interval_of_wrong_labels_holds_zero_if_all_are_hard_and_right(overlapping):
-    X, model, truth = overlapping
-    assert suspect_labels(CLGC().fit(X, with_hard_labels(model, truth))).interval[0] < 1
+    X, _, truth = overlapping
+    for seed in range(5):
+        y = with_hard_labels(X, truth, seed)
+        assert suspect_labels(CLGC().fit(X, y)).interval[0] < 1
 
 
 def test_with_many_classes_the_plot_names_the_confused_pairs():
