@@ -32,10 +32,11 @@ def variants() -> dict:
     }
 
 
-def measure(path: Path) -> list[np.ndarray]:
+def measure(path: Path, edges_alone: bool) -> list[np.ndarray]:
     """For each way of drawing labels, the change in accuracy and in calibration error."""
     warnings.simplefilter("ignore")
     data, model, changes = load(path), None, []
+    data = data._replace(X=None) if edges_alone else data
     for _, y in data.labels(1):
         model, results = model or data.fit(y), []
         for variant in variants().values():
@@ -48,14 +49,15 @@ def measure(path: Path) -> list[np.ndarray]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="that of suites.py")
-    found = {
-        suite: np.concatenate(
-            Parallel(-1)(delayed(measure)(path) for path in paths if path.stem != "clinc150")
-        )
-        for suite, paths in find_sets(parser.parse_args().folder, "development").items()
-    }
+    suites, found = find_sets(parser.parse_args().folder, "development"), {}
+    for suite, paths in (suites | {"their edges alone": suites["networks"]}).items():
+        quick = [path for path in paths if path.stem != "clinc150"]
+        changes = Parallel(-1)(delayed(measure)(path, suite not in suites) for path in quick)
+        found[suite] = np.concatenate(changes)
     row("Without", *found, "calibration error")
     for place, name in enumerate([*variants()][1:]):
         changes = [x[:, place, 0] for x in found.values()]
-        cells = [f"{x.mean():+.2f} ({x.min():+.1f})" if x.any() else "" for x in changes]
+        cells = [
+            f"{x.mean():+.2f} ({x.min():+.1f})" if abs(x).max() > 0.05 else "" for x in changes
+        ]
         row(name, *cells, f"{np.concatenate([*found.values()])[:, place, 1].mean():+.2f}")

@@ -49,11 +49,11 @@ class Data(NamedTuple):
         truth, shares = self.truth[known], np.bincount(self.truth[known]) / len(known)
         for seed in range(draws):
             ways = {"some at random": at_random(truth, seed)}
-            if not isinstance(self.X, np.ndarray):
-                if seed == 0:
-                    is_kept = np.random.default_rng(0).random(len(truth)) < 0.5
-                    ways["half"] = np.where(is_kept, truth, ways["some at random"])
-            elif len(shares) > 2 or shares.min() > 0.3:  # or equal labels would mislead
+            if seed == 0 and not isinstance(self.X, np.ndarray):
+                is_kept = np.random.default_rng(0).random(len(truth)) < 0.5
+                ways["half"] = np.where(is_kept, truth, ways["some at random"])
+            is_even = len(shares) > 2 or shares.min() > 0.3  # or equal labels would mislead
+            if is_even and (self.X is None or isinstance(self.X, np.ndarray)):
                 ways["5 a class"] = draw_labels(truth, 5, seed)
             for way, labels in ways.items():
                 y = np.full(len(self.truth), -1)
