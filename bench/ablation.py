@@ -11,8 +11,11 @@ from joblib import Parallel, delayed
 from measure import row
 from suites import find_sets, load
 
+from sparse_clgc.cli.scaling import draw_labels
 from sparse_clgc.decision import decide, sources
 from sparse_clgc.decision.sources import kernel, propagation
+
+ONE_LABEL, EDGES_ALONE = "vectors, one label a class", "networks, edges alone"
 
 
 def variants() -> dict:
@@ -32,12 +35,15 @@ def variants() -> dict:
     }
 
 
-def measure(path: Path, edges_alone: bool) -> list[np.ndarray]:
+def measure(path: Path, suite: str) -> list[np.ndarray]:
     """For each way of drawing labels, the change in accuracy and in calibration error."""
     warnings.simplefilter("ignore")
     data, model, changes = load(path), None, []
-    data = data._replace(X=None) if edges_alone else data
-    for _, y in data.labels(1):
+    data = data._replace(X=None) if suite == EDGES_ALONE else data
+    draws = [y for _, y in data.labels(1)]
+    if suite == ONE_LABEL:
+        draws = [draw_labels(data.truth, 1, seed) for seed in range(3)]
+    for y in draws:
         model, results = model or data.fit(y), []
         for variant in variants().values():
             with variant:
@@ -50,9 +56,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="that of suites.py")
     suites, found = find_sets(parser.parse_args().folder, "development"), {}
-    for suite, paths in (suites | {"their edges alone": suites["networks"]}).items():
+    suites |= {ONE_LABEL: suites["vectors"], EDGES_ALONE: suites["networks"]}
+    for suite, paths in suites.items():
         quick = [path for path in paths if path.stem != "clinc150"]
-        changes = Parallel(-1)(delayed(measure)(path, suite not in suites) for path in quick)
+        changes = Parallel(-1)(delayed(measure)(path, suite) for path in quick)
         found[suite] = np.concatenate(changes)
     row("Without", *found, "calibration error")
     for place, name in enumerate([*variants()][1:]):
