@@ -3,6 +3,7 @@
 import argparse
 import warnings
 from contextlib import nullcontext
+from copy import copy
 from pathlib import Path
 from unittest.mock import patch
 
@@ -47,7 +48,7 @@ def measure(path: Path, suite: str) -> list[np.ndarray]:
         model, results = model or data.fit(y), []
         for variant in variants().values():
             with variant:
-                results.append(data.scored(model.refit(y), y))
+                results.append(data.scored(copy(model).refit(y), y))  # all from one start
         changes.append(np.subtract(results[1:], results[0]))
     return changes
 

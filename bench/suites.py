@@ -20,6 +20,7 @@ from peers import logistic
 from real import at_random, read
 from scipy import sparse
 from sklearn.decomposition import TruncatedSVD
+from sklearn.datasets import load_digits, make_moons
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import OneHotEncoder, scale
@@ -27,9 +28,8 @@ from sklearn.preprocessing import OneHotEncoder, scale
 from sparse_clgc import CLGC, build_graph
 from sparse_clgc.cli.scaling import draw_labels
 
-# Two more, digits and moons, come between these and are not read from the folder.
 VECTORS = {
-    "development": "adult clinc150 letter penguins shuttle spambase titanic zeisel",
+    "development": "adult clinc150 digits letter moons penguins shuttle spambase titanic zeisel",
     "unseen": "banking77 mammography pbmc satimage sms_spam sst2 trec",
 }
 
@@ -67,6 +67,10 @@ class Data(NamedTuple):
 
 
 def load(path: Path) -> Data:
+    if path.stem == "digits":
+        return Data(*load_digits(return_X_y=True))
+    if path.stem == "moons":
+        return Data(*make_moons(20_000, noise=0.1, random_state=0))
     if path.parent.name == "real":
         return Data(*read(path.parent, path.stem))
     if path.parent.name == "tables":
