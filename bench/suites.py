@@ -19,8 +19,8 @@ from measure import row
 from peers import logistic
 from real import at_random, read
 from scipy import sparse
-from sklearn.decomposition import TruncatedSVD
 from sklearn.datasets import load_digits, make_moons
+from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import OneHotEncoder, scale
