@@ -43,6 +43,7 @@ class Case:
         seconds, peak = process("env", *command)
         with self.files[2].open() as lines:
             found = np.array([int(line["label"] or -1) for line in csv.DictReader(lines)])
+        self.files[2].unlink()  # The command would not write over a peer's labels.
         return seconds, peak, accuracy(found, self.truth, self.y)
 
     def turns(self, peer: str, run_peer, count: int) -> None:
