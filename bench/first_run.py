@@ -1,5 +1,6 @@
 """The command's whole process, from an empty numba cache and later, beside graphlearning's."""
 
+import compileall
 import csv
 import sys
 import tempfile
@@ -64,6 +65,7 @@ class Case:
 
 
 if __name__ == "__main__":
+    compileall.compile_dir(BENCH.parent / "sparse_clgc", quiet=1)  # as pip has done for the peer
     with tempfile.TemporaryDirectory() as folder:
         row("Fashion-MNIST", "seconds", "speed", "GB", "accuracy")
         case = Case(folder, *fashion())
