@@ -65,7 +65,7 @@ def plot_scaling(records: list[dict[str, Any]], title: str) -> Any:
     for name, group in series(records).items():
         rows, seconds = [r["rows"] for r in group], [r["seconds"]["total"] for r in group]
         (line,) = time.loglog(rows, seconds, marker="o", label=name)
-        memory.loglog(rows, [r["peak_bytes"] / 1e9 for r in group], marker="o")
+        memory.semilogx(rows, [r["peak_bytes"] / 1e9 for r in group], marker="o")
         if group[0]["solver"] == "dense":
             beyond = rows[-1] * np.array([1, 10])
             time.loglog(
@@ -79,11 +79,11 @@ def plot_scaling(records: list[dict[str, Any]], title: str) -> Any:
         for axes in (time, memory):
             axes.axvline(min(refused), color="grey", linestyle="--", label="dense does not fit")
     time.set(xlabel="rows", ylabel="seconds", title=f"A whole fit: {title}")
-    memory.set(xlabel="rows", ylabel="GB", title="Peak memory of the process")
+    memory.set(xlabel="rows", ylabel="GB", ylim=0, title="Peak memory of the process")
     for axes in (time, memory):
         axes.grid(alpha=0.3)
     if time.lines:
-        time.legend(loc="lower right")
+        time.legend(loc="upper left")
     return figure
 
 
