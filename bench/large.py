@@ -44,12 +44,17 @@ CASES = {
 }
 
 
+def metric_for(X: np.ndarray) -> str:
+    """The cases of 384 features are sentence embeddings."""
+    return "cosine" if X.shape[1] == 384 else "euclidean"
+
+
 def fit(name: str, parameters: dict) -> list[str]:
     warnings.simplefilter("ignore")
     make, per_class = CASES[name]
     X, truth = make()
     y = draw_labels(truth, per_class)
-    model = CLGC(metric="cosine" if X.shape[1] == 384 else "euclidean", **parameters)
+    model = CLGC(metric=metric_for(X), **parameters)
     model.fit(X[:9000], draw_labels(np.arange(9000) % len(np.unique(truth[truth < 10])), 20))
     seconds, _ = timed(partial(model.fit, X, y))
     stages = model.report_["seconds"]

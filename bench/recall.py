@@ -1,22 +1,14 @@
 """What the default search's misses cost, beside recall=0.98: labels, small classes, smoothing."""
 
 import warnings
-from functools import partial
 
-import data
 import numpy as np
+from large import CASES, metric_for
 from measure import row
 
 from sparse_clgc import CLGC, build_graph, smooth
-from sparse_clgc.cli.scaling import accuracy, draw_labels, mixture
+from sparse_clgc.cli.scaling import accuracy, draw_labels
 
-CASES = {
-    "Fashion-MNIST": data.fashion,
-    "Text": data.text,
-    "Blended text, 300,000": partial(data.blended_text, 300_000),
-    "Mixture, 30,000": partial(mixture, 30_000),
-    "Mixture, 1,000,000": partial(mixture, 1_000_000),
-}
 DRAWS = 3
 
 
@@ -43,7 +35,7 @@ def restored(X: np.ndarray, truth: np.ndarray, **options: object) -> float:
 
 
 def scores(X: np.ndarray, truth: np.ndarray, **options: object) -> list[float]:
-    options["metric"] = "cosine" if X.shape[1] == 384 else "euclidean"
+    options["metric"] = metric_for(X)
     return [
         np.mean([in_all(X, truth, seed, **options) for seed in range(DRAWS)]),
         np.mean([in_a_small_class(X, truth, seed, **options) for seed in range(DRAWS)]),
@@ -54,7 +46,8 @@ def scores(X: np.ndarray, truth: np.ndarray, **options: object) -> list[float]:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     row("Default (`recall=0.98`)", "accuracy", "in a class of 200 rows", "after `smooth`")
-    for title, make in CASES.items():
+    for name in ("fashion", "text", "blended", "thirty_thousand", "million"):
+        make, _ = CASES[name]
         X, truth = make()
         pairs = zip(scores(X, truth), scores(X, truth, recall=0.98))
-        row(title, *(f"{100 * ours:.1f} ({100 * fuller:.1f})" for ours, fuller in pairs))
+        row(name, *(f"{100 * ours:.1f} ({100 * fuller:.1f})" for ours, fuller in pairs))
