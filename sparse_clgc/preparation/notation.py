@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -30,6 +31,9 @@ _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # A stray word among this many different numbers is a slip, and does not make a category.
 NUMBERS_A_SLIP = 50
+# Among numbers that repeat, words are slips if they fill no more than a few rows, or one row in
+# a hundred, and if the numbers outnumber them several times.
+_FEW_ROWS, _ROWS_A_SLIP, _CLEAR_MAJORITY = 3, 100, 4
 
 
 def parse(cell: str, mark: str) -> float:
@@ -49,6 +53,36 @@ def is_number(cell: str) -> bool:
 
 def is_missing(cell: str) -> bool:
     return not cell.strip() or cell.strip().casefold() in MISSING_WORDS
+
+
+def is_vector(cell: str) -> bool:
+    """Tell whether the cell starts as a list of numbers does, such as "[0.1, 0.2]"."""
+    return re.match(r"\s*\[\s*[-+.\d][-+.\deE]*[,\s]+[-+.\d]", cell) is not None
+
+
+def is_column_of_numbers(counts: Mapping[str, int]) -> bool:
+    """Tell whether a column holds numbers or vectors, but for a few stray cells.
+
+    `counts` has the number of rows for each distinct cell. Missing cells do not count.
+    """
+    filled = {cell: count for cell, count in counts.items() if not is_missing(cell)}
+    words = [cell for cell in filled if not is_number(cell) and not is_vector(cell)]
+    return not words or (_are_strays(words, filled) and not _has_codes(filled))
+
+
+def _are_strays(words: Collection[str], counts: Mapping[str, int]) -> bool:
+    """Tell whether these cells are too few to make categories of a column with these counts."""
+    if len(words) <= len(counts) / NUMBERS_A_SLIP:
+        return True
+    n_words = sum(counts[word] for word in words)
+    n_numbers = sum(counts.values()) - n_words
+    are_few = n_words <= max(_FEW_ROWS, n_numbers / _ROWS_A_SLIP)
+    return are_few and n_numbers >= _CLEAR_MAJORITY * n_words
+
+
+def _has_codes(cells: Collection[str]) -> bool:
+    """Tell whether some cells have leading zeros, as postcodes do and measurements do not."""
+    return any(re.fullmatch(r"0\d+", cell.strip()) for cell in cells)
 
 
 @dataclass(frozen=True)
