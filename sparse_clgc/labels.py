@@ -11,7 +11,8 @@ from scipy import sparse
 
 from .runtime.arrays import Array
 from .runtime.messages import InputError, as_input_error, option, warn, wording
-from .unknown import check_marks, is_unknown, marker_for, warn_of_slips
+from .slips import check_classes_named
+from .unknown import check_marks, is_unknown, marker_for
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,11 @@ class Labels:
     def counts(self) -> Array:
         """The weighted number of labels in each class."""
         return self.weights @ self.shares
+
+    @property
+    def by_class(self) -> dict[Any, float]:
+        """The number of labels of each class, whatever their weights."""
+        return dict(zip(self.classes.tolist(), self.shares.sum(axis=0).tolist()))
 
     @property
     def tally(self) -> Array:
@@ -199,7 +205,7 @@ def check_enough(labels: Labels, unlabeled: Any) -> None:
             if len(present)
             else "Every label has a sample_weight of zero."
         )
-    warn_of_slips(labels.classes, labels.counts, unlabeled)
+    check_classes_named(labels.by_class, unlabeled)
 
 
 def _as_array(y: Any) -> Array:

@@ -1,30 +1,38 @@
-"""What counts as an unknown label, in files and in Python, and classes that look like slips."""
+"""The ways of saying "nothing", in labels, in guesses and at the ends of edges."""
 
 import re
 import sys
-from collections import defaultdict
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from typing import Any
-from unicodedata import normalize
-
-import numpy as np
 
 from .runtime.arrays import Array
-from .runtime.messages import InputError, option, some, warn, wording
+from .runtime.messages import InputError, option
+from .spelling import canonical
 
 MISSING_WORDS = frozenset(
     ["na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "unknown", "missing"]
 )
-_LOOK_UNKNOWN = MISSING_WORDS | {"unlabeled", "unlabelled", "unassigned"}
+# What a person, a rule or a program puts where it has no answer. These are hardly ever classes.
+_NO_ANSWER = re.compile(
+    r"abstain(ed|s)?|unsure|not ?sure|(i )?(don.?t|do not) know|idk|can.?t tell|tbd|\?\?+"
+    r"|unlabell?ed|no ?label|no ?answer|-(100|999+|32768|2147483648|9223372036854775808)"
+).fullmatch
+# These often mean the same, but may well be classes.
+_MAYBE_NO_ANSWER = re.compile(
+    r"unassigned|undefined|undetermined|undecided|uncertain|unclear|unk|skip(ped)?|ignored?"
+    r"|to ?do|nil|nat|n\.a\.?|\\n|\(blank\)|[-\u2013\u2014.]+|-\d+|99+|255|65535|4294967295"
+    r"|18446744073709551615"
+).fullmatch
 _NUMERAL = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?")
 
 
 def marker_for(unlabeled: Any) -> Any:
+    """Return the value that marks unknown labels under this setting of `unlabeled`."""
     return -1 if _is_auto(unlabeled) else unlabeled
 
 
 def check_marks(marks: Set[str], classes: Array, unlabeled: Any) -> None:
-    """Whoever leaves unknown rows blank may mean -1 as one more of the numbers."""
+    """Refuse numeric labels with both -1 and blanks, where -1 may be one more class."""
     are_numbers = all(_NUMERAL.fullmatch(str(name).strip()) for name in classes.tolist())
     if _is_auto(unlabeled) and marks == {"blank", "marker"} and are_numbers:
         raise InputError(
@@ -55,29 +63,25 @@ def is_unknown(item: Any, marker: Any) -> bool:
     return bool(is_numeral and _NUMERAL.fullmatch(str(marker)) and float(text) == float(marker))
 
 
-def warn_of_slips(classes: Array, counts: Array, unlabeled: Any) -> None:
-    marker = marker_for(unlabeled)
-    # -1 in an unsigned array is its largest value.
-    wrapped = np.iinfo(classes.dtype).max if classes.dtype.kind == "u" and marker == -1 else None
-    spellings = defaultdict(list)
-    for name, count in zip(classes.tolist(), counts):
-        plain = re.sub(r"\.0*$", "", "".join(normalize("NFKC", str(name)).split()).casefold())
-        spellings[plain].append(name)
-        if plain in _LOOK_UNKNOWN or name == wrapped:
-            warn(
-                f"{name!r} is read as a class, with {count:,.0f} rows. If it marks unlabelled "
-                f"rows, pass {option('unlabeled', name)}."
-            )
-    for names in [names for names in spellings.values() if len(names) > 1][:5]:
-        warn(
-            f"The classes {some(names)} differ only in case, spaces, type or spelling, and are "
-            "kept apart. If they are one class, spell it one way."
-        )
-    singles = {name for name in classes.tolist() if isinstance(name, str) and "|" not in name}
-    joined = [name for name in classes.tolist() if isinstance(name, str) and "|" in name]
-    parts = [part for name in joined for part in name.split("|")]
-    if singles & set(parts) or len(set(parts)) < len(parts):
-        warn(
-            f"{len(joined):,} classes look like sets of labels, as {joined[0]!r} does. If a row "
-            "can have several labels, " + wording("use MultiLabelCLGC.", "pass --task multilabel.")
-        )
+def find_likely_markers(names: Sequence[Any]) -> dict[Any, bool]:
+    """Return the classes or nodes that look like markers, each with whether that is nearly sure.
+
+    A number counts only if it stands apart: as the one negative number, or far above the others.
+
+    >>> find_likely_markers([0, 1, -100]), find_likely_markers([-100, -50, 0])
+    ({-100: True}, {})
+    """
+    words = {name: canonical(name).casefold().replace("_", " ") for name in names}
+    numbers = sorted(int(word) for word in words.values() if re.fullmatch(r"-?[0-9]{1,20}", word))
+
+    def stands_apart(number: int) -> bool:
+        if number < 0:
+            return min(numbers[1:2], default=0) >= 0
+        return len(numbers) > 2 and number > 4 * numbers[-2]
+
+    found = {}
+    for name, word in words.items():
+        is_likely = _NO_ANSWER(word) or _MAYBE_NO_ANSWER(word) or word in MISSING_WORDS
+        if is_likely and (not _NUMERAL.fullmatch(word) or stands_apart(int(word))):
+            found[name] = bool(_NO_ANSWER(word))
+    return found

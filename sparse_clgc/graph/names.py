@@ -10,6 +10,7 @@ import numpy as np
 
 from ..preparation.frames import is_from
 from ..runtime.messages import InputError
+from ..spelling import canonical
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,15 @@ class RowNames:
         if self.are_default and other.are_default:
             return bool(self.values == other.values)
         return self.keys == other.keys
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, Any]:
+        return {canonical(key): key for key in self.keys}
+
+    def respell(self, name: Any) -> Any:
+        """Return the key of the row that has this name in any spelling, or else the name's own."""
+        key = _as_key(name)
+        return key if key in self.rows else self._by_spelling.get(canonical(key), key)
 
     def followed_by(self, more: "RowNames") -> "RowNames":
         if self.are_default and more.are_default:
@@ -70,7 +80,7 @@ def in_row_order(values: Any, names: RowNames | None, n_rows: int, what: str = "
         for row, value in zip(_rows_of_keys(names, n_rows, list(values), what), values.values()):
             listed[row] = value
         return listed
-    own = index_names(values)
+    own = _spelt_as(index_names(values), names)
     if names is None or own is None or not _share_names(own, names):
         return values
     are_distinct = len(own.rows) == len(own.values) and len(names.rows) == n_rows
@@ -88,17 +98,20 @@ def in_row_order(values: Any, names: RowNames | None, n_rows: int, what: str = "
 
 def check_same_order(features: Any, names: RowNames | None) -> None:
     """Either order could be the one that the user expects of the results."""
-    own = index_names(features)
+    own = _spelt_as(index_names(features), names)
     if own and names and len(own.values) == len(names.values) and _share_names(own, names):
         raise _two_readings("X", names)
 
 
 def find_rows(names: RowNames | None, n_rows: int, wanted: list[Any]) -> list[int]:
     """The rows of some nodes. Without a network, `wanted` are row numbers."""
-    rows = names.rows if names and names.are_nodes else None
-    found = [_number(name, n_rows) if rows is None else rows.get(_as_key(name)) for name in wanted]
+    if names and names.are_nodes:
+        kind = "a node of the graph"
+        found = [names.rows.get(names.respell(name)) for name in wanted]
+    else:
+        kind = f"a row number from 0 to {n_rows - 1:,}"
+        found = [_number(name, n_rows) for name in wanted]
     if strays := [name for name, row in zip(wanted, found) if row is None]:
-        kind = f"a row number from 0 to {n_rows - 1:,}" if rows is None else "a node of the graph"
         raise InputError(f"{strays[0]!r} is not {kind}, nor are {len(strays) - 1:,} more.")
     return [row for row in found if row is not None]
 
@@ -106,7 +119,7 @@ def find_rows(names: RowNames | None, n_rows: int, wanted: list[Any]) -> list[in
 def _rows_of_keys(names: RowNames | None, n_rows: int, keys: list[Any], what: str) -> list[int]:
     """A dict goes by a frame's index if only that fits its keys."""
     if names and not (names.are_nodes or names.are_default):
-        by_index = [names.rows.get(_as_key(key), -1) for key in keys]
+        by_index = [names.rows.get(names.respell(key), -1) for key in keys]
         by_number = [_number(key, n_rows) for key in keys]
         if -1 not in by_index and by_index != by_number:
             if None not in by_number or len(names.rows) < n_rows:
@@ -119,6 +132,13 @@ def _rows_of_keys(names: RowNames | None, n_rows: int, keys: list[Any], what: st
         if max(by_index, default=-1) >= 0 and None in by_number:
             raise InputError(f"{keys[by_index.index(-1)]!r} is not in X's index. Leave it out.")
     return find_rows(names, n_rows, keys)
+
+
+def _spelt_as(own: RowNames | None, names: RowNames | None) -> RowNames | None:
+    """Return `own` in the spelling of `names`, so that 7 meets "7"."""
+    if own is None or names is None or own.are_default or own.equals(names):
+        return own
+    return RowNames([names.respell(key) for key in own.keys])
 
 
 def _share_names(own: RowNames, names: RowNames) -> bool:

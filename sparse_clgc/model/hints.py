@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..graph.intake import Schema, standardized
 from ..labels import Labels, all_classes, positions_among, read_labels
@@ -14,6 +15,8 @@ from ..preparation.embedding import Embedding
 from ..runtime.arrays import Array, Matrix, as_dense
 from ..runtime.messages import InputError, as_input_error, option
 from ..runtime.parameters import Settings
+from ..slips import check_classes_named, check_sources_agree
+from ..spelling import canonical
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,10 @@ class Hints:
 def read_hints(guesses: Any, prototypes: Any, n_rows: int, unlabeled: Any) -> Hints | None:
     if guesses is None and prototypes is None:
         return None
-    raters = (
-        [] if guesses is None else [read_labels(x, unlabeled) for x in _by_rater(guesses, n_rows)]
+    columns = [] if guesses is None else _by_rater(_without_sparsity(guesses, unlabeled), n_rows)
+    raters = [read_labels(column, unlabeled) for column in columns]
+    check_sources_agree(
+        {f"column {place + 1} of the guesses": rater.by_class for place, rater in enumerate(raters)}
     )
     if prototypes is not None and not isinstance(prototypes, Mapping):
         raise InputError("prototypes must be a dict from each class to a vector or to text.")
@@ -67,6 +72,18 @@ def read_hints(guesses: Any, prototypes: Any, n_rows: int, unlabeled: Any) -> Hi
     for column, rater in zip(codes.T, raters):
         column[rater.rows] = rater.among(classes).codes
     return Hints(classes, codes, named.among(classes).codes, [*(prototypes or {}).values()])
+
+
+def _without_sparsity(guesses: Any, unlabeled: Any) -> Any:
+    """Return sparse guesses as an array, if it is clear what the entries that they omit mean."""
+    if not sparse.issparse(guesses):
+        return guesses
+    if unlabeled != 0:
+        raise InputError(
+            "guesses is a sparse matrix, whose empty entries could abstain or be the class 0. If "
+            "they abstain, pass unlabeled=0; if not, pass guesses.toarray()."
+        )
+    return guesses.toarray()
 
 
 def _by_rater(guesses: Any, n_rows: int) -> list[Any]:
@@ -89,7 +106,7 @@ def with_classes(labels: Labels, hints: Hints | None) -> Labels:
     if hints is None:
         return labels
     classes = all_classes(labels.classes, hints.classes)
-    spelt = Counter(str(name).strip() for name in classes.tolist())
+    spelt = Counter(map(canonical, classes.tolist()))
     if twice := [name for name, count in spelt.items() if count > 1]:
         raise InputError(
             f"The class {twice[0]} is spelt in two ways in y, the guesses and the prototypes, "
@@ -100,6 +117,17 @@ def with_classes(labels: Labels, hints: Hints | None) -> Labels:
     if not (len(labels.rows) or len(hints.described) or (hints.guesses >= 0).any()):
         raise InputError("y has no labels, and every rater abstains. Give some labels or guesses.")
     return labels.among(classes)
+
+
+def check_names(labels: Labels, hints: Hints | None, unlabeled: Any) -> None:
+    """Check the classes of the labels, guesses and prototypes for slips, and against each other."""
+    sources = {"the labels": +Counter(labels.by_class)}
+    if hints:
+        for source, codes in {"the guesses": hints.guesses, "the prototypes": hints.described}.items():
+            counts = np.bincount(codes[codes >= 0], minlength=len(hints.classes))
+            sources[source] = +Counter(dict(zip(hints.classes.tolist(), counts.tolist())))
+    check_classes_named(sum(sources.values(), Counter()), unlabeled)
+    check_sources_agree(dict(reversed(sources.items())))
 
 
 def place_prototypes(

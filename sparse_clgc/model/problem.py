@@ -18,8 +18,7 @@ from ..runtime.limits import check_size
 from ..runtime.messages import InputError, option
 from ..runtime.parameters import LEAST_MU, MOST_MU, GraphOptions, Settings
 from ..solver.dense import check_dense_size
-from ..unknown import warn_of_slips
-from .hints import Hints, place_prototypes, read_hints, with_classes
+from .hints import Hints, check_names, place_prototypes, read_hints, with_classes
 
 _LIKELIEST_COLUMNS = 400  # as many take the memory of a fit that keeps the likeliest classes
 
@@ -158,7 +157,7 @@ def extended(
     hints = hints and hints.followed_by(X.shape[0], guesses, settings.unlabeled)
     labels = with_classes(problem.labels.followed_by(added), hints)
     if len(labels.classes) > len(problem.labels.classes):
-        warn_of_slips(labels.classes, labels.counts, settings.unlabeled)
+        check_names(labels, hints, settings.unlabeled)
     Prior.resolve(settings.class_prior, labels)
     n_dense_features = X.shape[1] if problem.index.space.dense else 0
     check_fit_size(settings, labels, n_dense_features)
@@ -175,7 +174,7 @@ def checked_labels(
     labels = read_labels(y, settings.unlabeled, sample_weight)
     if hints:
         labels = with_classes(labels, hints)
-        warn_of_slips(labels.classes, labels.counts + 1, settings.unlabeled)
+        check_names(labels, hints, settings.unlabeled)
     else:
         check_enough(labels, settings.unlabeled)
     Prior.resolve(settings.class_prior, labels)

@@ -9,7 +9,9 @@ from scipy import sparse
 
 from ..labels import check_length, raveled, read_labels
 from ..runtime.arrays import Array, as_dense
-from ..runtime.messages import InputError, as_input_error
+from ..runtime.messages import InputError, as_input_error, warn, wording
+from ..slips import check_labels_named
+from ..unknown import find_likely_markers
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,23 @@ def read_values(y: Any) -> Values:
         raise InputError(f"y has infinity in row {np.isinf(values).argmax()}. Unknown is NaN.")
     if np.isnan(values).all():
         raise InputError("y has no values: it is NaN in every row. Give at least one.")
+    _warn_of_marker(values[~np.isnan(values)])
     return Values.from_matrix(None, values[:, None])
+
+
+def _warn_of_marker(values: Array) -> None:
+    """Warn if the least value looks like a marker, such as -999, and the others are far above."""
+    least = values.min()
+    others = values[values > least]
+    if len(others) < 2 or len(values) - len(others) < 2:
+        return
+    is_apart = others.min() >= 0 or others.min() - least > np.ptp(others)
+    if is_apart and find_likely_markers([least]) and least < 0:
+        cure = wording("replace it with NaN", f"pass --unlabeled={least:g}")
+        warn(
+            f"{least:g} is read as a value, in {len(values) - len(others):,} rows. If it marks "
+            f"unknown values, {cure}."
+        )
 
 
 def read_label_sets(y: Any, names: Array | None = None) -> Values:
@@ -84,6 +102,7 @@ def read_label_sets(y: Any, names: Array | None = None) -> Values:
         )
     if not np.nansum(matrix):
         raise InputError("y has no labels: give at least one row a label.")
+    check_labels_named(dict(zip(names.tolist(), np.nansum(matrix, axis=0).tolist())))
     return Values.from_matrix(names, matrix)
 
 
