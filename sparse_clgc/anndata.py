@@ -8,6 +8,7 @@ from .estimators import CLGC, Classifier, get_fit
 from .graph.build import build_graph
 from .io.h5ad import (
     add_columns,
+    check_labels_kept,
     choose_representation,
     describe_representation,
     features_beside,
@@ -38,6 +39,7 @@ def annotate(
     """
     if label_key not in adata.obs:
         raise InputError(f"adata.obs has no column {label_key!r}. It has {some(adata.obs, 20)}.")
+    check_labels_kept(label_key, key_added, "Choose another key_added.")
     slot, key = choose_representation(list(adata.obsp), list(adata.obsm), _has_X(adata), use_rep)
     model = CLGC() if model is None else clone(model)
     X, graph = getattr(adata, slot)[key] if key else adata.X, None

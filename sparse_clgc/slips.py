@@ -50,6 +50,22 @@ def check_labels_named(counts: Counts) -> None:
             return
 
 
+def check_nodes_named(nodes: Sequence[Any]) -> None:
+    """Warn of nodes that look like markers for no node, or like two spellings of one node."""
+    texts = [node for node in nodes if isinstance(node, str) and not is_plain_integer(node)]
+    # Among numbers, only the least can be a marker: a large one is a node like any other.
+    numbers = sorted(int(node) for node in nodes if is_plain_integer(str(node)))
+    blanks = [node for node in nodes if node != node]
+    for name in find_likely_markers([*texts, *blanks, *numbers[:2]]):
+        cure = wording("remove its edges", f"pass {option('unlabeled', name)}")
+        warn(f"{name!r} is read as a node, and joins all its neighbours. If it is none, {cure}.")
+    for names in find_lookalikes(nodes if texts else ())[:1]:
+        warn(
+            f"The nodes {some(names)} differ only in case, spaces, type or spelling, and are kept "
+            "apart. If they are one node, spell it one way."
+        )
+
+
 def check_sources_agree(sources: Mapping[str, Counts]) -> None:
     """Refuse or warn where one source of labels, such as a file or a rater, has classes of its own.
 
@@ -112,7 +128,7 @@ def _find_typos(counts: Counts) -> list[tuple[str, str]]:
 
 
 def _distinguishing_marks(name: str) -> tuple[str, ...]:
-    """Return the numbers, signs and lone letters, by which CD4+ and CD8-, or type A and B, differ."""
+    """Return the numbers, signs and lone letters that tell CD4+ from CD8-, or type A from B."""
     return tuple(re.findall(r"\d+|[+#]|-$|\b\w\b|\b[ivx]+$", name.casefold().replace("_", " ")))
 
 

@@ -21,7 +21,7 @@ from sparse_clgc import (
 )
 from sparse_clgc.distributed import DaskCLGC
 from sparse_clgc.estimators import get_fit
-from sparse_clgc.io.reading import read_classes_file
+from sparse_clgc.io.class_list import read_classes_file
 from sparse_clgc.preparation.embedding import choose_prompt
 
 X, Y, TRUTH = blobs(1200, features=12, spread=5)

@@ -21,14 +21,14 @@ _BAD_PATHS = (FileNotFoundError, IsADirectoryError, NotADirectoryError, Permissi
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. Returns 0 on success, 2 for bad input and 1 for any other failure."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # before --help, which a code page cannot print
+        sys.stdout.reconfigure(encoding="utf-8")
     args = parse_arguments(argv)
     args.started = time.perf_counter()
     if args.output == "-":
         args.output = None
     if args.task == "regression" and args.unlabeled is None:
         args.unlabeled = ""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
     module, _, function = args.run.partition(":")
     try:
         with _plain_warnings(), _terminate_as_interrupt(), _as_program(argv is None):

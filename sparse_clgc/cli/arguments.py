@@ -182,7 +182,11 @@ def _add_input(parser: argparse.ArgumentParser, with_labels: bool) -> None:
             dest="guess_columns",
             help="untrusted labels; repeat it for several raters",
         )
-        add("--classes", metavar="FILE", help="on each line, `name` or `name: description`")
+        add(
+            "--classes",
+            metavar="FILE",
+            help="all classes, each on a line as `name` or `name: description`",
+        )
         add("--columns", **_names, help="the features (default: all others)")
         add(
             "--standardize",

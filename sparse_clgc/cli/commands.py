@@ -23,6 +23,7 @@ from ..model.tasks import predict_values
 from ..preparation.frames import RawTable
 from ..runtime.messages import InputError, announce, flag, some
 from ..saving.upgrade import read_saved
+from ..spelling import canonical
 from ..workflows.audit import certify, random_rows
 from ..workflows.counting import count_classes
 from .arguments import Arguments
@@ -103,8 +104,9 @@ def _read_checks(args: Arguments, job: Job) -> Labels:
     for note in notes:
         announce(note)
     known = with_classes(read_labels(job.y, job.settings.unlabeled), job.hints)
-    spelt = {f"{name}{end}": name for end in (".0", "") for name in known.classes.tolist()}
-    names = [spelt.get(str(name), name) for name in as_labels(cells, request.marker).tolist()]
+    spelt = {canonical(name): name for name in known.classes.tolist()}
+    typed = as_labels(cells, request.marker).tolist()
+    names = [name if name is None else spelt.get(canonical(name), name) for name in typed]
     checks = read_labels(names, job.settings.unlabeled)
     if not known.mask[checks.rows].any():  # `certify` has the better message for that
         _check_random(args.audit, job, known, checks)

@@ -13,10 +13,6 @@ from ..runtime.messages import InputError, require
 from .arguments import Arguments
 
 _TABLES = ("text", "parquet", "jsonl", "xlsx")
-# What we write in full: results, and the lists of `suggest` and `review` without --show.
-_RESULT = {"id", "label", "labels", "value", "relevance", "confidence", "status", "novelty"}
-_SUGGESTIONS = {"id", "guess", "confidence"}
-_SUSPECTS = {"id", "label", "proposed", "doubt"}
 
 
 def check_files(args: Arguments, options: tuple[str, ...], *inputs: str | None) -> None:
@@ -47,6 +43,11 @@ def check_destinations(args: Arguments, *inputs: str | None) -> None:
             args.output.lower().endswith(".h5ad") and args.input.lower().endswith(".h5ad")
         ):
             check_table_format(args.output)
+        else:
+            from ..io.h5ad import check_labels_kept
+
+            cure = "Rename that column, or write a table such as out.csv."
+            check_labels_kept(loosely(args.label_column or ""), "clgc", cure)
     elif args.json == "-" and "probabilities" in args:
         raise InputError(
             "The labels and the JSON cannot share standard output: pass -o, or --json FILE."
@@ -61,7 +62,7 @@ def check_unfilled(name: str, label_column: str | None) -> None:
             source = stack.enter_context(open_source(name))
             if source.kind not in _TABLES:
                 return
-            from ..io.roles import open_table
+            from ..io.formats import open_table
 
             table = open_table(source, Request(label_column, "id"), of_labels=True)
         except InputError:
@@ -81,50 +82,21 @@ def check_unfilled(name: str, label_column: str | None) -> None:
 
 
 def _is_filled(table: Any, label_column: str | None) -> bool:
-    from ..io.label_files import LABEL_NAMES
+    """Tell whether a person has typed into the table."""
     from ..io.numbers import as_text
+    from ..io.own_tables import holds_work
     from ..io.table import Grid
-    from ..preparation.notation import parse
 
     if isinstance(table, Grid):
         table.take_header()
-    names = list(map(loosely, table.names))
+    places = {
+        loosely(name): place
+        for place, name in enumerate(table.names)
+        if place not in table.index_columns and not name.startswith("p_")
+    }
 
-    def read(*wanted: str) -> list[list[str]]:
-        columns: list[list[str]] = [[] for _ in wanted]
-        for _, batch in table.batches([names.index(name) for name in wanted]):
-            for cells, column in zip(columns, batch):
-                cells.extend(map(str.strip, as_text(column)))
-        return columns
+    def read(name: str) -> list[str]:
+        batches = table.batches([places[name]])
+        return [cell.strip() for _, (column,) in batches for cell in as_text(column)]
 
-    def has_more(ours: set[str]) -> bool:
-        """Whether someone has added a column, and typed into it."""
-        added = [
-            name
-            for place, name in enumerate(names)
-            if name not in ours and place not in table.index_columns
-            if not table.names[place].startswith("p_")
-        ]
-        return bool(added) and any(map(any, read(*added)))
-
-    def as_number(cell: str) -> float:
-        return parse(cell.replace(",", "."), ".")
-
-    answer = next((x for x in ("label", "labels", "value", "relevance") if x in names), None)
-    if answer and {"id", "status"} <= set(names) and {"guess", "proposed"}.isdisjoint(names):
-        cells, statuses, *rest = read(answer, "status", *{"confidence"} & set(names))
-        # We give a given label the confidence 1, unless the labels were class shares.
-        given = {x for column in rest for x, s in zip(column, statuses) if s == "given"}
-        sure = {as_number(cell) == 1 for cell in given}
-        typed = any(x and s not in ("given", "inferred") for x, s in zip(cells, statuses))
-        return typed or len(sure) == 2 or has_more(_RESULT)
-    if set(names) >= _SUSPECTS and "given" not in names:
-        rows = zip(*read("label", "proposed", "doubt"))
-        return any(a == b and as_number(doubt) > 0.5 for a, b, doubt in rows) or has_more(_SUSPECTS)
-    if set(names) >= _SUGGESTIONS and "label" not in names:
-        return has_more(_SUGGESTIONS)
-    if {"recall", "precision"} <= set(names):  # the report of `evaluate`
-        return False
-    wanted = ["label", *map(loosely, filter(None, [label_column])), *LABEL_NAMES]
-    label = next((name for name in wanted if name in names), None)
-    return label is not None and any(read(label)[0])
+    return holds_work(list(places), read, loosely(label_column or ""))

@@ -16,9 +16,10 @@ from scipy import sparse
 from ..graph.build import Graph, connect_rows, unwrap
 from ..graph.intake import Features, Schema, check_matrix
 from ..graph.weighted import WeightedGraph
+from ..io.class_list import check_listed, read_classes_file
 from ..io.dataset import Dataset, Request, loosely
 from ..io.label_cells import as_labels, label_sets, marker_value, real_values
-from ..io.reading import read_classes_file, read_dataset
+from ..io.reading import read_dataset
 from ..labels import check_length, read_labels
 from ..model.fit import Fit
 from ..model.hints import Hints, read_hints, with_classes
@@ -32,6 +33,7 @@ from ..runtime.messages import InputError, announce, flag, some, warn
 from ..runtime.parameters import METHODS, PARAMETERS, GraphOptions, Settings
 from ..runtime.threads import row_slices
 from ..saving.upgrade import checked_content
+from ..spelling import canonical
 from ..unknown import is_unknown
 from .arguments import CLASS_METHODS, MODEL_OPTIONS, TASK_METHODS, Arguments
 from .destinations import check_destinations
@@ -43,11 +45,11 @@ _CLASHES = {
 }
 _FOR_CLASSES = (
     "audit", "target_accuracy", "risk", "min_confidence", "max_novelty", "plot", "workers",
-    "scheduler", "n_shards", "guess_columns", "classes",
+    "scheduler", "n_shards", "guess_columns",
 )  # fmt: skip
 NO_LABELS = (
-    "There are no labels: pass --label-column NAME, --labels FILE, --guess-column NAME or "
-    "--classes FILE. "
+    "There are no labels: pass --label-column NAME, --labels FILE, --guess-column NAME, or "
+    "--classes FILE with --text-model. "
     "`sparse-clgc suggest` chooses the first rows to label."
 )
 
@@ -105,7 +107,7 @@ def make_settings(args: Arguments) -> Settings:
             raise InputError(f"{flag(name)} and {clash} do not go together. Drop one.")
     task = args.task or "classes"
     given = {x: getattr(args, x) for x in PARAMETERS if getattr(args, x) is not None}
-    given["unlabeled"] = marker_value(select(args, Request).marker)
+    given["unlabeled"] = "auto" if args.unlabeled is None else marker_value(args.unlabeled)
     given["verbose"] = int(sys.stderr.isatty() if args.verbose is None else args.verbose)
     method = METHODS[TASK_METHODS.get(task) or CLASS_METHODS[args.method]]
     taken = METHODS["GraphRegressor"].parameters if task == "positive" else method.parameters
@@ -116,10 +118,6 @@ def make_settings(args: Arguments) -> Settings:
         raise InputError(f"{method.name} does not take {', '.join(map(flag, foreign))}.")
     settings = replace(Settings.checked(method.name, **given), standardize=args.standardize)
     list_text_columns(for_features(settings, bool(args.classes)))
-    if args.classes and not args.text_model:
-        raise InputError(
-            "--classes needs --text-model, such as sentence-transformers/all-MiniLM-L6-v2."
-        )
     return settings
 
 
@@ -128,6 +126,7 @@ def check_task_options(args: Arguments, task: str, foreign: list[str]) -> None:
     given = [name for name in _FOR_CLASSES if getattr(args, name)] + foreign
     given += ["method"] if args.method not in (None, "clgc") else []
     given += ["probabilities"] if args.probabilities and task != "multilabel" else []
+    given += ["classes"] if args.classes and task != "multilabel" else []
     given += ["save"] if task == "positive" and args.save else []
     if given:
         raise InputError(f"--task {task} does not take {', '.join(map(flag, given))}.")
@@ -138,7 +137,9 @@ def make_job(args: Arguments) -> Job:
         args, args.input, args.features, *args.labels, args.audit, args.links, args.classes
     )
     settings, request = make_settings(args), select(args, Request)
-    described = read_classes_file(args.classes, args.encoding) if args.classes else {}
+    listed = read_classes_file(args.classes, args.encoding) if args.classes else {}
+    # Only a text model can turn the names of classes into evidence.
+    described = listed if args.text_model and args.task != "multilabel" else {}
     data, guesses = _read_input(args, request)
     if data.labels is None and not (guesses or described) and args.command != "suggest":
         raise InputError(NO_LABELS)
@@ -146,10 +147,14 @@ def make_job(args: Arguments) -> Job:
     cells = [""] * n_rows if data.labels is None else data.labels
     read = {"regression": partial(real_values, decimal=args.decimal), "multilabel": label_sets}
     y, hints = read.get(args.task, as_labels)(cells, request.marker), None  # type: ignore[operator]
+    if listed:
+        _check_against_list(y, guesses, listed, data.ids, request.marker)
     if guesses or described:
         y, hints = _with_hints(y, guesses, described, request.marker, n_rows)
     if args.command == "label" and np.ndim(cells[:1]) == 1 and len(y) == n_rows:
         check_left_to_infer(args, _count_labels(cells, request.marker, args.task))
+    if args.task in (None, "classes") and not (args.save or args.label_column or listed):
+        _check_no_captions(cells)
     settings = with_prior(settings, y, hints)
     if args.text_model and args.command != "suggest" and args.task != "positive" and not hints:
         TASKS[settings.method.task].read(settings, y)  # before an embedding, which may take long
@@ -166,13 +171,22 @@ def make_job(args: Arguments) -> Job:
         table, links = links, None
     with settings.applied():
         is_graph = settings.graph.precomputed and links is None
-        X = Features.prepare(table, for_features(settings, bool(described)), is_graph)
+        labels = _labels_to_screen(settings, y)
+        X = Features.prepare(table, for_features(settings, bool(described)), is_graph, labels)
     if data.kind == "h5ad" and data.feature_names and not X.schema.preparation:
         X = replace(X, schema=replace(X.schema, names=np.array(data.feature_names, object)))
     if not is_graph:
         describe_features(X.matrix, X.schema)
     data.raw = {}
     return Job(args, settings, data, y, X, links, hints)
+
+
+def _labels_to_screen(settings: Settings, y: Any) -> Any:
+    """Read the labels that no feature may copy. Classes may still be too few for a fit."""
+    task = settings.method.task
+    return (
+        read_labels(y, settings.unlabeled) if task == "classes" else TASKS[task].read(settings, y)
+    )
 
 
 def _read_input(args: Arguments, request: Request) -> tuple[Dataset, list[list[str]]]:
@@ -182,7 +196,6 @@ def _read_input(args: Arguments, request: Request) -> tuple[Dataset, list[list[s
         raise InputError(
             f"{args.label_column!r} cannot hold both the labels and guesses. Drop one."
         )
-    request = replace(request, shows_features=args.command == "explain")
     if raters:
         aside = [] if args.input.endswith(".h5ad") else raters
         request = replace(
@@ -201,6 +214,31 @@ def _read_input(args: Arguments, request: Request) -> tuple[Dataset, list[list[s
 
     guesses = list(find(raters).values())
     return replace(data, shown=find(args.show or [])), guesses
+
+
+def _check_against_list(
+    y: Any, guesses: list[list[str]], listed: dict[str, str], ids: list[Any] | None, marker: str
+) -> None:
+    if isinstance(y, list):  # several labels a row
+        pairs = [(row, label) for row, labels in enumerate(y) for label in labels or ()]
+        rows = [ids[row] if ids else row for row, _ in pairs]
+        check_listed([label for _, label in pairs], listed, rows, "label")
+    elif y.ndim == 1:
+        labels = [None if is_unknown(x, marker_value(marker)) else x for x in y.tolist()]
+        check_listed(labels, listed, ids, "label")
+    for cells in guesses:
+        check_listed(as_labels(cells, marker).tolist(), listed, ids, "guess")
+
+
+def _check_no_captions(cells: Any) -> None:
+    """Refuse labels that all differ and cover most rows, which leaves no class a second member."""
+    counts = Counter(cells if isinstance(cells, list) else ())
+    del counts[""]
+    if counts.total() == len(counts) > max(4, len(cells) / 2):
+        raise InputError(
+            f"Every label differs ({some(counts, 3)}), as captions or ids do. Name the column of "
+            "classes with --label-column."
+        )
 
 
 def _with_hints(
@@ -232,7 +270,7 @@ def _count_labels(cells: Any, marker: str, task: str) -> Counter[Any]:
 
 
 def _check_ids_for_a_sheet(data: Dataset) -> None:
-    counts = Counter(str(name).strip() for name in data.ids or ())
+    counts = Counter(map(canonical, data.ids or ()))
     if twice := [name for name, count in counts.items() if count > 1]:
         raise InputError(
             f"These ids repeat, so a sheet could not be read back: {some(twice)}. Name another "

@@ -14,6 +14,7 @@ from ..model.fit import Fit
 from ..model.results import row_ids
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError, announce, some
+from ..spelling import canonical
 from ..workflows.audit import random_rows
 from ..workflows.explanation import Explanation, explain_rows
 from ..workflows.suggestion import first_rows, likeliest_rows, next_rows
@@ -106,7 +107,7 @@ def run_explain(args: Arguments) -> None:
     from ..io.joining import row_of_id
 
     job = make_job(args)
-    row_of, wanted = row_of_id(job.data), [name.strip() for name in args.rows]
+    row_of, wanted = row_of_id(job.data), [canonical(name) for name in args.rows]
     if strays := [name for name in wanted if name not in row_of]:
         raise InputError(
             f"--rows names {some(strays)}, and the rows' ids are such as {some(row_of, 3)}."

@@ -17,14 +17,14 @@ import numpy as np
 import pyarrow as pa
 
 from ..graph.intake import Features, Schema
+from ..io.data_table import read_features
 from ..io.dataset import Dataset, Request, whole_columns
 from ..io.joining import overlaid
 from ..io.label_cells import check_cells, label_values
-from ..io.label_files import first_row, shared_column
 from ..io.numbers import as_text
 from ..io.opening import open_source
 from ..io.reading import beside_labels, for_labels, open_labels, read_labels_for
-from ..io.roles import read_features
+from ..io.roles import shared_column
 from ..io.typed import ParquetTable, list_parts
 from ..io.writing import as_written, write_table
 from ..model.results import Acceptance, Result
@@ -33,6 +33,7 @@ from ..runtime.arrays import Array
 from ..runtime.files import check_outside
 from ..runtime.messages import InputError, warn
 from ..runtime.parameters import Settings
+from ..spelling import canonical
 from .estimator import Answers
 from .rounds import Cluster, Round, Step, reporting_bad_input, running_bounds
 
@@ -117,16 +118,16 @@ def read_parts(cluster: Cluster, name: str, request: Request, label_files: list[
     if has_ids.any():
         _warn_of_repeats(texts, bounds[-1])
     in_data = bool(has_labels.any())
-    distinct = [set().union(*texts.then(_count_cells).notes)] * in_data
+    sources = {name: sum(texts.then(_count_cells).notes, Counter[str]())} if in_data else {}
     if label_files:
         found = texts.then(_mentioned, bounds[:-1], cells=mentioned).notes
         data = _excerpt([part for _, part in found], notes, not has_ids.any())
         layers = [read_labels_for(data, name, request, in_data) for name in label_files]
-        # The rows that no file mentions are blank in each.
-        distinct += [{*layer, *[""] * int(len(layer) < bounds[-1])} for layer in layers]
+        for file, layer in zip(label_files, layers):  # rows that no file mentions are blank
+            sources[file] = Counter(layer) + Counter({"": bounds[-1] - len(layer)})
         cells = iter(overlaid([data.labels] * in_data + layers, request.marker, notes))
         texts = texts.then(_with_cells, [{row: next(cells) for row in rows} for rows, _ in found])
-    check_cells(distinct, request.unlabeled)
+    check_cells(sources, request.unlabeled)
     return Parts(paths, folder, own, bounds, texts, RawTable.stack([*samples]), notes)
 
 
@@ -143,10 +144,10 @@ def _survey_labels(
                     f"{name} has no ids. On a cluster, give ids and labels as a table."
                 )
             shared.append(shared_column(table, names, for_labels(table, request, False)))
-            cells.update(first_row(table))
+            cells.update(table.first_row)
             for column in table.whole(list(range(len(table.names))))[1]:
-                cells.update(map(str.strip, as_text(column)))
-    cells |= {as_written(cell).strip() for cell in cells} | {x.removesuffix(".0") for x in cells}
+                cells.update(as_text(column))
+    cells = {canonical(spelling) for cell in cells for spelling in (cell, as_written(cell))}
     return cells, [name for name in shared if name], beside_labels(request, tables)
 
 
@@ -231,7 +232,7 @@ def _mentioned(texts: _Texts, first: int, cells: set[str]) -> Step:
         row
         for row, names in enumerate(zip(map(str, ids), *texts.keys.values()))
         # The first row too, as an example for the message that no id matches.
-        if not row or not cells.isdisjoint(map(str.strip, names))
+        if not row or not cells.isdisjoint(map(canonical, names))
     ]
     keys = {name: [column[row] for row in rows] for name, column in texts.keys.items()}
     compared = {name: as_text(column.take(rows)) for name, column in texts.compared.items()}
@@ -274,6 +275,7 @@ def _write(
         acceptance,
     )
     columns = result.columns(first)
+    del columns["guess"]  # nobody corrects a folder of parts by hand
     # Or a part without any label would get a column of another type.
     columns["label"] = pa.array(columns["label"], pa.array(classes.tolist()).type)
     write_table(str(path), columns)

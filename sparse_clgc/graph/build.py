@@ -10,6 +10,7 @@ from ..runtime.archive import PathLike, write_archive
 from ..runtime.arrays import Array, Matrix
 from ..runtime.messages import InputError, stage
 from ..runtime.parameters import GRAPH_PARAMETERS, GraphOptions, Settings, check_parameters, takes
+from ..slips import check_nodes_named
 from ..solver.blocks import explicit
 from .intake import Features, is_networkx, networkx_matrix, refuse_adjacency
 from .mistakes import check_radians, warn_if_one_column_decides
@@ -109,6 +110,7 @@ def build_graph(X: Any, **parameters: Any) -> Graph:
     if is_networkx(X):
         if settings.metric != "precomputed":
             settings = replace(settings, affinity="precomputed")
+        check_nodes_named(list(X))
         X, nodes = networkx_matrix(X, settings.affinity != "precomputed"), RowNames(tuple(X), True)
     with settings.applied():
         features = Features.prepare(X, settings, settings.graph.precomputed)

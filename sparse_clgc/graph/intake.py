@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ..preparation.features import UNSCALED, Preparation, prepare_table
 from ..preparation.frames import RawTable, read_frame
+from ..preparation.leaks import refuse_copy_of_y
 from ..runtime.arrays import Array, Matrix, as_dense
 from ..runtime.messages import InputError, as_input_error, option, some
 from ..runtime.parameters import GraphOptions, Settings
@@ -200,10 +201,13 @@ class Features:
     row_names: RowNames | None
 
     @classmethod
-    def prepare(cls, X: Any, settings: Settings, is_graph: bool) -> "Features":
+    def prepare(cls, X: Any, settings: Settings, is_graph: bool, labels: Any = None) -> "Features":
+        """Check and prepare the user's X. With `labels`, refuse a column that copies them."""
         if isinstance(X, Features):
             return X
         table = read_frame(X)
+        if labels and isinstance(table, RawTable) and table.shape[0] == labels.n_rows:
+            refuse_copy_of_y(table.columns, labels)
         if is_graph and settings.standardize:
             raise InputError("--standardize needs features, and the input is a graph.")
         matrix, preparation = (table, None) if is_graph else prepare_table(table, settings)

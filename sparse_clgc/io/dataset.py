@@ -37,7 +37,6 @@ class Request:
     links: str | None = None  # an edge list among the rows
     prepare: bool | str = "auto"  # whether the columns may hold categories and blanks
     text_columns: list[str] | None = None  # features that are read as text
-    shows_features: bool = False  # a shown column of text stays a feature
     fitted: list[str] | None = None  # the features that a model expects
     labels_elsewhere: bool = False  # a file of labels may have the label column instead
     compared: Sequence[str] = ()  # the columns of the files of labels

@@ -5,143 +5,94 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
-from ..preparation.notation import is_number
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError, some
-from .dataset import Dataset, Request, loosely
-from .label_cells import is_plain_integer
-from .numbers import as_numpy, as_text, is_text, spelt
+from ..slips import check_nodes_named
+from ..spelling import canonical, is_plain_integer
+from ..unknown import is_unknown
+from .dataset import Dataset, Request
+from .header import settle_edge_header, unclear_header
+from .numbers import as_numpy, as_text
+from .roles import check_no_relation, name_two_kinds, roles_in_edges
 from .table import Grid, Table, as_ids
-
-# Columns go by their names, as `_split_words` spells them.
-_END = re.compile(
-    r"(source|target|src|dst|tgt|dest|destination|origin|from|to|start|end|head|tail)"
-    r"( ?node)?( ?id)?|(node|id) [12]"
-).fullmatch
-_DISTANCE = re.compile(r"\b(dist|distance|dissimilarity|len|length|cost|duration)s?\b").search
-_WEIGHT = re.compile(
-    r"\b(weight|count|freq|frequency|similarity|strength|affinity)s?\b"
-    r"|^(w|wt|n|value|score|(n|num|number of) \w+|(v|x|f|c|col|column|unnamed)? ?\d*)$"
-).search
-_OTHER = re.compile(
-    r"\b(key|label|type|timestamp|date|datetime|year|at)$|^(time|ts|since|(e|edge|link) ?id)$"
-).search
-# Words for a node's part in an edge, which do not say what kind of thing the node is.
-_ROLE = re.compile(
-    r"\b(\w|\d+|id|node|vertex|source|target|src|dst|from|to|start|end|left|right|row|col\w*)\b"
-)
-_RELATIVE = re.compile(
-    r"friend|follow|parent|child|neighbo|cit(ing|ed)|send|recei|recip|call|manager|other|refer"
-).search
 
 
 def read_edges(table: Table, request: Request) -> Dataset:
+    """Read a table with a row for each edge."""
     if any(re.match(r"%\s*bip\b", line) for line in table.preamble):
         raise _two_kinds(table, "its line '% bip' says", "remove that line")
-    headed = _settle_header(table, request)
-    columns, weight = _choose_columns(table, request)
-    values, _, (sources, targets) = table.read(weight, columns)
-    if weight:
-        table.notes.append(f"edge weights are from the column {table.names[weight[0]]!r}")
-    weights = values[:, 0].astype(float) if weight else np.ones(len(sources))
-    ids, ends = _number_nodes(sources, targets)
-    if isinstance(table, Grid) and request.header is None and not headed:
-        if headed is None and not np.isin(ends[0], ends[1:]).any():
-            raise table.refuse_unclear_header()
+    is_headed = settle_edge_header(table, request)
+    roles = roles_in_edges(table, request)
+    values, _, columns = table.read(roles.weight, roles.ends + roles.spare)
+    if roles.spare:
+        distinct = (set(map(canonical, as_text(column.unique()))) for column in columns)
+        check_no_relation(table, roles, dict(zip(roles.ends + roles.spare, distinct)))
+    sources, targets = columns[:2]
+    if roles.weight:
+        table.notes.append(f"edge weights are from the column {table.names[roles.weight[0]]!r}")
+    weights = values[:, 0].astype(float) if roles.weight else np.ones(len(sources))
+    ids, ends = _number_nodes(table.source, sources, targets)
+    if isinstance(table, Grid) and request.header is None and not is_headed:
+        if is_headed is None and not np.isin(ends[0], ends[1:]).any():
+            raise unclear_header(table)
         if _starts_with_counts(table, ids, ends):
             table.notes.append("the first line counts the nodes and edges (see --header)")
-            ids, ends = _number_nodes(sources[1:], targets[1:])
+            ids, ends = _number_nodes(table.source, sources[1:], targets[1:])
             weights = weights[1:]
-    if _mixes_two_kinds([table.names[place] for place in columns], ids, ends):
-        named = some(table.names[place] for place in columns)
-        raise _two_kinds(table, f"{named} suggest", "call the columns source and target")
-    known = set(ids)
-    if twice := [x for x in ids if str(x).endswith(".0") and x[:-2] in known]:
-        raise InputError(f"{table.source} has the nodes {twice[0][:-2]} and {twice[0]}. Use one.")
-    if "" in known:
+    names = [table.names[place] for place in roles.ends]
+    if name_two_kinds(names) and any(str(ids[at]).isdecimal() for at in np.intersect1d(*ends.T)):
+        raise _two_kinds(table, f"{some(names)} suggest", "call the columns source and target")
+    return _as_graph(table.source, ids, ends, weights, request, table.notes)
+
+
+def read_edge_array(source: str, array: Array, request: Request) -> Dataset:
+    """Read an array with a row or a column for each edge: its two ends, and any weight."""
+    edges = array if array.shape[1] in (2, 3) else array.T
+    if edges.shape[1] not in (2, 3) or (edges[:, :2] % 1).any():
+        raise InputError(
+            f"{source} has the shape {array.shape}. With --edges it must be a square matrix of "
+            "weights, or hold each edge's two ends as whole numbers, and any weight after them."
+        )
+    weights = edges[:, 2].astype(float) if edges.shape[1] == 3 else np.ones(len(edges))
+    sources, targets = (pa.chunked_array([end.astype(np.int64)]) for end in edges.T[:2])
+    return _as_graph(source, *_number_nodes(source, sources, targets), weights, request, [])
+
+
+def _as_graph(
+    source: str, ids: list[Any], ends: Array, weights: Array, request: Request, notes: list[str]
+) -> Dataset:
+    if "" in ids:
         place = (ends == ids.index("")).any(axis=1).argmax()
-        raise InputError(f"{table.source}, edge {place + 1}: one end is empty. Remove the line.")
+        raise InputError(f"{source}, edge {place + 1}: one end is empty. Remove the line.")
     if len(negative := np.flatnonzero(weights < 0)):
         raise InputError(
-            f"{table.source}, edge {negative[0] + 1}: the weight {weights[negative[0]]:g} is "
+            f"{source}, edge {negative[0] + 1}: the weight {weights[negative[0]]:g} is "
             "negative. Weights are similarities, from 0 up."
         )
-    W = _symmetric(ends, weights, len(ids), table.notes)
-    return Dataset(W, ids, is_graph=True, notes=table.notes)
+    if (padding := _find_padding(ids, request)) is not None:
+        is_kept = (ends != padding).all(axis=1)
+        notes.append(
+            f"{(~is_kept).sum():,} edges end in {ids[padding]!r}, which marks no node, and are "
+            "left out (if it is a node, pass --unlabeled '')"
+        )
+        ids = ids[:padding] + ids[padding + 1 :]
+        ends, weights = (ends - (ends > padding))[is_kept], weights[is_kept]
+    if request.unlabeled != "":
+        check_nodes_named(ids)
+    W = _symmetric(ends, weights, len(ids), notes)
+    return Dataset(W, ids, is_graph=True, notes=notes, kind="edges")
 
 
-def _settle_header(table: Table, request: Request) -> bool | None:
-    if not isinstance(table, Grid):
-        return True
-    # One such word alone may be a node.
-    names = [loosely(cell) for cell in table.first_row if _END(_split_words(cell))]
-    names = names if len(names) > 1 else []
-    nodes = {cell.strip() for _, row in table.top[1:] for cell in row[:2] if not is_number(cell)}
-    headed = table.seems_headed(names, nodes) if request.header is None else request.header
-    if request.header is None and all(map(is_number, table.first_row[:2])) and table.first_row[0]:
-        headed = False  # nodes may well count 0, 1, 2
-    if headed:
-        table.take_header()
-    elif table.preamble:  # SNAP and NumPy write the header as a comment
-        words = re.findall(r"\w+", table.preamble[-1])
-        if len(words) == table.width and _END(_split_words(words[0])):
-            table.names = words
-    return headed
-
-
-def _split_words(name: str) -> str:
-    return " ".join(re.findall(r"[A-Z]?[a-z]+|[^\W\d_]+|\d+", name)).lower()
-
-
-def _choose_columns(table: Table, request: Request) -> tuple[list[int], list[int]]:
-    """The two ends, and the weight if there is one."""
-    words = list(map(_split_words, table.names))
-    left_out = [at for at in table.index_columns if at < 2 or "index" in words[at]]
-    left_out += table.find(request.exclude) + table.find(table.partitions)
-    usable = [at for at in range(len(words)) if at not in left_out]
-    if request.columns:
-        usable = table.find(request.columns)
-        ends, weight = usable[:2], usable[2:]
+def _find_padding(ids: list[Any], request: Request) -> int | None:
+    """Find the node that is the marker of --unlabeled. Among other negative nodes, -1 is a node."""
+    if request.unlabeled is None:
+        places = [place for place, name in enumerate(ids) if str(name).startswith("-")]
+        places = places if len(places) == 1 else []
     else:
-        ends = [at for at in usable if _END(words[at])]
-        if len(ends) != 2:
-            ends = [at for at in usable if not _OTHER(words[at])]
-            # Of "id,a,b", any two could be the ends.
-            ends = ends[:2] if len(ends) == 2 or "id" not in words else []
-        rest = [at for at in usable if at not in ends and not _OTHER(words[at])]
-        rest = [at for at in rest if words[at] != "id" and any(map(is_number, table.sample(at)))]
-        weight = [at for at in rest if _WEIGHT(words[at])] or rest
-    names = [table.names[at] for at in ends + weight]
-    if len(ends) != 2 or len(weight) > 1:
-        raise InputError(
-            f"An edge list needs two columns of ids and may have one of weights; {table.source} "
-            f"has {some(table.names)}. Name them with --columns, as source,target[,weight]."
-        )
-    if weight and _DISTANCE(words[weight[0]]):
-        raise InputError(
-            f"{names[2]!r} in {table.source} is a distance, and a weight is a similarity. Convert "
-            "it, as by exp(-d / mean(d)), to a column 'weight', or leave it out with --exclude."
-        )
-    if weight and not request.columns and not _WEIGHT(words[weight[0]]):
-        raise InputError(
-            f"{names[2]!r} in {table.source} may be no weight. If more of it means more alike, "
-            f"pass --columns {','.join(names)!r}. If not, name only the two ends there."
-        )
-    if unused := [table.names[at] for at in usable if at not in ends + weight]:
-        table.notes.append(f"left out as no weights: {some(unused)} (see --columns)")
-    return ends, weight
-
-
-def _mixes_two_kinds(names: list[str], ids: list[Any], ends: Array) -> bool:
-    """Whether columns such as user_id and item_id have a number in common."""
-    words = list(map(_split_words, names))
-    kinds = {_ROLE.sub("", name).strip() for name in words if not _END(name)} - {""}
-    if len(kinds) < 2 or any(map(_RELATIVE, kinds)):
-        return False
-    return any(str(ids[node]).isdecimal() for node in np.intersect1d(*ends.T))
+        places = [place for place, name in enumerate(ids) if str(name) == request.marker]
+    return next((at for at in places if is_unknown(str(ids[at]), request.marker)), None)
 
 
 def _two_kinds(table: Table, evidence: str, cure: str) -> InputError:
@@ -151,18 +102,19 @@ def _two_kinds(table: Table, evidence: str, cure: str) -> InputError:
     )
 
 
-def _number_nodes(sources: Any, targets: Any) -> tuple[list[Any], Array]:
-    """The ids, sorted if they are integers and else as they appear, and each edge's ends."""
-    firsts = [spelt(end[0].as_py()) for end in (sources, targets)]
-    if sources.type != targets.type or any("." in first for first in firsts):
-        texts = [[str(x).strip() for x in as_ids(end)] for end in (sources, targets)]
-        if any("." in cell for column in texts for cell in column):  # then 2.0 is no integer
-            texts = [as_text(sources), as_text(targets)]
-        sources, targets = (pa.chunked_array([column], "string") for column in texts)
-    both = pa.chunked_array(sources.chunks + targets.chunks)
-    both = pc.utf8_trim_whitespace(both) if is_text(both) else both
-    encoded = both.combine_chunks().dictionary_encode(null_encoding="encode")
+def _number_nodes(source: str, sources: Any, targets: Any) -> tuple[list[Any], Array]:
+    """Return the ids, and the places of each edge's ends among them.
+
+    The ids are sorted if they are integers, and otherwise come in the order of the edges.
+    """
+    if sources.type != targets.type:
+        sources, targets = (pa.chunked_array([as_text(x)], "string") for x in (sources, targets))
+    both = pa.chunked_array(sources.chunks + targets.chunks).combine_chunks()
+    encoded = both.dictionary_encode(null_encoding="encode")
     ids, ends = as_ids(encoded.dictionary), as_numpy(encoded.indices).reshape(2, -1).T
+    if isinstance(ids[0], str) and not all(map(is_plain_integer, ids)):
+        ids, merged = _merge_spellings(source, ids)
+        ends = merged[ends]
     if all(map(is_plain_integer, map(str, ids))):
         order = np.argsort(np.array(list(map(int, ids))))
     else:
@@ -172,6 +124,20 @@ def _number_nodes(sources: Any, targets: Any) -> tuple[list[Any], Array]:
     return np.array(ids, object)[order].tolist(), np.argsort(order)[ends]
 
 
+def _merge_spellings(source: str, spellings: list[str]) -> tuple[list[str], Array]:
+    """Return the distinct nodes, and the place of each spelling among them."""
+    keys = list(map(canonical, spellings))
+    are_integers = all(map(is_plain_integer, keys))
+    nodes: dict[str, str] = {}
+    for key, spelling in zip(keys, spellings):
+        # Beside nodes such as 2.1 or "a", the node 2.0 may be a name, and keeps its spelling.
+        name = spelling.strip() if is_plain_integer(key) and not are_integers else key
+        if nodes.setdefault(key, name) != name:
+            raise InputError(f"{source} has the nodes {nodes[key]} and {name}. Use one spelling.")
+    places = {key: place for place, key in enumerate(nodes)}
+    return list(nodes.values()), np.array([places[key] for key in keys])
+
+
 def _starts_with_counts(table: Grid, ids: list[Any], ends: Array) -> bool:
     if table.first_row[1:] != [str(len(ends) - 1)] or len(ends) < 3:
         return False
@@ -179,7 +145,7 @@ def _starts_with_counts(table: Grid, ids: list[Any], ends: Array) -> bool:
     if table.first_row[0] not in (str(len(others)), str(ids[others[-1]])):
         return False
     if ends[0, 1] in others:  # the number of edges is also a node
-        raise table.refuse_unclear_header()
+        raise unclear_header(table)
     return True
 
 

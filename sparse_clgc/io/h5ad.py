@@ -14,8 +14,8 @@ from ..runtime.arrays import Array
 from ..runtime.limits import ensure_memory
 from ..runtime.messages import InputError, as_input_error, option, require, some
 from .dataset import Dataset, Request
-from .label_cells import without_overruled
 from .matrices import check_sparse_shape
+from .own_tables import given_cells
 from .table import find_columns
 
 
@@ -48,6 +48,13 @@ def features_beside(slot: str, tables: list[str], use_rep: str | None) -> str | 
 
 def describe_representation(slot: str, key: str) -> str:
     return f"{slot}[{key!r}]" if key else slot
+
+
+def check_labels_kept(label_key: str | None, key_added: str, cure: str) -> None:
+    """Refuse to write the inferred labels over the column that holds the given ones."""
+    suffixes = ("", "_confidence", "_status", "_novelty")
+    if label_key in [key_added + suffix for suffix in suffixes]:
+        raise InputError(f"The result would replace the given labels in {label_key!r}. {cure}")
 
 
 def add_columns(obs: Any, result: Result, key: str) -> None:
@@ -130,7 +137,7 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
     note = f"using {describe_representation(slot, key)}{kind} (see --use-rep)"
     notes = [note]
     if labels and (verdicts := f"{request.label_column}_status") in obs:  # as `add_columns` has it
-        labels = without_overruled(labels, column(verdicts) or [], source, notes)
+        labels = given_cells(labels, {"status": column(verdicts) or []}, source, notes)
     shown = {name: column(name) or [] for name in request.show or ()}
     data = Dataset(
         X, ids, labels, column(request.group_column), names, slot == "obsp", notes, shown

@@ -13,24 +13,27 @@ from scipy import sparse
 
 from ..preparation.notation import parse
 from ..runtime.messages import InputError, option, some
+from ..spelling import canonical, is_plain_integer, outline
 from ..unknown import is_unknown
 from .dataset import Dataset, Request, loosely
-from .label_cells import is_plain_integer
-from .label_files import LabelFile, read_label_file, shared_column
+from .label_files import LabelFile, read_label_file
 from .numbers import as_text, spelt
+from .roles import shared_column
 from .table import Table
 from .writing import as_written
 
 # A labelling tool's export has these, beside an `id` that numbers its tasks.
 _TOOL_COLUMNS = {"annotationid", "leadtime"}
 _MOST_ROWS = 2000
+_ROUNDED = re.compile(r"(?i)\d([.,]\d+)?e\+\d+").fullmatch
 # A spreadsheet respells dates, times, amounts and long numbers beyond recognition.
 _RESPELT = re.compile(r"\d[-/:]\d|\d\.\d+\.\d|\d[-/ ][A-Za-z]{3}\b|\d ?%|\dE\+\d|^#[A-Z#]")
 
 
 def row_of_id(data: Dataset, shared: str | None = None) -> dict[str, int]:
+    """Return the row of each id, as `canonical` spells it."""
     ids = data.keys[shared] if shared else data.ids or range(data.X.shape[0])
-    return {str(name).strip(): row for row, name in enumerate(ids)}
+    return {canonical(name): row for row, name in enumerate(ids)}
 
 
 def join_labels(data: Dataset, table: Table, request: Request, add_nodes: bool) -> list[str]:
@@ -91,14 +94,8 @@ def _add_nodes(data: Dataset, names: list[str]) -> None:
 
 def _check_spelling(source: str, strays: set[str], row_of: dict[str, int]) -> None:
     """A spreadsheet turns 007 into 7, and a long id into 1.23E+17. Their labels would be lost."""
-
-    def bare(name: str) -> str:
-        return name.casefold().removesuffix(".0").lstrip("0")
-
-    known = set(map(bare, row_of)) if strays else ()
-    if odd := [
-        x for x in strays if x and (bare(x) in known or re.fullmatch(r"\d[.,]\d+E\+\d+", x))
-    ]:
+    known = set(map(outline, row_of)) if strays else ()
+    if odd := [name for name in strays if name and (outline(name) in known or _ROUNDED(name))]:
         raise InputError(
             f"The ids {some(sorted(odd), 3)} in {source} are not spelt as in the data. Spell them "
             "alike; in a spreadsheet, import that column as text."
@@ -125,7 +122,7 @@ def aligned(source: str, features: Dataset, data: Dataset) -> Any:
         check_positions(source, features.X.shape[0], data)
         _check_not_shuffled(source, list(map(str, features.ids or ())))
         return features.X
-    row_of, wanted = row_of_id(features), [str(name).strip() for name in data.ids]
+    row_of, wanted = row_of_id(features), [canonical(name) for name in data.ids]
     if len(row_of) < len(features.ids):
         _refuse_repeats(features.ids, wanted)
     if lost := [name for name in wanted if name not in row_of]:
@@ -177,7 +174,7 @@ def overlaid(layers: list[Any], marker: str, notes: list[str]) -> Any:
     for layer in layers[1:]:
         for row, cell in enumerate(layer):
             if cell in known:
-                corrections += cells[row] in known and cells[row].strip() != cell.strip()
+                corrections += cells[row] in known and canonical(cells[row]) != canonical(cell)
                 cells[row] = cell
     if corrections:
         notes.append(f"{corrections:,} labels were changed by a later file")
@@ -185,14 +182,14 @@ def overlaid(layers: list[Any], marker: str, notes: list[str]) -> Any:
 
 
 def _refuse_repeats(ids: list[Any], wanted: list[str]) -> None:
-    counts = Counter(str(name).strip() for name in ids)
+    counts = Counter(canonical(name) for name in ids)
     if twice := [name for name in dict.fromkeys(wanted) if counts[name] > 1]:
         raise InputError(f"The files cannot be joined, because these ids repeat: {some(twice)}.")
 
 
 def _check_no_other_ids(source: str, keys: set[str], data: Dataset) -> None:
     for name, cells in data.keys.items():
-        values = {cell.strip() for cell in cells}
+        values = set(map(canonical, cells))
         is_row_number = cells == list(map(str, data.ids or range(len(cells))))
         if len(values) == len(cells) and 2 * len(keys & values) > len(keys) and not is_row_number:
             if "0" in keys and "0" not in values:
@@ -237,7 +234,7 @@ def _by_id(
         if key not in row_of:
             strays.append(key)
         elif value.strip():
-            if (earlier := cells[row_of[key]]) and earlier != value:
+            if (earlier := cells[row_of[key]]) and canonical(earlier) != canonical(value):
                 raise InputError(
                     f"{source} labels {key!r} as both {earlier!r} and {value!r}. Keep one."
                 )

@@ -1,6 +1,7 @@
 """Cells of text as labels."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,10 +9,10 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError
+from ..slips import check_sources_agree
+from ..spelling import canonical, is_plain_integer
 from ..unknown import is_unknown
 
-# Whether the text comes back letter for letter from an int64.
-is_plain_integer = re.compile(r"0|-?[1-9][0-9]{0,17}").fullmatch
 _JSON = re.compile(r"""\{\s*(["'].*)?\}|\[\s*["'{\[].*\]""", re.DOTALL)
 _BIT = r"([01](\.0*)?|[Tt]rue|[Ff]alse)"
 _LIST = re.compile(rf"\[[-+.,\deE\s]+\]|[\[({{]?\s*{_BIT}([,;|\s]+{_BIT})+\s*[\])}}]?")
@@ -61,35 +62,37 @@ def label_sets(cells: Any, marker: str) -> Any:
     def labels_in(cell: str) -> set[str] | dict[str, int] | None:
         if cell == "?" or is_unknown(cell, marker):
             return None
-        names = {name.strip() for name in cell.split("|")} - {"", "[]"}
+        names = set(map(canonical, cell.split("|"))) - {"", "[]"}
         return dict.fromkeys(names - {"?"}, 1) if "?" in names else names
 
     return [labels_in(str(cell).strip()) for cell in cells]
 
 
 def label_values(cells: Iterable[str], marker: str) -> dict[str, Any]:
-    """The class that each cell stands for. Unknown ones, and empty lists, are absent."""
+    """Return the class that each cell stands for. Unknown cells, and empty lists, are absent."""
     known = [cell for cell in cells if cell != "[]" and not is_unknown(cell, marker)]
-    names = {cell: cell.strip() for cell in known}  # nobody sees those spaces in a sheet
-    # numpy.savetxt writes the class 2 as 2.000000000000000000e+00.
-    plain = {cell: str(int(float(x))) if _is_saved_integer(x) else x for cell, x in names.items()}
-    if any(map(is_plain_integer, names.values())):  # pandas saves a sheet with blanks as 2.0
-        plain = {cell: name.removesuffix(".0") for cell, name in plain.items()}
-    whole = all(map(is_plain_integer, plain.values()))
-    return {cell: int(name) for cell, name in plain.items()} if whole else names
+    names = {cell: canonical(cell) for cell in known}
+    # Classes that are all written as 1.0 and 2.0, or beside 2.5, are versions or grades.
+    as_typed = {cell: cell.strip() for cell in known if re.fullmatch(r"\s*-?\d+\.\d+\s*", cell)}
+    if len(as_typed) == len(known) or not all(is_plain_integer(names[cell]) for cell in as_typed):
+        return names | as_typed
+    are_integers = all(map(is_plain_integer, names.values()))
+    return {cell: int(name) for cell, name in names.items()} if are_integers else names
 
 
-def _is_saved_integer(cell: str) -> bool:
-    return bool(re.fullmatch(r"-?\d\.\d{6,}e\+0\d", cell)) and float(cell).is_integer()
+def count_cells(cells: Any) -> Counter[str]:
+    """Count the cells of one source of labels. A matrix of shares has none."""
+    if not isinstance(cells, np.ndarray):
+        return Counter(cells)
+    values, counts = np.unique(cells if cells.ndim == 1 else [], return_counts=True)
+    return Counter({str(x) if x == x else "": count for x, count in zip(values, counts.tolist())})
 
 
-def check_cells(layers: list[Any], unlabeled: str | None) -> None:
-    """Refuse what is no class, or may be none. Each layer has the cells of one source."""
-    arrays = [x for x in layers if isinstance(x, np.ndarray)]
-    sets = [set(x) for x in layers if not isinstance(x, np.ndarray)]
-    sets += [{str(x) if x == x else "" for x in np.unique(y)} for y in arrays if y.ndim == 1]
+def check_cells(sources: dict[str, Counter[str]], unlabeled: str | None) -> None:
+    """Refuse what is no class, or may be none. `sources` has the counted cells of each file."""
     marker = "-1" if unlabeled is None else unlabeled
-    known = sorted(cell.strip() for cell in label_values(set().union(*sets), marker))
+    values = label_values(set().union(*sources.values()), marker)
+    known = sorted(cell.strip() for cell in values)
     lists = known if all(map(_LIST.fullmatch, known)) else []
     if odd := next(filter(_JSON.fullmatch, known), None) or next(iter(lists), None):
         raise InputError(
@@ -97,32 +100,15 @@ def check_cells(layers: list[Any], unlabeled: str | None) -> None:
             "class's name. Put the name alone in each cell, or a|b with --task multilabel."
         )
     if unlabeled is None and all(re.fullmatch(r"[-+.\deE]+", cell) for cell in known):
-        for cells in sets:
+        for cells in sources.values():
             if len({not cell.strip() for cell in cells if is_unknown(cell, marker)}) == 2:
                 raise InputError(
                     "Some labels are -1 while other rows have none, so -1 could be a class. If -1 "
                     "is a class, pass --unlabeled ''; if it is unknown too, pass --unlabeled -1."
                 )
-
-
-def find_verdicts(names: list[str], label: int | None) -> list[int]:
-    """The columns that may overrule a label: `status` in our output, and Prodigy's `answer`."""
-    if label is None or names[label] not in ("label", "labels", "value", "accept"):
-        return []
-    return [place for place, name in enumerate(names) if name in ("status", "answer")]
-
-
-def without_overruled(
-    cells: list[str], verdicts: list[str], source: str, notes: list[str]
-) -> list[str]:
-    words = {cell: cell.strip().lower() for cell in set(verdicts)}
-    is_prodigy = set(words.values()) <= {"accept", "reject", "ignore", ""}
-    overruling = ("reject", "ignore") if is_prodigy else ("inferred",)
-    if not (void := {cell for cell, word in words.items() if word in overruling}):
-        return cells
-    notes.append(
-        f"{sum(map(void.__contains__, verdicts)):,} rows of {source} are marked "
-        f"{' or '.join(overruling)}, and are not taken as labels"
-        + ("" if is_prodigy else " (to keep one, change its status to given)")
+    check_sources_agree(
+        {
+            source: {cell: count for cell, count in cells.items() if cell in values}
+            for source, cells in reversed(sources.items())
+        }
     )
-    return ["" if verdict in void else cell for cell, verdict in zip(cells, verdicts)]

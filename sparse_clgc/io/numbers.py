@@ -1,7 +1,6 @@
 """Cells as numbers, as people spell them. One decimal mark holds for a whole file."""
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -10,12 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..preparation.notation import is_missing, is_number, parse
+from ..preparation.notation import is_missing, is_number, is_vector, parse
 from ..runtime.arrays import Array
 
-
-def is_vector(cell: str) -> bool:
-    return re.match(r"\s*\[\s*[-+.\d][-+.\deE]*[,\s]+[-+.\d]", cell) is not None
+_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def is_text(column: Any) -> bool:
@@ -30,9 +27,24 @@ def as_numpy(numbers: Any) -> Array:
 
 def as_text(column: Any) -> list[str]:
     """As a CSV file would hold it."""
+    if pa.types.is_timestamp(column.type) and column.type.unit == "ns":
+        # Python's own times end at microseconds, and Arrow would need pandas for finer ones.
+        column = column.cast(pa.timestamp("us", column.type.tz), safe=False)
+    if _is_time(column.type):
+        column = pa.array(_as_seconds(column), from_pandas=True)
     if not is_text(column):
         return list(map(spelt, column.to_pylist()))
     return column.to_pylist() if not column.null_count else [x or "" for x in column.to_pylist()]
+
+
+def _is_time(kind: Any) -> bool:
+    return pa.types.is_duration(kind) or pa.types.is_time(kind)
+
+
+def _as_seconds(times: Any) -> Array:
+    """Convert durations or times of day to seconds, with NaN for nulls."""
+    ticks = times.cast(pa.int32() if times.type.bit_width == 32 else pa.int64())
+    return _as_floats(ticks) / _TICKS_A_SECOND[times.type.unit]
 
 
 def as_column(cells: Sequence[Any]) -> pa.Array:
@@ -41,7 +53,8 @@ def as_column(cells: Sequence[Any]) -> pa.Array:
     with suppress(pa.ArrowException, OverflowError):
         if kinds <= {int, float} or kinds == {list}:
             return pa.array(cells)
-    return pa.array(list(map(spelt, cells)), pa.string())
+    # JSON can spell half of a surrogate pair, which is no text that Arrow takes.
+    return pa.array([spelt(cell).encode(errors="backslashreplace") for cell in cells], pa.string())
 
 
 def spelt(cell: Any) -> str:
@@ -86,6 +99,10 @@ class NumberReader:
             column = column.storage
         if is_text(column) and len(column) and is_vector(str(column[0])):
             column = pc.split_pattern_regex(pc.utf8_trim(column, "[] \r\n"), r"[,\s]+")
+        if _is_time(column.type):
+            column = pa.array(_as_seconds(column), from_pandas=True)
+        if pa.types.is_map(column.type):
+            raise BadCell(0, "it holds maps. Leave it out with --exclude.")
         if hasattr(column, "value_lengths"):
             return _vectors(column)
         if pa.types.is_temporal(column.type) or pa.types.is_nested(column.type):

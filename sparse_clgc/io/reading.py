@@ -1,7 +1,5 @@
 """Any input file as a `Dataset`. Arrow is imported only where a table is read."""
 
-import csv
-import re
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -11,12 +9,10 @@ import numpy as np
 
 from ..runtime.messages import InputError
 from .dataset import Dataset, Request, whole_columns
-from .label_cells import check_cells
+from .label_cells import check_cells, count_cells
 from .matrices import MATRICES, read_label_array
 from .opening import InputFile, open_source
 from .writing import as_written
-
-_CLASSES_HEADER = re.compile(r"(?i)(name|class|label|category)( description)?").fullmatch
 
 
 def read_dataset(
@@ -35,7 +31,8 @@ def read_dataset(
         in_data = data.labels is not None and bool(request.label_column or not files)
         layers = [data.labels] * in_data
         layers += [_labels_for(data, x, for_labels(x, request, in_data), True) for x in files]
-    check_cells(layers, request.unlabeled)
+    sources = dict(zip([name] * in_data + list(label_files), map(count_cells, layers)))
+    check_cells(sources, request.unlabeled)
     if len(layers) > 1:
         from .joining import overlaid
 
@@ -46,40 +43,9 @@ def read_dataset(
     if request.links:
         from .joining import link_rows
 
-        data.links = link_rows(
-            request.links,
-            read_dataset(request.links, Request(edges=True, encoding=request.encoding)),
-            data,
-            request,
-        )
+        of_edges = Request(edges=True, encoding=request.encoding, unlabeled=request.unlabeled)
+        data.links = link_rows(request.links, read_dataset(request.links, of_edges), data, request)
     return _with_features(data, request.features, request) if request.features else data
-
-
-def read_classes_file(name: str, encoding: str | None) -> dict[str, str]:
-    """From each class to the text that stands for it. A line is a name, and any description."""
-    with open_source(name) as source, source.text(encoding or source.encoding()) as stream:
-        lines = [line.strip() for line in stream if line.strip()]
-
-    def rank(mark: str) -> tuple[int, int]:
-        """The mark that most lines have, and the earliest of those."""
-        return sum(mark in line for line in lines), -sum(line.find(mark) for line in lines)
-
-    mark = max(("\t", ": ", ",", ";", " - "), key=rank)
-    rows = csv.reader(
-        [line.replace(mark, "\t", 1) for line in lines] if mark[1:] else lines,
-        delimiter="\t" if mark[1:] else mark,
-    )
-    described = [(row[0].strip(), ", ".join(filter(None, map(str.strip, row[1:])))) for row in rows]
-    if described and _CLASSES_HEADER(" ".join(described[0]).strip()):
-        del described[0]
-    texts = {
-        name: ": ".join(filter(None, [name.replace("_", " "), more])) for name, more in described
-    }
-    if not texts or "" in texts or len(texts) < len(described):
-        raise InputError(
-            f"{name} must name each class once, on a line such as `name: description`."
-        )
-    return texts
 
 
 def read_labels_for(data: Dataset, name: str, request: Request, in_data: bool = False) -> Any:
@@ -106,11 +72,30 @@ def _read(
         if any(named) or request.columns or request.exclude:
             raise InputError(f"{source.name} has no named columns. Give the labels with --labels.")
         data = replace(MATRICES[source.kind](source, request), is_graph=request.edges)
-    else:
-        from .roles import read_table
+        if request.edges and isinstance(data.X, np.ndarray) and len(set(data.X.shape)) > 1:
+            from .edges import read_edge_array
 
-        data = read_table(source, request, label_tables, need_ids)
+            data = read_edge_array(source.name, data.X, request)
+    else:
+        data = _read_table(source, request, label_tables, need_ids)
     return replace(data, kind=data.kind or source.kind)
+
+
+def _read_table(
+    source: InputFile, request: Request, label_tables: Sequence[Any], need_ids: bool
+) -> Dataset:
+    from .data_table import read_features
+    from .edges import read_edges
+    from .formats import open_table
+    from .header import settle_data_header
+    from .roles import shared_column
+
+    table = open_table(source, request)
+    if request.edges:
+        return read_edges(table, request)
+    settle_data_header(table, request)
+    shared = [shared_column(labels, table.names, own) for labels, own in label_tables]
+    return read_features(table, request, need_ids, [name for name in shared if name])
 
 
 def _for_cells(request: Request) -> Request:
@@ -127,7 +112,7 @@ def open_labels(source: InputFile, request: Request) -> Any:
     """An array or a table."""
     if source.kind in ("npy", "npz"):
         return read_label_array(source, request)
-    from .roles import open_table
+    from .formats import open_table
 
     return open_table(source, request, of_labels=True)
 
@@ -136,15 +121,15 @@ def for_labels(file: Any, request: Request, in_data: bool) -> Request:
     """The request, with the label column only if that is to be found in `file`."""
     if isinstance(file, np.ndarray) or not request.label_column:
         return request
-    from .label_files import has_column
+    from .roles import has_label_column
 
-    is_here = has_column(file, request.label_column, in_data)
+    is_here = has_label_column(file, request.label_column, in_data)
     return request if is_here else replace(request, label_column=None)
 
 
 def beside_labels(request: Request, files: list[Any]) -> Request:
     """The request for the data, given the files of labels."""
-    names = [getattr(x, "first_row", None) or getattr(x, "names", ()) for x in files]
+    names = [file.first_row for file in files if not isinstance(file, np.ndarray)]
     elsewhere = any(for_labels(file, request, False).label_column for file in files)
     compared = [as_written(name) for row in names if len(row) > 2 for name in row]
     return replace(request, labels_elsewhere=elsewhere, compared=compared)
@@ -173,10 +158,9 @@ def _with_features(data: Dataset, name: str, request: Request) -> Dataset:
     with open_source(name) as source:
         own = Request(use_rep=request.use_rep, encoding=request.encoding)
         if request.id_column and source.kind not in (*MATRICES, "h5ad"):
-            from .label_files import first_row
-            from .roles import open_table
+            from .formats import open_table
 
-            if request.id_column in first_row(open_table(source, own)):
+            if request.id_column in open_table(source, own).first_row:
                 own = replace(own, id_column=request.id_column)
         features = _read(source, own, (), need_ids=bool(data.ids))
     X = aligned(name, features, data)

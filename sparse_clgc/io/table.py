@@ -3,16 +3,16 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Collection, Container, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..preparation.notation import is_missing, is_number
+from ..preparation.notation import is_number
 from ..runtime.arrays import Array
-from ..runtime.messages import InputError, flag, some
+from ..runtime.messages import InputError, some
 from .dataset import Request, check_shape, loosely
 from .numbers import BadCell, NumberReader, as_numpy, as_text, is_text
 
@@ -34,6 +34,7 @@ class Table(ABC):
     def __init__(self, source: str, names: list[str], numbers: NumberReader) -> None:
         self.source = source
         self.names = names
+        self.first_row = names  # what is, or may yet turn out to be, the header
         self.numbers = numbers
         self.notes = numbers.notes
         self.numeric: set[int] = set()  # columns that are wanted only as numbers
@@ -190,44 +191,6 @@ class Grid(Table):
         self.names = self.first_row
         self.width = max(self.width, len(self.names))
 
-    def seems_headed(self, names: Collection[str] = (), ids: Container[str] = ()) -> bool | None:
-        """Whether the first row is names, or None if it could be either.
-
-        `names` are known to name columns, and `ids` to be the cells of a row.
-        """
-        first = self.first_row
-        below = [[x.strip() for x in self.sample(place)[1:]] for place in range(len(first))]
-        fresh = [(cell, cells) for cell, cells in zip(first, below) if cell and cell not in cells]
-        numbers = [(cell, cells) for cell, cells in zip(first, below) if is_number(cell)]
-        counted = [int(cell) for cell in first if cell.isdecimal() and len(cell) < 10]
-        steps = set(np.diff(counted).tolist())
-        if any(loosely(cell) in self.named or loosely(cell) in names for cell, _ in fresh):
-            return True
-        # pandas numbers columns from 0, and R from 1, with nothing above the rows' names.
-        numbered = counted[:1] in ([0], [1]) and steps <= {1}
-        if numbered and not first[0] and len(counted) == len(first) - 1 and all(below[0]):
-            return True
-        if any(cell in ids for cell in first):
-            return False
-        if any(not is_number(x) and not is_missing(x) and _are_numbers(xs) for x, xs in fresh):
-            return True
-        if not numbers:
-            return False if 2 * len(fresh) <= sum(map(bool, first)) else None
-        if len(counted) < len(numbers) or min(steps, default=0) < 1:
-            return False
-        unlike = all(cells and not any(map(str.isdecimal, cells)) for _, cells in numbers)
-        if numbered and len(counted) == sum(map(bool, first)):
-            return (counted[0] == 0 and len(counted) > 3) or (unlike and len(counted) > 2 and None)
-        # Years and wavelengths rise evenly, as a row of data seldom does.
-        is_series = len(steps) == 1 and counted[0] >= 100 and (unlike or steps == {1})
-        return is_series and None
-
-    def refuse_unclear_header(self, name: str = "header") -> InputError:
-        return InputError(
-            f"{self.source} starts with {' | '.join(self.first_row)[:60]!r}: it is ambiguous "
-            f"whether that is a header. Pass {flag(name)} or {flag('no_' + name)}."
-        )
-
     def filled(self, batch: Batch, columns: list[int]) -> Batch:
         """Some of the batch's columns, without the rows that are blank in all."""
         lines, cells = batch
@@ -270,8 +233,3 @@ def is_blank(column: object) -> np.ndarray:
     if is_text(column):
         return as_numpy(pc.binary_length(pc.utf8_trim_whitespace(column))) == 0
     return pc.is_null(column).to_numpy(zero_copy_only=False)
-
-
-def _are_numbers(cells: list[str]) -> bool:
-    present = [cell for cell in cells if not is_missing(cell)]
-    return bool(present) and all(map(is_number, present))

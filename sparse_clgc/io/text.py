@@ -54,7 +54,16 @@ class TextTable(Grid):
         super().__init__(source.name, top, request, NumberReader(request.decimal, mark))
         self.keeps_blank_rows = mark == _NO_DELIMITER
         if self.encoding == "cp1252" and not request.encoding:
-            self.notes.append(f"{source.name} was read as Windows-1252 (see --encoding)")
+            self.notes.append(
+                f"{source.name} was read as Windows-1252, with words such as "
+                f"{self._first_accented_word()!r}. If that is garbled, pass --encoding"
+            )
+
+    def _first_accented_word(self) -> str:
+        with self.file.text(self.encoding) as text:
+            line = next((line for line in text if not line.isascii()), "")
+        words = re.split(rf'[\s"{re.escape(self.delimiter)}]', line)
+        return next((word[:30] for word in words if not word.isascii()), line[:30])
 
     def batches(self, columns: list[int], needed: int = 0) -> Iterator[Batch]:
         line, self.spare_rows = self.first_line, 0
@@ -101,7 +110,8 @@ class TextTable(Grid):
         is_spaced = self.is_padded and re.search(rf"(?:^|[{ends}]) ", block)
         # Arrow lets a quote that is not closed swallow rows in silence.
         unclosed = rf'"(?<![^{ends}]")(?:[^"\r\n]++|"")*+(?!"[{ends}])'
-        if mark == _NO_DELIMITER or is_spaced or ('"' in block and re.search(unclosed, block)):
+        is_for_arrow = mark != _NO_DELIMITER and mark.isascii()
+        if not is_for_arrow or is_spaced or ('"' in block and re.search(unclosed, block)):
             return None
         names = list(map(str, range(self.width)))
         # Plain numbers are quicker to parse at once than by way of text.

@@ -133,7 +133,9 @@ class ParquetTable(Table):
 
 
 def _plain(kind: Any) -> Any:
-    return kind.value_type if pa.types.is_dictionary(kind) else kind
+    """Give the usual type for the same values, since Arrow computes on few of the others."""
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return {"string_view": pa.string(), "binary_view": pa.binary()}.get(str(kind), kind)
 
 
 def _count_cells(meta: Any, names: list[str]) -> int:

@@ -123,7 +123,10 @@ def check_names(labels: Labels, hints: Hints | None, unlabeled: Any) -> None:
     """Check the classes of the labels, guesses and prototypes for slips, and against each other."""
     sources = {"the labels": +Counter(labels.by_class)}
     if hints:
-        for source, codes in {"the guesses": hints.guesses, "the prototypes": hints.described}.items():
+        for source, codes in {
+            "the guesses": hints.guesses,
+            "the prototypes": hints.described,
+        }.items():
             counts = np.bincount(codes[codes >= 0], minlength=len(hints.classes))
             sources[source] = +Counter(dict(zip(hints.classes.tolist(), counts.tolist())))
     check_classes_named(sum(sources.values(), Counter()), unlabeled)

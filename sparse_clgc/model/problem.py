@@ -106,7 +106,8 @@ def pose(
         )
         return relabelled(settings, Problem(unwrap(X), None, Schema(), None, hints), labels)
     is_graph = settings.graph.precomputed and graph is None
-    features = Features.prepare(X, for_features(settings, bool(hints and hints.has_text)), is_graph)
+    has_text = bool(hints and hints.has_text)
+    features = Features.prepare(X, for_features(settings, has_text), is_graph, labels)
     data = features.matrix
     check_length(labels.n_rows, data.shape[0])
     hints = hints and place_prototypes(

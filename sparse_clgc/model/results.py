@@ -8,6 +8,7 @@ import numpy as np
 from ..decision.confidence import top_probability
 from ..labels import Labels, positions_among, with_more_classes
 from ..runtime.arrays import Array
+from ..unknown import find_likely_markers
 from .fit import Fit
 
 # All but the first two leave the label empty.
@@ -57,13 +58,21 @@ class Result:
         return cls(ids, classes, probabilities.argmax(axis=1), confidence, statuses, kept, novelty)
 
     def audited(self, accepted: Array, checks: Labels) -> "Result":
-        """Only `accepted` rows stay inferred, and the checked ones are as the person said."""
+        """Keep only the `accepted` rows inferred, and label the checked ones as the person did.
+
+        A check such as "unsure" is no label, and leaves its row uncertain.
+        """
         statuses = np.where((self.statuses == INFERRED) & ~accepted, UNCERTAIN, self.statuses)
-        classes = with_more_classes(self.classes, checks.classes)
+        statuses[checks.rows] = UNCERTAIN
+        markers = find_likely_markers(checks.classes.tolist()).keys() - set(self.classes.tolist())
+        is_class = [name not in markers for name in checks.classes.tolist()]
+        is_label = np.array(is_class, bool)[checks.codes]
+        rows, named = checks.rows[is_label], checks.classes[checks.codes[is_label]]
+        classes = with_more_classes(self.classes, checks.classes[is_class])
         guesses, confidence = self.guesses.copy(), self.confidence.copy()
-        guesses[checks.rows] = positions_among(classes, checks.classes)[checks.codes]
-        confidence[checks.rows] = 1.0
-        statuses[checks.rows] = GIVEN
+        guesses[rows] = positions_among(classes, named)
+        confidence[rows] = 1.0
+        statuses[rows] = GIVEN
         return replace(
             self, classes=classes, guesses=guesses, confidence=confidence, statuses=statuses
         )
@@ -95,12 +104,15 @@ class Result:
         return in_class, np.bincount(self.statuses, minlength=n_statuses)
 
     def columns(self, first_row: int = 0) -> dict[str, Array]:
+        """Make the table. `guess` has the model's answer even where `label` is left empty."""
         rows = np.arange(len(self.guesses))
+        names = np.append(self.classes.astype(object), [None])  # type: ignore[arg-type]
         return {
             "id": row_ids(self.ids, rows) if self.ids else first_row + rows,
-            "label": np.append(self.classes.astype(object), [None])[self.codes],  # type: ignore[arg-type]
+            "label": names[self.codes],
             "confidence": self.confidence,
             "status": self.status,
+            "guess": names[np.where(self.statuses == UNREACHED, -1, self.guesses)],
             **self.further_columns(),
         }
 
@@ -147,7 +159,7 @@ def judge_rows(
         )
         further = {f"p_{x}": p for x, p in zip(names, values.T) if acceptance.probabilities}
     answers[~reached] = None
-    return ValueResult(ids, {name: answers}, statuses, further)
+    return ValueResult(ids, {name: answers}, statuses, {"guess": answers} | further)
 
 
 def summarize_counts(classes: Array, counts: Array, statuses: Any) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,10 @@ _BATCH = 256
 # Saved files depend on its wording.
 _PROBE = "Is this still the same model, 1 year later?"
 _ROUNDING = 0.02  # between unit vectors; it leaves room for half precision on another device
-# These were trained with a prompt that only their model cards name.
-_UNLISTED_PROMPTS = {r"\be5-(small|base|large)(-v2)?$": "query: "}
+# The E5 models were trained with a prompt that only their model cards name.
+_E5_PROMPT = "query: "
+_E5_NAME = r"\be5-(small|base|large)(-v2)?$"
+_E5_CARD = '"query: " or "passage: "'
 _CREATE = "CREATE TABLE IF NOT EXISTS embeddings (digest BLOB PRIMARY KEY, vector BLOB)"
 _FIND = "SELECT vector FROM embeddings WHERE digest = ?"
 _KEEP = "INSERT OR REPLACE INTO embeddings VALUES (?, ?)"
@@ -58,13 +61,15 @@ class Embedding:
 
     def __call__(self, texts: list[str], verbose: bool) -> Array:
         """Rows of unit length, or of zeros for a blank text."""
-        vectors = _vectors(self, texts, verbose)
-        if not _is_same(vectors[_PROBE], self.probe):
-            raise InputError(
-                f"The text model {self.model!r} has changed since the fit, so new rows cannot be "
-                "compared with the fitted ones. Restore that text model, or fit again."
-            )
-        return _stacked(texts, vectors)
+        # New rows must be embedded as the fitted ones were, which may have been with no role.
+        for embedding in (self, replace(self, role=None)):
+            vectors = _vectors(embedding, texts, verbose)
+            if _is_same(vectors[_PROBE], self.probe):
+                return _stacked(texts, vectors)
+        raise InputError(
+            f"The text model {self.model!r} has changed since the fit, so new rows cannot be "
+            "compared with the fitted ones. Restore that text model, or fit again."
+        )
 
 
 def _stacked(texts: list[str], vectors: dict[str, Array]) -> Array:
@@ -81,7 +86,10 @@ def _vectors(embedding: Embedding, texts: list[str], verbose: bool) -> dict[str,
         return vectors
     encoder = _loaded(embedding.model, embedding.revision, verbose)
     prompt = choose_prompt(embedding.model, encoder.prompts, embedding.role)
-    probe = _embedded(encoder, prompt, [_PROBE])
+    # These methods also choose the route of a model that has one for each role.
+    method = getattr(encoder, f"encode_{embedding.role}" if embedding.role else "encode")
+    encode = partial(method, prompt=prompt, normalize_embeddings=True, show_progress_bar=False)
+    probe = _embedded(encode, [_PROBE])
     if _PROBE not in vectors or not _is_same(probe[_PROBE], vectors[_PROBE]):
         cache.clear()
         cache.keep(probe)
@@ -93,7 +101,7 @@ def _vectors(embedding: Embedding, texts: list[str], verbose: bool) -> dict[str,
     missing = sorted((text for text in distinct if text not in vectors), key=len)
     with tqdm(desc="embedding", total=len(missing), unit=" texts", disable=not verbose) as bar:
         for start in range(0, len(missing), _BATCH):
-            batch = _embedded(encoder, prompt, missing[start : start + _BATCH])
+            batch = _embedded(encode, missing[start : start + _BATCH])
             cache.keep(batch)
             vectors.update(batch)
             bar.update(len(batch))
@@ -101,13 +109,19 @@ def _vectors(embedding: Embedding, texts: list[str], verbose: bool) -> dict[str,
 
 
 def choose_prompt(model: str, prompts: dict[str, str], role: str | None) -> str | None:
-    """The model's own for classification, or else for the role."""
+    """Choose the model's prompt for classification, or else for the role. None is its default."""
     if role is None:
         return None
     own = {name.lower(): prompt for name, prompt in prompts.items()}
     wanted = ("classification", role, *["passage"] * (role == "document"))
-    known = (prompt for name, prompt in _UNLISTED_PROMPTS.items() if re.search(name, model))
-    return next(filter(None, [*map(own.get, wanted), *known]), None)
+    return next(filter(None, map(own.get, wanted)), _E5_PROMPT if _is_e5(model) else None)
+
+
+def _is_e5(model: str) -> bool:
+    """Tell an E5 model by its name, or in a folder of any name by its model card."""
+    card = Path(model, "README.md")
+    is_described = card.is_file() and _E5_CARD in card.read_text("utf-8", "replace")
+    return is_described or re.search(_E5_NAME, model) is not None
 
 
 def _find_revision(model: str, verbose: bool) -> str | None:
@@ -116,10 +130,11 @@ def _find_revision(model: str, verbose: bool) -> str | None:
         return None
     hub = require("huggingface_hub", "text")
     name = model if "/" in model else f"sentence-transformers/{model}"
+    folder = os.environ.get("SENTENCE_TRANSFORMERS_HOME")
 
     def find() -> str | None:
         with suppress(ValueError):  # it is no name, as loading will say
-            path = hub.try_to_load_from_cache(name, "config.json")
+            path = hub.try_to_load_from_cache(name, "config.json", folder)
             return Path(path).parent.name if isinstance(path, str) else None
         return None
 
@@ -128,11 +143,8 @@ def _find_revision(model: str, verbose: bool) -> str | None:
     return find()
 
 
-def _embedded(encoder: Any, prompt: str | None, texts: list[str]) -> dict[str, Array]:
-    vectors = encoder.encode(
-        texts, prompt=prompt, normalize_embeddings=True, show_progress_bar=False
-    )
-    return dict(zip(texts, np.asarray(vectors, np.float32)))
+def _embedded(encode: Callable[[list[str]], Any], texts: list[str]) -> dict[str, Array]:
+    return dict(zip(texts, np.asarray(encode(texts), np.float32)))
 
 
 def _is_same(left: Array, right: Array) -> bool:
@@ -215,7 +227,7 @@ def _identity(embedding: Embedding) -> str:
     model = embedding.model
     files = sorted(Path(model).rglob("*")) if os.path.isdir(model) else []
     states = [(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
-    return repr((model, embedding.role, embedding.revision, states))
+    return repr((model, f"encode_{embedding.role}", embedding.revision, states))
 
 
 def _digest(text: str) -> bytes:

@@ -1,6 +1,6 @@
 """A column of numbers or of categories as features."""
 
-from collections import Counter
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +9,11 @@ import numpy as np
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError, option
 from .notation import Notation, parse
+from .squashing import find_limits, squash
 
-# The features are dense, because only those can be searched fast. This bounds their width.
-MOST_CATEGORIES = 64
+# The features are dense, because only those can be searched fast. This bounds a column's width,
+# and is the number of bits in the digest that gives further categories their codes.
+WIDEST_CODE = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,7 @@ class Numbers:
     fill: Array | None  # None refuses blanks
     mean: Array
     deviation: Array
+    limits: Array  # beyond which values are wild, and are squashed
     notation: Notation = Notation()
 
     @classmethod
@@ -30,9 +33,10 @@ class Numbers:
         values = _as_block(name, values)
         is_blank = np.isnan(values)
         fill = np.nanmedian(np.where(is_blank.all(axis=0), 0.0, values), axis=0)
-        values = np.where(is_blank, fill, values)
+        limits = find_limits(values)
+        values = squash(np.where(is_blank, fill, values), limits)
         deviation = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
-        return cls(name, fill, values.mean(axis=0), deviation, notation)
+        return cls(name, fill, values.mean(axis=0), deviation, limits, notation)
 
     @property
     def width(self) -> int:
@@ -53,26 +57,34 @@ class Numbers:
                 f"Column {self.name!r} is blank in row {is_blank.any(axis=1).argmax()}. "
                 f"Fill it in, or fit with {option('prepare', True)}."
             )
-        return (values - self.mean) / self.deviation
+        return (squash(values, self.limits) - self.mean) / self.deviation
 
 
 @dataclass(frozen=True, eq=False)
 class Categories:
-    """One feature for each common category. A rare or unseen one is equally far from them all."""
+    """A column of categories, each as a unit vector. An unseen category is the zero vector.
+
+    Each category has a feature of its own. If there are too many for that, each has a code of
+    pseudo-random signs, and such codes are nearly orthogonal too.
+    """
 
     name: str
     categories: Array
 
     @classmethod
     def learn(cls, name: str, cells: Array) -> "Categories":
-        counts = Counter(map(str.strip, cells))  # readers differ on the space after a comma
-        # Ties go by name, so that the order of the rows does not matter.
-        common = sorted(counts, key=lambda category: (-counts[category], category))
-        return cls(name, np.array(sorted(common[:MOST_CATEGORIES]), object))
+        # Readers differ on the space after a comma.
+        return cls(name, np.array(sorted(set(map(str.strip, as_texts(cells)))), object))
 
     @property
     def width(self) -> int:
-        return len(self.categories)
+        return min(len(self.categories), WIDEST_CODE)
+
+    @property
+    def treatment(self) -> str:
+        if len(self.categories) <= WIDEST_CODE:
+            return "one feature for each category"
+        return f"a code of {WIDEST_CODE} features for each category"
 
     def __call__(self, cells: Array) -> Array:
         # A frame's reader may have made 7 of the category "007", or True of "true".
@@ -84,7 +96,19 @@ class Categories:
         texts = as_texts(cells)
         places = {x: place_of.get(x.strip(), place_of.get(parse(x, "."), -1)) for x in set(texts)}
         codes = np.fromiter(map(places.__getitem__, texts), int, len(texts))
-        return codes[:, None] == np.arange(self.width)
+        if len(self.categories) <= WIDEST_CODE:
+            return codes[:, None] == np.arange(self.width)
+        present, which = np.unique(codes, return_inverse=True)
+        vectors = _sign_codes(self.categories[present])
+        vectors[present < 0] = 0
+        return vectors[which]
+
+
+def _sign_codes(names: Array) -> Array:
+    """Give each name a unit vector whose signs are the bits of its digest."""
+    digests = [hashlib.sha512(name.encode(errors="surrogatepass")).digest() for name in names]
+    bits = np.unpackbits(np.frombuffer(b"".join(digests), np.uint8)).reshape(len(names), -1)
+    return (2 * bits.astype(np.float32) - 1) / np.float32(WIDEST_CODE**0.5)
 
 
 def as_texts(cells: Array) -> list[str]:

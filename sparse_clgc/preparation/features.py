@@ -13,10 +13,11 @@ from ..runtime.limits import MAX_TEXT, ensure_memory
 from ..runtime.messages import InputError, option, some, stage, wording
 from ..runtime.parameters import Settings
 from .embedding import Embedding
-from .encoders import MOST_CATEGORIES, Categories, Numbers, as_texts
+from .encoders import Categories, Numbers, as_texts
 from .frames import RawTable
 from .notation import Notation, find_notation
-from .screening import COUNTER, reason_to_leave_out, share_a_unit
+from .screening import COUNTER, is_flag, reason_to_leave_out, share_a_unit
+from .squashing import no_limits
 from .tfidf import Tfidf
 
 Columns = Mapping[str, Array]  # those of a `RawTable`
@@ -92,8 +93,7 @@ class Preparation:
         """For each prepared row, the columns in which it has a category that no fitted row had."""
         counts, start = np.zeros(len(X)), 0
         for encoder in self.encoders:
-            # With as many as are kept, rarer ones may have been fitted as zeros too.
-            if isinstance(encoder, Categories) and encoder.width < MOST_CATEGORIES:
+            if isinstance(encoder, Categories):
                 counts += ~X[:, start : start + encoder.width].any(axis=1)
             start += encoder.width
         return counts
@@ -155,14 +155,14 @@ def _learn_encoders(
     for name, cells in columns.items():
         notation = None if name in categorical else find_notation(name, cells)
         cells = notation.read_column(name, cells) if notation else cells
+        if notation and is_flag(cells):
+            notation, cells = None, np.array(as_texts(columns[name]), object)
         reason = reason_to_leave_out(cells) if settings.prepare else None
         if reason and not (reason == COUNTER and notation != Notation()):
             treatments[name] = reason
         elif notation is None:
-            encoders[name] = Categories.learn(name, cells)
-            kept = f"of the {MOST_CATEGORIES} commonest categories"
-            is_cut = len(set(cells)) > MOST_CATEGORIES
-            treatments[name] = f"one feature for each {kept if is_cut else 'category'}"
+            encoders[name] = categories = Categories.learn(name, cells)
+            treatments[name] = categories.treatment
         else:
             encoders[name] = Numbers.learn(name, cells, notation)
             filled = "blanks filled with the median, " * bool(np.isnan(cells).any())
@@ -189,7 +189,10 @@ def _scaled(
             yield encoder.name, replace(encoder, deviation=common * ones), "scaled all alike"
         else:
             fill = encoder.fill if may_change else None
-            yield encoder.name, replace(encoder, fill=fill, mean=0 * ones, deviation=ones), UNSCALED
+            unscaled = Numbers(
+                encoder.name, fill, 0 * ones, ones, no_limits(encoder.width), encoder.notation
+            )
+            yield encoder.name, unscaled, UNSCALED
 
 
 def _refuse_raw(columns: Columns) -> None:

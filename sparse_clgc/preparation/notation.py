@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,6 +13,7 @@ from ..runtime.arrays import Array
 from ..runtime.messages import InputError, some
 from ..unknown import MISSING_WORDS
 from .screening import hardly_repeat
+from .times import are_times, is_time, read_times
 
 _SPACES = "[ '’\u00a0\u202f\u2009]"
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -92,12 +94,17 @@ class Notation:
     mark: str = "."  # before the decimals
     unit: str = ""  # a currency, or %
     dates: str | None = None  # "iso", or a format of `strptime`
+    times: bool = False  # durations or times of day, which are read as seconds
 
     @property
     def treatment(self) -> str:
-        return (
-            "read as dates, " if self.dates else f"read as {self.unit} amounts, " * bool(self.unit)
-        )
+        return "" if self.meaning == "numbers" else f"read as {self.meaning}, "
+
+    @property
+    def meaning(self) -> str:
+        if self.dates or self.times:
+            return "dates" if self.dates else "times"
+        return f"{self.unit} amounts" if self.unit else "numbers"
 
     def read_column(self, name: str, cells: Array) -> Array:
         if cells.dtype.kind == "M" and self.dates:
@@ -105,15 +112,15 @@ class Notation:
         if cells.dtype.kind in "biuf" and (not self.dates or np.isnan(cells).all()):
             return cells
         texts = list(map(str, cells.tolist()))
-        values = {cell: self.read_cell(cell) for cell in set(texts)}
+        distinct = set(texts)
+        values = read_times(distinct) if self.times else {x: self.read_cell(x) for x in distinct}
         if odd := {
             cell for cell, value in values.items() if value != value and not is_missing(cell)
         }:
             row = next(row for row, cell in enumerate(texts) if cell in odd)
-            kind = "dates" if self.dates else f"amounts in {self.unit}" if self.unit else "numbers"
             raise InputError(
-                f"Column {name!r} holds {kind}, and row {row} has {texts[row][:60]!r}. Correct or "
-                "blank it."
+                f"Column {name!r} holds {self.meaning}, and row {row} has {texts[row][:60]!r}. "
+                "Correct or blank it."
             )
         return np.fromiter(map(values.__getitem__, texts), float, len(texts))
 
@@ -134,10 +141,14 @@ def find_notation(name: str, cells: Array) -> Notation | None:
     """None for text that stands for no numbers."""
     if cells.dtype != object:
         return Notation(dates="iso" if cells.dtype.kind == "M" else None)
-    distinct = sorted(cell for cell in set(cells) if not is_missing(cell))
+    counts = Counter(cells)
+    distinct = sorted(cell for cell in counts if not is_missing(cell))
     sample = distinct[:: 1 + len(distinct) // 2000]
-    if any(re.fullmatch(r"0\d+", cell.strip()) for cell in sample):
-        return None  # codes, such as postcodes
+    if _has_codes(sample):
+        return None
+    if are_times(sample):
+        words = [cell for cell in sample if not is_time(cell)]
+        return Notation(times=True) if _are_strays(words, {x: counts[x] for x in sample}) else None
     amounts = filter(None, (_AMOUNT.fullmatch(cell.strip()) for cell in sample))
     units = sorted({parts[3] or parts[5] for parts in amounts if is_number(parts[4])} - {None})
     candidates = [Notation(mark, unit) for unit in units or [""] for mark in ".,"]
@@ -151,11 +162,14 @@ def find_notation(name: str, cells: Array) -> Notation | None:
     misses = {notation: np.isnan(values).sum() for notation, values in readings.items()}
     if len(units) > 1 and np.isfinite([*readings.values()]).any(axis=0).all():
         raise InputError(f"Column {name!r} mixes {some(units)}. Convert it to one unit.")
-    # A short column that can be no category may hold one slip too.
-    slips = max(len(sample) / NUMBERS_A_SLIP, hardly_repeat(len(distinct), len(cells)))
-    if min(misses.values(), default=np.inf) > slips:
+    if not readings:
         return None
     best, *others = (x for x in readings if misses[x] == min(misses.values()))
+    words = [cell for cell, value in zip(sample, readings[best]) if np.isnan(value)]
+    # A short column that can be no category may hold one slip too.
+    is_lone = len(words) == 1 and hardly_repeat(len(distinct), len(cells))
+    if not is_lone and not _are_strays(words, {cell: counts[cell] for cell in sample}):
+        return None
     # Of "1,234" and "1.234", only the second in a currency is commonly meant both ways.
     is_open = best.dates or (best.unit not in ("", "%") and any("." in cell for cell in sample))
     for other in others if is_open else ():

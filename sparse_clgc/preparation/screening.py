@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..runtime.arrays import Array
+from .squashing import without_wild_values
 
 EMPTY = "left out as empty"
 CONSTANT = "left out as constant"
@@ -28,6 +29,13 @@ def reason_to_leave_out(cells: Array) -> str | None:
     return _screen_text(cells) if cells.dtype == object else _screen_numbers(cells)
 
 
+def is_flag(values: Array) -> bool:
+    """Tell whether a column of numbers has a single value beside blanks, as a ticked box has."""
+    if values.ndim != 1 or values.dtype.kind != "f":
+        return False
+    return bool(np.fmax.reduce(values) == np.fmin.reduce(values) and np.isnan(values).any())
+
+
 def _screen_numbers(values: Array) -> str | None:
     values = values.astype(np.float64, copy=False)
     if np.isnan(values).all():
@@ -51,7 +59,7 @@ def _screen_text(cells: Array) -> str | None:
     if len(distinct) == 1:
         return EMPTY if "" in distinct else CONSTANT
     n_values, n_filled = len(distinct - {""}), int(np.count_nonzero(cells != ""))
-    if n_values == n_filled or hardly_repeat(n_values, n_filled):
+    if n_values == n_filled > 1 or hardly_repeat(n_values, n_filled):
         return PROSE if _is_prose(cells[cells != ""]) else IDENTIFIER
     return None
 
@@ -76,6 +84,7 @@ def share_a_unit(columns: list[Array]) -> bool:
     sample = sample[:, np.fmax.reduce(sample) > np.fmin.reduce(sample)]
     if sample.shape[1] < 2 or np.isinf(sample).any():
         return True
+    sample = without_wild_values(sample)
     spans, deviations = np.nanmax(sample, 0) - np.nanmin(sample, 0), np.nanstd(sample, 0)
     if len(spans) < _MANY_COLUMNS:
         are_alike = deviations.max() <= _ALIKE * deviations.min()

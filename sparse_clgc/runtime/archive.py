@@ -17,7 +17,7 @@ from .messages import InputError
 from .npz import read_npz
 from .threads import row_slices
 
-FORMAT, VERSION = "sparse-clgc", 4
+FORMAT, VERSION = "sparse-clgc", 5
 _LAST_UNSUMMED = 2
 PathLike = str | os.PathLike[str]
 

@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -36,11 +36,33 @@ def together() -> Iterator[None]:
 
 
 def _put_in_place(drafts: Drafts) -> None:
-    try:
+    """Replace every target by its draft. If one cannot be replaced, restore all the others.
+
+    Windows refuses to replace a file that a program such as Excel holds open.
+    """
+    backups = {draft: draft.with_name(f"{draft.name}.old") for draft in drafts}
+    with ExitStack() as undo:
         for draft, target in drafts.items():
-            draft.replace(target)
-    except KeyboardInterrupt:  # too late to go back
-        _put_in_place({draft: target for draft, target in drafts.items() if draft.exists()})
+            try:
+                # Nothing can fail after the last file, so that one needs no way back.
+                if draft != next(reversed(drafts)):
+                    _prepare_undo(target, backups[draft], undo)
+                draft.replace(target)
+            except OSError as error:
+                cause = f"{error.strerror}, so no file was replaced. Close it if it is open"
+                raise OSError(error.errno, cause, os.fspath(target)) from error
+        undo.pop_all()
+    for backup in backups.values():
+        backup.unlink(missing_ok=True)
+
+
+def _prepare_undo(target: Path, backup: Path, undo: ExitStack) -> None:
+    """Move the old file aside, and tell `undo` how to bring it back."""
+    if target.exists():
+        target.replace(backup)
+        undo.callback(backup.replace, target)
+    else:
+        undo.callback(target.unlink, missing_ok=True)
 
 
 def find_descriptor(path: str | os.PathLike[str]) -> int | None:

@@ -69,7 +69,8 @@ _PART_FORMS: dict[str, dict[str, Any]] = {
         "fill": maybe(Shaped("numbers")),
         "mean": Shaped("numbers"),
         "deviation": Shaped("numbers"),
-        "notation": {"mark": str, "unit": str, "dates": maybe(str)},
+        "limits": Shaped("bounds numbers"),
+        "notation": {"mark": str, "unit": str, "dates": maybe(str), "times": bool},
     },
     "categories": {"name": str, "categories": Shaped("categories", "O")},
     "tfidf": {
@@ -263,7 +264,7 @@ def _check_schema(schema: dict[str, Any], has_features: bool, sizes: Sizes) -> N
 
 
 def _check_part(part: dict[str, Any]) -> None:
-    name, sizes = f"preparation.{part['kind']}", Sizes()
+    name, sizes = f"preparation.{part['kind']}", Sizes(bounds=3)
     check_form(part, _PART_FORMS[part["kind"]], sizes, name)
     if part["kind"] == "tfidf":
         check_axis(sizes["words"] + sizes["letters"], "terms", sizes, name)

@@ -13,6 +13,7 @@ from ..graph.weighted import WeightedGraph
 from ..model.fit import Fit
 from ..model.tasks import solve_problem
 from ..preparation.notation import Notation
+from ..preparation.squashing import no_limits
 from ..runtime.archive import PathLike, read_archive, reporting_damage
 from ..runtime.arrays import Array
 from ..runtime.parameters import METHODS, Settings
@@ -55,6 +56,16 @@ def upgrade(content: dict[str, Any]) -> None:
         if is_model:
             _upgrade_schema(content)
             (_upgrade_classes if "labels" in content else _upgrade_values)(content)
+    if version < 5 and is_model:
+        _upgrade_preparation(content["schema"]["preparation"])
+
+
+def _upgrade_preparation(preparation: dict[str, Any] | None) -> None:
+    """Before format 5, no values were squashed and no text was read as times."""
+    for encoder in preparation["encoders"] if preparation else ():
+        if encoder["kind"] == "numbers":
+            encoder["limits"] = no_limits(len(encoder["mean"]))
+            encoder["notation"]["times"] = False
 
 
 def _upgrade_schema(content: dict[str, Any]) -> None:
