@@ -40,7 +40,7 @@ if __name__ == "__main__":
         )
         solver = set_up_solver(System(laplacian, 0.1 * (y >= 0)), "amg", 1e-6, 100)
         rhs = np.column_stack([y[:, None] == np.unique(truth), np.ones(len(y))])
-        size = bytes_per_iteration(solver.levels, blocks.new_block(1, rhs.shape[1]).shape[1])
+        size = bytes_per_iteration(solver.core.levels, blocks.new_block(1, rhs.shape[1]).shape[1])
         for threads in (1, 2):
             with using_threads(threads):
                 seconds, solution = timed(partial(solver.solve, rhs), 3)

@@ -1,11 +1,14 @@
-"""Θ on graphs that are not kNN graphs, beside CG under approximate Cholesky, on one thread.
+"""`LaplacianSolver` and `harmonic` beside other solvers, on one thread.
 
-The system is D - W + Σ with Σ on ten rows, and the tolerance 1e-8. Times include the set-up.
+Times run from the matrix to the solution, and the tolerance is 1e-8.
 """
 
 import argparse
+import runpy
 import tracemalloc
+import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import peers
@@ -14,57 +17,92 @@ from measure import row, timed
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from sparse_clgc import Graph, build_graph, theta
+from sparse_clgc import LaplacianSolver, harmonic
 
 TOL = 1e-8
 
 
-def problem(name: str, n_nodes: int, n_columns: int) -> tuple[Graph, np.ndarray, np.ndarray]:
+def problem(name: str, n_nodes: int, n_columns: int) -> tuple[sparse.csr_array, np.ndarray]:
+    """Make the system D - W + Σ, with Σ on ten rows, and its right-hand sides."""
     rng = np.random.default_rng(0)
     W = FAMILIES[name](n_nodes, rng)
-    sigma = W.sum(axis=1) * (rng.permutation(W.shape[0]) < 10)
+    degree = W.sum(axis=1)
+    sigma = degree * (rng.permutation(len(degree)) < 10)
     B = sigma[:, None] * rng.random((len(sigma), n_columns))
-    return build_graph(W, affinity="precomputed"), sigma, B
+    return sparse.csr_array(sparse.diags_array(degree + sigma) - W), B
 
 
-def solve(graph: Graph, sigma: np.ndarray, B: np.ndarray) -> tuple[np.ndarray, int]:
-    operator = theta(graph, sigma, laplacian="unnormalized", eta=1, tol=TOL, n_jobs=1)
-    return operator @ B, operator.iterations
+def solve(A: sparse.csr_array, B: np.ndarray) -> LaplacianSolver:
+    solver = LaplacianSolver(A, tol=TOL, n_jobs=1)
+    solver.solve(B)
+    assert solver.status == "converged"
+    return solver
 
 
 def families() -> None:
-    row("Graph", "Iterations", "Residual", "Seconds", "Speed, 1 column", "Speed, 16 columns")
+    row("Graph", "Iterations", "Seconds", "Speed, 1 column", "Speed, 16 columns")
     for name in FAMILIES:
         cells = []
         for n_columns in (1, 16):
-            graph, sigma, B = problem(name, 200_000, n_columns)
-            A = sparse.csr_matrix(graph.laplacian("unnormalized", 1) + sparse.diags_array(sigma))
-            ours, (X, iterations) = timed(partial(solve, graph, sigma, B), 3)
-            theirs, _ = timed(partial(peers.approximate_cholesky_by_column, A, B, TOL))
-            residual = np.linalg.norm(A @ X - B) / np.linalg.norm(B)
-            cells = cells or [iterations, f"{residual:.0e}", f"{ours:.2f}"]
-            cells.append(f"{theirs / ours:.1f}×")
+            A, B = problem(name, 200_000, n_columns)
+            ours, solver = timed(partial(solve, A, B), 2)
+            peer = partial(peers.approximate_cholesky_by_column, sparse.csr_matrix(A), B, TOL)
+            cells = cells or [solver.iterations, f"{ours:.2f}"]
+            cells.append(f"{timed(peer)[0] / ours:.1f}×")
         row(name, *cells)
 
 
+def poisson() -> None:
+    import pyamg
+
+    def classical(A: sparse.csr_array, b: np.ndarray) -> np.ndarray:
+        return pyamg.ruge_stuben_solver(A).solve(b, tol=TOL, accel="cg")
+
+    row("Poisson's equation", "Seconds", "CG under classical multigrid", "Speed")
+    for shape in ((700, 700), (70, 70, 70)):
+        A = pyamg.gallery.poisson(shape, format="csr")
+        b = np.random.default_rng(0).normal(size=A.shape[0])
+        ours, theirs = (timed(partial(method, A, b), 3)[0] for method in (solve, classical))
+        row(" × ".join(map(str, shape)), f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}×")
+
+
+def photograph() -> None:
+    from skimage.segmentation import random_walker
+
+    example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "segmentation.py"))
+    example["segment"].__globals__["harmonic"] = partial(harmonic, n_jobs=1)
+    image, scribbles = example["scribbled_photograph"]()
+    row("beta", "random_walker", "Seconds", "Our speed", "Pixels on which we agree")
+    for beta in (130, example["BETA"]):  # scikit-image's default, and the example's
+        ours, classes = timed(partial(example["segment"], image, scribbles, beta), 3)
+        for mode in ("bf", "cg_mg", "cg_j"):
+            walk = partial(random_walker, image, scribbles, beta, mode, channel_axis=-1)
+            with warnings.catch_warnings(action="ignore"):  # that its probabilities pass 1
+                theirs, walked = timed(walk)
+            agreement = f"{np.mean(walked == classes):.3%}"
+            row(beta, mode, f"{theirs:.2f}", f"{theirs / ours:.1f}×", agreement)
+
+
 def growth() -> None:
-    row("From 200,000 nodes to 2,000,000", "Time", "Memory")
-    for name in ("deep tree", "wild grid"):
+    row("From 1,000,000 nodes to 10,000,000", "Seconds", "Time", "Bytes a node", "Memory")
+    for name in ("deep tree", "square grid", "wild grid"):
         costs = []
-        for n_nodes in (200_000, 2_000_000):
+        for n_nodes in (1_000_000, 10_000_000):
             call = partial(solve, *problem(name, n_nodes, 1))
-            seconds, _ = timed(call, 5)
             tracemalloc.start()
-            call()
+            seconds, _ = timed(call)
             costs.append((seconds, tracemalloc.get_traced_memory()[1]))
             tracemalloc.stop()
-        row(name, *(f"{ratio:.1f}×" for ratio in np.divide(costs[1], costs[0])))
+        (seconds, size), (longer, larger) = costs[1], np.divide(costs[1], costs[0])
+        row(name, f"{seconds:.1f}", f"{longer:.1f}×", f"{size / 1e7:.0f}", f"{larger:.1f}×")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (families, growth)}
+    parts = {part.__name__: part for part in (families, poisson, photograph, growth)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     with threadpool_limits(1):
+        for n_columns in (1, 16):  # to compile
+            solve(*problem("wild grid", 50_000, n_columns))
         for name in parser.parse_args().only:
             parts[name]()

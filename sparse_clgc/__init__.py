@@ -23,8 +23,10 @@ if TYPE_CHECKING:
     )
     from .graph.build import Graph as Graph, build_graph as build_graph
     from .graph.diffusion import relevance as relevance, smooth as smooth
+    from .graph.harmonic import harmonic as harmonic
     from .graph.theta import theta as theta
     from .runtime.messages import InputError as InputError
+    from .solver.operator import LaplacianSolver as LaplacianSolver
     from .workflows.audit import audit as audit, audit_sample as audit_sample
     from .workflows.counting import class_counts as class_counts
     from .workflows.evaluation import evaluate as evaluate
@@ -44,9 +46,11 @@ _HOMES = {
     ),
     "graph.build": ("Graph", "build_graph"),
     "anndata": ("annotate",),
+    "graph.harmonic": ("harmonic",),
     "graph.theta": ("theta",),
     "graph.diffusion": ("relevance", "smooth"),
     "runtime.messages": ("InputError",),
+    "solver.operator": ("LaplacianSolver",),
     "workflows.audit": ("audit", "audit_sample"),
     "workflows.counting": ("class_counts",),
     "workflows.explanation": ("explain",),

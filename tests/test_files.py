@@ -167,7 +167,7 @@ def test_edge_lists(run, header, spell):
     found = table(out).set_index("id")
     expected = CLGC(affinity="precomputed").fit_predict(W, Y)
     assert found.label[list(map(spell, range(150)))].astype(int).tolist() == expected.tolist()
-    assert found.loc["9001"].tolist() == ["", "0.0", "unreached"]
+    assert found.loc["9001"].tolist() == ["", "0.0", "unreached", ""]
     assert "3 repeated edges" in err
     assert "'stray'" in err
 

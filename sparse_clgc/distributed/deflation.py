@@ -15,9 +15,10 @@ from ..runtime.arrays import Array, ratio
 from ..solver.aggregation import contract, nested_groups
 from ..solver.blocks import combine, converted, dot, like, product, scaled, with_entries
 from ..solver.cg import conjugate_gradients
+from ..solver.core import needs_krylov, step_precision
 from ..solver.elimination import Elimination, eliminate
 from ..solver.grounded import GroundedGraph, ground_laplacian
-from ..solver.iterative import needs_krylov, step_precision, unit_scale
+from ..solver.iterative import unit_scale
 from ..solver.multigrid import COARSEST, Cycle, Level, build_levels, unit_multiply
 from ..solver.system import Laplacian
 from .rounds import Inbox, Round, Step

@@ -25,7 +25,7 @@ from ..solver.blocks import (
     row_peaks,
     with_entries,
 )
-from ..solver.iterative import converge
+from ..solver.core import converge
 from ..solver.system import Solution, Status
 from .deflation import Deflation, MakeLaplacian, Operator, set_up
 from .rounds import Inbox, Round, Step

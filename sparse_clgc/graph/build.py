@@ -12,7 +12,8 @@ from ..runtime.messages import InputError, stage
 from ..runtime.parameters import GRAPH_PARAMETERS, GraphOptions, Settings, check_parameters, takes
 from ..slips import check_nodes_named
 from ..solver.blocks import explicit
-from .intake import Features, is_networkx, networkx_matrix, refuse_adjacency
+from .adjacency import is_square_sparse, refuse_adjacency, refuse_laplacian, refuse_square_array
+from .intake import Features, is_networkx, networkx_matrix
 from .mistakes import check_radians, warn_if_one_column_decides
 from .names import RowNames
 from .neighbors import Neighbors, listed_neighbors
@@ -92,7 +93,15 @@ def unwrap(graph: Graph) -> WeightedGraph:
 
 
 def as_graph(graph_or_X: Any, n_jobs: int | None = -1) -> Graph:
-    return graph_or_X if isinstance(graph_or_X, Graph) else build_graph(graph_or_X, n_jobs=n_jobs)
+    """Take the graph of a function that has no `affinity`: a square sparse matrix is W."""
+    if isinstance(graph_or_X, Graph):
+        return graph_or_X
+    if is_square_sparse(graph_or_X):
+        refuse_laplacian(graph_or_X)
+        return build_graph(graph_or_X, affinity="precomputed", n_jobs=n_jobs)
+    if isinstance(graph_or_X, np.ndarray) and graph_or_X.dtype.kind in "biuf":
+        refuse_square_array(graph_or_X)
+    return build_graph(graph_or_X, n_jobs=n_jobs)
 
 
 @takes(GRAPH_PARAMETERS)

@@ -27,6 +27,7 @@ _BATCHES, _WIDTH = 8, 16
 def smooth(graph: Any, values: Any, **parameters: Any) -> Array:
     """Each row's `values` become a weighted mean of all rows', by personalised PageRank.
 
+    `graph` is a `Graph`, a networkx graph, a sparse W or features.
     `values` is a real vector or matrix, or a dict by node. The mean reaches over about 1 / `mu`
     steps of a random walk. Constants stay constant, and probabilities stay probabilities.
 
@@ -55,7 +56,7 @@ class Averaging:
         is_lone = degree == 0
         self._hold = np.where(is_lone, 1.0, settings.mu * degree)[:, None]
         with_mu = replace(settings, laplacian="unnormalized", eta=1 + settings.mu, power=1)
-        self.theta = Theta(graph, 1.0 * is_lone, with_mu)
+        self.theta = Theta(graph, 1.0 * is_lone, with_mu, knob="mu")
 
     def __call__(self, block: Array) -> Array:
         return self.theta @ (self._hold * block)

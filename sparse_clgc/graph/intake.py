@@ -11,12 +11,10 @@ from ..preparation.features import UNSCALED, Preparation, prepare_table
 from ..preparation.frames import RawTable, read_frame
 from ..preparation.leaks import refuse_copy_of_y
 from ..runtime.arrays import Array, Matrix, as_dense
-from ..runtime.messages import InputError, as_input_error, option, some
+from ..runtime.messages import InputError, as_input_error, some
 from ..runtime.parameters import GraphOptions, Settings
 from ..runtime.threads import over_slices, row_slices
 from .names import RowNames, index_names
-
-_CORNER = 300
 
 
 def check_matrix(X: Any, min_rows: int = 2, first_row: int = 0) -> Any:
@@ -132,20 +130,6 @@ def refuse_anndata(X: Any) -> None:
 def in_memory(X: Any) -> Any:
     """The sparse matrix of a backed AnnData, which NumPy would read a row at a time."""
     return X.to_memory() if hasattr(X, "to_memory") else X
-
-
-def refuse_adjacency(X: Matrix) -> None:
-    """Features are hardly ever square, and symmetric with a constant diagonal."""
-    if X.shape[0] != X.shape[1] or X.shape[0] < 5 or np.ptp(X.diagonal().astype(float)):
-        return
-    rows, columns = as_dense(X[:_CORNER]), as_dense(X[:, :_CORNER])
-    if rows.min() >= 0 and np.count_nonzero(rows) > len(rows) and np.allclose(rows, columns.T):
-        raise InputError(
-            "X is square and symmetric, like a graph's adjacency matrix. If it holds weights, pass "
-            f"{option('affinity', 'precomputed')}; if distances, "
-            f"{option('metric', 'precomputed')}; "
-            f"if features, {option('metric', 'l2')}."
-        )
 
 
 @dataclass(frozen=True)

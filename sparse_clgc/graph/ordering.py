@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from ..runtime.arrays import Array, Matrix, inverse_permutation
+from ..runtime.limits import MAX_EDGES
 from ..runtime.messages import InputError
 from ..runtime.threads import over_slices
 from ..solver.blocks import arrays
 from . import loops
 
-MAX_EDGES = 2**31 - 1
 _AXES = 8
 _WINDOW = 512
 _MOST_COPIED = 1 << 27  # bytes

@@ -3,22 +3,29 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import LinearOperator
 
-from ..runtime.arrays import Array, as_dense
-from ..runtime.messages import InputError, as_input_error
+from ..runtime.arrays import Array
+from ..runtime.messages import InputError
 from ..runtime.parameters import SOLVER_PARAMETERS, Settings, takes
 from ..runtime.threads import using_threads
 from ..solver import check_convergence, set_up_solver
-from ..solver.system import System
+from ..solver.approximate_inverse import ApproximateInverse
+from ..solver.blocks import explicit
+from ..solver.grounded import GroundedGraph, ground_laplacian
+from ..solver.iterative import unit_scale
+from ..solver.operator import InverseOperator, checked_columns
+from ..solver.refinement import RefinedSolver
+from ..solver.system import Solver, System
 from .build import as_graph, unwrap
 from .intake import refuse_entries
 from .names import in_row_order
+from .ordering import permuted
 from .weighted import PAPER_ETA, WeightedGraph, make_laplacian
 
 
-class Theta(LinearOperator):
+class Theta(InverseOperator):
     """What `theta` returns. After each application, it holds that solve's figures.
 
     Attributes
@@ -29,54 +36,54 @@ class Theta(LinearOperator):
     route : str
     """
 
-    def __init__(self, graph: WeightedGraph, sigma: Array, settings: Settings) -> None:
-        super().__init__(np.float64, (graph.n_rows, graph.n_rows))
-        self._settings, self._names = settings, graph.names
+    def __init__(
+        self, graph: WeightedGraph, sigma: Array, settings: Settings, knob: str = "eta"
+    ) -> None:
+        """`knob` is the parameter by which the user can make the system easier to solve."""
+        super().__init__(graph.n_rows)
+        self._settings, self._names, self._knob = settings, graph.names, knob
         with using_threads(settings.n_jobs):
             laplacian = make_laplacian(graph, settings.laplacian, float(settings.eta))
-            system = System(laplacian, sigma, settings.power)
-            self._solver = set_up_solver(system, settings.solver, settings.tol, settings.max_iter)
+            self._solver = _set_up(System(laplacian, sigma, settings.power), settings)
         self.route = self._solver.route
-        self.residuals = np.empty(0)
-        self.iterations = 0
-        self.status: str | None = None
-
-    def dot(self, x: Any) -> Any:
-        if isinstance(x, LinearOperator) or np.isscalar(x):
-            return super().dot(x)
-        return self._matmat(x).reshape(np.shape(x))
 
     def _matmat(self, X: Any) -> Array:
         X = in_row_order(X, self._names, self.shape[0], "B")
         block = checked_values(X, self.shape[0], "The right-hand side")
         if not block.shape[1]:
             return np.empty(block.shape)
+        # Each column is solved at a size near 1. Scaling by a power of two is exact.
+        exponents = np.frexp(np.maximum(block.max(axis=0), -block.min(axis=0)))[1]
         with using_threads(self._settings.n_jobs):
-            solution = self._solver.solve(block)
-        self.residuals = solution.residuals
-        self.iterations = solution.iterations
-        self.status = solution.status.name.lower()
-        check_convergence(solution, self._settings)
-        return solution.values
+            solution = self._solver.solve(np.ldexp(block, -exponents, order="C"))
+        self._record(solution)
+        check_convergence(solution, self._settings, self._knob)
+        return np.ldexp(solution.values, exponents, out=solution.values)
 
-    @property
-    def report(self) -> dict[str, Any]:
-        """Its last solve, as `report_` has it."""
-        figures = {"iterations": self.iterations, "residuals": self.residuals.tolist()}
-        return {"solver": self.route, "status": self.status, **figures}
 
-    def _adjoint(self) -> "Theta":
-        return self
-
-    _transpose = _adjoint
+def _set_up(system: System, settings: Settings) -> Solver:
+    """At power 1, solve as `LaplacianSolver` does, until the true residual is small."""
+    if system.power > 1 or settings.solver == "dense":
+        return set_up_solver(system, settings.solver, settings.tol, settings.max_iter)
+    laplacian, multigrid = system.laplacian, settings.solver != "cg"
+    sigma = system.sigma[laplacian.order]
+    matrix = permuted(explicit(laplacian) + sparse.diags_array(sigma), laplacian.rank)
+    graph = ground_laplacian(laplacian, sigma)
+    # A row without edges has no ground of its own, and any will do.
+    graph = GroundedGraph(graph.weights, np.where(np.isinf(graph.ground), 1.0, graph.ground))
+    scale = unit_scale(laplacian.diagonal, sigma)
+    inverse = ApproximateInverse(graph, laplacian.order, scale, multigrid)
+    route = "amg" if multigrid else "cg"
+    return RefinedSolver(matrix, inverse, None, settings.tol, settings.max_iter, route)
 
 
 @takes(("laplacian", "eta", "power", *SOLVER_PARAMETERS, "n_jobs"), eta=PAPER_ETA)
 def theta(graph: Any, sigma: Any, **parameters: Any) -> Theta:
     """Θ = (Lᵖ + Σ)⁻¹ as a `scipy.sparse.linalg.LinearOperator`, set up once.
 
-    `graph` is a `Graph`, a networkx graph or features. `sigma` is Σ's diagonal: one number, or
-    one a row. The other parameters are those of `CLGC`. ``theta(...) @ B`` takes a vector or a
+    `graph` is a `Graph`, a networkx graph, a sparse W or features. For a matrix of your own, such
+    as a Laplacian, use `LaplacianSolver`. `sigma` is Σ's diagonal: one number, or one a row.
+    The other parameters are those of `CLGC`. ``theta(...) @ B`` takes a vector or a
     block of columns, in your own row order.
 
     >>> operator = theta([[0.0], [1.0], [3.0]], 0.5, laplacian="unnormalized", eta=1)
@@ -99,20 +106,9 @@ def theta(graph: Any, sigma: Any, **parameters: Any) -> Theta:
 
 
 def checked_values(values: Any, n_rows: int, name: str) -> Array:
-    """A vector or a matrix, as finite float64 columns."""
-    if np.iscomplexobj(values):
-        raise InputError(f"{name} is complex. Pass its real and imaginary parts as columns.")
-    with as_input_error(f"{name} must hold numbers: "):
-        block = np.asarray(as_dense(values), np.float64)
-    if block.ndim not in (1, 2) or len(block) != n_rows:
-        raise InputError(
-            f"{name} has the shape {block.shape}, and the graph has {n_rows:,} rows. Give one "
-            "value a row, or one row of values a row."
-        )
-    block = np.ascontiguousarray(block.reshape(n_rows, -1) if block.ndim == 1 else block)
-    cure = "Fill it in; for values that are known in some rows only, use GraphRegressor."
-    refuse_entries(block, lambda some: ~np.isfinite(some), f"{name} has NaN or infinity", cure)
-    return block
+    """Return values by row as finite float64 columns."""
+    cure = "Fill it in; for values that are known in some rows only, use harmonic."
+    return checked_columns(values, n_rows, name, cure)
 
 
 def _refuse_singular(graph: WeightedGraph, sigma: Array, settings: Settings) -> None:
@@ -131,5 +127,6 @@ def _refuse_singular(graph: WeightedGraph, sigma: Array, settings: Settings) -> 
         islands = ", ".join(f"that of row {row} ({size:,} rows)" for row, size in named)
         raise InputError(
             f"L + Σ is singular, because sigma is 0 on all of {len(sizes):,} islands: {islands}. "
-            'Give a row of each some sigma, or use laplacian="normalized" with an eta above 1.'
+            'Give a row of each some sigma, or use laplacian="normalized" with an eta above 1. For '
+            "the solution of least norm, pass the matrix to LaplacianSolver."
         )

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..runtime.arrays import Array
-from ..runtime.messages import option, warn
+from ..runtime.messages import warn, wording
 from ..runtime.threads import over_rows, over_slices
 from ..solver.blocks import arrays
 from . import loops
@@ -105,9 +105,11 @@ def given_weights(matrix: Any) -> sparse.csr_array:
     if not loops and look_like_distances(weights):
         warn(
             "The weights look like distances: the heaviest edges join the rows that are least "
-            f"alike. If so, pass their matrix with {option('metric', 'precomputed')} and the "
-            "default affinity, "
-            "or turn them into similarities, such as exp(-d / mean(d))."
+            "alike. If so, turn them into similarities, such as exp(-d / mean(d)), or "
+            + wording(
+                'use build_graph(distances, metric="precomputed").',
+                "pass their matrix with --metric precomputed and the default affinity.",
+            )
         )
     note_repairs(loops, skew, weights.data.max(initial=0))
     return weights

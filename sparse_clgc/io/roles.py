@@ -214,6 +214,8 @@ def roles_in_labels(table: Table, request: Request, shared: str | None) -> Roles
         roles.id_name, roles.ids = id_names[0], plain.index(loosely(id_names[0]))
     if roles.labels is None:
         roles.labels = _find_label(plain, request)
+    if roles.labels is None and is_ours(plain) and "value" in plain:  # a regression's result
+        roles.labels = plain.index("value")
     roles.verdicts = _find_verdicts(plain, roles.labels)
 
     rest = [place for place in range(len(plain)) if place not in roles.single]

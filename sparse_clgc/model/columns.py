@@ -16,12 +16,13 @@ from ..decision.sources import BY_FEATURES, gather_sources
 from ..decision.sources.kernel import KernelRidge
 from ..graph.coordinates import has_columns
 from ..graph.diffusion import Averaging
-from ..graph.theta import Theta
+from ..graph.harmonic import interpolate
 from ..graph.weighted import WeightedGraph, automatic_eta, hops_to
 from ..runtime.arrays import Array, ratio
 from ..runtime.messages import stage
 from ..runtime.parameters import Settings
 from ..runtime.threads import serial_blas
+from ..solver.operator import InverseOperator
 from .classes import deal_folds
 from .fit import Fit
 from .local import LocalEngine, describe_rows
@@ -171,11 +172,11 @@ def _harmonic(
 ) -> tuple[Array, Array, dict[str, Any]]:
     """Eq. 1 on L = D - W, which alone leaves constants as they are. Islands are held at 0."""
     with stage("solve"):
-        reached = hops_to(graph, rows) >= 0
-        sigma, rhs = np.where(reached, 0.0, np.inf), np.zeros((graph.n_rows, 1))
-        sigma[rows], rhs[rows] = np.inf, targets
-        operator = Theta(graph, sigma, replace(settings, laplacian="unnormalized", eta=1.0))
-        return operator @ rhs, reached, operator.report
+        options = {name: getattr(settings, name) for name in ("tol", "max_iter", "n_jobs")}
+        values, solver = interpolate(graph.weights, graph.rank[rows], targets, **options)
+        values = values[graph.rank]
+        report = (solver or InverseOperator(0)).report
+        return np.nan_to_num(values), ~np.isnan(values[:, 0]), report
 
 
 def _graph_scores(

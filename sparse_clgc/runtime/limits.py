@@ -14,6 +14,7 @@ MAX_CLASSES = 20_000
 MAX_CLUSTER_ROWS = 2**31 - 1
 MAX_COLUMNS = 100_000
 MAX_SPARSE_COLUMNS = 50_000_000
+MAX_EDGES = 2**31 - 1  # entries of a sparse matrix, whose indices have 32 bits
 MAX_TEXT = 100_000  # the characters of a cell that are read
 _ALWAYS_FITS = 64 << 20
 # The mount, then the files for the limit, the use and the part of the use that can be reclaimed.

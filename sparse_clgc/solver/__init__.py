@@ -28,12 +28,13 @@ def set_up_solver(
     return PowerSolver(system, tol, max_iter)
 
 
-def check_convergence(solution: Solution, settings: Settings) -> None:
+def check_convergence(solution: Solution, settings: Settings, knob: str = "eta") -> None:
+    """Warn if the solve missed its tolerance. `knob` is the parameter that eases the system."""
     if solution.status is Status.CONVERGED:
         return
     from sklearn.exceptions import ConvergenceWarning
 
-    cures = [f"a larger {option('eta')}", f"a larger {option('tol')}"]
+    cures = [f"a larger {option(knob)}", f"a larger {option('tol')}"]
     if settings.power > 1:
         cures.insert(0, "a lower power")
         if settings.laplacian != "normalized":

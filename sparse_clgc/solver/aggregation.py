@@ -164,17 +164,19 @@ def affinities(graph: GroundedGraph) -> sparse.csr_array:
     clusters shows as long, whatever its weight.
     """
     coupling, near_null = graph.coupling(np.float32), ratio(np.ones(1), graph.factors)
-    relative = near_null[:, None] / (near_null.max() or 1.0)
+    relative = (near_null[:, None] / (near_null.max() or 1.0)).astype(np.float32)
     vectors = new_block(len(near_null), USUAL_WIDTH, np.float32)
-    vectors[:] = relative * np.random.default_rng(0).standard_normal(vectors.shape, np.float32)
+    np.random.default_rng(0).standard_normal(dtype=np.float32, out=vectors)
+    vectors *= relative
     spare = like(vectors)
     for _ in range(_SWEEPS):
         product(spare, _DAMPING, coupling, vectors, 1 - _DAMPING, vectors)
         vectors, spare = spare, vectors
-    points = ratio(vectors, relative).clip(-1e6, 1e6).astype(np.float32)
-    del vectors, spare
+    # The bound keeps the squares of the distances within float32.
+    vectors /= np.maximum(relative, 1e-15)
+    del spare
     data = np.empty(coupling.nnz)
-    over_rows(_divide_by_distance, len(points), data, *arrays(graph.weights), points)
+    over_rows(_divide_by_distance, len(vectors), data, *arrays(graph.weights), vectors)
     return with_entries(coupling, data)
 
 
@@ -183,10 +185,11 @@ def _divide_by_distance(
     out: Array, indptr: Array, indices: Array, data: Array, points: Array, start: int, stop: int
 ) -> None:
     for i in range(start, stop):
+        own = points[i]
         for entry in range(indptr[i], indptr[i + 1]):
-            square = np.float32(1e-12)
-            for axis in range(USUAL_WIDTH):
-                square += (points[i, axis] - points[indices[entry], axis]) ** 2
+            square, other = np.float32(1e-12), points[indices[entry]]
+            for axis in range(len(own)):
+                square += (own[axis] - other[axis]) ** 2
             out[entry] = data[entry] / np.sqrt(square)
 
 

@@ -33,6 +33,15 @@ def like(block: Array, dtype: DTypeLike | None = None) -> Array:
     return new_block(len(block), block.shape[1], dtype or block.dtype)
 
 
+def as_block(columns: Array) -> Array:
+    """Return some float64 columns as a block: the array itself if it is one, and else a copy."""
+    if columns.shape[1] in WIDTHS and columns.flags.c_contiguous and columns.flags.writeable:
+        return columns
+    block = new_block(*columns.shape)
+    block[:, : columns.shape[1]] = columns
+    return block
+
+
 def column_batches(n_columns: int, width: int = USUAL_WIDTH) -> Iterator[slice]:
     return (slice(first, min(first + width, n_columns)) for first in range(0, n_columns, width))
 
@@ -85,8 +94,8 @@ def scaled(
     return with_entries(matrix, data)
 
 
-def lanes_for(block: Array) -> tuple[Any, ...]:
-    return (block.dtype.type(0),) * block.shape[1]
+def lanes_for(block: Array, dtype: DTypeLike | None = None) -> tuple[Any, ...]:
+    return (np.dtype(dtype or block.dtype).type(0),) * block.shape[1]
 
 
 def _by_columns(kernel: Callable[..., None], block: Array, *args: Any, grain: int = 16384) -> Array:
@@ -108,14 +117,16 @@ def _grain(matrix: sparse.csr_array) -> int:
 def product(
     out: Array, a: float, matrix: sparse.csr_array, x: Array,
     b: float = 0.0, y: Array | None = None, c: float = 0.0, z: Array | None = None,
+    dtype: DTypeLike | None = None,
 ) -> Array:  # fmt: skip
-    """out = a (matrix x) + b y + c z, in the precision of x. Returns the column sums of out * z.
+    """out = a (matrix x) + b y + c z. Returns the column sums of out * z.
 
+    It computes in `dtype`, or else in the precision of x.
     z defaults to y, and y to `out`. Only x may not be `out` itself.
     """
     y = out if y is None else y
     z = y if z is None else z
-    args = (out, float(a), *arrays(matrix), x, float(b), y, float(c), z, lanes_for(x))
+    args = (out, float(a), *arrays(matrix), x, float(b), y, float(c), z, lanes_for(x, dtype))
     return _by_columns(kernels.product, out, *args, grain=_grain(matrix)).sum(axis=0)
 
 

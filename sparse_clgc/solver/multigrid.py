@@ -1,7 +1,7 @@
 """Multigrid: levels of aggregation and exact elimination in turn, and the cycle through them."""
 
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,8 +10,8 @@ from scipy import sparse
 from ..runtime.arrays import Array, ratio
 from ..runtime.threads import serial_blas
 from .aggregation import aggregate, contract, membership
-from .blocks import like, new_block, product
-from .cg import Multiply, conjugate_gradients
+from .blocks import combine, dot, like, new_block, product
+from .cg import Multiply
 from .elimination import Elimination, eliminate
 from .grounded import GroundedGraph
 
@@ -27,6 +27,9 @@ _KRYLOV_ROWS = 5000
 _LARGE_GROUP = 7
 # But on a coarse block of fewer entries than this, the visits cost more than they save.
 _KRYLOV_CELLS = 200_000
+# For eigenvalues from 0.3 to 1.3. Two such steps keep every eigenvalue between 0 and 1.3, so the
+# cycle stays positive definite on any number of levels.
+_CHEBYSHEV_STEPS = 1 / (0.8 + 0.5 * np.sqrt(0.5) * np.array([1, -1]))
 
 
 @dataclass(frozen=True)
@@ -62,14 +65,14 @@ def build_levels(graph: GroundedGraph, dtype: DTypeLike, thorough: bool = False)
 
 
 def unit_multiply(coupling: sparse.csr_array) -> Multiply:
-    """Multiplication by I - coupling."""
-    return lambda out, x: product(out, -1.0, coupling, x, 1.0, x)
+    """Multiplication by I - coupling, in the coupling's precision, since its terms cancel."""
+    return lambda out, x: product(out, -1.0, coupling, x, 1.0, x, dtype=coupling.dtype)
 
 
 def with_swept(level: Level) -> Level:
     """The same cycle, in which a product with `swept` stands for two that cost more.
 
-    Forming it is repaid over many columns.
+    Forming it takes as long as a few products.
     """
     if level.prolong is None:
         return level
@@ -90,21 +93,28 @@ class Cycle:
     A coarse problem of large groups gets them in any case.
     """
 
-    def __init__(self, levels: list[Level], width: int, krylov: bool, work_above: int = 0) -> None:
+    def __init__(
+        self,
+        levels: list[Level],
+        width: int,
+        krylov: bool,
+        dtype: DTypeLike | None = None,
+        work_above: int = 0,
+    ) -> None:
         self.level, *below = levels
-        coupling = self.level.coupling
-        self.out = new_block(coupling.shape[0], width, coupling.dtype)
+        dtype = dtype or self.level.coupling.dtype
+        self.out = new_block(self.level.coupling.shape[0], width, dtype)
         self.work = like(self.out)
         self.coarser = None
         if self.level.prolong is None:
             return
-        self.coarse = new_block(self.level.prolong.shape[1], width, coupling.dtype)
+        self.coarse = new_block(self.level.prolong.shape[1], width, dtype)
         is_steep = len(self.out) >= _LARGE_GROUP * len(self.coarse)
         wanted = krylov or (is_steep and self.coarse.size >= _KRYLOV_CELLS)
         work_above = work_above or _work(self.level)
         is_cheap = _KRYLOV_DROP * _work(below[0]) < work_above
         self.krylov = wanted and is_cheap and len(self.out) > _KRYLOV_ROWS and len(below) > 1
-        self.coarser = Cycle(below, width, krylov, 0 if self.krylov else work_above)
+        self.coarser = type(self)(below, width, krylov, dtype, 0 if self.krylov else work_above)
 
     def __call__(self, residual: Array) -> Array:
         """An approximate solution for `residual`, valid until the next call."""
@@ -132,7 +142,36 @@ class Cycle:
         return self.out
 
     def two_steps(self, residual: Array) -> Array:
-        x = like(residual)
-        steps = conjugate_gradients(unit_multiply(self.level.coupling), self, x, residual)
-        list(islice(steps, 2))
+        """Return the best combination of two cycles, as two steps of CG would (Notay 2010).
+
+        This form passes over the vectors half as often as `conjugate_gradients` does.
+        """
+        (first, image), multiply = self._spare, unit_multiply(self.level.coupling)
+        slope = combine(first, 1.0, self(residual), 0.0, self.out, residual)
+        curvature = multiply(image, first)
+        step = ratio(slope, curvature)
+        combine(residual, 1.0, residual, -step, image)
+        second = self(residual)
+        overlap = ratio(dot(second, image), curvature)
+        second_step = ratio(dot(second, residual), multiply(image, second) - overlap**2 * curvature)
+        combine(first, step - overlap * second_step, first, second_step, second)
+        return first
+
+    @cached_property
+    def _spare(self) -> tuple[Array, Array]:
+        return like(self.out), like(self.out)
+
+
+class FixedCycle(Cycle):
+    """A `Cycle` that is a linear map, as a preconditioner of plain CG must be.
+
+    The lengths of a coarse problem's two steps do not depend on the residual. They are those of
+    Chebyshev's iteration, as in the AMLI cycle (Axelsson and Vassilevski 1989).
+    """
+
+    def two_steps(self, residual: Array) -> Array:
+        x, (first, second) = like(residual), _CHEBYSHEV_STEPS
+        combine(x, first, self(residual), 0.0, x)
+        product(residual, 1.0, self.level.coupling, x, -1.0, x, 1.0, residual)
+        combine(x, 1.0, x, second, self(residual))
         return x

@@ -69,7 +69,8 @@ class Solution:
 
     ``residuals`` are true relative residuals. ``errors`` are what ``tol`` is held against:
     the residuals for CG at power 1, and elsewhere the largest error over the largest entry.
-    ``noise`` estimates the error in each row.
+    ``noise`` estimates the error in each row. ``unsolvable`` is the share of each column's
+    norm that lay in the null space of a singular matrix.
     """
 
     values: Array
@@ -79,6 +80,7 @@ class Solution:
     history: list[float]
     status: Status
     noise: Array | None = None
+    unsolvable: Array | float = 0.0
 
 
 class Solver(Protocol):

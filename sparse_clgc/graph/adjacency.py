@@ -1,0 +1,74 @@
+"""Tell a graph's own matrix, or its Laplacian, from a matrix of features."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..runtime.arrays import Array, Matrix, as_dense
+from ..runtime.messages import InputError, option
+
+_CORNER = 300  # the rows that are compared with the columns
+_FEWEST_ROWS = 5  # fewer rows of features could look like a graph by chance
+
+
+def is_square_sparse(X: Any) -> bool:
+    return sparse.issparse(X) and X.ndim == 2 and X.shape[0] == X.shape[1]
+
+
+def _looks_like_adjacency(X: Matrix) -> bool:
+    """Tell whether X has what features hardly ever have, and a graph's weights always do.
+
+    It is square, with no negative entry and a constant diagonal. It is also symmetric, unless it
+    is sparse with an empty diagonal: then it may store each edge once.
+    """
+    if X.shape[0] != X.shape[1] or X.shape[0] < _FEWEST_ROWS:
+        return False
+    diagonal = X.diagonal().astype(float)
+    if np.ptp(diagonal) or X.min() < 0 or X.max() == 0:
+        return False
+    if not diagonal[0] and (sparse.issparse(X) or not np.tril(X).any() or not np.triu(X).any()):
+        return True
+    rows, columns = as_dense(X[:_CORNER]), as_dense(X[:, :_CORNER])
+    return np.count_nonzero(rows) > len(rows) and np.allclose(rows, columns.T)
+
+
+def refuse_adjacency(X: Matrix) -> None:
+    """Refuse, as features, what is probably a graph's own matrix."""
+    if _looks_like_adjacency(X):
+        raise InputError(
+            "X is square, and looks like a graph's adjacency matrix. If it holds weights, pass "
+            f"{option('affinity', 'precomputed')}; if distances, "
+            f"{option('metric', 'precomputed')}; if features, {option('metric', 'l2')}."
+        )
+
+
+def refuse_laplacian(matrix: Any) -> None:
+    """Refuse, as a graph, a square matrix whose diagonal and other entries differ in sign."""
+    matrix = sparse.csr_array(matrix)
+    if matrix.dtype.kind not in "if" or not (matrix.data < 0).any():
+        return
+    diagonal = matrix.diagonal()
+    others = (matrix - sparse.diags_array(diagonal, dtype=matrix.dtype)).data
+    is_laplacian = (diagonal >= 0).all() and (others <= 0).all()
+    is_negated = (diagonal <= 0).all() and (others >= 0).all()
+    if diagonal.any() and (is_laplacian or is_negated):
+        raise InputError(
+            "This matrix is a Laplacian, and a graph's weights W are needed here. To solve a "
+            "system with it, use LaplacianSolver(A). Its graph is scipy.sparse.diags_array("
+            "A.diagonal()) - A."
+        )
+
+
+def refuse_square_array(X: Array) -> None:
+    """Refuse a dense Laplacian or W where no parameter could say that it is one."""
+    if X.ndim != 2 or X.shape[0] != X.shape[1] or len(X) < 3:
+        return
+    if np.allclose(X[:_CORNER], X[:, :_CORNER].T):
+        refuse_laplacian(X)
+    if _looks_like_adjacency(X):
+        raise InputError(
+            "This array is square, and looks like a graph's adjacency matrix. If it holds weights, "
+            'pass scipy.sparse.csr_array(W); if distances, build_graph(X, metric="precomputed"); '
+            'if features, build_graph(X, metric="l2").'
+        )

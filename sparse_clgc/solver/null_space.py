@@ -1,0 +1,93 @@
+"""The null space of a singular Laplacian: one vector for each component that has no ground."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from ..runtime.arrays import Array
+from ..runtime.jit import kernel
+from .aggregation import membership
+from .blocks import arrays, new_block, product
+from .dominant import DominantMatrix
+from .grounded import GroundedGraph
+
+
+class NullSpace:
+    """Orthonormal null vectors. Each is constant on its component, up to the sign."""
+
+    def __init__(self, component: Array, signs: Array) -> None:
+        """`component` numbers each row's null vector from 0, and is -1 where there is none."""
+        sizes = np.bincount(component[component >= 0])
+        self._vectors = membership(component, signs / np.sqrt(sizes[component]))
+        self._transposed = self._vectors.T.tocsr()
+
+    def remove_from(self, block: Array) -> Array:
+        """Project the block off the null space, in place, and return the norms of what it lost."""
+        amounts = new_block(self._vectors.shape[1], block.shape[1])
+        product(amounts, 1.0, self._transposed, block)
+        product(block, -1.0, self._vectors, amounts, 1.0)
+        return np.linalg.norm(amounts, axis=0)
+
+
+def make_nonsingular(dominant: DominantMatrix) -> tuple[GroundedGraph, NullSpace | None]:
+    """Ground one row of each component that has no ground, and find the matrix's null space.
+
+    If a right-hand side has a solution at all, no current flows through such a ground. So the
+    grounded graph gives one of the solutions, and the others differ from it by null vectors.
+    """
+    graph, n_rows = dominant.graph, dominant.matrix.shape[0]
+    if not dominant.is_balanced.any():
+        return graph, None
+    component, queue = np.empty((2, len(graph)), np.int32)
+    if not _number_floating(component, queue, *arrays(graph.weights)[:2], dominant.is_balanced):
+        return graph, None
+    ground = np.where(component >= 0, 0.0, graph.ground)
+    # The heaviest row of a component holds it most firmly.
+    by_weight = np.flatnonzero(component >= 0)
+    by_weight = by_weight[np.argsort(-graph.diagonal[by_weight], kind="stable")]
+    anchors = by_weight[np.unique(component[by_weight], return_index=True)[1]]
+    ground[anchors] = np.where(graph.diagonal[anchors] > 0, graph.diagonal[anchors], 1.0)
+    graph, signs = replace(graph, ground=ground), np.ones(n_rows)
+    if len(graph) > n_rows:
+        # In a doubled graph, a row gives a null vector only if it is cut off from its own copy.
+        own, copy = component[:n_rows], component[n_rows:]
+        signs, is_null = np.sign(copy - own), own != copy
+        component = np.full(n_rows, -1)
+        component[is_null] = np.unique(np.minimum(own, copy)[is_null], return_inverse=True)[1]
+    return graph, NullSpace(component, signs) if component.max() >= 0 else None
+
+
+def find_floating(weights: sparse.csr_array, is_grounded: Array) -> Array:
+    """Tell for each row whether no path joins it to a grounded row."""
+    component, queue = np.empty((2, len(is_grounded)), np.int32)
+    _number_floating(component, queue, *arrays(weights)[:2], ~is_grounded)
+    return component >= 0
+
+
+@kernel
+def _number_floating(
+    component: Array, queue: Array, indptr: Array, indices: Array, is_balanced: Array
+) -> int:
+    """Number the components whose rows are all balanced, and count them. Other rows get -1."""
+    unseen, head, tail = -2, 0, 0
+    for row in range(len(component)):
+        component[row] = unseen if is_balanced[row] else -1
+        if not is_balanced[row]:
+            queue[tail] = row
+            tail += 1
+    count = next_row = 0
+    while tail < len(component):
+        if head == tail:
+            while component[next_row] != unseen:
+                next_row += 1
+            queue[tail], component[next_row] = next_row, count
+            tail += 1
+            count += 1
+        row = queue[head]
+        head += 1
+        for entry in range(indptr[row], indptr[row + 1]):
+            if component[indices[entry]] == unseen:
+                queue[tail], component[indices[entry]] = indices[entry], component[row]
+                tail += 1
+    return count

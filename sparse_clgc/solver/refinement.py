@@ -1,0 +1,119 @@
+"""Iterative refinement: correct a solution until its residual in the user's system is small."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..runtime.arrays import Array, ratio
+from ..runtime.limits import make_room
+from ..runtime.threads import serial_blas
+from .approximate_inverse import ApproximateInverse
+from .batches import over_batches, worst_history
+from .blocks import as_block, converted, dot, largest, like, product
+from .null_space import NullSpace
+from .system import Solution, Status
+
+# Between these norms, no square or product of two entries overflows or underflows.
+_SAFE_NORMS = 1e-60, 1e60
+# A projection leaves this much of a null vector, by rounding.
+_ROUNDING = 1e-14
+
+
+@dataclass(frozen=True)
+class RefinedSolver:
+    """Solves `matrix` X = B. If the matrix is singular, X is the least-norm least-squares one."""
+
+    matrix: sparse.csr_array
+    inverse: ApproximateInverse
+    null_space: NullSpace | None
+    tol: float
+    max_iter: int
+    route: str = "amg"
+
+    def solve(self, rhs: Any, guess: Array | None = None) -> Solution:
+        """Solve for the columns of a dense float64 matrix, starting from `guess` if given."""
+        make_room(rhs.nbytes)
+
+        def solve_batch(columns: slice) -> tuple[slice, Solution]:
+            start = None if guess is None else converted(as_block(guess[:, columns]), np.float64)
+            return columns, self._solve_block(as_block(rhs[:, columns]), start)
+
+        values, history, status = np.empty(rhs.shape), [], Status.CONVERGED  # type: ignore[var-annotated]
+        residuals, unsolvable = np.empty((2, rhs.shape[1]))
+        with serial_blas:
+            for columns, part in over_batches(solve_batch, *rhs.shape):
+                width = columns.stop - columns.start
+                if part.values.shape == rhs.shape and width == rhs.shape[1]:
+                    return part
+                values[:, columns] = part.values[:, :width]
+                residuals[columns] = part.residuals[:width]
+                unsolvable[columns] = np.broadcast_to(part.unsolvable, part.residuals.shape)[:width]
+                history, status = worst_history(history, part.history), max(status, part.status)
+        return Solution(
+            values, residuals, residuals, len(history), history, status, unsolvable=unsolvable
+        )
+
+    def _solve_block(self, rhs: Array, guess: Array | None) -> Solution:
+        """Solve for one block, which is not changed."""
+        sizes, exponents = _norms(rhs), 0
+        if not ((sizes > _SAFE_NORMS[0]) & (sizes < _SAFE_NORMS[1])).all():
+            # Scaling by a power of two is exact.
+            exponents = np.frexp(largest(rhs))[1]
+            rhs = as_block(np.ldexp(rhs, -exponents))
+            guess = None if guess is None else as_block(np.ldexp(guess, -exponents))
+            sizes = _norms(rhs)
+        unsolvable = np.zeros(len(sizes))
+        if self.null_space:
+            rhs = converted(rhs, np.float64)
+            unsolvable = ratio(self.null_space.remove_from(rhs), sizes)
+            self.null_space.remove_from(rhs)  # what rounding left of a large null part
+            rhs[:, _norms(rhs) < _ROUNDING * sizes] = 0.0
+            sizes = _norms(rhs)
+        x, residuals, history = self._refine(rhs, sizes, guess)
+        if np.any(exponents):
+            with np.errstate(over="ignore"):
+                x = np.ldexp(x, exponents)
+            # A solution that float64 cannot hold must not pass for a good one.
+            residuals = self._measure(like(rhs), as_block(np.ldexp(x, -exponents)), rhs, sizes)
+        status = Status.judge(residuals.max(), self.tol, len(history) >= self.max_iter)
+        return Solution(
+            x, residuals, residuals, len(history), history, status, unsolvable=unsolvable
+        )
+
+    def _refine(
+        self, rhs: Array, sizes: Array, guess: Array | None
+    ) -> tuple[Array, Array, list[float]]:
+        """Return the solution, its relative residuals, and the history of the iterations."""
+        x, residual, errors = like(rhs), rhs, 1.0 * (sizes > 0)
+        if guess is not None:
+            guess[:, sizes == 0] = 0.0
+            x, residual = guess, like(rhs)
+            errors = self._measure(residual, x, rhs, sizes)
+        history: list[float] = []
+        while errors.max() > self.tol and len(history) < self.max_iter:
+            before = errors.max()
+            # A later round aims lower, so that it is not followed by another.
+            gain = self.tol / before / (2 if history else 1)
+            steps = self.inverse.improve(x, residual, gain, self.max_iter - len(history))
+            is_first, history = not history, history + [before * step for step in steps]
+            residual = like(rhs) if residual is rhs else residual
+            errors = self._measure(residual, x, rhs, sizes)
+            if not is_first and not errors.max() < before / 2:
+                break  # rounding has taken over
+        return x, errors, history
+
+    def _measure(self, residual: Array, x: Array, rhs: Array, sizes: Array) -> Array:
+        """Write the part of x's residual that can be mended, and return the whole's norms."""
+        if self.null_space:
+            self.null_space.remove_from(x)
+        product(residual, -1.0, self.matrix, x, 1.0, rhs)
+        errors = _norms(residual) / np.where(sizes > 0, sizes, 1.0)
+        if self.null_space:
+            self.null_space.remove_from(residual)
+        return errors
+
+
+def _norms(block: Array) -> Array:
+    return np.sqrt(dot(block, block))
