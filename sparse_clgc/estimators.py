@@ -16,7 +16,7 @@ from .model.problem import (
     by_row,
     checked_labels,
     extended,
-    pose,
+    make_problem,
     read_classes,
     relabelled,
 )
@@ -98,7 +98,7 @@ class Estimator(Parameterized):
         settings = read_settings(self)
         X, graph = as_graphs(X, graph, settings.graph)
         labels = self._task.read(settings, *by_row(X, graph, y=y))
-        fit = run_fit(settings, lambda: pose(settings, X, labels, graph))
+        fit = run_fit(settings, lambda: make_problem(settings, X, labels, graph))
         return with_fit(self, fit, X if isinstance(X, Graph) else graph)
 
     def _predict_values(self, X: Any) -> Array:
@@ -176,16 +176,16 @@ class Classifier(ClassifierMixin, Estimator):
         """
         settings = read_settings(self)
         X, graph = as_graphs(X, graph, settings.graph)
-        labels, hints = read_classes(settings, X, graph, y, sample_weight, guesses, prototypes)
-        fit = run_fit(settings, lambda: pose(settings, X, labels, graph, hints))
+        labels, weak = read_classes(settings, X, graph, y, sample_weight, guesses, prototypes)
+        fit = run_fit(settings, lambda: make_problem(settings, X, labels, graph, weak))
         return with_fit(self, fit, X if isinstance(X, Graph) else graph)
 
     def refit(self, y: Any, sample_weight: Any = None) -> Self:
         """Fit new labels, which may name new classes, on the same graph, guesses and prototypes."""
         last, settings = get_fit(self), read_settings(self)
         y, sample_weight = by_row(self.graph_, y=y, sample_weight=sample_weight)
-        labels = checked_labels(settings, y, sample_weight, last.problem.hints)
-        fit = run_fit(settings, lambda: relabelled(settings, last.problem, labels), last.restart)
+        labels = checked_labels(settings, y, sample_weight, last.problem.weak)
+        fit = run_fit(settings, lambda: relabelled(settings, last.problem, labels), last.warm_start)
         return with_fit(self, fit, self.graph_)
 
     def extend(self, X: Any, y: Any = None, *, guesses: Any = None) -> Self:
@@ -196,7 +196,9 @@ class Classifier(ClassifierMixin, Estimator):
             raise no_features("extend")
         new, _ = read_new_rows(settings, last.problem, X)
         fit = run_fit(
-            settings, lambda: extended(settings, last.problem, new, y, guesses, names), last.restart
+            settings,
+            lambda: extended(settings, last.problem, new, y, guesses, names),
+            last.warm_start,
         )
         return with_fit(self, fit)
 

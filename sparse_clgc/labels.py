@@ -55,8 +55,9 @@ class Labels:
 
     @cached_property
     def relative_weights(self) -> Array:
-        """`weights`, scaled to a mean of 1."""
-        return self.weights * (np.count_nonzero(self.weights) / (self.weights.sum() or 1.0))
+        """`weights`, scaled so that a typical label has 1. Tiny ones do not change the scale."""
+        weights = self.weights / (self.weights.max(initial=0) or 1.0)
+        return weights * (weights.sum() / (weights @ weights or 1.0))
 
     @property
     def counts(self) -> Array:

@@ -11,7 +11,7 @@ from test_inputs import ALL, ON_GRAPHS, assert_sound
 
 from sparse_clgc import CLGC, LGC, build_graph
 from sparse_clgc.cli.scaling import moons
-from sparse_clgc.decision.confidence import top_two
+from sparse_clgc.decision.probabilities import top_two
 
 DECISIONS = ["auto", "argmax", "scaled"]
 

@@ -98,7 +98,7 @@ def test_keeping_the_likeliest_classes_changes_little(keeping_the_likeliest, tmp
 @given(st.integers(0, 2**16), st.integers(40, 90))
 def test_the_largest_entries_and_the_total_are_kept(seed, n_classes):
     full = np.random.default_rng(seed).random((7, n_classes))
-    kept = likeliest.Likeliest.create(*full.shape)
+    kept = likeliest.TopClasses.create(*full.shape)
     kept.add_columns(0, full[:, :20])
     kept.add_columns(20, full[:, 20:])
     is_large = full >= np.sort(full)[:, [-32]]

@@ -13,11 +13,11 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import Ridge
+from sparse_clgc.decision.pool import Pool, class_loss, fit_pool
 
 from sparse_clgc import CLGC, GraphRegressor, MultiLabelCLGC, build_graph, load
 from sparse_clgc.decision.examples import Examples
-from sparse_clgc.decision.pool import Pool, class_loss, fit_pool
-from sparse_clgc.decision.rows import Part
+from sparse_clgc.decision.rows import RowBlock
 from sparse_clgc.decision.sources.forest import fit_forest
 from sparse_clgc.decision.sources.kernel import KernelRidge
 from sparse_clgc.decision.sources.linear import fit_linear
@@ -26,7 +26,7 @@ X, Y, TRUTH = blobs()
 
 
 def examples_from(points, targets, sample):
-    rows, sample = (Part.create(len(x), coordinates=x.astype("f4")) for x in (points, sample))
+    rows, sample = (RowBlock.create(len(x), coordinates=x.astype("f4")) for x in (points, sample))
     return Examples(rows, targets.astype("f4"), np.ones(len(points)), sample)
 
 

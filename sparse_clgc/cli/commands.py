@@ -15,11 +15,11 @@ from ..io.reading import read_dataset, read_labels_for
 from ..io.writing import as_inert_text, check_table_format
 from ..labels import Labels, read_labels
 from ..model.fit import Fit
-from ..model.hints import with_classes
 from ..model.prediction import predict_novelty
-from ..model.problem import Problem, pose
+from ..model.problem import Problem, make_problem
 from ..model.results import GIVEN, INFERRED, Acceptance, Result, ValueResult, judge_rows, row_ids
 from ..model.tasks import predict_values
+from ..model.weak_labels import with_classes
 from ..preparation.frames import RawTable
 from ..runtime.messages import InputError, announce, flag, some
 from ..saving.upgrade import read_saved
@@ -74,7 +74,7 @@ def _rank(args: Arguments, job: Job) -> None:
             f"{len(examples.classes):,}. Leave the others empty, or leave out --task."
         )
     with job.settings.applied():
-        graph = pose(job.settings, job.X, examples, job.graph()).graph
+        graph = make_problem(job.settings, job.X, examples, job.graph()).graph
     scores = rank_by_relevance(graph, examples.rows, job.settings)
     result = ValueResult(
         job.data.ids, {"relevance": scores}, np.where(examples.mask, GIVEN, INFERRED)
@@ -103,7 +103,7 @@ def _read_checks(args: Arguments, job: Job) -> Labels:
     cells = read_labels_for(replace(job.data, notes=notes), args.audit, request)
     for note in notes:
         announce(note)
-    known = with_classes(read_labels(job.y, job.settings.unlabeled), job.hints)
+    known = with_classes(read_labels(job.y, job.settings.unlabeled), job.weak)
     spelt = {canonical(name): name for name in known.classes.tolist()}
     typed = as_labels(cells, request.marker).tolist()
     names = [name if name is None else spelt.get(canonical(name), name) for name in typed]
@@ -208,7 +208,7 @@ def run_evaluate(args: Arguments) -> None:
 
     job = make_job(args)
     found = cross_validate(
-        job.settings, job.X, job.y, job.graph(), job.data.groups, args.folds, job.hints
+        job.settings, job.X, job.y, job.graph(), job.data.groups, args.folds, job.weak
     )
     write_plot(args, lambda: plot_confusion(found))
     if args.output:
@@ -231,7 +231,7 @@ def run_tune(args: Arguments) -> None:
 
     job = make_job(args)
     fit = search_settings(
-        job.settings, job.X, job.y, job.graph(), job.data.groups, args.folds or 5, job.hints
+        job.settings, job.X, job.y, job.graph(), job.data.groups, args.folds or 5, job.weak
     )
     found = fit.report["tuning"]
     keep(replace(job, settings=replace(job.settings, **found["chosen"])), fit)

@@ -22,9 +22,9 @@ from ..io.label_cells import as_labels, label_sets, marker_value, real_values
 from ..io.reading import read_dataset
 from ..labels import check_length, read_labels
 from ..model.fit import Fit
-from ..model.hints import Hints, read_hints, with_classes
-from ..model.problem import checked_labels, for_features, pose
+from ..model.problem import checked_labels, for_features, make_problem
 from ..model.tasks import TASKS, run_fit
+from ..model.weak_labels import WeakLabels, read_weak_labels, with_classes
 from ..preparation.features import list_text_columns, summarize
 from ..runtime.archive import write_archive
 from ..runtime.arrays import Array, Matrix
@@ -62,7 +62,7 @@ class Job:
     y: Any
     X: Features
     links: Any  # the input's own W, if X is its nodes' features
-    hints: Hints | None
+    weak: WeakLabels | None
 
     def graph(self) -> Graph | None:
         """That of --graph, or the input's own beside its features."""
@@ -75,12 +75,12 @@ class Job:
         )
 
     def fit(self) -> Fit:
-        settings, hints = self.settings, self.hints
+        settings, weak = self.settings, self.weak
         task = TASKS[settings.method.task]
         labels = (
-            checked_labels(settings, self.y, None, hints) if hints else task.read(settings, self.y)
+            checked_labels(settings, self.y, None, weak) if weak else task.read(settings, self.y)
         )
-        return run_fit(settings, lambda: pose(settings, self.X, labels, self.graph(), hints))
+        return run_fit(settings, lambda: make_problem(settings, self.X, labels, self.graph(), weak))
 
 
 def select(args: Arguments, record: Any) -> Any:
@@ -146,17 +146,17 @@ def make_job(args: Arguments) -> Job:
     n_rows = data.X.shape[0]
     cells = [""] * n_rows if data.labels is None else data.labels
     read = {"regression": partial(real_values, decimal=args.decimal), "multilabel": label_sets}
-    y, hints = read.get(args.task, as_labels)(cells, request.marker), None  # type: ignore[operator]
+    y, weak = read.get(args.task, as_labels)(cells, request.marker), None  # type: ignore[operator]
     if listed:
         _check_against_list(y, guesses, listed, data.ids, request.marker)
     if guesses or described:
-        y, hints = _with_hints(y, guesses, described, request.marker, n_rows)
+        y, weak = _with_hints(y, guesses, described, request.marker, n_rows)
     if args.command == "label" and np.ndim(cells[:1]) == 1 and len(y) == n_rows:
         check_left_to_infer(args, _count_labels(cells, request.marker, args.task))
     if args.task in (None, "classes") and not (args.save or args.label_column or listed):
         _check_no_captions(cells)
-    settings = with_prior(settings, y, hints)
-    if args.text_model and args.command != "suggest" and args.task != "positive" and not hints:
+    settings = with_prior(settings, y, weak)
+    if args.text_model and args.command != "suggest" and args.task != "positive" and not weak:
         TASKS[settings.method.task].read(settings, y)  # before an embedding, which may take long
     if data.kind == "distances":
         settings = replace(settings, metric="precomputed")
@@ -178,7 +178,7 @@ def make_job(args: Arguments) -> Job:
     if not is_graph:
         describe_features(X.matrix, X.schema)
     data.raw = {}
-    return Job(args, settings, data, y, X, links, hints)
+    return Job(args, settings, data, y, X, links, weak)
 
 
 def _labels_to_screen(settings: Settings, y: Any) -> Any:
@@ -243,7 +243,7 @@ def _check_no_captions(cells: Any) -> None:
 
 def _with_hints(
     y: Any, guesses: list[list[str]], described: dict[str, str], marker: str, n_rows: int
-) -> tuple[Array, Hints | None]:
+) -> tuple[Array, WeakLabels | None]:
     """Read together, so that a class is a number in all three or in none."""
     check_length(len(y), n_rows)
     given = [
@@ -253,7 +253,7 @@ def _with_hints(
     values = as_labels([*given, *chain(*guesses), *described], marker)
     y, raters, names = np.split(values, [n_rows, n_rows * (1 + len(guesses))])
     prototypes = dict(zip(names, described.values())) or None
-    return y, read_hints(raters.reshape(-1, n_rows).T, prototypes, n_rows, None)
+    return y, read_weak_labels(raters.reshape(-1, n_rows).T, prototypes, n_rows, None)
 
 
 def _count_labels(cells: Any, marker: str, task: str) -> Counter[Any]:
@@ -292,11 +292,11 @@ def describe_features(X: Any, schema: Schema) -> None:
     announce(f"{X.shape[0]:,} rows, {X.shape[1]:,} features{listed}")
 
 
-def with_prior(settings: Settings, y: Any, hints: Hints | None = None) -> Settings:
+def with_prior(settings: Settings, y: Any, weak: WeakLabels | None = None) -> Settings:
     """--class-prior may name classes, which only the labels show."""
     if settings.class_prior in ("uniform", "labels"):
         return settings
-    classes = with_classes(read_labels(y, settings.unlabeled), hints).classes
+    classes = with_classes(read_labels(y, settings.unlabeled), weak).classes
     return replace(settings, class_prior=parse_prior(settings.class_prior, classes))
 
 

@@ -29,7 +29,7 @@ def run_suggest(args: Arguments) -> None:
     check_table_format(args.output or "")
     job = make_job(args)
     known = read_labels(job.y, job.settings.unlabeled)
-    if len(known.classes) >= 2 or job.hints or args.seek:
+    if len(known.classes) >= 2 or job.weak or args.seek:
         fit = job.fit()
         if args.seek:
             spelt = {str(name): name for name in fit.classes.tolist()}
@@ -134,7 +134,8 @@ def _tell(job: Job, fit: Fit, found: Explanation, place: int) -> Iterator[str]:
     sure = "given" if row in fit.problem.labels.rows else f"confidence {fit.confidence[row]:.2f}"
     yield f"  label: {fit.classes[fit.values[row].argmax()]} ({sure})"
     yield "  sources, by weight:"
-    for name, weight in sorted(fit.learnt.pool.shares.items(), key=lambda item: -item[1]):
+    weights = {name: fit.report["sources"][name]["weight"] for name in found.sources}
+    for name, weight in sorted(weights.items(), key=lambda item: -item[1]):
         chances = found.sources[name][place]
         yield f"    {weight:4.0%}  {name}: {fit.classes[chances.argmax()]} ({chances.max():.2f})"
     yield "  labelled rows, by influence in the graph:" + " none" * (not fit.reached[row])
@@ -142,7 +143,7 @@ def _tell(job: Job, fit: Fit, found: Explanation, place: int) -> Iterator[str]:
         *(x[place] for x in (found.labelled, found.shares, found.classes, found.is_given))
     ):
         if other >= 0:
-            yield f"    {share:4.0%}  {name}{'' if is_given else ' (a seed)'}  {show(other)}"
+            yield f"    {share:4.0%}  {name}{'' if is_given else ' (a pseudo-label)'}  {show(other)}"
     yield ""
 
 

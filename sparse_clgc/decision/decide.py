@@ -1,136 +1,126 @@
-"""From the solve to a plan: a pool of sources, learnt on a sample of the rows."""
+"""Learn the stacker for classes from a solve, on a sample of the rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from ..labels import Labels, Prior
-from ..runtime.arrays import Array, ratio, totals
+from ..runtime.arrays import Array, totals
 from ..runtime.parameters import Settings
 from ..solver.formulas import Scores
-from .advice import Advice
-from .conclusion import Plan
-from .confidence import Calibration, certainty, winners
-from .examples import Examples, Folds
-from .learnt import Learnt
+from .answers import Answering, GraphSource
+from .classifier import N_WATCHED, HeldOutTest, fit_classifier
+from .examples import Examples, Folds, usual_rows
 from .novelty import Novelty
-from .pool import Pool, Source
-from .rows import Part, Rows, draw_sample, fetch, join_parts
-from .shares import MOST_SEEDS, choose_seeds, find_regions, label_factors, match_shares
-from .smoothing import MOST_PULL
-from .sources import BY_FEATURES, gather_sources
+from .priors import LEAST_GRAPH_SHARE, graph_share, measure_cut
+from .probabilities import as_probabilities, winners
+from .rows import RowBlock, RowStore, draw_sample, fetch, walk_from
+from .shares import choose_pseudo_labels, count_missing_labels, find_regions, match_shares
+from .sources import PRIORS, gather_sources
 from .sources.kernel import KernelRidge
 from .sources.propagation import (
     Argmax,
     Balanced,
-    Evidence,
-    Propagation,
+    Rule,
     Scaled,
     log_influence,
     total_influence,
     without_own_fold,
 )
-from .trial import WATCHED_ROWS, Trial, with_learnt_metric
+from .sources.stored import StoredScores
+from .stacker import Scorer, Source, Stacker
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 12_000, 20_000_000  # class shares to within half a point
-_TEST_CELLS = 1_000_000
-_LEAST_DEGREE = 1e-7  # where an edge between equal rows weighs 1
-# The solve's prior part of the weight is all, less this many times the part of the edges that its
-# classes cut, within limits.
-_CUT_COST, _LEAST_PRIOR, _MOST_PRIOR = 3.0, 0.2, 0.65
-_CLEAN_CUT = 0.02  # far under this, the classes are apart in the graph, and it has nearly all
+# These rows give the classes' shares to within half a point. Cells bound memory and time.
+_SAMPLE_ROWS, _SAMPLE_CELLS, _TEST_CELLS = 12_000, 20_000_000, 1_000_000
 _ABSENT = -30.0  # the offset of a class that has no label
 
 
-class _Census(NamedTuple):
+@dataclass(frozen=True)
+class WeakSources:
+    """The sources that come from guesses and prototypes, and need no trusted label."""
+
+    models: Mapping[str, Scorer] = field(default_factory=dict)
+    trust: Mapping[str, Array] = field(default_factory=dict)  # for each source and class, 0 to 1
+    scores: Array | None = None  # the `weak_scores` of all rows
+    pseudo_labelled: Array = field(default_factory=lambda: np.empty(0, int))  # rows' keys
+
+
+class _Sums(NamedTuple):
     """Sums over the reached rows."""
 
     n_reached: int
     influence: Array  # U'1
-    strength: float
+    magnitude: float  # the same for all classes together, without signs
     response: float  # v'1
     n_touched: Array  # for each class, the rows on which its labels have any influence
 
 
-def _count(part: Part) -> _Census:
-    influence = part.values if part.reached.all() else part.values[part.reached]
-    strength = total_influence(influence)
-    return _Census(
+def _add_up(rows: RowBlock) -> _Sums:
+    influence = rows.values if rows.reached.all() else rows.values[rows.reached]
+    total = total_influence(influence)
+    return _Sums(
         len(influence),
         np.einsum("ij->j", influence),
-        strength.sum(),
-        part.response[part.reached].sum(),
-        np.count_nonzero(np.abs(influence) > 1e-9 * strength[:, None], axis=0),
+        total.sum(),
+        rows.response[rows.reached].sum(),
+        np.count_nonzero(np.abs(influence) > 1e-9 * total[:, None], axis=0),
     )
 
 
 @dataclass(frozen=True)
 class Decision:
+    """All that the stacker is learnt from, beside the solved rows themselves."""
+
     settings: Settings
-    labels: Labels  # of the solve, without those of weight zero
+    labels: Labels  # those of the solve
     prior: Prior
     folds: Folds
-    scores: Callable[[Part], Scores]
+    scores: Callable[[RowBlock], Scores]  # gives the method's own F
     given_graph: bool  # the user's own, and not built from the features
     has_columns: bool  # the coordinates are X's own columns
-    advice: Advice
+    weak: WeakSources
 
-    def learn(self, table: Rows) -> Plan:
-        """It leaves the table as it is."""
-        census = _Census(*totals(table.read(_count)))
-        examples, unseen, spared, factors = self._draw_examples(table, census)
-        sample, rule = examples.sample, self._rule(examples.sample, census, factors)
-        strength = rule(sample).strength
-        has_others = self.settings.decision == "auto" and self.settings.feature_weight != 0
-        kernel = None
-        if has_others and sample.coordinates.size:
-            kernel = KernelRidge.choose(examples, self.labels.n_rows)
-        graph = Propagation(rule, float(np.median(strength)), has_others)
-        share = self._graph_prior(table, graph, sample, spared) if has_others else 1.0
-        sources = {"graph": Source(graph, graph(unseen), share)}
-        if has_others:
-            sources |= gather_sources(examples, kernel, self.has_columns)
-            sources |= self.advice.as_sources(examples)
+    def learn(self, store: RowStore) -> tuple[Answering, dict[str, Any]]:
+        """Fit the stacker and the novelty, and report on them. Does not change the store."""
+        sums = _Sums(*totals(store.read(_add_up)))
+        sample = self._draw_sample(store, sums.n_reached)
+        examples, is_test = self._hold_out(store, usual_rows(sample, self.given_graph))
+        examples, is_test, factors = self._with_missing_labels(examples, is_test, sample, sums)
+        rule = self._choose_rule(sample, sums, factors)
+        graph = GraphSource.fit(rule, examples.rows, is_test, sample)
+        examples = replace(examples, rows=graph.add_to(examples.rows))
+        examples = replace(examples, sample=graph.add_to(examples.sample))
+        n_starts = min(N_WATCHED, _SAMPLE_CELLS // (40 * len(factors)))
+        cut = measure_cut(store, examples.sample[:n_starts], lambda rows: rule(rows)[0])
 
-        weights = self._test_weights(examples, spared, factors)
-        is_open = ~np.isin(sample.keys, self.labels.rows)
-        trial = Trial(examples, weights, {}, {}, is_open, self.advice.agreement)
-        trial = trial.with_sources(sources)
-        learnt, tested = self._pool(trial, kernel, factors)
-        count = len(kernel.examples.targets) if kernel else WATCHED_ROWS
-        novelty = Novelty.fit(
-            examples.first(count), rule(unseen[:count]).strength, spared[:count], strength
-        )
-        # Rows that no label reaches are like the labelled rows that no other label reaches.
-        is_alone = total_influence(unseen.values) < 1e-4 * total_influence(examples.rows.values)
-        leaning = is_alone @ examples.targets + tested.mean(axis=0)
-        default = self.prior.shares + 1e-9 * (leaning / leaning.sum() - 1 / len(leaning))
+        sources, kernel = self._gather_sources(examples, is_test, cut)
+        test = HeldOutTest(examples, self._weigh_tests(examples, is_test, factors), {}, {}, {})
+        test = test.with_sources(sources)
+        stacker, final = self._fit_stacker(test, kernel, cut, factors, graph.add_to(sample))
 
-        pool, leaders = learnt.pool, self.labels.rows[self.folds.leaders[:WATCHED_ROWS]]
+        mixing = self._label_mixing(store)
+        count = len(kernel.examples.targets) if kernel else N_WATCHED
+        watched = replace(examples.first(count), sample=examples.sample[:N_WATCHED])
+        novelty = Novelty.fit(watched, is_test[:count], mixing)
+        has_features = bool(kernel) and bool(stacker.feature_weight)
         report = {
-            "decision": self._rule_name + ", with features" * bool(pool.feature_weight),
+            "decision": self._rule_name + ", with features" * bool(stacker.feature_weight),
             "sources": {
-                x: {"weight": w, "score": trial.accuracy(x)} for x, w in pool.shares.items()
+                name: {"weight": share, "score": test.accuracy(name)}
+                for name, share in stacker.weights.shares.items()
             },
-            "held_out": int(spared.sum()),
-            "contact": _contact(table.edges(leaders), self.labels),
-            "class_reach": census.n_touched.tolist(),
+            "feature_weight": stacker.feature_weight,
+            "features_answer": has_features,
+            "attributes_answer": has_features and self.given_graph,
+            "held_out": int(is_test.sum()),
+            "contact": mixing,
+            "class_reach": sums.n_touched.tolist(),
             "class_prior": self.prior.shares.tolist(),
         }
-        return Plan(
-            graph=graph,
-            learnt=replace(learnt, novelty=novelty),
-            least_degree=0.0 if self.given_graph else _LEAST_DEGREE,
-            pull=min(pool.shares["graph"], MOST_PULL) * (self.settings.decision == "auto"),
-            default=None if self._rule_name == "argmax" else default,
-            watched=sample.keys[trial.watched],
-            tested=tested,
-            n_tests=trial.n_tests,
-            report=report | learnt.describe(self.given_graph),
-        )
+        default = None if self._rule_name == "argmax" else self._default(final, stacker)
+        return Answering(graph, stacker, novelty, default, self.given_graph), report
 
     @property
     def _rule_name(self) -> str:
@@ -138,126 +128,126 @@ class Decision:
             return self.settings.decision
         return "balanced" if self.prior.is_even else "scaled"
 
-    def _draw_examples(self, table: Rows, census: _Census) -> tuple[Examples, Part, Array, Array]:
-        """Also their rows as the other labels see them, which are tests, and `label_factors`."""
-        labels, n_classes = self.labels, len(self.labels.classes)
+    def _draw_sample(self, store: RowStore, n_reached: int) -> RowBlock:
+        n_classes = len(self.labels.classes)
         wanted = min(max(_SAMPLE_ROWS, 20 * n_classes), _SAMPLE_CELLS / n_classes)
-        sample = draw_sample(table, wanted / census.n_reached)
-        examples = self.folds.merge(
-            table, labels.rows, labels.shares, labels.relative_weights, sample
-        )
-        unseen, spared = self._hold_out(table, examples)
-        is_test = spared & ~np.isin(examples.rows.keys, self.advice.seeds)
-        if self._rule_name != "balanced" or len(self.advice.seeds):
-            return examples, unseen, is_test, np.ones(n_classes)
-        regions, own = (find_regions(x.values, census.influence) for x in (sample, unseen))
-        own = np.where(spared, winners(own), winners(examples.targets))
-        factors = label_factors(winners(regions), own, examples.targets, labels.tally)
-        # The other sources learn a class that lacks labels from rows of its region.
-        regions[np.isin(sample.keys, labels.rows)] = 0.0
-        seeds, codes = choose_seeds(regions, np.minimum((factors - 1) * labels.tally, MOST_SEEDS))
-        is_test = np.append(np.zeros(len(seeds), bool), is_test)
-        return (
-            examples.after(sample[seeds], codes),
-            join_parts([sample[seeds], unseen]),
-            is_test,
-            factors,
-        )
+        return draw_sample(store, wanted / n_reached)
 
-    def _hold_out(self, table: Rows, examples: Examples) -> tuple[Part, Array]:
-        rows, method = examples.rows, self.settings.method
-        if not rows.by_fold.size:
-            return rows, np.zeros(len(rows), bool)
-        if method.pinned:  # such a row holds its label alone, so its neighbours stand in for it
-            keys, walk = _steps(table.edges(rows.keys))
-            near = fetch(table, keys, "values", "by_fold", "response")
-            rows = replace(
-                rows,
-                values=walk @ near.values,
-                by_fold=walk @ near.by_fold,
-                response=walk @ near.response,
-            )
-        return without_own_fold(rows, self.labels, self.folds, examples.targets)
-
-    def _rule(self, sample: Part, census: _Census, factors: Array) -> Callable[[Part], Evidence]:
-        if self._rule_name == "argmax":
-            return Argmax(self.scores, census.strength / census.n_reached)
-        if self._rule_name == "scaled":
-            return Scaled(self._share_offsets(log_influence(sample.values), sample.keys))
-        return Balanced(factors, census.influence / (census.response or 1.0))
-
-    def _share_offsets(self, logs: Array, keys: Array) -> Array:
+    def _hold_out(self, store: RowStore, sample: RowBlock) -> tuple[Examples, Array]:
+        """Make the examples as the other labels see them, and tell which of them are tests."""
         labels = self.labels
-        here, among_labels = labels.find(keys)
+        examples = self.folds.merge(
+            store, labels.rows, labels.shares, labels.relative_weights, sample
+        )
+        rows = examples.rows
+        if not rows.by_fold.size:
+            return examples, np.zeros(len(rows), bool)
+        if self.settings.method.pinned:  # such a row holds only its label, so neighbours stand in
+            keys, walk = walk_from(store, rows.keys)
+            near = fetch(store, keys, "values", "by_fold", "response")
+            means = {x: walk @ getattr(near, x) for x in ("values", "by_fold", "response")}
+            rows = replace(rows, **means)
+        rows, is_held_out = without_own_fold(rows, labels, self.folds, examples.targets)
+        is_test = is_held_out & ~np.isin(rows.keys, self.weak.pseudo_labelled)
+        return replace(examples, rows=rows), is_test
+
+    def _with_missing_labels(
+        self, examples: Examples, is_test: Array, sample: RowBlock, sums: _Sums
+    ) -> tuple[Examples, Array, Array]:
+        """Make up for the labels that a class lacks, as one that was just found does.
+
+        In the graph, that class's labels count by a factor, which is returned too. The other
+        sources learn the class from pseudo-labels in its region.
+        """
+        tally = self.labels.tally
+        if self._rule_name != "balanced" or len(self.weak.pseudo_labelled):
+            return examples, is_test, np.ones(len(tally))
+        regions, own = (find_regions(x.values, sums.influence) for x in (sample, examples.rows))
+        own = np.where(is_test, winners(own), winners(examples.targets))
+        missing = count_missing_labels(winners(regions), own, examples.targets, tally)
+        regions[np.isin(sample.keys, self.labels.rows)] = 0.0
+        rows, codes = choose_pseudo_labels(regions, missing * len(is_test) / len(self.labels.rows))
+        is_test = np.append(np.zeros(len(rows), bool), is_test)
+        return examples.with_more(sample[rows], codes), is_test, 1 + missing / tally.clip(1e-9)
+
+    def _choose_rule(self, sample: RowBlock, sums: _Sums, factors: Array) -> Rule:
+        if self._rule_name == "argmax":
+            return Argmax(self.scores, sums.magnitude / sums.n_reached)
+        if self._rule_name == "scaled":
+            return Scaled(self._match_prior(log_influence(sample.values), sample.keys))
+        return Balanced(factors, sums.influence / (sums.response or 1.0))
+
+    def _match_prior(self, logs: Array, keys: Array) -> Array:
+        """Find offsets under which these rows have the class shares that the user gave."""
+        here, among_labels = self.labels.find(keys)
         # A labelled row counts for its own class under any offsets.
-        logs[here, labels.codes[among_labels]] = 100.0
+        logs[here, self.labels.codes[among_labels]] = logs.max() + 100.0
         return match_shares(logs, self.prior.shares)
 
-    def _test_weights(self, examples: Examples, spared: Array, factors: Array) -> Array:
-        """A class's tests together count as much as its rows do, where those are known."""
+    def _gather_sources(
+        self, examples: Examples, is_test: Array, cut: float
+    ) -> tuple[dict[str, Source], KernelRidge | None]:
+        sources, kernel, rows = {}, None, examples.rows
+        if self.settings.decision == "auto":
+            if self.settings.feature_weight != 0:
+                if rows.coordinates.size:
+                    kernel = KernelRidge.choose(examples, self.labels.n_rows)
+                sources = gather_sources(examples, kernel, self.has_columns)
+            for name, model in self.weak.models.items():
+                trust = float(self.weak.trust[name].mean())
+                sources[name] = Source(model, model(rows), PRIORS[name] * max(trust, 1e-6))
+        share = graph_share(cut)
+        if self.given_graph:
+            share = LEAST_GRAPH_SHARE if rows.two_hops.size else 0.5
+        if "guesses" in sources:
+            share += float(self.weak.trust["guesses"].mean()) ** 2 * (LEAST_GRAPH_SHARE - share)
+        return {"graph": Source(StoredScores(), rows.graph_scores, share)} | sources, kernel
+
+    def _weigh_tests(self, examples: Examples, is_test: Array, factors: Array) -> Array:
+        """Make each class's tests count as much as its rows do, as far as those are known."""
         if self.prior.is_known and not self.prior.is_even:
             factors = self.prior.shares / np.maximum(self.labels.tally, 1)
-        plain = spared * examples.weights.clip(max=1)
+        plain = is_test * examples.weights.clip(max=1)
         plain[_TEST_CELLS // len(factors) :] = 0.0
         weights = plain * (examples.targets @ factors)
         return weights * plain.sum() / (weights.sum() or 1.0)
 
-    def _graph_prior(self, table: Rows, graph: Propagation, sample: Part, spared: Array) -> float:
-        if sample.two_hops.size or "guesses" in self.advice.models:
-            return _LEAST_PRIOR
-        if self.given_graph:
-            return 0.5 if spared.any() else _MOST_PRIOR
-        n_classes = len(self.labels.classes)
-        starts = sample[: min(WATCHED_ROWS, _SAMPLE_CELLS // (40 * n_classes))]
-        keys, walk = _steps(table.edges(starts.keys))
-        ends = fetch(table, keys, "values", "response", "noise", "reached")
-        own, other, steps = winners(graph(starts)), winners(graph(ends)), walk.tocoo()
-        cut = steps.data @ (own[steps.row] != other[steps.col]) / len(starts) / (1 - 1 / n_classes)
-        usual = np.clip(1 - _CUT_COST * cut, _LEAST_PRIOR, _MOST_PRIOR)
-        return float(max(usual, 0.98 / (1 + cut / _CLEAN_CUT)))
+    def _fit_stacker(
+        self,
+        test: HeldOutTest,
+        kernel: KernelRidge | None,
+        cut: float,
+        factors: Array,
+        sample: RowBlock,
+    ) -> tuple[Stacker, HeldOutTest]:
+        is_balanced = self._rule_name == "balanced"
+        offsets = np.where(self.labels.counts > 0, 0.0, _ABSENT * is_balanced)
+        is_free = is_balanced & (test.test_weights @ test.examples.targets > 0)
+        asked = self.settings.feature_weight
+        stacker, test = fit_classifier(test, kernel, cut, offsets, is_free, asked)
+        if self._rule_name == "scaled" and stacker.feature_weight:
+            more = self._match_prior(stacker(sample), sample.keys)
+            both = (
+                replace(x, offsets=x.offsets + more) for x in (stacker.weights, stacker.fallback)
+            )
+            stacker = Stacker(stacker.models, stacker.units, *both)
+        return stacker, test
 
-    def _pool(
-        self, plain: Trial, kernel: KernelRidge | None, factors: Array
-    ) -> tuple[Learnt, Array]:
-        """And the watched rows' probabilities, by sources that no held-out label has shaped."""
-        offsets = np.where(
-            self.labels.counts > 0, np.log(factors), _ABSENT * (self._rule_name == "balanced")
-        )
-        is_free = self._rule_name == "balanced" and plain.weights @ plain.examples.targets > 0
+    def _default(self, test: HeldOutTest, stacker: Stacker) -> Array:
+        """Return the probabilities of a row that no source speaks for: the prior.
 
-        def fit(trial: Trial) -> Pool:
-            pool = trial.fit(offsets, self.settings.feature_weight, is_free)
-            if self._rule_name != "scaled" or not pool.feature_weight:
-                return pool
-            more = self._share_offsets(trial.on_sample(pool), trial.examples.sample.keys)
-            return replace(pool, offsets=pool.offsets + more)
+        Its ties go to the class of the labels that no other label reaches, and then to the largest.
+        """
+        examples = test.examples
+        shares = as_probabilities(stacker.weights.combine(test.watched, len(test.watched["graph"])))
+        leaning = (examples.rows.reach == 0) @ examples.targets + shares.mean(axis=0)
+        return self.prior.shares + 1e-9 * (leaning / leaning.sum() - 1 / len(leaning))
 
-        pool = fit(plain)
-        tested = plain.probabilities(pool)
-        if kernel is None:
-            return Learnt(plain.models, pool, None), tested
-        final = with_learnt_metric(plain, pool, kernel)
-        alone, plain_alone = final.only(BY_FEATURES), plain.only(BY_FEATURES)
-        by_features = fit(alone)
-        both = (
-            certainty(alone.probabilities(by_features)),
-            plain_alone.probabilities(fit(plain_alone)),
-        )
-        return Learnt(
-            final.models, fit(final), by_features, Calibration.by_rank(*both, plain.n_tests)
-        ), tested
-
-
-def _steps(edges: sparse.csr_array) -> tuple[Array, sparse.csr_array]:
-    """The keys at the ends of some rows' edges, and the chance of a random walk's step to each."""
-    keys, columns = np.unique_inverse(edges.indices)
-    walk = sparse.csr_array((edges.data, columns, edges.indptr), (edges.shape[0], len(keys)))
-    return keys, sparse.csr_array(walk * ratio(np.ones(1), walk.sum(axis=1))[:, None])
-
-
-def _contact(edges: sparse.csr_array, labels: Labels) -> float:
-    """How often a labelled row's neighbour is unlabelled, against labels drawn at random."""
-    keys, walk = _steps(edges)
-    unlabelled = 1 - (walk @ np.isin(keys, labels.rows)).mean()
-    margin = 5 / edges.shape[0]  # a few neighbours more or less say nothing
-    return min(1.0, float(unlabelled + margin) / (1 - len(labels.rows) / labels.n_rows + margin))
+    def _label_mixing(self, store: RowStore) -> float:
+        """Measure how often a labelled row's neighbour is unlabelled, against random labels."""
+        labels = self.labels
+        keys, walk = walk_from(store, labels.rows[self.folds.leaders[:N_WATCHED]])
+        unlabelled = 1 - (walk @ np.isin(keys, labels.rows)).mean()
+        margin = 5 / walk.shape[0]  # a few neighbours more or less say nothing
+        by_chance = 1 - len(labels.rows) / labels.n_rows
+        return min(1.0, float(unlabelled + margin) / (by_chance + margin))

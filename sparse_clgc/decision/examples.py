@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from ..graph.coordinates import FAR
 from ..runtime.arrays import (
     NO_DISTANCE,
     Array,
@@ -12,9 +13,10 @@ from ..runtime.arrays import (
     as_dense,
     nearest_squared,
     squared_distances,
+    squared_norms,
 )
 from ..runtime.threads import over_slices
-from .rows import Part, Rows, fetch, join_parts
+from .rows import RowBlock, RowStore, fetch, join_blocks
 
 N_FOLDS = 5
 # Limits on the examples: their number, the work of comparing all pairs, and their targets' size.
@@ -25,18 +27,21 @@ _NEAR = 0.2
 
 @dataclass(frozen=True)
 class Examples:
-    """Each stands for a labelled row and its labelled near-copies. Any first few are a sample."""
+    """What the sources learn from. Each example is a labelled row with its labelled near-copies.
 
-    rows: Part
+    They are in such an order that any first few are a fair sample of them.
+    """
+
+    rows: RowBlock
     targets: Array  # Y
     weights: Array  # 1 for a usual label
-    sample: Part  # of all reached rows
+    sample: RowBlock  # of the usual rows, labelled or not, which set every scale
 
-    def after(self, rows: Part, codes: Array) -> "Examples":
-        """With rows that are taken to be of these classes in front."""
+    def with_more(self, rows: RowBlock, codes: Array) -> "Examples":
+        """Put rows in front that are taken to be of these classes."""
         targets = np.vstack([codes[:, None] == np.arange(self.targets.shape[1]), self.targets])
         weights = np.append(np.ones(len(codes)), self.weights)
-        return Examples(join_parts([rows, self.rows]), targets, weights, self.sample)
+        return Examples(join_blocks([rows, self.rows]), targets, weights, self.sample)
 
     def first(self, count: int) -> "Examples":
         return Examples(self.rows[:count], self.targets[:count], self.weights[:count], self.sample)
@@ -51,17 +56,20 @@ class Folds:
     members: sparse.csr_array  # examples × labels
 
     @classmethod
-    def deal(cls, table: Rows, keys: Array, codes: Array, sample: Part | None) -> "Folds":
-        """`codes` are the labels' classes. Without a `sample`, no rows count as near-copies."""
-        draws = fetch(table, keys, "draws").draws
-        order = _interleave(codes, draws)
+    def deal(cls, store: RowStore, keys: Array, codes: Array, sample: RowBlock | None) -> "Folds":
+        """Deal the labels, whose classes are `codes`, into folds.
+
+        `sample` shows how near a near-copy is. Without it, no rows count as near-copies.
+        """
+        ranks = fetch(store, keys, "random_rank").random_rank
+        order = _interleave(codes, ranks)
         width = 0 if sample is None else sample.coordinates.shape[1]
         most = min(_MOST, (_MOST_WORK / (width + 1)) ** 0.5, _MOST_CELLS / (codes.max() + 1))
         drawn = order[: max(int(most), codes.max() + 1)]
         first = np.arange(len(drawn))
         if sample is not None and width:
             others = sample.coordinates[~np.isin(sample.keys, keys)]
-            first = _join_near_copies(fetch(table, keys[drawn], "coordinates").coordinates, others)
+            first = _join_near_copies(fetch(store, keys[drawn], "coordinates").coordinates, others)
         places, example = np.unique_inverse(first)
         # Dealt class by class, in an order that the classes' names do not touch.
         turn = np.full(codes.max() + 1, len(order))
@@ -78,28 +86,40 @@ class Folds:
         """The labels, with each group of near-copies as one."""
         return len(self.fold) - self.members.nnz + len(self.leaders)
 
-    def merge(self, table: Rows, keys: Array, Y: Matrix, weights: Array, sample: Part) -> Examples:
+    def merge(
+        self, store: RowStore, keys: Array, Y: Matrix, weights: Array, sample: RowBlock
+    ) -> Examples:
+        """Make the examples. A row that is repeated counts no more than once."""
         members = self.members * weights
-        total = members.sum(axis=1)
+        total, heaviest = members.sum(axis=1), members.max(axis=1).toarray()
         targets = (as_dense(members @ Y) / total[:, None]).astype(np.float32)
-        return Examples(fetch(table, keys[self.leaders]), targets, total, sample)
+        return Examples(fetch(store, keys[self.leaders]), targets, heaviest, sample)
+
+
+def usual_rows(sample: RowBlock, given_graph: bool) -> RowBlock:
+    """Leave the far rows and the copies out of a sample, since they must not set any scale."""
+    is_usual = sample.originals == sample.keys
+    if not given_graph:
+        is_usual &= squared_norms(sample.coordinates) <= FAR**2
+    return sample if is_usual.all() or is_usual.sum() < 2 else sample[np.flatnonzero(is_usual)]
 
 
 def rank_in_class(codes: Array, priority: Array) -> Array:
+    """Number the entries of each class from 0, in the order of their `priority`."""
     order = np.lexsort((priority, codes))
     rank = np.empty(len(codes), int)
     rank[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
     return rank
 
 
-def _interleave(codes: Array, draws: Array) -> Array:
-    """An order that starts with two labels of each class, and then keeps the classes' shares."""
-    rank = rank_in_class(codes, draws)
-    return np.lexsort((draws, np.where(rank < 2, rank - 2, rank / np.bincount(codes)[codes])))
+def _interleave(codes: Array, random_rank: Array) -> Array:
+    """Return an order that starts with two labels of each class, and then keeps the classes' shares."""
+    rank = rank_in_class(codes, random_rank)
+    return np.lexsort((random_rank, np.where(rank < 2, rank - 2, rank / np.bincount(codes)[codes])))
 
 
 def _join_near_copies(points: Array, others: Array) -> Array:
-    """For each point, the first of its group."""
+    """Return, for each point, the first point of its group of near-copies."""
     usual = np.median(nearest_squared(others, points)) if len(others) else 0.0
     limit = max(_NEAR**2 * usual, NO_DISTANCE)
 

@@ -1,4 +1,4 @@
-"""How unlike all the classes a row is."""
+"""How unlike all the labelled classes a row is."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,11 +10,12 @@ from ..runtime.arrays import NO_DISTANCE, Array, nearest_squared
 from .examples import Examples
 
 # With fewer held-out labels than this, the rows themselves set the scale.
-_FEWEST = 10
-# Beside the distance, weak influence counts half: on six data sets, the best of 0, ½ and 1.
-_WEAKNESS = 0.5
-# An island has no influence at all, and may yet be of a known class.
-_MOST_WEAKNESS = 8.0
+_FEWEST_HELD_OUT = 10
+# Reach finds unseen classes better than distance does, but misses a row that is far from all.
+_DISTANCE_WEIGHT = 0.25
+# An island has no reach at all, and may yet be of a known class. So a lack of reach counts for
+# at most these log-odds.
+_MOST_ISOLATION = 12.0
 
 
 @dataclass(frozen=True)
@@ -35,55 +36,67 @@ class LogisticScale:
 
 @dataclass(frozen=True)
 class Novelty:
-    """About the part of the known classes' rows that are less remote from the labels.
+    """Estimates the share of the known classes' rows that are less remote from the labels.
 
-    A row is remote if it is far from the nearest label, and if the labels' influence on it is
-    weak. Held-out labels stand for the known classes' rows.
+    A row is remote if the labels hardly reach it in the graph, and if it is far from the nearest
+    label. The held-out labels stand for the known classes' rows.
     """
 
     anchors: Array | None  # the coordinates of labelled rows
     distance: LogisticScale
-    weakness: LogisticScale
+    isolation: LogisticScale
+    isolation_weight: float  # against the distance
     both: LogisticScale = LogisticScale()
 
     @classmethod
-    def fit(cls, examples: Examples, held_out: Array, is_test: Array, sampled: Array) -> "Novelty":
-        """`held_out` and `sampled` are the strengths at the examples and at their sample."""
-        points = examples.rows.coordinates
+    def fit(cls, examples: Examples, is_held_out: Array, label_mixing: float) -> "Novelty":
+        """Learn the scales. `examples.rows` must be as the other labels see them.
+
+        Where the labelled rows lie apart from the others, so that `label_mixing` is low, every
+        other row lacks reach, and only its distance says anything.
+        """
+        points, reach = examples.rows.coordinates, examples.rows.reach
         anchors = points if points.shape[1] else None
         distances = _log_nearest(points, anchors, skip_own=True)
-        # A label alone on its island is no measure.
-        usual = (
-            is_test & (held_out > 1e-200) & ((distances > np.log(NO_DISTANCE)) | (anchors is None))
-        )
-        distances, strength = distances[usual], held_out[usual]
-        if usual.sum() < _FEWEST:
-            distances = _log_nearest(examples.sample.coordinates[:3000], anchors)
-            strength = sampled[:3000]
-        novelty = cls(anchors, LogisticScale.fit(distances), LogisticScale.fit(-np.log(strength)))
-        return replace(novelty, both=LogisticScale.fit(novelty.remoteness(distances, strength)))
+        is_usual = is_held_out & ((distances > np.log(NO_DISTANCE)) | (anchors is None))
+        distances, reach = distances[is_usual], reach[is_usual]
+        if is_usual.sum() < _FEWEST_HELD_OUT:
+            distances = _log_nearest(examples.sample.coordinates, anchors)
+            reach = examples.sample.reach
+        # A label that is alone on its island is no measure of reach.
+        felt = reach[reach > 0] if reach.any() else np.ones(1)
+        scales = LogisticScale.fit(distances), LogisticScale.fit(-np.log(felt))
+        novelty = cls(anchors, *scales, label_mixing**2 / _DISTANCE_WEIGHT)
+        return replace(novelty, both=LogisticScale.fit(novelty.remoteness(distances, reach)))
 
     @classmethod
     def from_content(cls, content: dict[str, Any]) -> "Novelty":
-        scales = (LogisticScale(**content[name]) for name in ("distance", "weakness", "both"))
-        return cls(content["anchors"], *scales)
+        scales = {x: LogisticScale(**content[x]) for x in ("distance", "isolation", "both")}
+        return cls(**content | scales)
 
-    def __call__(self, coordinates: Array, strength: Array | None) -> Array:
-        """A row with no `strength` is taken to have the usual."""
+    def __call__(self, coordinates: Array, reach: Array | None) -> Array:
+        """Score some rows from 0 to 1. Without `reach`, they are taken to have the usual."""
         distances = _log_nearest(coordinates, self.anchors)
-        return expit(self.both(self.remoteness(distances, strength)))
+        return expit(self.both(self.remoteness(distances, reach)))
 
-    def remoteness(self, distances: Array, strength: Array | None) -> Array:
-        if strength is None:
-            return self.distance(distances)
-        weakness = self.weakness(-np.log(np.maximum(strength, 1e-290)))
+    def is_near_labels(self, coordinates: Array) -> Array:
+        """Tell which rows are as near to a label as 99 in 100 of the held-out labels are."""
         if self.anchors is None:
-            return weakness
-        return self.distance(distances) + _WEAKNESS * np.minimum(weakness, _MOST_WEAKNESS)
+            return np.zeros(len(coordinates), bool)
+        return self.distance(_log_nearest(coordinates, self.anchors)) < np.log(99)
+
+    def remoteness(self, distances: Array, reach: Array | None) -> Array:
+        if reach is None:
+            return self.distance(distances)
+        isolation = self.isolation(-np.log(np.maximum(reach, 1e-290)))
+        if self.anchors is None:
+            return isolation
+        bounded = np.minimum(isolation, _MOST_ISOLATION)
+        return self.distance(distances) + self.isolation_weight * bounded
 
 
 def _log_nearest(points: Array, anchors: Array | None, skip_own: bool = False) -> Array:
-    """The log of the squared distance to the nearest anchor; 0 if there are no features."""
+    """Return the log of the squared distance to the nearest anchor, or 0 without features."""
     if anchors is None:
         return np.zeros(len(points))
     return np.log(np.maximum(nearest_squared(points, anchors, skip_own), NO_DISTANCE))

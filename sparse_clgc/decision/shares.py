@@ -4,44 +4,50 @@ import numpy as np
 from scipy.special import expit, xlogy
 
 from ..runtime.arrays import Array, ratio
-from .confidence import margins, top_two, winners
 from .examples import rank_in_class
+from .probabilities import margins, top_two, winners
 from .sources.propagation import total_influence
 
 _ROUNDS = 60
 _TOLERANCE = 0.002  # of the rows, in the wrong classes
 # Twice the log of the odds, beforehand, that a class was labelled as densely as the others.
 _DOUBT = 10.0
-MOST_SEEDS = 20
 _SPREAD = 0.5  # of the log of the labels' density, because the regions are rough
 
 
 def find_regions(influence: Array, totals: Array) -> Array:
-    """Scores by which a class leads where it would if all had the same total influence."""
+    """Return scores by which a class leads where it would if all had the same total influence."""
     scaled = influence / np.where(totals > 0, totals, np.inf)
     return scaled / total_influence(scaled)[:, None]
 
 
-def label_factors(sampled: Array, labelled: Array, targets: Array, counts: Array) -> Array:
-    """How much a label of each class counts: more where a large region holds few labels.
+def count_missing_labels(sampled: Array, labelled: Array, targets: Array, counts: Array) -> Array:
+    """Estimate how many labels each class lacks, where its region holds fewer than is usual.
 
     `sampled` and `labelled` are the regions of a sample's rows and of the held-out examples. A
-    class that is truly rare also gets a large one, but the labels of other classes then lie in it.
+    class that is truly rare also gets a large region, but the labels of other classes lie in it.
+    Equal `counts` were chosen so, and say nothing of the classes' sizes.
     """
+    if not np.ptp(counts):
+        return np.zeros(len(counts))
     sizes = np.bincount(sampled[sampled >= 0], minlength=len(counts)).clip(1)
     # Of very many labels, an example stands for several.
     stands_for = targets @ ratio(counts, targets.sum(axis=0))
     found = np.bincount(labelled + 1, stands_for, len(counts) + 1)[1:].clip(1)
-    expected = sizes * np.exp(np.median(np.log(found / sizes)[counts > 0]))
-    noise = 1 / (1 + _SPREAD**2 * np.minimum(found, expected))
+    usual = np.quantile(found / sizes, 0.5, weights=found, method="inverted_cdf")
+    expected = np.maximum(sizes * usual, found)
+    noise = 1 / (1 + _SPREAD**2 * found)
     deviance = 2 * noise * (xlogy(found, found / expected) - found + expected)
-    # The pool cannot hold out a sole label, so there the region counts in any case.
-    power = np.maximum(expit((deviance - _DOUBT) / 2), noise * (counts < 2))
-    return (expected / found) ** (power * (np.ptp(counts) > 0))
+    # The stacker cannot hold out a sole label, so there the region counts in any case.
+    belief = np.maximum(expit((deviance - _DOUBT) / 2), noise * (counts < 2))
+    return (counts > 0) * belief * (expected - found)
 
 
-def choose_seeds(scores: Array, counts: Array) -> tuple[Array, Array]:
-    """Up to `counts` of the surer half of the rows that each class leads, and their classes."""
+def choose_pseudo_labels(scores: Array, counts: Array) -> tuple[Array, Array]:
+    """Choose up to `counts` rows for each class, from the surer half of the rows that it leads.
+
+    Returns the rows and their classes.
+    """
     best = winners(scores)
     rows = np.flatnonzero(best >= 0)
     rank = rank_in_class(best[rows], -margins(scores)[rows])
@@ -51,7 +57,7 @@ def choose_seeds(scores: Array, counts: Array) -> tuple[Array, Array]:
 
 
 def match_shares(logs: Array, prior: Array) -> Array:
-    """Offsets under which the argmax gives each class its share of the rows.
+    """Find offsets under which the argmax gives each class its share of the rows.
 
     Each class in turn would move to the offset that gives it exactly its share; here all
     move together, part of the way, and the best round is kept.
@@ -79,6 +85,6 @@ def match_shares(logs: Array, prior: Array) -> Array:
 
 
 def _between(values: Array, count: int) -> float:
-    """Half-way from the `count` least values to the rest."""
+    """Return the point half-way from the `count` least values to the rest."""
     parted = np.partition(values, count - 1)
     return (parted[count - 1] + (parted[count:] if count < len(values) else parted).min()) / 2

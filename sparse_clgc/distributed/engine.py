@@ -1,4 +1,4 @@
-"""The engine for a graph in shards: one `Part` a shard, and a round of tasks for each step."""
+"""The engine for a graph in shards: one `RowBlock` a shard, and a round of tasks for each step."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,29 +8,27 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
-from ..decision import smoothing
-from ..decision.rows import Part, with_keys
+from ..decision.rows import RowBlock, with_keys
 from ..decision.sources.network import first_hop, second_hop
 from ..graph.weighted import paper_factors
 from ..labels import Labels
 from ..model.classes import Equation
 from ..runtime.arrays import Array, scramble
 from ..runtime.messages import stage
-from ..solver.blocks import column_batches, like, new_block
 from ..solver.system import Laplacian, Solution
 from .rounds import Inbox, Round, Step
 from .sharded_cg import ShardedSolver
 from .sharding import Built, ShardFeatures
-from .shards import Border, Shard, reach
+from .shards import Shard, reach
 
 T = TypeVar("T")
-Walk = tuple[sparse.csr_array, Border]
 
 
 class ShardedEngine:
     """The client holds the labels, and the workers everything that has an entry for each row."""
 
     keeps_scores = True
+    can_solve_later = False
     parts: Round
 
     def __init__(self, built: Built) -> None:
@@ -67,10 +65,13 @@ class ShardedEngine:
             self.parts = self.parts.then(_with_solution, solved, equation=equation)
         return solution, "amg"
 
-    def read(self, step: Callable[[Part], T]) -> list[T]:
+    def read(self, step: Callable[[RowBlock], T]) -> list[T]:
         return _results(self.parts.then(_read, step=step))
 
-    def write(self, step: Callable[[Part], T]) -> list[T]:
+    def select(self, step: Callable[[RowBlock], T]) -> list[T]:
+        return self.parts.then(_select, step=step).notes
+
+    def write(self, step: Callable[[RowBlock], T]) -> list[T]:
         self.parts = self.parts.then(_write, step=step)
         return _results(self.parts)
 
@@ -92,16 +93,6 @@ class ShardedEngine:
         shards = self.graph.shards
         return shards.then(_with_ghost_keys, self.graph.exchange(shards.then(_share_keys)))
 
-    def smooth(self, pull: float) -> None:
-        walks = self.graph.shards.then(_walk)
-        batches = []
-        for columns in column_batches(len(self.labels.classes)):
-            now = start = walks.then(_columns, self.parts, columns=columns)
-            for _ in range(smoothing.N_STEPS):
-                now = walks.then(_smooth, start, now, self.graph.exchange(now), pull=pull)
-            batches.append(now)
-        self.parts = self.parts.then(_with_values, *batches)
-
 
 def _results(steps: Round) -> list[Any]:
     return [result for results in steps.notes for result in results]
@@ -117,7 +108,7 @@ def _laplacian(kind: str, eta: float, shard: Shard) -> Laplacian:
     return Laplacian(shard.weights, *factors, np.arange(len(shard.ids)), eta)
 
 
-def _terms(shard: Shard, part: Part, equation: Equation) -> Step:
+def _terms(shard: Shard, part: RowBlock, equation: Equation) -> Step:
     laplacian = _laplacian(equation.settings.laplacian, equation.eta, shard)
     return Step(equation.terms(shard.keys, part.reached, laplacian))
 
@@ -138,14 +129,14 @@ def _second_hop(shard: Shard, first: Array, inbox: Inbox, labels: Labels) -> Ste
 def _describe(
     shard: Shard, features: ShardFeatures | None, reached: Array, linked: Array | None
 ) -> Step:
-    columns: dict[str, Any] = {"draws": scramble(shard.keys), "originals": shard.keys}
+    columns: dict[str, Any] = {"random_rank": scramble(shard.keys), "originals": shard.keys}
     if features:
         columns |= {name: x[shard.places] for name, x in vars(features).items() if x is not None}
     columns.update(keys=shard.keys, degree=shard.degree, reached=reached, linked_labels=linked)
-    return Step(Part.create(len(reached), **columns))
+    return Step(RowBlock.create(len(reached), **columns))
 
 
-def _with_solution(part: Part, solved: tuple[Array, Array], equation: Equation) -> Step:
+def _with_solution(part: RowBlock, solved: tuple[Array, Array], equation: Equation) -> Step:
     values, noise = solved
     return Step(part.with_solution(equation.split(values, part.degree), noise))
 
@@ -163,44 +154,25 @@ def _edges(shard: Shard, column_keys: Array, keys: Array, n_rows: int) -> Step:
     return Step(note=(shard.keys[rows], with_keys(shard.weights[rows], column_keys, n_rows)))
 
 
-def _share_values(shard: Shard, part: Part) -> Step:
+def _share_values(shard: Shard, part: RowBlock) -> Step:
     return Step(messages=shard.border.pack(part.values))
 
 
-def _unified(shard: Shard, part: Part, column_keys: Array, inbox: Inbox) -> Step:
+def _unified(shard: Shard, part: RowBlock, column_keys: Array, inbox: Inbox) -> Step:
     """A copy has an edge to its original, which is therefore a row or a ghost of its shard."""
     order = np.argsort(column_keys)
     sources = order[np.searchsorted(column_keys, part.originals, sorter=order)]
     return Step(replace(part, values=shard.border.extended(part.values, inbox)[sources]))
 
 
-def _read(part: Part, step: Callable[[Part], Any]) -> Step:
+def _read(part: RowBlock, step: Callable[[RowBlock], Any]) -> Step:
     return Step(note=[step(part[rows]) for rows in part.pieces()])
 
 
-def _write(part: Part, step: Callable[[Part], Any]) -> Step:
+def _select(part: RowBlock, step: Callable[[RowBlock], Any]) -> Step:
+    return Step(note=step(part))
+
+
+def _write(part: RowBlock, step: Callable[[RowBlock], Any]) -> Step:
     part = part.copy()
     return Step(part, note=[step(part[rows]) for rows in part.pieces()])
-
-
-def _walk(shard: Shard) -> Step:
-    return Step((smoothing.random_walk(shard.weights), shard.border))
-
-
-def _columns(walk: Walk, part: Part, columns: slice) -> Step:
-    width = columns.stop - columns.start
-    block = new_block(len(part), width, np.float32)
-    block[:, :width] = part.values[:, columns]
-    return Step(block, walk[1].pack(block))
-
-
-def _smooth(walk: Walk, start: Array, now: Array, inbox: Inbox, pull: float) -> Step:
-    matrix, border = walk
-    out = like(now)
-    smoothing.step(out, matrix, pull, border.extended(now, inbox), start)
-    return Step(out, border.pack(out))
-
-
-def _with_values(part: Part, *batches: Array) -> Step:
-    values = np.hstack(batches)[:, : part.values.shape[1]].astype(np.float64)
-    return Step(replace(part, values=values))

@@ -12,9 +12,9 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import Task
 
-from ..decision.advice import Advice
-from ..decision.confidence import top_probability
-from ..decision.rows import Part
+from ..decision.decide import WeakSources
+from ..decision.probabilities import top_probability
+from ..decision.rows import RowBlock
 from ..estimators import Parameterized, read_settings, set_attributes
 from ..graph.build import Graph
 from ..graph.intake import Schema
@@ -105,7 +105,7 @@ class DaskCLGC(Parameterized, method="CLGC", more=("n_shards",)):
             sharded, bounds = built.graph, built.outline.bounds
             classes = built.outline.census.classes
             engine = ShardedEngine(built)
-            report = built.report | infer(settings, engine, engine.labels, Advice())[0]
+            report = built.report | infer(settings, engine, engine.labels, WeakSources()).report
             with stage("results"):
                 self._answers = in_user_order(sharded.shards, engine.parts, bounds, len(classes))
         schema = Schema(built.outline.n_columns, names, None, preparation)
@@ -184,11 +184,12 @@ class Answers:
     probabilities: Array
     novelty: Array
     reached: Array
+    answered: Array
     given: Array
 
     @property
     def confidence(self) -> Array:
-        return top_probability(self.probabilities, self.reached)
+        return top_probability(self.probabilities, self.answered)
 
 
 def in_user_order(shards: Round, parts: Round, bounds: Array, n_classes: int) -> Round:
@@ -223,12 +224,12 @@ def fitted_arrays(answers: Round, bounds: Array, classes: Array) -> dict[str, da
     }
 
 
-def _send(shard: Shard, part: Part, bounds: Array) -> Step:
+def _send(shard: Shard, part: RowBlock, bounds: Array) -> Step:
     return Step(
         messages={
             to: (
                 shard.ids[at] - bounds[to], part.scores[at], part.values[at],
-                part.novelty[at], part.reached[at], shard.codes[at] >= 0,
+                part.novelty[at], part.reached[at], part.answered[at], shard.codes[at] >= 0,
             )
             for to, at in by_owner(shard.ids, bounds).items()
         }
@@ -236,7 +237,7 @@ def _send(shard: Shard, part: Part, bounds: Array) -> Step:
 
 
 def _collect(n_rows: int, inbox: Inbox, n_classes: int) -> Step:
-    columns = *np.empty((2, n_rows, n_classes)), np.empty(n_rows), *np.empty((2, n_rows), bool)
+    columns = *np.empty((2, n_rows, n_classes)), np.empty(n_rows), *np.empty((3, n_rows), bool)
     for rows, *parcel in inbox.values():
         for column, values in zip(columns, parcel):
             column[rows] = values

@@ -269,7 +269,7 @@ def _write(
         texts.ids,
         classes,
         answers.probabilities,
-        answers.reached,
+        answers.answered,
         answers.novelty,
         answers.given,
         acceptance,

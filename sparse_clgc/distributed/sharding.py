@@ -35,7 +35,7 @@ class ShardFeatures:
 
 
 def deal_features(cluster: Cluster, graph: WeightedGraph, bounds: Array) -> Round:
-    columns = graph.coordinates, graph.originals, graph.draws
+    columns = graph.coordinates, graph.originals, graph.random_rank
     shards = (graph.order[first:last] for first, last in zip(bounds, bounds[1:]))
     features = [ShardFeatures(*(x if x is None else x[ids] for x in columns)) for ids in shards]  # type: ignore[arg-type]
     return cluster.start(_hold_features, features)

@@ -56,7 +56,9 @@ class Border:
 class Shard:
     number: int
     ids: Array  # the user's row numbers
-    keys: Array  # `Part.keys`: for a given W the ids, and else positions, which no order changes
+    keys: (
+        Array  # `RowBlock.keys`: for a given W the ids, and else positions, which no order changes
+    )
     places: Array  # each row's position, less the shard's first
     codes: Array  # each row's class, or -1
     weights: sparse.csr_array  # its columns are the shard's rows, and then its ghosts

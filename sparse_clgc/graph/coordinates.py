@@ -21,6 +21,8 @@ _MOST_EXACT = 1024
 _MOST_COLUMNS = 30_000
 # A row farther out than this many times the median is drawn in, or it would set the axes.
 _FARTHEST = 30.0
+# A row farther out than this many times the median sets no centre and no scale.
+FAR = 6.0
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,10 @@ class Projection:
             axes = _principal_axes(_drawn_in(sample, usual) * 2.0 ** -int(np.frexp(usual)[1]))
             axes = np.ascontiguousarray(axes[:, :most_axes])
         reduced = as_dense(sample if axes is None else sample @ axes).astype(np.float32)
-        center = _drawn_in(reduced, _median_length(reduced)).mean(axis=0)
+        offsets = reduced - np.median(reduced, axis=0)
+        center = reduced[squared_norms(offsets) <= (FAR * _median_length(offsets)) ** 2].mean(
+            axis=0
+        )
         return cls(space, columns, axes, center, _median_length(reduced - center))
 
     def __call__(self, X: Matrix) -> Array:

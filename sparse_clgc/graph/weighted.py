@@ -84,7 +84,7 @@ class WeightedGraph:
         return np.where(originals[originals] == originals, originals, rows)
 
     @cached_property
-    def draws(self) -> Array:
+    def random_rank(self) -> Array:
         """Each row's place in a random order that does not depend on the order of the rows.
 
         Where W is exact it goes by W, and so does not depend on the scale of X either.

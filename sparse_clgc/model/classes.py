@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
 
-from ..decision.advice import Advice
-from ..decision.decide import Decision
+from ..decision.answers import Answering
+from ..decision.copies import count_votes, merge_copies
+from ..decision.decide import Decision, WeakSources
 from ..decision.examples import N_FOLDS, Folds
-from ..decision.learnt import Learnt
-from ..decision.rows import Part, Rows, draw_sample
+from ..decision.rows import RowBlock, RowStore, draw_sample
 from ..graph.coordinates import Projection, has_columns
 from ..graph.weighted import automatic_eta
 from ..labels import Labels, Prior, labels_per_class
@@ -93,12 +93,13 @@ class Equation:
         return np.ones(len(weights)) if self.settings.method.pinned else self.settings.mu * weights
 
 
-class Engine(Rows, Protocol):
-    """A graph and its labels, wherever they are. Once solved, it is the `Rows` of its rows."""
+class Engine(RowStore, Protocol):
+    """A graph and its labels, wherever they are. Once solved, it is the store of its rows."""
 
     labels: Labels
     given_graph: bool  # the user's own, and not built from the features
-    keeps_scores: bool = True
+    keeps_scores: bool = True  # whether it has room for the method's own F
+    can_solve_later: bool = True  # whether F can wait until someone asks for it
     projection: Projection | None  # which made the coordinates
 
     def count_hops(self) -> Array:
@@ -108,55 +109,66 @@ class Engine(Rows, Protocol):
         """Fill the table. It returns what the solver measured, and the name of its route."""
 
 
-def infer(
-    settings: Settings, engine: Engine, given: Labels, advice: Advice
-) -> tuple[dict[str, Any], Learnt]:
-    """Leave scores and probabilities in the engine's rows. The `given` labels are kept."""
-    labels, method = engine.labels, settings.method
-    prior = Prior.resolve(settings.class_prior, labels)
+class Inference(NamedTuple):
+    answering: Answering
+    report: dict[str, Any]
+    has_scores: bool  # whether the engine's rows hold the method's own F
+
+
+def infer(settings: Settings, engine: Engine, given: Labels, weak: WeakSources) -> Inference:
+    """Solve, and leave probabilities in the engine's rows. The `given` labels are kept."""
+    method, labels = settings.method, engine.labels.effective
+    prior = Prior.resolve(settings.class_prior, engine.labels)
     with stage("setup"):
         rows_by_hops = engine.count_hops()
         eta = resolve_eta(settings, labels, rows_by_hops)
     with stage("decision"), serial_blas:
-        folds = deal_folds(
-            engine, labels.effective.rows, labels.effective.codes, rows_by_hops.sum()
-        )
+        # The paper's rules and the kernel methods take the labels as they are.
+        may_merge = settings.decision == "auto" and not method.learner
+        merged = merge_copies(engine, labels) if may_merge else labels
+        folds = deal_folds(engine, merged.rows, merged.codes, rows_by_hops.sum())
 
-    has_spare = not method.learner and folds.n_distinct > np.count_nonzero(labels.counts)
-    equation = Equation(settings, labels, prior.shares, eta, folds.fold if has_spare else None)
-    solution, route = engine.solve(equation)
-    check_convergence(solution, settings)
-    with stage("solve"):
-        column_totals = Totals(*totals(engine.read(_column_totals)))
-        scores = _Scoring(FORMULAS[method.formula], prior.shares, column_totals)
+    def solve(labels: Labels, fold: Array | None) -> tuple[Solution, str, _Scoring]:
+        solution, route = engine.solve(Equation(settings, labels, prior.shares, eta, fold))
+        check_convergence(solution, settings)
+        with stage("solve"):
+            column_totals = Totals(*totals(engine.read(_column_totals)))
+        return solution, route, _Scoring(FORMULAS[method.formula], prior.shares, column_totals)
 
+    # F is that of the labels as they were given. An engine that cannot work it out later must
+    # solve for it now.
+    if merged is not labels and not engine.can_solve_later:
+        engine.write(partial(_write_scores, solve(labels, None)[2]))
+    can_hold_out = not method.learner and folds.n_distinct > np.count_nonzero(merged.counts)
+    solution, route, scoring = solve(merged, folds.fold if can_hold_out else None)
     with stage("decision"), serial_blas:
         kind = engine.given_graph, has_columns(engine.projection)
-        decision = Decision(settings, labels.effective, prior, folds, scores, *kind, advice)
-        plan = decision.learn(engine)
-    # Not before: the scores and the decision's sample together would set the peak memory.
-    if engine.keeps_scores and not method.learner:
+        decision = Decision(settings, merged, prior, folds, scoring, *kind, weak)
+        answering, decided = decision.learn(engine)
+    # This comes late because the scores and the decision's sample together would set the peak.
+    has_scores = engine.keeps_scores and merged is labels
+    if has_scores and not method.learner:
         with stage("solve"):
             make_room(8 * labels.n_rows * len(labels.classes))
-            engine.write(partial(_write_scores, scores))
+            engine.write(partial(_write_scores, scoring))
     with stage("decision"), serial_blas:
-        decided = plan.apply(engine, given)
+        decided |= answering.apply(engine, given, count_votes(engine, given.effective))
     report = {
         "eta": eta,
         "unreached": labels.n_rows - int(rows_by_hops.sum()),
         "solver": route,
         "status": solution.status.name.lower(),
         "iterations": solution.iterations,
-        "residuals": solution.residuals[: equation.n_own_columns].tolist(),
+        "residuals": solution.residuals[: len(prior.shares) + method.solves_for_ones].tolist(),
         "error": float(solution.errors.max()),
         "history": solution.history,
     }
-    return report | decided, plan.learnt
+    return Inference(answering, report | decided, has_scores)
 
 
 def deal_folds(engine: Engine, keys: Array, codes: Array, n_reached: int) -> Folds:
     """Nodes of the user's own graph differ by their edges, however alike their attributes are."""
-    sample = None if engine.given_graph else draw_sample(engine, 1000 / n_reached)
+    sample = None if engine.given_graph else draw_sample(engine, 1000 / n_reached, "coordinates")
     return Folds.deal(engine, keys, codes, sample)
 
 
@@ -174,15 +186,15 @@ class _Scoring:
     prior: Array
     column_totals: Totals
 
-    def __call__(self, part: Part) -> Scores:
+    def __call__(self, part: RowBlock) -> Scores:
         return self.formula(part.values, part.response, self.prior, self.column_totals)
 
 
-def _column_totals(part: Part) -> Totals:
+def _column_totals(part: RowBlock) -> Totals:
     return Totals.add_up(part.values, part.response)
 
 
-def _write_scores(scoring: _Scoring, part: Part) -> None:
+def _write_scores(scoring: _Scoring, part: RowBlock) -> None:
     scores = scoring(part)
     np.add(scores.centred, scores.offset, out=part.scores)
 

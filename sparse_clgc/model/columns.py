@@ -1,4 +1,4 @@
-"""The fits of real values and of several labels a row: the same pool, under other losses."""
+"""The fits of real values and of several labels a row: the same stacker, under other losses."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from ..decision.examples import N_FOLDS, Examples, Folds
-from ..decision.learnt import Learnt
-from ..decision.pool import Pool, Source, fit_pool, label_set_loss, prior_shares, squared_loss
-from ..decision.rows import Part, draw_sample
-from ..decision.sources import BY_FEATURES, gather_sources
+from ..decision.examples import N_FOLDS, Examples, Folds, usual_rows
+from ..decision.losses import Loss, label_set_loss, squared_loss
+from ..decision.rows import draw_sample
+from ..decision.sources import NEED_GRAPH, gather_sources
 from ..decision.sources.kernel import KernelRidge
+from ..decision.sources.stored import StoredScores
+from ..decision.stacker import Source, Stacker, Weights, prior_shares
 from ..graph.coordinates import has_columns
 from ..graph.diffusion import Averaging
 from ..graph.harmonic import interpolate
@@ -54,22 +55,24 @@ def regress(settings: Settings, problem: Problem) -> Fit:
         examples, sources = _gather(settings, engine, folds, targets, harmonic, held_out)
         errors = {x: np.mean((s.held_out - examples.targets) ** 2) for x, s in sources.items()}
         # The noise is what the best source leaves.
-        weights = np.array(is_tested / (min(errors.values()) + 1e-6))
-        loss = partial(squared_loss, examples.targets, weights)
+        precision = np.array(is_tested / (min(errors.values()) + 1e-6))
+        loss = partial(squared_loss, examples.targets, precision)
 
-        def fit(some: dict[str, Source]) -> Pool:
-            shares = {name: _USUAL_TOTAL / len(some) for name in some}
-            pool = Pool(shares, dict.fromkeys(some, 1 / _USUAL_TOTAL), np.zeros(1))
-            if len(some) > 1:
-                tests = {name: source.held_out for name, source in some.items()}
-                pool = fit_pool(pool, tests, loss, settings.feature_weight, False)
-            return Pool(pool.weights, dict.fromkeys(some, scale / _USUAL_TOTAL), np.array([center]))
+        def prior(some: Mapping[str, Source]) -> Weights:
+            return Weights({name: _USUAL_TOTAL / len(some) for name in some}, np.zeros(1))
 
-        values, carried, learnt = _apply(engine.rows, sources, fit)
+        units = dict.fromkeys(sources, 1 / _USUAL_TOTAL)
+        found = _fit_stacker(settings, sources, units, prior, loss, is_free=False)
+        stacker = Stacker(
+            found.models,
+            dict.fromkeys(sources, scale / _USUAL_TOTAL),
+            *(replace(x, offsets=np.array([center])) for x in (found.weights, found.fallback)),
+        )
+        values = np.concatenate(engine.read(stacker))
     values[rows] = y
     spread = examples.targets.var() or 1.0
     scores = {x: float(1 - error / spread) if is_tested else None for x, error in errors.items()}
-    return Fit(problem, values, reached, report | _report(learnt, scores, engine), learnt, carried)
+    return _as_fit(engine, values, stacker, report, scores)
 
 
 def fit_label_sets(settings: Settings, problem: Problem) -> Fit:
@@ -91,27 +94,20 @@ def fit_label_sets(settings: Settings, problem: Problem) -> Fit:
         truth = ratio(folds.members @ np.nan_to_num(given), n_known)
         loss = partial(label_set_loss, truth, n_known > 0)
 
-        def fit(some: dict[str, Source]) -> Pool:
-            tests = {name: source.held_out for name, source in some.items()}
-            sizes = {
-                x: np.sqrt(np.square(s.model(examples.sample)).mean(axis=0))
-                for x, s in some.items()
-            }
-            units = {x: 1 / np.maximum(size, 1e-9) for x, size in sizes.items()}
-            weights = {x: _USUAL_SLOPE * share for x, share in prior_shares(some).items()}
-            return fit_pool(
-                Pool(weights, units, logit(rates)), tests, loss, settings.feature_weight
-            )
+        def prior(some: Mapping[str, Source]) -> Weights:
+            return Weights(prior_shares(some), logit(rates)).scaled(_USUAL_SLOPE)
 
-        log_odds, carried, learnt = _apply(engine.rows, sources, fit)
+        sizes = {x: np.square(s.model(examples.sample)).mean(axis=0) for x, s in sources.items()}
+        units = {name: 1 / np.maximum(np.sqrt(size), 1e-9) for name, size in sizes.items()}
+        stacker = _fit_stacker(settings, sources, units, prior, loss, is_free=True)
+        log_odds = np.concatenate(engine.read(stacker))
     values = expit(log_odds)
     values[rows] = np.where(is_known, given, values[rows])
     scores = {
         name: float(np.mean(((source.held_out + rates > 0.5) == (truth > 0.5))[n_known > 0]))
         for name, source in sources.items()
     }
-    report = averaging.theta.report | _report(learnt, scores, engine)
-    return Fit(problem, values, hops >= 0, report, learnt, carried)
+    return _as_fit(engine, values, stacker, averaging.theta.report, scores)
 
 
 def _begin(problem: Problem, reached: Array) -> tuple[LocalEngine, Folds]:
@@ -129,42 +125,67 @@ def _gather(
     solved: Array,
     held_out: Array,
 ) -> tuple[Examples, dict[str, Source]]:
-    """`solved` is the graph's own answer, and `held_out` that at each label without its fold."""
-    keys, rows = engine.labels.rows, engine.rows
-    sample = draw_sample(engine, 3000 / rows.reached.sum())
+    """Give the engine's rows the graph's answer `solved`, and fit the other sources.
+
+    `held_out` is the graph's answer at each label without its fold.
+    """
+    keys, reached = engine.labels.rows, engine.rows.reached
+    engine.rows = rows = replace(engine.rows, graph_scores=solved, support=1.0 * reached)
+    sample = usual_rows(draw_sample(engine, 3000 / reached.sum()), engine.given_graph)
+    sample = replace(sample, graph_scores=solved[sample.keys])
     examples = folds.merge(engine, keys, targets, np.ones(len(keys)), sample)
-    sources = {"graph": Source(lambda part: solved[part.keys], held_out[folds.leaders], 0.5)}
+    sources = {"graph": Source(StoredScores(), held_out[folds.leaders], 0.5)}
     if rows.coordinates.size and settings.feature_weight != 0:
         kernel = KernelRidge.choose(examples, len(rows))
         sources |= gather_sources(examples, kernel, has_columns(engine.projection))
     return examples, sources
 
 
-def _apply(
-    rows: Part, sources: dict[str, Source], fit: Callable[[dict[str, Source]], Pool]
-) -> tuple[Array, Array, Learnt]:
-    """The scores of all rows, and the part of them that a row passes to a new one beside it."""
-    models = {name: source.model for name, source in sources.items() if name != "graph"}
-    some = {name: source for name, source in sources.items() if name in BY_FEATURES}
-    learnt = Learnt(models, fit(sources), fit(some) if some else None)
-    of_others = np.concatenate(rows.map(partial(learnt.pool.without_graph(), models)))
-    graph = {"graph": learnt.pool.weights["graph"]}
-    scores = of_others + replace(learnt.pool, weights=graph)(
-        {"graph": sources["graph"].model}, rows
-    )
-    if some and not rows.reached.all():
-        scores[~rows.reached] = learnt.feature_scores(rows.coordinates[~rows.reached])
-    # Beside the user's own graph, a new row comes with its edges or its features, and not both.
-    return scores, scores - of_others * (not rows.one_hop.size), learnt
+def _fit_stacker(
+    settings: Settings,
+    sources: dict[str, Source],
+    units: dict[str, Any],
+    prior: Callable[[Mapping[str, Source]], Weights],
+    loss: Loss,
+    is_free: bool,
+) -> Stacker:
+    """Fit the weights of all sources, and of those that need no graph. `prior` starts each."""
+    held_out = {name: units[name] * source.held_out for name, source in sources.items()}
+
+    def fit(some: Mapping[str, Source]) -> Weights:
+        # Without offsets to learn, a lone source is left as it is.
+        if len(some) < 2 - is_free:
+            return prior(some)
+        return prior(some).fit_as_asked(settings.feature_weight, held_out, loss, is_free)
+
+    alone = {name: source for name, source in sources.items() if name not in NEED_GRAPH}
+    models = {name: source.model for name, source in sources.items()}
+    return Stacker(models, units, fit(sources), fit(alone))
 
 
-def _report(
-    learnt: Learnt, scores: Mapping[str, float | None], engine: LocalEngine
-) -> dict[str, Any]:
-    return {
-        "sources": {x: {"weight": w, "score": scores[x]} for x, w in learnt.pool.shares.items()},
-        "unreached": int(np.sum(~engine.rows.reached)),
-    } | learnt.describe(engine.given_graph)
+def _as_fit(
+    engine: LocalEngine,
+    values: Array,
+    stacker: Stacker,
+    report: dict[str, Any],
+    scores: Mapping[str, float | None],
+) -> Fit:
+    """Put the record of a fit together. `scores` are the sources' on the held-out labels."""
+    rows, has_features = engine.rows, bool(stacker.fallback.by_source)
+    by_attributes = has_features and engine.given_graph
+    shares = stacker.weights.shares
+    report = report | {
+        "sources": {name: {"weight": shares[name], "score": scores[name]} for name in shares},
+        "unreached": int(np.sum(~rows.reached)),
+        "feature_weight": stacker.feature_weight,
+        "features_answer": has_features,
+        "attributes_answer": by_attributes,
+    }
+    answered = rows.reached | by_attributes
+    return Fit(
+        engine.problem, values, rows.reached, answered, report, stacker, rows.graph_scores,
+        rows.support,
+    )  # fmt: skip
 
 
 def _harmonic(

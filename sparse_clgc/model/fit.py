@@ -6,29 +6,36 @@ from typing import Any
 
 import numpy as np
 
-from ..decision.learnt import Learnt
+from ..decision.novelty import Novelty
+from ..decision.stacker import Stacker
 from ..runtime.arrays import Array
 from ..runtime.threads import row_slices
-from .local import Restart
+from .local import WarmStart
 from .problem import Problem
 
 
 @dataclass(frozen=True)
 class Fit:
+    """A problem with its answers, and with what is needed to answer for new rows."""
+
     problem: Problem
-    values: Any  # a row's probabilities, or its value: an array, or `Likeliest` classes
-    reached: Array
+    values: Any  # each row's probabilities or its value, as an array or as `TopClasses`
+    reached: Array  # whether a path leads from the row to a label
+    answered: Array  # False where the answer is a mere guess
     report: dict[str, Any]
-    learnt: Learnt
-    # What a row passes to a new one beside it, where that is not its `values`.
-    carried: Array | None = None
+    stacker: Stacker
+    # The fields of these names in a `RowBlock`. A new row gets the means of its neighbours'.
+    graph_scores: Any
+    support: Array
+    weak_scores: Array | None = None
     # The rest is of classes alone.
+    reach: Any = None
     scores: Any = None  # F, or a function that works it out
     confidence: Any = None
-    strength: Any = None  # the influence of all labels together on each row
     novelty: Any = None
+    novelty_model: Novelty | None = None
     threshold: float = 0.0  # the least confidence that an audit's promise covers
-    restart: Restart | None = None  # never saved
+    warm_start: WarmStart | None = None  # never saved
 
     @property
     def classes(self) -> Array:
@@ -41,12 +48,6 @@ class Fit:
     @cached_property
     def full_values(self) -> Array:
         return np.asarray(self.values)
-
-    @property
-    def answered(self) -> Array:
-        """False where the answer is a guess."""
-        by_attributes = self.report.get("attributes_answer")
-        return np.broadcast_to(True, len(self.reached)) if by_attributes else self.reached
 
     def chances(self, rows: Array, codes: Array) -> Array:
         """The probabilities of some classes, with a row of `codes` for each of the `rows`."""

@@ -7,18 +7,16 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
-from ..decision import smoothing
-from ..decision.examples import rank_in_class
-from ..decision.likeliest import Likeliest
-from ..decision.rows import Part, with_keys
+from ..decision.rows import RowBlock, with_keys
 from ..decision.sources.network import average_attributes, first_hop, second_hop
+from ..decision.top_classes import TopClasses
 from ..graph.weighted import WeightedGraph, by_clusters, hops_to, make_laplacian
 from ..labels import Labels
 from ..runtime.arrays import Array, ratio
 from ..runtime.messages import progress, stage
 from ..runtime.threads import row_slices
-from ..solver import blocks, set_up_solver
-from ..solver.batches import is_wide, join_solutions, over_batches
+from ..solver import set_up_solver
+from ..solver.batches import is_wide, join_solutions
 from ..solver.iterative import IterativeSolver
 from ..solver.system import Laplacian, Solution, Solver, System
 from .classes import Equation
@@ -34,7 +32,7 @@ _WIDE_BATCH = 384  # columns: the fewest of which two threads take whole blocks
 
 
 @dataclass(frozen=True)
-class Restart:
+class WarmStart:
     # The solution over L's smoothest vector. That hardly moves when a row's degree does.
     smooth: Array
     reached: Array
@@ -50,7 +48,7 @@ class Restart:
     @classmethod
     def keep(
         cls, solved: Array, smoothest: Array | None, reached: Array, labels: Labels
-    ) -> "Restart | None":
+    ) -> "WarmStart | None":
         if smoothest is None:
             return None
         factors = ratio(np.ones(1), smoothest)
@@ -85,43 +83,24 @@ class Restart:
         return np.array_equal(labels.codes[among_labels], self.labels.codes)
 
 
-def move_among_copies(graph: WeightedGraph, labels: Labels) -> Labels | None:
-    """The labels on the last rows of their groups of equal rows; None if they are there.
-
-    A group's first row is its hub in the graph, where a label would reach farther than on a copy.
-    So the order of the rows would matter.
-    """
-    groups = graph.originals[labels.rows]
-    members = np.flatnonzero(np.isin(graph.originals, groups))
-    members = members[np.argsort(graph.originals[members], kind="stable")]
-    ends = np.searchsorted(graph.originals[members], groups, "right")
-    # Where copies differ in class, those go in an order that their names do not touch.
-    turn = np.bincount(labels.codes, np.sqrt(graph.draws[groups]))
-    rows = members[ends - 1 - rank_in_class(groups, turn[labels.codes])]
-    if np.array_equal(rows, labels.rows):
-        return None
-    order, weights = np.argsort(rows), labels.sample_weight
-    if weights is not None:
-        weights = weights.copy()
-        weights[rows] = labels.weights
-    return replace(labels, rows=rows[order], shares=labels.shares[order], sample_weight=weights)
-
-
-def describe_rows(graph: WeightedGraph, labels: Labels | None, reached: Array) -> Part:
-    """All that the sources read, but for the solve."""
+def describe_rows(
+    graph: WeightedGraph, labels: Labels | None, reached: Array, weak_scores: Array | None = None
+) -> RowBlock:
+    """Gather all that the sources read, but for the solve."""
     linked = None
     if labels and graph.options.precomputed:
         first = first_hop(graph.weights, graph.order, labels)
         linked = second_hop(graph.weights, graph.order, first, labels)[graph.rank]
-    return Part.create(
+    return RowBlock.create(
         graph.n_rows,
         keys=np.arange(graph.n_rows, dtype=np.int32),
-        draws=graph.draws,
+        random_rank=graph.random_rank,
         originals=graph.originals,
         degree=graph.degree[graph.rank],
         reached=reached,
         coordinates=graph.coordinates,
         linked_labels=linked,
+        weak_scores=weak_scores,
         **average_attributes(graph),
     )
 
@@ -130,13 +109,19 @@ class LocalEngine:
     """Its rows are in the user's order, and their keys are their numbers."""
 
     keeps_scores = True
-    rows: Part
+    can_solve_later = True
+    rows: RowBlock
 
     def __init__(
-        self, problem: Problem, restart: Restart | None = None, labels: Labels | None = None
+        self,
+        problem: Problem,
+        warm_start: WarmStart | None = None,
+        labels: Labels | None = None,
+        weak_scores: Array | None = None,
     ) -> None:
-        """`labels` stand in for the problem's own."""
-        self.restart = restart
+        """`labels` stand in for the problem's own, if pseudo-labels have joined those."""
+        self.weak_scores = weak_scores
+        self.warm_start = warm_start
         self.problem = problem
         self.graph = problem.graph
         self.labels = problem.labels if labels is None else labels
@@ -145,7 +130,7 @@ class LocalEngine:
 
     def count_hops(self) -> Array:
         hops = hops_to(self.graph, self.labels.effective.rows)
-        self.rows = describe_rows(self.graph, self.labels.effective, hops >= 0)
+        self.rows = describe_rows(self.graph, self.labels.effective, hops >= 0, self.weak_scores)
         return np.bincount(hops[hops >= 0])
 
     def solve(self, equation: Equation) -> tuple[Solution, str]:
@@ -177,20 +162,23 @@ class LocalEngine:
         (solver, rhs, laplacian), reached = self._set_up(equation), self.rows.reached
         with stage("solve"):
             if not isinstance(solver, IterativeSolver):
-                self.restart = None
+                self.warm_start = None
                 return solver.solve(rhs), solver.route
-            guess = self.restart.guess(equation, laplacian, reached) if self.restart else None
-            smoothest = Restart.smoothest(laplacian, equation.n_columns)
+            guess = self.warm_start.guess(equation, laplacian, reached) if self.warm_start else None
+            smoothest = WarmStart.smoothest(laplacian, equation.n_columns)
             del laplacian  # the peak of the memory follows
             solution, route = solver.solve(rhs, guess), solver.route
             del solver, guess
-            self.restart = Restart.keep(solution.values, smoothest, reached, self.labels)
+            self.warm_start = WarmStart.keep(solution.values, smoothest, reached, equation.labels)
             return solution, route
 
-    def read(self, step: Callable[[Part], T]) -> list[T]:
+    def read(self, step: Callable[[RowBlock], T]) -> list[T]:
         return self.rows.map(step)
 
-    def write(self, step: Callable[[Part], T]) -> list[T]:
+    def select(self, step: Callable[[RowBlock], T]) -> list[T]:
+        return [step(self.rows)]
+
+    def write(self, step: Callable[[RowBlock], T]) -> list[T]:
         return self.rows.map(step)
 
     def edges(self, keys: Array) -> sparse.csr_array:
@@ -203,19 +191,16 @@ class LocalEngine:
         copies = np.flatnonzero(rows.originals != rows.keys)
         rows.values[copies] = rows.values[rows.originals[copies]]
 
-    def smooth(self, pull: float) -> None:
-        _smooth(self.rows.values, smoothing.random_walk(self.graph.weights), self.graph.rank, pull)
-
 
 class WideEngine(LocalEngine):
-    """For many classes. It keeps each row's `Likeliest`, and no scores."""
+    """For many classes. It keeps each row's `TopClasses`, and no scores."""
 
     keeps_scores = False
 
     def solve(self, equation: Equation) -> tuple[Solution, str]:
         solver, rhs, _ = self._set_up(equation)
-        n_classes, self.restart = len(equation.prior), None
-        influence = Likeliest.create(len(self.rows), n_classes)
+        n_classes, self.warm_start = len(equation.prior), None
+        influence = TopClasses.create(len(self.rows), n_classes)
         with stage("solve"):
             solution = solver.solve(rhs[:, n_classes - 1 :])
             others = solution.values[:, 1:]
@@ -231,10 +216,11 @@ class WideEngine(LocalEngine):
         )
         return replace(solution, residuals=residuals), solver.route
 
-    def write(self, step: Callable[[Part], T]) -> list[T]:
-        def and_keep(piece: Part) -> T:
+    def write(self, step: Callable[[RowBlock], T]) -> list[T]:
+        def and_keep(piece: RowBlock) -> T:
             result = step(piece)
             self.rows.values[piece.keys] = piece.values
+            self.rows.graph_scores[piece.keys] = piece.graph_scores
             return result
 
         return self.rows.map(and_keep)
@@ -243,26 +229,3 @@ class WideEngine(LocalEngine):
         kept = self.rows.values
         for column in (kept.codes, kept.largest, kept.total):
             column[:] = column[self.rows.originals]
-
-    def smooth(self, pull: float) -> None:
-        votes, walk = self.rows.values, smoothing.random_walk(self.graph.weights)
-        smoothed = Likeliest.create(*votes.shape)
-        for columns in row_slices(votes.n_classes, 1, _WIDE_BATCH):
-            block = votes.columns(columns)
-            _smooth(block, walk, self.graph.rank, pull)
-            smoothed.add_columns(columns.start, block)
-        self.rows = replace(self.rows, values=smoothed)
-
-
-def _smooth(values: Array, walk: sparse.csr_array, rank: Array, pull: float) -> None:
-    ones = np.ones(len(rank))
-
-    def smooth_batch(columns: slice) -> None:
-        now = start = blocks.gather(values, columns, rank, ones, np.float32)
-        buffers = blocks.like(start), blocks.like(start)
-        for turn in range(smoothing.N_STEPS):
-            smoothing.step(buffers[turn % 2], walk, pull, now, start)
-            now = buffers[turn % 2]
-        blocks.scatter(values, columns, rank, ones, now)
-
-    list(over_batches(smooth_batch, *values.shape))

@@ -1,4 +1,4 @@
-"""Where new rows lie: among which fitted rows, and at which coordinates."""
+"""Describe new rows as the fitted ones are described, so that the same stacker can score them."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -6,56 +6,85 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ..decision.rows import RowBlock
+from ..decision.sources.network import describe_new_nodes
 from ..graph.build import Graph, unwrap
 from ..graph.intake import is_networkx
 from ..graph.neighbors import Neighbors, empty_lists, listed_neighbors
 from ..graph.weighted import WeightedGraph
 from ..graph.weights import as_matrix, check_weights, edge_weights
-from ..runtime.arrays import Array, Matrix, ratio
-from ..runtime.messages import InputError, warn
+from ..labels import Labels
+from ..runtime.arrays import Array, Matrix
+from ..runtime.messages import InputError, option, warn
 from ..runtime.parameters import Settings
 from ..runtime.threads import row_slices, using_threads
 from .fit import Fit
 from .problem import Problem, as_graphs
 
 _BATCH = 65_536
-# With less trust than this, a row is over three times as far out as its neighbours' neighbours.
-_LEAST_TRUST = 0.05
+# With less closeness than this, a row is over three times as far out as its neighbours' own.
+_LEAST_CLOSENESS = 0.05
+# Within this share of its neighbours' distance, a new row turns into the fitted row beside it.
+_MERGING = 0.03
 
 
 class Placed(NamedTuple):
     """New rows beside a graph."""
 
-    edges: sparse.csr_array  # with a column for each of the `neighbors`
-    neighbors: Array | slice  # fitted rows
-    trust: Array  # 1 among the fitted rows, and 0 far from them
+    edges: sparse.csr_array  # with a column for each fitted row
+    closeness: Array  # 1 among the fitted rows, and 0 far from them
     same: Array  # the fitted row that each one is, or -1
 
-    @property
-    def shares(self) -> sparse.csr_array:
-        """The edges, scaled to a sum of 1 in each row."""
-        return sparse.diags_array(ratio(np.ones(1), self.edges.sum(axis=1))) @ self.edges
-
     def average(self, fitted: Any) -> Array:
-        """Over each row's neighbours."""
-        if isinstance(fitted, np.ndarray):
-            return self.shares @ fitted[self.neighbors]
-        shares, neighbors = self.shares.tocsc(), np.arange(len(fitted))[self.neighbors]
-        used = np.flatnonzero(np.diff(shares.indptr))
-        parts = (used[some] for some in row_slices(len(used), fitted.shape[1], 1 << 25))
-        return sum(
-            (shares[:, x] @ fitted[neighbors[x]] for x in parts),
-            np.zeros((shares.shape[0], fitted.shape[1])),
-        )
+        """Average values of the fitted rows over each new row's neighbours."""
+        ends, columns = np.unique_inverse(self.edges.indices)
+        totals = self.edges.sum(axis=1)
+        parts = self.edges.data / np.repeat(totals, np.diff(self.edges.indptr))
+        shares = sparse.csr_array((parts, columns, self.edges.indptr), (len(totals), len(ends)))
+        width = int(np.prod(fitted.shape[1:]))
+        means, shares = np.zeros((len(totals), width)), shares.tocsc()
+        for some in row_slices(len(ends), width, 1 << 25):
+            means += shares[:, some] @ fitted[ends[some]].reshape(-1, width)
+        return means.reshape(-1, *fitted.shape[1:])
 
-    def reached(self, fitted: Array) -> Array:
-        reached = (self.edges @ fitted[self.neighbors] > 0) & (self.trust > _LEAST_TRUST)
-        return self.keep_fitted(reached, fitted)
-
-    def keep_fitted(self, new: Array, fitted: Array) -> Array:
-        """In place."""
+    def keep_fitted(self, new: Array, fitted: Any) -> Array:
+        """Give each new row that is a fitted one the fitted row's value, in place."""
         new[self.same >= 0] = fitted[self.same[self.same >= 0]]
         return new
+
+
+def describe_new_rows(fit: Fit, placed: Placed, coordinates: Array | None) -> RowBlock:
+    """Fill in all that the sources read. What only fitted rows have comes from the neighbours."""
+    graph, labels = fit.problem.graph, fit.problem.labels
+    degree, closeness = placed.edges.sum(axis=1), placed.closeness
+    if coordinates is None and graph.coordinates is not None:
+        coordinates = placed.average(graph.coordinates).astype(np.float32)
+    fields = {}
+    if graph.options.precomputed:
+        classes = labels.effective if isinstance(labels, Labels) else None
+        fields = describe_new_nodes(graph, classes, placed.edges, coordinates)
+    if fit.weak_scores is not None:
+        fields["weak_scores"] = closeness[:, None, None] * placed.average(fit.weak_scores)
+    if fit.reach is not None:
+        fields["reach"] = closeness * placed.average(fit.reach)
+    return RowBlock.create(
+        len(degree),
+        keys=np.full(len(degree), -1),
+        degree=degree,
+        coordinates=coordinates,
+        graph_scores=placed.average(fit.graph_scores),
+        support=np.minimum(closeness * placed.average(fit.support) + 1e-6 * (degree > 0), 1),
+        answered=_are_answered(fit, placed),
+        **fields,
+    )
+
+
+def _are_answered(fit: Fit, placed: Placed) -> Array:
+    """Tell for which new rows a label has any bearing on the answer."""
+    if fit.report.get("attributes_answer"):
+        return np.ones(len(placed.same), bool)
+    answered = (placed.average(fit.answered) > 0) & (placed.closeness > _LEAST_CLOSENESS)
+    return placed.keep_fitted(answered, fit.answered)
 
 
 def no_features(action: str) -> InputError:
@@ -90,14 +119,15 @@ def read_new_rows(settings: Settings, problem: Problem, X: Any) -> tuple[Matrix,
     return matrix, are_features
 
 
-def locate(settings: Settings, problem: Problem, X: Any) -> tuple[Placed | None, Array | None]:
-    """The place and the coordinates. Beside the user's own graph, a new row has only one."""
+def locate(settings: Settings, problem: Problem, X: Any) -> tuple[Placed, Array | None]:
+    """Find the new rows' edges to the fitted rows, and their coordinates if they have any."""
     (X, are_features), index = read_new_rows(settings, problem, X), problem.index
     if not are_features:
         return _from_precomputed(problem, X), None
     coordinates = problem.graph.projection(X) if problem.graph.projection else None
     if index is None:
-        return None, coordinates
+        no_edges = sparse.csr_array((X.shape[0], problem.graph.n_rows))
+        return Placed(no_edges, np.ones(X.shape[0]), np.full(X.shape[0], -1)), coordinates
     queries = index.embed(X)
     same = index.equal_rows(queries)
     indices, distances = empty_lists(len(same), index.lists.indices.shape[1], queries.dtype)
@@ -110,17 +140,27 @@ def locate(settings: Settings, problem: Problem, X: Any) -> tuple[Placed | None,
     return _beside(index.graph, lists, same), coordinates
 
 
+def check_answerable(fit: Fit, placed: Placed, coordinates: Array | None) -> None:
+    """Refuse nodes that come with attributes alone, if the model has not learnt from those."""
+    is_given = fit.problem.graph.options.precomputed and coordinates is not None
+    if is_given and not placed.edges.nnz and not fit.report.get("features_answer", True):
+        raise InputError(
+            "This model's graph is your own and its features played no part, so predict needs "
+            "the weights from each new row to the fitted rows. Or fit with "
+            f"{option('feature_weight', 'auto')}."
+        )
+
+
 def predict_novelty(settings: Settings, fit: Fit, X: Any) -> Array:
+    """Score how unlike all the classes each new row is."""
+    assert fit.novelty_model
     with using_threads(settings.n_jobs):
         placed, coordinates = locate(settings, fit.problem, X)
-        assert fit.learnt.novelty
-        if placed is None:
-            assert coordinates is not None
-            return fit.learnt.novelty(coordinates, None)
         if coordinates is None:
-            found = 1 - placed.trust * (placed.shares @ (1 - fit.novelty[placed.neighbors]))
+            found = 1 - placed.closeness * placed.average(1 - fit.novelty)
         else:
-            found = fit.learnt.novelty(coordinates, placed.trust * placed.average(fit.strength))
+            reach = placed.closeness * placed.average(fit.reach) if placed.edges.nnz else None
+            found = fit.novelty_model(coordinates, reach)
     return placed.keep_fitted(found, fit.novelty)
 
 
@@ -155,7 +195,7 @@ def _from_precomputed(problem: Problem, X: Matrix) -> Placed:
     is_square = X.shape[0] == graph.n_rows
     if is_square and not sparse.triu(edges.maximum(edges.T) != graph.in_user_order(), 1).nnz:
         same = np.arange(graph.n_rows)
-    return Placed(edges, slice(None), np.ones(len(same)), same)
+    return Placed(edges, np.ones(len(same)), same)
 
 
 def _beside(graph: WeightedGraph, lists: Neighbors, same: Array) -> Placed:
@@ -163,9 +203,7 @@ def _beside(graph: WeightedGraph, lists: Neighbors, same: Array) -> Placed:
     # Where every weight underflows, the nearest row still names the class.
     weights[:, 0] = np.maximum(weights[:, 0], 1e-100 * (lists.indices[:, 0] >= 0))
     usual = np.maximum(graph.radius[lists.indices].max(axis=1), 1e-300)
-    beyond = np.clip(np.minimum(lists.distances[:, 0], 1e3 * usual) / usual - 1, 0, None)
-    trust = 1 / (1 + 4 * beyond**2)
-    if lists.indices.size >= graph.n_rows:
-        return Placed(as_matrix(lists.indices, weights, graph.n_rows), slice(None), trust, same)
-    neighbors, columns = np.unique_inverse(lists.indices)
-    return Placed(as_matrix(columns, weights, len(neighbors)), neighbors, trust, same)
+    relative = np.minimum(lists.distances, 1e3 * usual[:, None]) / usual[:, None]
+    weights *= 1 + (_MERGING / np.maximum(relative, 1e-30)) ** 2
+    closeness = 1 / (1 + 4 * np.maximum(relative[:, 0] - 1, 0) ** 2)
+    return Placed(as_matrix(lists.indices, weights, graph.n_rows), closeness, same)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..decision.likeliest import is_too_wide
+from ..decision.top_classes import is_too_wide
 from ..graph.build import Graph, build_graph, connect_rows, unwrap
 from ..graph.index import Index
 from ..graph.intake import Features, Schema, is_networkx, refuse_anndata
@@ -18,9 +18,9 @@ from ..runtime.limits import check_size
 from ..runtime.messages import InputError, option
 from ..runtime.parameters import LEAST_MU, MOST_MU, GraphOptions, Settings
 from ..solver.dense import check_dense_size
-from .hints import Hints, check_names, place_prototypes, read_hints, with_classes
+from .weak_labels import WeakLabels, check_names, place_prototypes, read_weak_labels, with_classes
 
-_LIKELIEST_COLUMNS = 400  # as many take the memory of a fit that keeps the likeliest classes
+_TOP_CLASSES_COLUMNS = 400  # as many take the memory of a fit that keeps the likeliest classes
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Problem:
     index: Index | None  # the features that the graph was built from
     schema: Schema
     labels: Any  # `Labels`, or the `Values` of another task
-    hints: Hints | None = None
+    weak: WeakLabels | None = None
 
     @property
     def features(self) -> Matrix | None:
@@ -72,10 +72,10 @@ def read_classes(
     sample_weight: Any,
     guesses: Any,
     prototypes: Any,
-) -> tuple[Labels, Hints | None]:
+) -> tuple[Labels, WeakLabels | None]:
     y, sample_weight, guesses = by_row(X, graph, y=y, sample_weight=sample_weight, guesses=guesses)
-    hints = read_hints(guesses, prototypes, _count_rows(X, graph), settings.unlabeled)
-    return checked_labels(settings, y, sample_weight, hints), hints
+    weak = read_weak_labels(guesses, prototypes, _count_rows(X, graph), settings.unlabeled)
+    return checked_labels(settings, y, sample_weight, weak), weak
 
 
 def _count_rows(X: Any, graph: Graph | None) -> int:
@@ -95,23 +95,27 @@ def _row_names(of_frame: RowNames | None, graph: WeightedGraph | None) -> RowNam
     return of_graph if of_graph and (of_graph.are_nodes or not of_frame) else of_frame
 
 
-def pose(
-    settings: Settings, X: Any, labels: Any, graph: Graph | None = None, hints: Hints | None = None
+def make_problem(
+    settings: Settings,
+    X: Any,
+    labels: Any,
+    graph: Graph | None = None,
+    weak: WeakLabels | None = None,
 ) -> Problem:
     """Check what the user passed, and only then build the graph."""
     if isinstance(X, Graph):
         projection = unwrap(X).projection
-        hints = hints and place_prototypes(
-            hints, settings, Schema(), None, projection.n_features if projection else None
+        weak = weak and place_prototypes(
+            weak, settings, Schema(), None, projection.n_features if projection else None
         )
-        return relabelled(settings, Problem(unwrap(X), None, Schema(), None, hints), labels)
+        return relabelled(settings, Problem(unwrap(X), None, Schema(), None, weak), labels)
     is_graph = settings.graph.precomputed and graph is None
-    has_text = bool(hints and hints.has_text)
+    has_text = bool(weak and weak.has_text)
     features = Features.prepare(X, for_features(settings, has_text), is_graph, labels)
     data = features.matrix
     check_length(labels.n_rows, data.shape[0])
-    hints = hints and place_prototypes(
-        hints, settings, features.schema, data, None if is_graph else data.shape[1]
+    weak = weak and place_prototypes(
+        weak, settings, features.schema, data, None if is_graph else data.shape[1]
     )
     is_dense = isinstance(data, np.ndarray) and not settings.graph.precomputed
     check_fit_size(settings, labels, data.shape[1] if is_dense else 0)
@@ -128,7 +132,7 @@ def pose(
     # Beside a precomputed graph, a square X is the matrix that it came from.
     if built.options.precomputed and data.shape[0] != data.shape[1]:
         built = built.with_features(data)
-    return Problem(built, index, features.schema, labels, hints)
+    return Problem(built, index, features.schema, labels, weak)
 
 
 def for_features(settings: Settings, has_text_prototypes: bool) -> Settings:
@@ -152,30 +156,30 @@ def extended(
     checked_graph(settings, problem.graph)
     added = read_labels([None] * X.shape[0] if y is None else y, settings.unlabeled)
     check_length(added.n_rows, X.shape[0])
-    hints = problem.hints
-    if guesses is not None and not (hints and hints.guesses.size):
+    weak = problem.weak
+    if guesses is not None and not (weak and weak.guesses.size):
         raise InputError("This model was fitted without guesses. Fit it again with them.")
-    hints = hints and hints.followed_by(X.shape[0], guesses, settings.unlabeled)
-    labels = with_classes(problem.labels.followed_by(added), hints)
+    weak = weak and weak.followed_by(X.shape[0], guesses, settings.unlabeled)
+    labels = with_classes(problem.labels.followed_by(added), weak)
     if len(labels.classes) > len(problem.labels.classes):
-        check_names(labels, hints, settings.unlabeled)
+        check_names(labels, weak, settings.unlabeled)
     Prior.resolve(settings.class_prior, labels)
     n_dense_features = X.shape[1] if problem.index.space.dense else 0
     check_fit_size(settings, labels, n_dense_features)
     index = problem.index.extended(X, settings.neighbors, settings.draw_seed())
     old = problem.graph.names
     graph = replace(index.graph, names=old and names and old.followed_by(names))
-    return Problem(graph, Index(graph, index.features), problem.schema, labels, hints)
+    return Problem(graph, Index(graph, index.features), problem.schema, labels, weak)
 
 
 def checked_labels(
-    settings: Settings, y: Any, sample_weight: Any = None, hints: Hints | None = None
+    settings: Settings, y: Any, sample_weight: Any = None, weak: WeakLabels | None = None
 ) -> Labels:
-    y = np.full(len(hints.guesses), None) if y is None and hints else y
+    y = np.full(len(weak.guesses), None) if y is None and weak else y
     labels = read_labels(y, settings.unlabeled, sample_weight)
-    if hints:
-        labels = with_classes(labels, hints)
-        check_names(labels, hints, settings.unlabeled)
+    if weak:
+        labels = with_classes(labels, weak)
+        check_names(labels, weak, settings.unlabeled)
     else:
         check_enough(labels, settings.unlabeled)
     Prior.resolve(settings.class_prior, labels)
@@ -192,11 +196,11 @@ def check_fit_size(settings: Settings, labels: Any, n_dense_features: int) -> No
     if settings.solver == "dense":
         check_dense_size(labels.n_rows, settings.power)
     n_classes = labels.shares.shape[1]
-    n_kept = _LIKELIEST_COLUMNS if keeps_likeliest(settings, labels) else n_classes
+    n_kept = _TOP_CLASSES_COLUMNS if keeps_top_classes(settings, labels) else n_classes
     check_size(labels.n_rows, n_dense_features, n_classes, settings.n_neighbors, n_kept)
 
 
-def keeps_likeliest(settings: Settings, labels: Any) -> bool:
+def keeps_top_classes(settings: Settings, labels: Any) -> bool:
     """The other rules, the kernel methods and the other tasks need the full arrays."""
     method = settings.method
     is_pooled = method.task == "classes" and settings.decision == "auto" and not method.learner

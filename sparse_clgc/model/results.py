@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..decision.confidence import top_probability
+from ..decision.probabilities import top_probability
 from ..labels import Labels, positions_among, with_more_classes
 from ..runtime.arrays import Array
 from ..unknown import find_likely_markers

@@ -8,34 +8,34 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.special import expit
 
-from ..decision.advice import ByRow
-from ..decision.confidence import top_probability
-from ..decision.learnt import as_part
-from ..decision.likeliest import Likeliest
+from ..decision.answers import class_scores
+from ..decision.probabilities import as_probabilities, top_probability
+from ..decision.rows import RowBlock
+from ..decision.top_classes import TopClasses
 from ..labels import Labels, check_length, read_labels
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError
 from ..runtime.parameters import Settings
 from ..runtime.threads import row_slices, using_threads
-from .advising import advise
 from .classes import infer
 from .columns import fit_label_sets, regress
 from .diagnostics import check_new_rows, warn_of_guesses
 from .fit import Fit
-from .local import LocalEngine, Restart, WideEngine, move_among_copies
-from .prediction import Placed, is_fitted_graph, locate
-from .problem import Problem, check_fit_size, checked_labels, keeps_likeliest
+from .local import LocalEngine, WarmStart, WideEngine
+from .prediction import check_answerable, describe_new_rows, is_fitted_graph, locate
+from .problem import Problem, check_fit_size, checked_labels, keeps_top_classes
 from .values import Values, read_label_sets, read_values
+from .weak_scores import weigh_weak_labels
 
 
 class Task(Protocol):
     def read(self, settings: Settings, y: Any, sample_weight: Any = None) -> Any:
         """y as `Labels` or `Values`, checked to be enough for a fit."""
 
-    def solve(self, settings: Settings, problem: Problem, restart: Restart | None) -> Fit: ...
+    def solve(self, settings: Settings, problem: Problem, warm_start: WarmStart | None) -> Fit: ...
 
-    def extrapolate(self, fit: Fit, placed: Placed | None, coordinates: Array | None) -> Array:
-        """The `values` of new rows, from their neighbours, their features or both."""
+    def values(self, fit: Fit, rows: RowBlock) -> Array:
+        """Give the stacker's answer for any rows, in the form of the fit's `values`."""
 
     def answers(self, fit: Fit, values: Array) -> Array:
         """What `predict` gives for those."""
@@ -48,40 +48,34 @@ class Classes:
     def read(self, settings: Settings, y: Any, sample_weight: Any = None) -> Labels:
         return checked_labels(settings, y, sample_weight)
 
-    def solve(self, settings: Settings, problem: Problem, restart: Restart | None) -> Fit:
-        advice, labels = advise(problem)
-        may_move = settings.decision == "auto" and not settings.method.learner
-        moved = move_among_copies(problem.graph, labels) if may_move and not problem.hints else None
-        kind = WideEngine if keeps_likeliest(settings, labels) else LocalEngine
-        engine = kind(problem, restart, moved or labels)
-        report, learnt = infer(settings, engine, problem.labels, advice)
-        # Advice that is held row by row is worked out again where it is needed.
-        models = {x: model for x, model in learnt.models.items() if not isinstance(model, ByRow)}
+    def solve(self, settings: Settings, problem: Problem, warm_start: WarmStart | None) -> Fit:
+        weak, labels = weigh_weak_labels(problem, settings.feature_weight != 0)
+        kind = WideEngine if keeps_top_classes(settings, labels) else LocalEngine
+        engine = kind(problem, warm_start, labels, weak.scores)
+        answering, report, has_scores = infer(settings, engine, problem.labels, weak)
         rows, values = engine.rows, _packed(engine.rows.values)
         return Fit(
             engine.problem,
             values,
             rows.reached,
+            rows.answered,
             report,
-            replace(learnt, models=models),
-            scores=rows.scores
-            if engine.keeps_scores and not moved
-            else partial(solve_scores, settings, problem),
-            confidence=top_probability(values, rows.reached | report["attributes_answer"]),
-            strength=rows.strength,
+            answering.stacker,
+            rows.graph_scores,
+            rows.support,
+            weak.scores,
+            rows.reach,
+            scores=rows.scores if has_scores else partial(solve_scores, settings, problem),
+            confidence=top_probability(values, rows.answered),
             novelty=rows.novelty,
-            restart=engine.restart,
+            novelty_model=answering.novelty,
+            warm_start=engine.warm_start,
         )
 
-    def extrapolate(self, fit: Fit, placed: Placed | None, coordinates: Array | None) -> Array:
-        if placed is None:
-            assert coordinates is not None
-            return fit.learnt.probabilities(coordinates)
-        probabilities = placed.average(fit.values)
-        if coordinates is not None and (weight := fit.report["feature_weight"]):
-            probabilities += weight * (fit.learnt.probabilities(coordinates) - probabilities)
-        probabilities += (1 - placed.trust[:, None]) * (1 / len(fit.classes) - probabilities)
-        probabilities[placed.edges.sum(axis=1) == 0] = fit.report["class_prior"]
+    def values(self, fit: Fit, rows: RowBlock) -> Array:
+        probabilities = as_probabilities(class_scores(fit.stacker, rows))
+        if not fit.stacker.fallback.by_source:
+            probabilities[rows.degree == 0] = fit.report["class_prior"]
         return probabilities
 
     def answers(self, fit: Fit, values: Array) -> Array:
@@ -102,23 +96,11 @@ class RealValues:
     def read(self, settings: Settings, y: Any, sample_weight: Any = None) -> Values:
         return read_values(y)
 
-    def solve(self, settings: Settings, problem: Problem, restart: Restart | None) -> Fit:
+    def solve(self, settings: Settings, problem: Problem, warm_start: WarmStart | None) -> Fit:
         return regress(settings, problem)
 
-    def extrapolate(self, fit: Fit, placed: Placed | None, coordinates: Array | None) -> Array:
-        assert fit.carried is not None
-        learnt = fit.learnt
-        usual = fit.carried[:: 1 + len(fit.carried) // 100_000].mean(axis=0)
-        if placed is None:
-            assert coordinates is not None
-            if learnt.by_features:
-                return learnt.feature_scores(coordinates)
-            return np.tile(usual, (len(coordinates), 1))
-        offsets = placed.shares @ (fit.carried[placed.neighbors] - usual)
-        scores = usual + offsets * placed.trust[:, None]
-        if coordinates is None:
-            return scores
-        return scores + learnt.pool.without_graph()(learnt.models, as_part(coordinates))
+    def values(self, fit: Fit, rows: RowBlock) -> Array:
+        return fit.stacker(rows)
 
     def answers(self, fit: Fit, values: Array) -> Array:
         return values[:, 0]
@@ -137,11 +119,11 @@ class LabelSets(RealValues):
     def read(self, settings: Settings, y: Any, sample_weight: Any = None) -> Values:
         return read_label_sets(y)
 
-    def solve(self, settings: Settings, problem: Problem, restart: Restart | None) -> Fit:
+    def solve(self, settings: Settings, problem: Problem, warm_start: WarmStart | None) -> Fit:
         return fit_label_sets(settings, problem)
 
-    def extrapolate(self, fit: Fit, placed: Placed | None, coordinates: Array | None) -> Array:
-        return expit(super().extrapolate(fit, placed, coordinates))
+    def values(self, fit: Fit, rows: RowBlock) -> Array:
+        return expit(fit.stacker(rows))
 
     def answers(self, fit: Fit, values: Array) -> Array:
         return (values > 0.5).astype(int)
@@ -161,18 +143,18 @@ TASKS: dict[str, Task] = {
 
 
 def run_fit(
-    settings: Settings, make_problem: Callable[[], Problem], restart: Restart | None = None
+    settings: Settings, get_problem: Callable[[], Problem], warm_start: WarmStart | None = None
 ) -> Fit:
     """A fit as users see it: timed from the preparation on, and with its warnings."""
     with settings.applied() as seconds:
-        fit = solve_problem(settings, make_problem(), restart)
+        fit = solve_problem(settings, get_problem(), warm_start)
     fit.report["seconds"] = seconds
     warn_of_guesses(fit.report, fit.problem.labels, settings)
     return fit
 
 
-def solve_problem(settings: Settings, problem: Problem, restart: Restart | None = None) -> Fit:
-    fit = TASKS[settings.method.task].solve(settings, problem, restart)
+def solve_problem(settings: Settings, problem: Problem, warm_start: WarmStart | None = None) -> Fit:
+    fit = TASKS[settings.method.task].solve(settings, problem, warm_start)
     graph, treatments = problem.graph, problem.schema.treatments
     fit.report.update(
         neighbors=graph.options.neighbors, recall=graph.recall, preparation=treatments
@@ -189,22 +171,23 @@ def solve_scores(settings: Settings, problem: Problem) -> Array:
 
 
 def predict_values(settings: Settings, fit: Fit, X: Any) -> tuple[Array, Array]:
-    """For the user's new rows, and whether a label has any bearing on each."""
+    """Return the values of new rows, and whether a label has any bearing on each."""
     if is_fitted_graph(X, fit.problem):
         values, reached = np.array(fit.values), fit.answered
     else:
         with using_threads(settings.n_jobs):
             placed, coordinates = locate(settings, fit.problem, X)
-            values = TASKS[settings.method.task].extrapolate(fit, placed, coordinates)
-        reached = np.ones(len(values), bool) if placed is None else placed.reached(fit.answered)
-        values = values if placed is None else placed.keep_fitted(values, fit.values)
+            check_answerable(fit, placed, coordinates)
+            rows = describe_new_rows(fit, placed, coordinates)
+            values = TASKS[settings.method.task].values(fit, rows)
+        values, reached = placed.keep_fitted(values, fit.values), rows.answered
     check_new_rows(reached)
     return values, reached
 
 
 def _packed(columns: Any) -> Any:
     """The leading columns of an array, moved together within it. A copy would set the peak."""
-    if isinstance(columns, Likeliest) or columns.flags.c_contiguous or columns.base is None:
+    if isinstance(columns, TopClasses) or columns.flags.c_contiguous or columns.base is None:
         return columns
     packed = columns.base.reshape(-1)[: columns.size].reshape(columns.shape)
     for rows in row_slices(*columns.shape):

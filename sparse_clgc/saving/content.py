@@ -7,23 +7,22 @@ from functools import partial
 from numbers import Real
 from typing import Any
 
-from ..decision.confidence import Calibration
-from ..decision.learnt import Learnt
-from ..decision.likeliest import Likeliest
 from ..decision.novelty import Novelty
-from ..decision.pool import Pool
 from ..decision.sources.forest import Forest
 from ..decision.sources.kernel import KernelModel
 from ..decision.sources.linear import LinearModel
+from ..decision.sources.stored import StoredScores
+from ..decision.stacker import Stacker, Weights
+from ..decision.top_classes import TopClasses
 from ..graph.index import Index
 from ..graph.intake import Schema
 from ..graph.weighted import WeightedGraph
 from ..labels import Labels
 from ..model.fit import Fit
-from ..model.hints import Hints
 from ..model.problem import Problem
 from ..model.tasks import solve_scores
 from ..model.values import Values
+from ..model.weak_labels import WeakLabels
 from ..preparation.embedding import Embedding
 from ..preparation.encoders import Categories, Numbers
 from ..preparation.features import Preparation
@@ -41,8 +40,9 @@ _PARTS = {
     "kernel": KernelModel,
     "linear": LinearModel,
     "forest": Forest,
+    "stored": StoredScores,
 }
-_UNSAVED = ("problem", "learnt", "restart")
+_UNSAVED = ("problem", "stacker", "novelty_model", "warm_start")
 
 
 def save_fit(path: PathLike, settings: Settings, fit: Fit) -> None:
@@ -65,8 +65,9 @@ def pack_fit(fit: Fit) -> dict[str, Any]:
         "features": problem.features,
         "schema": vars(problem.schema) | {"preparation": preparation and _pack_steps(preparation)},
         "labels": {name: value for name, value in vars(labels).items() if name in names},
-        "hints": problem.hints and vars(problem.hints),
-        "learnt": _pack_learnt(fit.learnt),
+        "hints": problem.weak and vars(problem.weak),
+        "stacker": _pack_stacker(fit.stacker),
+        "novelty": fit.novelty_model and asdict(fit.novelty_model),
         "fitted": _pack_answers(fit),
     }
 
@@ -74,8 +75,10 @@ def pack_fit(fit: Fit) -> dict[str, Any]:
 def _pack_answers(fit: Fit) -> dict[str, Any]:
     """Of a fit that keeps the likeliest classes, the scores are worked out again when read."""
     answers = {x.name: getattr(fit, x.name) for x in fields(fit) if x.name not in _UNSAVED}
-    if isinstance(fit.values, Likeliest):
-        return answers | {"values": vars(fit.values), "scores": None}
+    if isinstance(fit.values, TopClasses):
+        return (
+            answers | {x: vars(answers[x]) for x in ("values", "graph_scores")} | {"scores": None}
+        )
     return answers | {"scores": fit.full_scores}
 
 
@@ -85,30 +88,28 @@ def unpack_problem(content: dict[str, Any]) -> Problem:
     preparation = schema["preparation"] and _unpack_steps(schema["preparation"])
     ensure(not preparation or preparation.width == schema["count"], "its preparation is too wide")
     kind = Labels if METHODS[content["kind"]].task == "classes" else Values
-    hints = content["hints"] and Hints(**content["hints"])
+    weak = content["hints"] and WeakLabels(**content["hints"])
     schema = Schema(**schema | {"preparation": preparation})
-    return Problem(graph, index, schema, kind(**content["labels"]), hints)
+    return Problem(graph, index, schema, kind(**content["labels"]), weak)
 
 
 def unpack_fit(content: dict[str, Any], settings: Settings) -> Fit:
-    saved = content["learnt"]
-    learnt = Learnt(
-        {name: _unpack_part(model) for name, model in saved["models"].items()},
-        Pool(**saved["pool"]),
-        saved["by_features"] and Pool(**saved["by_features"]),
-        saved["calibration"] and Calibration(**saved["calibration"]),
-        saved["novelty"] and Novelty.from_content(saved["novelty"]),
+    saved = content["stacker"]
+    models = {name: _unpack_part(model) for name, model in saved["models"].items()}
+    stacker = Stacker(
+        models, saved["units"], *(Weights(**saved[x]) for x in ("weights", "fallback"))
     )
+    novelty = content["novelty"] and Novelty.from_content(content["novelty"])
     problem, answers = unpack_problem(content), content["fitted"]
     if isinstance(answers["values"], dict):
-        answers["values"] = Likeliest(**answers["values"])
+        answers |= {name: TopClasses(**answers[name]) for name in ("values", "graph_scores")}
         answers["scores"] = partial(solve_scores, settings, problem)
-    return Fit(problem, learnt=learnt, **answers)
+    return Fit(problem, stacker=stacker, novelty_model=novelty, **answers)
 
 
-def _pack_learnt(learnt: Learnt) -> dict[str, Any]:
-    models = {name: _pack_part(model) for name, model in learnt.models.items()}
-    return asdict(replace(learnt, models={})) | {"models": models}
+def _pack_stacker(stacker: Stacker) -> dict[str, Any]:
+    models = {name: _pack_part(model) for name, model in stacker.models.items()}
+    return asdict(replace(stacker, models={})) | {"models": models}
 
 
 def _pack_steps(preparation: Preparation) -> dict[str, Any]:

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..decision.likeliest import N_KEPT
-from ..decision.sources import BY_FEATURES
+from ..decision.top_classes import N_KEPT
 from ..graph.search import SEARCHES
 from ..runtime.arrays import Array
 from ..runtime.forms import (
@@ -124,26 +123,24 @@ _MODEL_FORMS: dict[str, dict[str, Any]] = {
         "children": Shaped("nodes sides", "u"),
         "values": shaped_sparse("nodes classes"),
     },
+    "stored": {"place": maybe(int)},
 }
-_POOL = {"weights": dict, "units": dict, "offsets": Shaped("classes")}
+_WEIGHTS = {"by_source": dict, "offsets": Shaped("classes")}
 _SCALE = {"median": Real, "spread": Real}
 # Of a report, these hold the entries that the package itself reads again.
 _FIT = {
-    "learnt": {
-        "models": dict,
-        "pool": _POOL,
-        "by_features": maybe(_POOL),
-        "calibration": maybe({"certainties": Shaped("knots"), "confidences": Shaped("knots")}),
-    },
+    "stacker": {"models": dict, "units": dict, "weights": _WEIGHTS, "fallback": _WEIGHTS},
     "fitted": {
-        "reached": Shaped("rows", "b"),
+        **dict.fromkeys(("reached", "answered"), Shaped("rows", "b")),
+        "support": Shaped("rows"),
+        "weak_scores": maybe(Shaped("rows weak_sources classes")),
         "threshold": Real,
         "report": {"iterations": int},
     },
 }
-_VALUES = {"fitted": dict.fromkeys(("values", "carried"), Shaped("rows classes"))}
-_FULL = dict.fromkeys(("values", "scores"), Shaped("rows classes"))
-_LIKELIEST = {
+_VALUES = {"fitted": dict.fromkeys(("values", "graph_scores"), Shaped("rows classes"))}
+_FULL = dict.fromkeys(("values", "graph_scores", "scores"), Shaped("rows classes"))
+_TOP_CLASSES = {
     "codes": Shaped("rows kept", "i"),
     "largest": Shaped("rows kept"),
     "total": Shaped("rows"),
@@ -155,14 +152,13 @@ _CLASSES = {
         "shares": sparse.csr_array,
         "sample_weight": maybe(Shaped("rows")),
     },
-    "learnt": {
-        "novelty": {
-            "anchors": maybe(Shaped("anchors coordinates")),
-            **dict.fromkeys(("distance", "weakness", "both"), _SCALE),
-        }
+    "novelty": {
+        "anchors": maybe(Shaped("anchors coordinates")),
+        **dict.fromkeys(("distance", "isolation", "both"), _SCALE),
+        "isolation_weight": Real,
     },
     "fitted": {
-        **dict.fromkeys(("confidence", "strength", "novelty"), Shaped("rows")),
+        **dict.fromkeys(("confidence", "reach", "novelty"), Shaped("rows")),
         "report": {
             "class_prior": Each(Real, "classes"),
             **dict.fromkeys(("eta", "feature_weight"), Real),
@@ -180,11 +176,12 @@ def check_content(content: dict[str, Any]) -> None:
         check_form(content, _FIT, sizes, "")
         task = METHODS[content["kind"]].task
         check_form(content, _CLASSES if task == "classes" else _VALUES, sizes, "")
-        if isinstance(values := content["fitted"].get("values"), dict):
-            check_form(values, _LIKELIEST, sizes | {"kept": N_KEPT}, "fitted.values")
+        if isinstance(content["fitted"].get("values"), dict):
+            form = dict.fromkeys(("values", "graph_scores"), _TOP_CLASSES)
+            check_form(content["fitted"], form, sizes | {"kept": N_KEPT}, "fitted")
         elif task == "classes":
             check_form(content["fitted"], _FULL, sizes, "fitted")
-        _check_learnt(content["learnt"], sizes)
+        _check_stacker(content["stacker"], sizes)
         is_named = content["labels"]["classes"] is not None
         ensure(is_named or (task == "regression" and sizes["classes"] == 1), "it has no classes")
 
@@ -199,30 +196,32 @@ def check_problem(content: dict[str, Any]) -> Sizes:
             ensure(name in content["parameters"], f"parameters.{name} is missing")
         _check_schema(content["schema"], content["features"] is not None, sizes)
         _check_indices(content["labels"]["rows"], sizes["rows"], "labels.rows")
-        if hints := content["hints"]:
-            codes = np.append(hints["guesses"], hints["described"])
-            ensure(((codes >= -1) & (codes < sizes["named"])).all(), "its hints are out of range")
+        if weak := content["hints"]:
+            codes = np.append(weak["guesses"], weak["described"])
+            ensure(((codes >= -1) & (codes < sizes["named"])).all(), "its weak are out of range")
     _check_graph(content["graph"], sizes)
     return sizes
 
 
-def _check_learnt(learnt: dict[str, Any], sizes: Sizes) -> None:
-    for name, model in learnt["models"].items():
+def _check_stacker(stacker: dict[str, Any], sizes: Sizes) -> None:
+    for name, model in stacker["models"].items():
         own = sizes | {"sides": 2}
-        check_form(model, _MODEL_FORMS[model["kind"]], own, f"learnt.models.{name}")
+        check_form(model, _MODEL_FORMS[model["kind"]], own, f"stacker.models.{name}")
         if model.get("inputs") == ["coordinates"]:
-            check_axis(own["terms"], "coordinates", sizes, f"learnt.models.{name}")
+            check_axis(own["terms"], "coordinates", sizes, f"stacker.models.{name}")
         if model["kind"] == "forest":
             nodes, children = np.arange(own["nodes"])[:, None], model["children"]
             within = np.append(children, model["roots"]).max() < own["nodes"]
             within &= model["columns"].max() < sizes["coordinates"]
             ensure(within and (children >= nodes).all(), "its forest is out of order")
-    for pool in filter(None, (learnt["pool"], learnt["by_features"])):
-        names = pool["weights"].keys()
-        ensure(names == pool["units"].keys(), "its pool lacks a source")
-        ensure(names & set(BY_FEATURES) <= learnt["models"].keys(), "it lacks a source's model")
-        check_form([*pool["weights"].values()], Each(Real), sizes, "learnt.pool.weights")
-    check_form(learnt["pool"]["weights"], {"graph": Real}, sizes, "learnt.pool.weights")
+        if model.get("place") is not None:
+            ensure(0 <= model["place"] < sizes.get("weak_sources", 0), "it lacks a source's scores")
+    ensure(stacker["units"].keys() == stacker["models"].keys(), "it lacks a source's model")
+    for name in ("weights", "fallback"):
+        weights = stacker[name]["by_source"]
+        ensure(weights.keys() <= stacker["models"].keys(), "it lacks a source's model")
+        check_form([*weights.values()], Each(Real), sizes, f"stacker.{name}.by_source")
+    check_form(stacker["weights"]["by_source"], {"graph": Real}, sizes, "stacker.weights.by_source")
 
 
 def _check_graph(graph: dict[str, Any], sizes: Sizes) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ..decision.pool import Pool
 from ..graph.build import Graph
 from ..graph.weighted import WeightedGraph
 from ..model.fit import Fit
@@ -19,6 +18,9 @@ from ..runtime.arrays import Array
 from ..runtime.parameters import METHODS, Settings
 from .content import pack_fit, unpack_fit, unpack_problem
 from .schema import check_content, check_problem
+
+# Near a tie, a lead of 1 in probability is worth about this lead in log-odds.
+_LOG_ODDS_A_PROBABILITY = 4.0
 
 
 def read_saved(path: PathLike) -> Graph | tuple[Settings, Fit]:
@@ -58,6 +60,7 @@ def upgrade(content: dict[str, Any]) -> None:
             (_upgrade_classes if "labels" in content else _upgrade_values)(content)
     if version < 5 and is_model:
         _upgrade_preparation(content["schema"]["preparation"])
+        _upgrade_to_stacker(content)
 
 
 def _upgrade_preparation(preparation: dict[str, Any] | None) -> None:
@@ -94,16 +97,8 @@ def _upgrade_classes(content: dict[str, Any]) -> None:
         content["fitted"].update(strength=old["strength"], novelty=old["novelty_"])
         learnt, weight = content["learnt"], old["report_"]["feature_weight"]
         learnt.update(_as_pools(learnt.pop("features"), weight, np.zeros(len(old["scores_"][0]))))
-        return
-    # Format 1 had no novelty, nor has such a model once a later release has saved it again.
-    # A fit on the saved graph gives it. The saved answers stay, and the features have no weight.
-    check_problem(content)
-    settings = Settings.checked(content["kind"], **content["parameters"])
-    fit = solve_problem(replace(settings, feature_weight=0.0), unpack_problem(content))
-    packed = pack_fit(fit)
-    content.update(graph=packed["graph"], learnt=packed["learnt"])
-    content["fitted"].update(strength=fit.strength, novelty=fit.novelty)
-    content["fitted"]["report"].update(feature_weight=0.0, held_out=fit.report["held_out"])
+    else:
+        content["learnt"] = _as_pools(None, 0.0, np.zeros(len(old["scores_"][0])))
 
 
 def _upgrade_values(content: dict[str, Any]) -> None:
@@ -112,9 +107,8 @@ def _upgrade_values(content: dict[str, Any]) -> None:
     values = old["values"]
     given = {"rows": np.empty(0, int), "shares": values[:0], "n_rows": len(values)}
     content["labels"] = {"classes": old["names"], **given}
-    content["learnt"] = {"novelty": None, "calibration": None}
     usual = old["of_graph"][:: 1 + len(values) // 100_000].mean(axis=0)
-    content["learnt"].update(_as_pools(old["features"], 1.0, usual))
+    content["learnt"] = _as_pools(old["features"], 1.0, usual)
     content["fitted"] = {name: old[name] for name in ("values", "reached", "report")}
     content["fitted"].update(carried=old["of_graph"], threshold=0.0)
 
@@ -123,8 +117,79 @@ def _as_pools(kernel: dict[str, Any] | None, weight: float, offsets: Array) -> d
     """The one model of the features, whose coefficients hold its unit."""
     models = {"kernel": kernel | {"kind": "kernel"}} if kernel else {}
     ones = dict.fromkeys(models, 1.0)
-    pool = Pool(
-        {"graph": 1 - weight} | dict.fromkeys(models, weight), {"graph": 1.0} | ones, offsets
+    weights = {"graph": 1 - weight} | dict.fromkeys(models, weight)
+    pool = {"weights": weights, "units": {"graph": 1.0} | ones, "offsets": offsets}
+    by_features = {"weights": ones, "offsets": offsets} if kernel else None
+    return {"models": models, "pool": pool, "by_features": by_features}
+
+
+def _upgrade_to_stacker(content: dict[str, Any]) -> None:
+    """Turn the pools of format 4 into a stacker that answers new rows as nearly as it can.
+
+    A new row then took the mean of its neighbours' answers, so those become the graph's scores.
+    """
+    learnt, fitted = content.pop("learnt"), content["fitted"]
+    models = {"graph": {"kind": "stored", "place": None}} | learnt["models"]
+    units = {name: learnt["pool"]["units"][name] for name in models} | {"graph": 1.0}
+    # Beside a user's own graph, a new row came with its edges or its features, and never both.
+    has_both = "precomputed" not in (content["graph"]["metric"], content["graph"]["affinity"])
+    are_classes = METHODS[content["kind"]].task == "classes"
+    weigh = _weigh_probabilities if are_classes else _weigh_values
+    weights, offsets = weigh(learnt, fitted, has_both)
+    alone = learnt["by_features"] or {"weights": {}, "offsets": offsets}
+    content["stacker"] = {
+        "models": models,
+        "units": units,
+        "weights": {"by_source": dict.fromkeys(models, 0.0) | weights, "offsets": offsets},
+        "fallback": {"by_source": alone["weights"], "offsets": alone["offsets"]},
+    }
+    fitted.pop("carried", None)
+    fitted.update(
+        answered=fitted["reached"] | bool(fitted["report"].get("attributes_answer")),
+        support=fitted["reached"].astype(np.float32),
+        weak_scores=None,
+        reach=fitted.pop("strength", None),
     )
-    by_features = vars(Pool(ones, ones, offsets)) if kernel else None
-    return {"models": models, "pool": vars(pool), "by_features": by_features}
+    fitted["report"].setdefault("features_answer", bool(alone["weights"]))
+    content["novelty"] = novelty = learnt.get("novelty")
+    if novelty:
+        novelty.update(isolation=novelty.pop("weakness"), isolation_weight=0.5)
+    elif are_classes:
+        _learn_novelty(content)
+
+
+def _weigh_probabilities(
+    learnt: dict[str, Any], fitted: dict[str, Any], has_both: bool
+) -> tuple[dict[str, float], Array]:
+    """Mimic, in log-odds, a weighted mean of the neighbours' and the features' probabilities."""
+    values, alone = fitted["values"], learnt["by_features"]
+    fitted["graph_scores"] = dict(values) if isinstance(values, dict) else values
+    n_classes = len(learnt["pool"]["offsets"])
+    certain = np.log(50.0 * n_classes)  # the log-odds that a probability of 1 turns into
+    if not (alone and has_both):
+        return {"graph": certain}, np.zeros(n_classes)
+    share = fitted["report"]["feature_weight"]
+    factor = certain * share / _LOG_ODDS_A_PROBABILITY
+    weights = {name: factor * weight for name, weight in alone["weights"].items()}
+    return weights | {"graph": certain * (1 - share)}, factor * alone["offsets"]
+
+
+def _weigh_values(
+    learnt: dict[str, Any], fitted: dict[str, Any], has_both: bool
+) -> tuple[dict[str, float], Array]:
+    """Keep the weights of real values or label sets, whose graph term was stored as `carried`."""
+    carried = fitted["carried"]
+    usual = carried[:: 1 + len(carried) // 100_000].mean(axis=0)
+    fitted["graph_scores"] = carried - usual
+    return (learnt["pool"]["weights"] if has_both else {}) | {"graph": 1.0}, usual
+
+
+def _learn_novelty(content: dict[str, Any]) -> None:
+    """Format 1 had no novelty. A fit on the saved graph gives it, and the saved answers stay."""
+    check_problem(content)
+    settings = Settings.checked(content["kind"], **content["parameters"])
+    fit = solve_problem(replace(settings, feature_weight=0.0), unpack_problem(content))
+    packed = pack_fit(fit)
+    content.update(graph=packed["graph"], novelty=packed["novelty"])
+    content["fitted"].update(reach=fit.reach, novelty=fit.novelty)
+    content["fitted"]["report"].update(feature_weight=0.0, held_out=fit.report["held_out"])

@@ -11,8 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..estimators import Classifier, checked_classifier, read_settings
 from ..graph.build import Graph
-from ..model.hints import Hints
-from ..model.problem import Problem, as_graphs, by_row, checked_labels, pose
+from ..model.problem import Problem, as_graphs, by_row, checked_labels, make_problem
+from ..model.weak_labels import WeakLabels
 from ..runtime.arrays import Array, Matrix, squared_norms
 from ..runtime.messages import warn, wording
 from ..runtime.parameters import Settings
@@ -83,12 +83,12 @@ def cross_validate(
     graph: Graph | None,
     groups: Any,
     n_splits: int | None,
-    hints: Hints | None = None,
+    weak: WeakLabels | None = None,
 ) -> Evaluation:
     with settings.applied():
-        labels = checked_labels(settings, y, None, hints)
+        labels = checked_labels(settings, y, None, weak)
         folds = assign_folds(labels, n_splits, groups, settings.random_state)
-        problem = pose(settings, X, labels, graph, hints)
+        problem = make_problem(settings, X, labels, graph, weak)
         held_out = hold_out(settings, problem, folds)
         rivals = baselines(problem, folds)
     held = folds >= 0

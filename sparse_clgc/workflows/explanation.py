@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from ..decision.confidence import as_probabilities, normalise
+from ..decision.probabilities import as_probabilities
 from ..graph.names import find_rows
 from ..graph.weighted import make_laplacian
 from ..labels import Labels
-from ..model.advising import advise
 from ..model.classes import Equation
 from ..model.fit import Fit
 from ..model.local import describe_rows
+from ..model.weak_scores import weigh_weak_labels
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError
 from ..runtime.parameters import COUNT, Settings
@@ -36,7 +36,7 @@ class Explanation:
     labelled: Array  # the labelled rows with the most influence, largest first; -1 for none
     shares: Array  # their parts of the influence of all labels
     classes: Array  # their classes
-    is_given: Array  # False for a seed, which guesses or prototypes put in a label's place
+    is_given: Array  # False for a pseudo-label, which guesses or prototypes have added
     sources: dict[str, Array]  # each source's probabilities, in the order of `classes_`
 
 
@@ -66,23 +66,26 @@ def explain_rows(settings: Settings, fit: Fit, rows: Array, n: int) -> Explanati
     if not len(rows):
         raise InputError("There are no rows to explain. Name at least one.")
     with settings.applied():
-        advice, labels = advise(fit.problem)
+        _, labels = weigh_weak_labels(fit.problem, settings.feature_weight != 0)
         shares = _share_influence(replace(settings, eta=fit.report["eta"]), fit, labels, rows)
         labels = labels.effective
-        part = describe_rows(fit.problem.graph, labels, fit.reached)[rows]
-        by_class = np.maximum(shares @ labels.shares, 0) + 1e-300
-        normalise(by_class)
-        pool, sources = fit.learnt.pool, {"graph": by_class}
-        models = {name: model for name, (model, _) in advice.models.items()} | fit.learnt.models
-        for name, model in models.items():
-            scale = sum(pool.weights.values()) * pool.units[name]
-            sources[name] = as_probabilities(scale * model(part).astype(np.float64))
+        sources = _ask_sources(fit, labels, rows)
     places = np.argsort(-shares, axis=1, kind="stable")[:, :n]
     shares, labelled = np.take_along_axis(shares, places, 1), labels.rows[places]
     is_given, classes = fit.problem.labels.mask[labelled], labels.classes[labels.codes[places]]
     return Explanation(
         rows, np.where(shares == 0, -1, labelled), shares, classes, is_given, sources
     )
+
+
+def _ask_sources(fit: Fit, labels: Labels, rows: Array) -> dict[str, Array]:
+    """Return the probabilities that the stacker would give if each source had all the weight."""
+    block = describe_rows(fit.problem.graph, labels, fit.reached, fit.weak_scores)[rows]
+    block, stacker = replace(block, graph_scores=fit.graph_scores[rows]), fit.stacker
+    return {
+        name: as_probabilities(stacker.weights.total * scores + stacker.weights.offsets)
+        for name, scores in stacker.source_scores(block, stacker.models).items()
+    }
 
 
 def _share_influence(settings: Settings, fit: Fit, labels: Labels, rows: Array) -> Array:

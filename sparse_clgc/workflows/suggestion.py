@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from ..decision.confidence import guess
 from ..graph.build import as_graph, unwrap
 from ..graph.coordinates import MANY_FEATURES
 from ..graph.diffusion import diffusion_embedding
@@ -72,7 +71,7 @@ def likeliest_rows(fit: Fit, n: int, sought: Any) -> Array:
         )
     rows = np.flatnonzero(~fit.problem.labels.mask)
     # A row that is only a guess stands at equal shares, which is high for a rare class.
-    is_known = fit.confidence[rows] > guess(len(names)) * (1 + 1e-9)
+    is_known = fit.confidence[rows] > (1 + 1e-4) / len(names)
     return rows[
         np.argsort(
             -fit.chances(rows, np.full((len(rows), 1), names.index(sought)))[:, 0] * is_known,
@@ -156,7 +155,7 @@ def _n_unseen(fit: Fit) -> float:
     once, twice = np.sum(counts == 1), np.sum(counts == 2)
     return (
         float(once * (once - 1) / (2 * (twice + 1)))
-        if len(counts) and np.ptp(counts) and not fit.problem.hints
+        if len(counts) and np.ptp(counts) and not fit.problem.weak
         else 0.0
     )
 

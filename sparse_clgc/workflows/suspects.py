@@ -43,8 +43,8 @@ def suspect_labels(model: Classifier, *, groups: Any = None) -> Suspects:
 
 def find_suspects(settings: Settings, fit: Fit, groups: Any) -> Suspects:
     problem, labels = fit.problem, fit.problem.labels
-    if problem.hints and problem.hints.guesses.size:
-        return _rank_guesses(fit, problem.hints.among(fit.classes).guesses)
+    if problem.weak and problem.weak.guesses.size:
+        return _rank_guesses(fit, problem.weak.among(fit.classes).guesses)
     with settings.applied():
         folds = assign_folds(labels, 10, groups, settings.random_state)
         probabilities = hold_out(settings, problem, folds).probabilities[folds >= 0]

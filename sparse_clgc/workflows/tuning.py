@@ -13,10 +13,10 @@ from ..graph.build import Graph, graph_from_neighbors
 from ..model.classes import resolve_eta
 from ..model.diagnostics import warn_of_guesses
 from ..model.fit import Fit
-from ..model.hints import Hints
 from ..model.local import LocalEngine
-from ..model.problem import Problem, as_graphs, by_row, checked_labels, pose
+from ..model.problem import Problem, as_graphs, by_row, checked_labels, make_problem
 from ..model.tasks import solve_problem
+from ..model.weak_labels import WeakLabels
 from ..runtime.arrays import Array
 from ..runtime.messages import progress, recording, stage
 from ..runtime.parameters import Settings
@@ -52,21 +52,21 @@ def search_settings(
     graph: Graph | None,
     groups: Any,
     n_splits: int,
-    hints: Hints | None = None,
+    weak: WeakLabels | None = None,
 ) -> Fit:
     with settings.applied() as seconds:
-        labels = checked_labels(settings, y, None, hints)
+        labels = checked_labels(settings, y, None, weak)
         folds = assign_folds(labels, n_splits, groups, settings.random_state)
         if graph or isinstance(X, Graph) or settings.affinity == "precomputed":
-            widest = pose(settings, X, labels, graph, hints)
+            widest = make_problem(settings, X, labels, graph, weak)
             settings = replace(settings, n_neighbors=widest.graph.options.n_neighbors)
         else:
-            widest = pose(
+            widest = make_problem(
                 replace(settings, n_neighbors=_WIDEST * settings.n_neighbors),
                 X,
                 labels,
                 None,
-                hints,
+                weak,
             )
         trials = _Trials(settings, widest, folds)
         with stage("tuning"):

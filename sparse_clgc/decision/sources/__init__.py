@@ -1,16 +1,12 @@
-"""The sources beside the method's own solve. A new one is added in `gather_sources`."""
+"""The sources beside the graph's own. A new one is added in `gather_sources`."""
 
 from ..examples import Examples
-from ..pool import Source
-from .forest import Forest as Forest, fit_forest
-from .kernel import KernelModel as KernelModel, KernelRidge
-from .linear import LinearModel as LinearModel, fit_linear
+from ..stacker import Source
+from .forest import fit_forest
+from .kernel import KernelRidge
+from .linear import fit_linear
 from .network import count_neighbours
 
-# These need no graph, and so can answer for new rows and for unreached ones.
-BY_FEATURES = ("kernel", "linear", "forest", "guesses by features")
-# Trees and links need this many examples, and this many for each class.
-_MANY, _MANY_A_CLASS = 20, 6
 # Each source's weight against the others, before any label is held out.
 PRIORS = {
     "kernel": 1.0,
@@ -20,15 +16,28 @@ PRIORS = {
     "links": 1.0,
     "averaged features": 2.0,
     "features by hop": 2.0,
+    "guesses": 4.0,
+    "guesses near by": 3.0,
+    "guesses by features": 3.0,
+    "prototypes": 1.0,
 }
+# These say nothing of a row that has no edges to labelled rows.
+NEED_GRAPH = ("graph", "neighbours", "links", "averaged features", "features by hop")
+# These score a row from its own features alone.
+BY_FEATURES = ("kernel", "linear", "forest", "guesses by features")
+# Trees and links need this many examples, and this many for each class.
+_FEWEST_EXAMPLES, _FEWEST_A_CLASS = 20, 6
 
 
 def gather_sources(
     examples: Examples, kernel: KernelRidge | None, has_columns: bool
 ) -> dict[str, Source]:
-    """All that apply. `has_columns` says that the coordinates are X's columns, and no mixtures."""
+    """Fit all sources that learn from the examples and apply to these rows.
+
+    `has_columns` says that the coordinates are X's own columns, and no mixtures of them.
+    """
     rows, (count, width) = examples.rows, examples.targets.shape
-    sources, are_many = {}, count >= max(_MANY, _MANY_A_CLASS * width)
+    sources, are_many = {}, count >= max(_FEWEST_EXAMPLES, _FEWEST_A_CLASS * width)
     if kernel:
         sources["kernel"] = kernel.source(examples)
         sources["linear"] = fit_linear(examples, "coordinates")
@@ -41,4 +50,4 @@ def gather_sources(
     if rows.two_hops.size:
         sources["averaged features"] = fit_linear(examples, "two_hops")
         sources["features by hop"] = fit_linear(examples, "coordinates", "one_hop", "two_hops")
-    return {name: sources[name]._replace(prior=PRIORS[name]) for name in PRIORS if name in sources}
+    return {name: source._replace(prior=PRIORS[name]) for name, source in sources.items()}

@@ -1,16 +1,17 @@
 """A random forest (Breiman, 2001), which ignores a table's scales and its idle columns."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ...runtime.arrays import Array, inverse_permutation
 from ...runtime.jit import kernel
-from ...runtime.threads import over_rows, thread_count
+from ...runtime.threads import over_rows, over_slices
 from ..examples import Examples
-from ..pool import Source
-from ..rows import Part
+from ..rows import RowBlock
+from ..stacker import Source
 
 _N_TREES = 100
 _MOST_CELLS = 200_000  # of the targets, which each tree's size follows
@@ -27,33 +28,40 @@ class Forest:
     children: Array  # nodes × 2
     values: sparse.csr_array  # nodes × targets
 
-    def __call__(self, part: Part) -> Array:
-        scores = np.zeros((len(part), self.values.shape[1]), np.float32)
-        points = np.ascontiguousarray(part.coordinates, np.float32)
+    def __call__(self, rows: RowBlock) -> Array:
+        scores = np.zeros((len(rows), self.values.shape[1]), np.float32)
+        points = np.ascontiguousarray(rows.coordinates, np.float32)
         nodes = self.roots, self.columns, self.thresholds, self.children
         values = self.values.indptr, self.values.indices, self.values.data
-        over_rows(_add_leaves, len(part), scores, points, *nodes, *values, grain=1024)
+        over_rows(_add_leaves, len(rows), scores, points, *nodes, *values, grain=1024)
         return scores
 
 
 def fit_forest(examples: Examples) -> Source:
-    """The held-out scores are those of the trees that did not draw the example."""
-    from sklearn.ensemble import RandomForestRegressor
+    """Grow the trees. An example's held-out scores are those of the trees that did not draw it."""
+    from sklearn.tree import DecisionTreeRegressor
 
     width = examples.targets.shape[1]
     some = examples.first(_MOST_CELLS // width)
     # Rounding settles ties between splits, so the columns go in an order that ignores their names.
     order = np.argsort(some.targets.argmax(axis=0), kind="stable")
-    targets = some.targets[:, order]
-    forest = RandomForestRegressor(
-        _N_TREES,
-        max_features="sqrt" if width > 1 else 0.5,
-        oob_score=True,
-        random_state=0,
-        n_jobs=thread_count(),
-    )
-    forest.fit(some.rows.coordinates, targets if width > 1 else targets[:, 0])
-    trees, back = [tree.tree_ for tree in forest.estimators_], inverse_permutation(order)
+    targets = some.targets[:, order].astype(np.float64)
+    points, count = np.ascontiguousarray(some.rows.coordinates, np.float32), len(targets)
+    # Each tree draws the examples with replacement, as often as their weights say.
+    chances = some.weights.clip(max=1) / some.weights.clip(max=1).sum()
+    drawn = np.random.default_rng(0).multinomial(count, chances, _N_TREES).astype(np.float64)
+
+    # scikit-learn's own forest would do, but its threads overwrite the caller's warning filters.
+    def grow(one: slice) -> Any:
+        tried = "sqrt" if width > 1 else 0.5
+        tree = DecisionTreeRegressor(max_features=tried, random_state=one.start)
+        return tree.fit(points, targets, drawn[one.start], check_input=False).tree_
+
+    trees, back = over_slices(grow, _N_TREES, 1, 1), inverse_permutation(order)
+    out_of_bag = np.zeros(targets.shape)
+    for tree, is_out in zip(trees, drawn == 0):
+        out_of_bag[is_out] += tree.predict(points[is_out]).reshape(-1, width)
+    out_of_bag /= np.maximum((drawn == 0).sum(axis=0), 1)[:, None]
     roots = np.cumsum([0] + [tree.node_count for tree in trees])
     children, values = [], []
     for root, tree in zip(roots, trees):
@@ -70,8 +78,7 @@ def fit_forest(examples: Examples) -> Source:
         np.concatenate(children).astype(np.uint32),
         sparse.csr_array(sparse.vstack(values)),
     )
-    out_of_bag = forest.oob_prediction_.reshape(-1, width)[:, back]
-    return Source(model, np.vstack([out_of_bag, model(examples.rows[len(targets) :])]))
+    return Source(model, np.vstack([out_of_bag[:, back], model(examples.rows[count:])]))
 
 
 @kernel

@@ -12,8 +12,8 @@ from scipy import linalg, sparse
 from ...runtime.arrays import Array, squared_distances, squared_norms
 from ...runtime.threads import over_slices
 from ..examples import Examples
-from ..pool import Source
-from ..rows import Part
+from ..rows import RowBlock
+from ..stacker import Source
 
 # A pass over all rows compares each with every anchor.
 _FEWEST_ANCHORS, _MOST_ANCHORS, _COMPARISONS = 500, 3000, 3e8
@@ -30,15 +30,15 @@ class KernelModel:
     anchors: Array  # the labelled points
     coefficients: Array
 
-    def __call__(self, part: Part) -> Array:
-        scores = np.empty((len(part), self.coefficients.shape[1]), np.float32)
+    def __call__(self, block: RowBlock) -> Array:
+        scores = np.empty((len(block), self.coefficients.shape[1]), np.float32)
 
         def fill(rows: slice) -> None:
-            points = part.coordinates[rows] @ self.metric
+            points = block.coordinates[rows] @ self.metric
             scores[rows] = laplace_kernel(points, self.anchors) @ self.coefficients
 
         cells = max(1 << 19, 256 * len(self.anchors))
-        over_slices(fill, len(part), len(self.anchors) + len(self.metric), cells)
+        over_slices(fill, len(block), len(self.anchors) + len(self.metric), cells)
         return scores
 
 

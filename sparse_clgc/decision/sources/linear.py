@@ -6,8 +6,8 @@ import numpy as np
 
 from ...runtime.arrays import Array
 from ..examples import Examples
-from ..pool import Source
-from ..rows import Part
+from ..rows import RowBlock
+from ..stacker import Source
 from .kernel import FEWEST_TO_CHOOSE
 
 _RIDGES = np.geomspace(0.003, 30, 9)
@@ -16,13 +16,13 @@ _USUAL_RIDGE = 0.3
 
 @dataclass(frozen=True)
 class LinearModel:
-    inputs: list[str]  # fields of a `Part`
+    inputs: list[str]  # fields of a `RowBlock`
     coefficients: Array
     intercept: Array
     limits: Array  # the least and the greatest score: a far outlier says no more than a label
 
-    def __call__(self, part: Part) -> Array:
-        columns = [getattr(part, name) for name in self.inputs]
+    def __call__(self, rows: RowBlock) -> Array:
+        columns = [getattr(rows, name) for name in self.inputs]
         points = np.hstack(columns) if len(columns) > 1 else columns[0]
         return np.clip(points @ self.coefficients + self.intercept, *self.limits)
 

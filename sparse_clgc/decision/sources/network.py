@@ -6,8 +6,10 @@ from scipy import sparse
 from ...graph.weighted import WeightedGraph
 from ...labels import Labels
 from ...runtime.arrays import Array, as_dense, ratio
+from ...solver.blocks import scaled
 from ..examples import Examples
-from ..pool import Source
+from ..rows import with_keys
+from ..stacker import Source
 from .linear import LinearModel
 
 # A node with few labelled neighbours counts as if it had this part of the usual number more.
@@ -15,28 +17,70 @@ _SOFTENING = 0.3
 
 
 def average_attributes(graph: WeightedGraph) -> dict[str, Array]:
-    """`one_hop` and `two_hops`, as in SIGN (Frasca et al., 2020) and SGC (Wu et al., 2019)."""
+    """Return `one_hop` and `two_hops`, as in SIGN (Frasca et al. 2020) and SGC (Wu et al. 2019)."""
     if graph.coordinates is None or not graph.options.precomputed:
         return {}
-    loop = graph.weights.data.mean() if graph.weights.nnz else 1.0
-    plain, lazy = (_normalised(graph, weight) for weight in (0.0, loop))
-    return {"one_hop": plain @ graph.coordinates, "two_hops": lazy @ (lazy @ graph.coordinates)}
+    weights, degree, points = graph.in_user_order(), graph.degree[graph.rank], graph.coordinates
+    loop = _usual_weight(graph)
+    once = _average(weights, degree, degree, loop, points, points)
+    return {
+        "one_hop": _average(weights, degree, degree, 0.0, points, points),
+        "two_hops": _average(weights, degree, degree, loop, once, once),
+    }
 
 
-def _normalised(graph: WeightedGraph, loop: float) -> sparse.csr_array:
-    factors = sparse.diags_array(ratio(np.ones(1), np.sqrt(graph.degree[graph.rank] + loop)))
-    weights = graph.in_user_order() + loop * sparse.eye_array(graph.n_rows)
-    return sparse.csr_array(factors @ weights @ factors, dtype=np.float32)
+def describe_new_nodes(
+    graph: WeightedGraph, labels: Labels | None, edges: sparse.csr_array, points: Array | None
+) -> dict[str, Array]:
+    """Return what the network's sources read of new nodes, which have these edges to the old.
+
+    `points` are the new nodes' coordinates, if the old ones have any.
+    """
+    ends, columns = np.unique_inverse(edges.indices)
+    edges = sparse.csr_array((edges.data, columns, edges.indptr), (edges.shape[0], len(ends)))
+    onward = with_keys(graph.weights[graph.rank[ends]], graph.order, graph.n_rows)
+    fields = {}
+    if labels:
+        n_new = edges.shape[0]
+        own, theirs = (
+            first_hop(edges, ends, labels),
+            first_hop(onward, np.arange(graph.n_rows), labels),
+        )
+        shifted = sparse.hstack([sparse.csr_array((n_new, n_new)), edges], format="csr")
+        keys, first = np.full(n_new, -1), np.vstack([own, theirs])
+        fields["linked_labels"] = second_hop(shifted, keys, first, labels)
+    if points is not None and graph.coordinates is not None:
+        old, loop, degree = graph.coordinates, _usual_weight(graph), graph.degree[graph.rank]
+        # Each end has gained an edge, of about the usual weight.
+        own, theirs = edges.sum(axis=1), degree[ends] + loop
+        once = _average(edges, own, theirs, loop, points, old[ends])
+        at_ends = _average(onward, degree[ends], degree, loop, old[ends], old)
+        fields["one_hop"] = _average(edges, own, theirs, 0.0, points, old[ends])
+        fields["two_hops"] = _average(edges, own, theirs, loop, once, at_ends)
+    return fields
+
+
+def _usual_weight(graph: WeightedGraph) -> float:
+    return float(graph.weights.data.mean()) if graph.weights.nnz else 1.0
+
+
+def _average(
+    edges: sparse.csr_array, degree: Array, end_degree: Array, loop: float, own: Array, ends: Array
+) -> Array:
+    """Apply D^-½ (W + loop I) D^-½ for some rows, whose values are `own`, to those of the `ends`."""
+    left, right = (ratio(np.ones(1), np.sqrt(x + loop)) for x in (degree, end_degree))
+    stay = (loop * left**2).astype(np.float32)
+    return scaled(edges, left, right, np.float32) @ ends + stay[:, None] * own
 
 
 def first_hop(weights: sparse.csr_array, column_keys: Array, labels: Labels) -> Array:
-    """For some rows of W: the mean of their neighbours' labels, and then 1 / degree."""
+    """Return, for some rows of W, the mean of their neighbours' labels, and then 1 / degree."""
     inverse = ratio(np.ones(1), weights @ np.ones(weights.shape[1]))[:, None]
     return np.hstack([inverse * as_dense(weights @ labels.at(column_keys)), inverse])
 
 
 def second_hop(weights: sparse.csr_array, keys: Array, first: Array, labels: Labels) -> Array:
-    """`linked_labels`, from the `first_hop` of these rows and then of any others beside them.
+    """Return `linked_labels`, from the `first_hop` of these rows and then of those beside them.
 
     No row sees its own label, so every labelled row is held out.
     """
@@ -50,12 +94,12 @@ def second_hop(weights: sparse.csr_array, keys: Array, first: Array, labels: Lab
 
 
 def as_shares(means: Array, labelled: float) -> Array:
-    """Of the labels near each row, where this part of all rows has one."""
+    """Turn the mean of the labels near each row into shares. `labelled` is their density."""
     return means / (means.sum(axis=1, keepdims=True) + _SOFTENING * labelled)
 
 
 def count_neighbours(examples: Examples) -> Source:
-    """A node is of its neighbours' class. `fit_linear` learns any other way in which they link."""
+    """Make the source that gives a node its neighbours' class, and so needs no fitting."""
     count = examples.targets.shape[1]
     both_hops = np.vstack([np.eye(count), np.eye(count), np.zeros(count)]).astype(np.float32)
     model = LinearModel(

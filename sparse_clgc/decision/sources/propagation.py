@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -10,110 +9,92 @@ from scipy.special import softmax
 from ...labels import Labels
 from ...runtime.arrays import Array
 from ...solver.formulas import Scores
-from ..confidence import top_two
 from ..examples import N_FOLDS, Folds
-from ..rows import Part
+from ..probabilities import top_two
+from ..rows import RowBlock
 
+# A rule gives scores of about unit size in every row, however far that is from the labels, and
+# the solver's error in them.
+Rule = Callable[[RowBlock], tuple[Array, Array]]
 _TINY = 1e-290
-_CUT_OFF = 1e-7  # with less of the usual influence, a row hangs on next to nothing
-_WEAKEST = 0.02
-
-
-class Evidence(NamedTuple):
-    values: Array  # of about unit size in every row, however far it is from the labels
-    strength: Array  # the influence of all labels together
-    noise: Array  # the solver's error in `values`
+# With less than this share of the mean influence, F follows the class totals and no label.
+_FAINT = 1e-4
 
 
 @dataclass(frozen=True)
 class Balanced:
-    """U less its background. It favours equal shares and does not force them.
+    """Each class's share of a row's influence U, after Eq. 8's correction for equal classes.
 
-    The background is Eq. 8's correction for a uniform ω, v (U'1)' / 1'v. Far from the labels it
-    would outweigh them, so it is held to the row's own influence.
+    That correction is v (U'1)' / 1'v. Far from the labels it would outweigh them, so here it is
+    never larger than the row's own influence. It favours equal shares, and does not force them.
     """
 
-    factors: Array  # one a class
+    factors: Array  # by which each class's labels count
     level: Array  # U'1 / 1'v
 
-    def __call__(self, part: Part) -> Evidence:
-        values, level = part.values * self.factors, self.level * self.factors
-        strength = total_influence(values)
-        values /= strength[:, None]
-        full = np.abs(part.response) * np.abs(level).sum()
-        values -= np.outer(part.response / np.maximum(strength, full), level)
-        return Evidence(values, strength, part.noise / strength)
+    def __call__(self, rows: RowBlock) -> tuple[Array, Array]:
+        values, level = rows.values * self.factors, self.level * self.factors
+        total = total_influence(values)
+        values /= total[:, None]
+        full = np.abs(rows.response) * np.abs(level).sum()
+        values -= np.outer(rows.response / np.maximum(total, full), level)
+        return values, rows.noise / total
 
 
 @dataclass(frozen=True)
 class Scaled:
-    """U with a factor for each class, under which the classes get their shares."""
+    """U with a factor for each class, under which the classes get the shares that were asked."""
 
-    offsets: Array
+    offsets: Array  # the logs of those factors
 
-    def __call__(self, part: Part) -> Evidence:
-        strength = total_influence(part.values)
-        values = softmax(log_influence(part.values) + self.offsets, axis=1)
-        return Evidence(values, strength, part.noise / strength)
+    def __call__(self, rows: RowBlock) -> tuple[Array, Array]:
+        values = softmax(log_influence(rows.values) + self.offsets, axis=1)
+        return values, rows.noise / total_influence(rows.values)
 
 
 @dataclass(frozen=True)
 class Argmax:
-    """The paper's rule. Where the class totals outweigh the labels, the evidence is near level."""
+    """The paper's rule, F itself. Where the class totals outweigh the labels, it is near level."""
 
-    scores: Callable[[Part], Scores]
-    mean_strength: float
-    faint: float = 1e-4  # with less of the mean strength, F follows the totals and no label
+    scores: Callable[[RowBlock], Scores]
+    mean_influence: float
 
-    def __call__(self, part: Part) -> Evidence:
-        scores = self.scores(part).centred
-        strength = total_influence(part.values)
-        correction = scores - part.values
+    def __call__(self, rows: RowBlock) -> tuple[Array, Array]:
+        scores, total = self.scores(rows).centred, total_influence(rows.values)
+        correction = scores - rows.values
         correction -= correction.mean(axis=1, keepdims=True)
-        outweighed = total_influence(correction) / strength
+        outweighed = total_influence(correction) / total
         lead = scores - top_two(scores)[1][:, None]
-        size = np.maximum(strength, -lead.mean(axis=1)) * np.clip(outweighed, 1, 1 / self.faint)
-        lost = (strength < self.faint * self.mean_strength) & (outweighed > 1)
-        noise = np.where(lost | (strength <= part.noise), np.inf, part.noise / size)
-        return Evidence(lead / size[:, None], strength, noise)
+        size = np.maximum(total, -lead.mean(axis=1)) * np.clip(outweighed, 1, 1 / _FAINT)
+        is_lost = (total < _FAINT * self.mean_influence) & (outweighed > 1)
+        error = np.where(is_lost | (total <= rows.noise), np.inf, rows.noise / size)
+        return lead / size[:, None], error
 
 
 def total_influence(influence: Array) -> Array:
+    """Add up the influence of all classes in each row. The result is never zero."""
     return np.einsum("ij->i", np.abs(influence)) + _TINY
 
 
 def log_influence(influence: Array) -> Array:
-    """log(U / ΣU), continued in order through the zero and negative U of higher powers."""
+    """Return log(U / ΣU), continued in order through the zero and negative U of higher powers."""
     portions = influence / total_influence(influence)[:, None]
     return np.log(np.maximum(portions, 0) + 1e-12 * np.exp(portions))
 
 
-@dataclass(frozen=True)
-class Propagation:
-    rule: Callable[[Part], Evidence]
-    usual: float  # the median strength
-    has_others: bool  # which can answer where it cannot
+def measure_reach(rows: RowBlock) -> Array:
+    """Measure how densely labels lie around each row, or give 0 where only the error is left.
 
-    def __call__(self, part: Part) -> Array:
-        return self.weigh(part)[0].values
-
-    def weigh(self, part: Part) -> tuple[Evidence, Array]:
-        """It also says where no label is felt, or the solver's error is all that there is."""
-        values, strength, noise = self.rule(part)
-        is_error = top_two(np.abs(part.values))[1] <= 2 * part.noise
-        silent = self.has_others & (~part.reached | is_error | (strength < _CUT_OFF * self.usual))
-        values[silent] = 0.0
-        return Evidence(values, strength, np.where(is_error, np.inf, noise)), silent
-
-    def firmness(self, strength: Array) -> Array:
-        """A cluster that the labels hardly reach is unanimous even when it is wrong."""
-        return np.clip(strength / self.usual, _WEAKEST, 1)
+    That is their total influence over v, which is the influence that all rows would have.
+    """
+    is_felt = rows.reached & (top_two(np.abs(rows.values))[1] > 2 * rows.noise)
+    return is_felt * total_influence(rows.values) / np.maximum(np.abs(rows.response), 1e-100)
 
 
 def without_own_fold(
-    rows: Part, labels: Labels, folds: Folds, targets: Array
-) -> tuple[Part, Array]:
-    """The examples' `rows` as the other labels see them, and which examples could be spared.
+    rows: RowBlock, labels: Labels, folds: Folds, targets: Array
+) -> tuple[RowBlock, Array]:
+    """Return the examples' `rows` as the other labels see them, and which could be held out.
 
     At a row of class y, every other class's column of U is already free of its label. Its own
     column is not. But each fold has a column that holds the influence of its labels together, and
@@ -126,8 +107,8 @@ def without_own_fold(
     last_fold = rows.values.sum(axis=1) - rows.by_fold.sum(axis=1)
     of_fold = np.column_stack([rows.by_fold, last_fold])[np.arange(len(fold)), fold]
     left = 1 - np.einsum("ij,ij->i", lost, targets)
-    spared = left > 1e-6
-    own = (of_fold - np.einsum("ij,ij->i", lost, rows.values)) / np.where(spared, left, 1)
+    is_held_out = left > 1e-6
+    own = (of_fold - np.einsum("ij,ij->i", lost, rows.values)) / np.where(is_held_out, left, 1)
     influence = rows.values - targets * own[:, None]
-    influence = np.where(targets > 0, np.maximum(influence, 0) * spared[:, None], influence)
-    return replace(rows, values=influence), spared
+    influence = np.where(targets > 0, np.maximum(influence, 0) * is_held_out[:, None], influence)
+    return replace(rows, values=influence), is_held_out

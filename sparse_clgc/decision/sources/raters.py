@@ -7,33 +7,38 @@ from scipy.special import logit
 
 from ...labels import Labels
 from ...runtime.arrays import Array
-from ..confidence import as_probabilities
+from ..probabilities import as_probabilities, margin_unit
 
-_ROUNDS = 8
-# The raters' agreement with each other and with the rows near by counts as this many trusted
-# labels.
+_ROUNDS = 4
+_SHARPNESS = 5.0
+# The raters' agreement with the rows near by counts as this many trusted labels.
 _AGREEMENT_LABELS = 20.0
 
 
-def count_votes(guesses: Array, trusted: Labels, nearby: Callable[[Array], Array]) -> Array:
-    """Each row's log-odds by its own guesses.
+def count_guesses(guesses: Array, trusted: Labels, nearby: Callable[[Array], Array]) -> Array:
+    """Return each row's log-odds by its own guesses.
 
-    A rater's vote has the log of the odds that it is right, over those of a blind one. `nearby`
-    averages any values over each row's surroundings, without the row itself.
+    A rater's vote has the log of the odds that it is right, over those of a blind one. It is
+    judged by the guesses for the rows near by, and not by the other raters of the same row, who
+    may share its mistakes. `nearby` averages any values over each row's surroundings.
     """
     n_rows, n_classes = len(guesses), len(trusted.classes)
-    ballots = [Labels.from_codes(trusted.classes, codes) for codes in guesses.T]
-    weights = np.ones(len(ballots))
-    chances = np.zeros((n_rows, n_classes), np.float32)
-    for turn in range(_ROUNDS):
-        votes = np.zeros_like(chances)
+    distinct = {column.tobytes(): column for column in guesses.T}.values()
+    ballots = [Labels.from_codes(trusted.classes, codes) for codes in distinct]
+
+    def add_up(weights: Array) -> Array:
+        votes = np.zeros((n_rows, n_classes), np.float32)
         for weight, ballot in zip(weights, ballots):
             votes[ballot.rows, ballot.codes] += weight
-        around = nearby(chances) if turn else chances
-        chances = as_probabilities(votes + np.log(around + 0.1 / n_classes))
+        return votes
+
+    weights = np.ones(len(ballots))
+    for _ in range(_ROUNDS):
+        around = nearby(add_up(weights))
+        chances = as_probabilities(_SHARPNESS * margin_unit(around) * around)
         shares = chances.mean(axis=0)
         weights = np.array([_weigh(ballot, chances, shares, trusted) for ballot in ballots])
-    return votes
+    return add_up(weights)
 
 
 def _weigh(ballot: Labels, chances: Array, shares: Array, trusted: Labels) -> float:

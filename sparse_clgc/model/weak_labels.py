@@ -20,20 +20,20 @@ from ..spelling import canonical
 
 
 @dataclass(frozen=True)
-class Hints:
+class WeakLabels:
     classes: Array  # all that they name
     guesses: Array  # rows × raters: a position in `classes`, or -1
     described: Array  # the positions of the classes that have
     prototypes: Any  # these rows of features; until the features are prepared, the user's own
 
-    def among(self, classes: Array) -> "Hints":
+    def among(self, classes: Array) -> "WeakLabels":
         codes = np.append(positions_among(classes, self.classes), -1).astype(np.int32)
-        return Hints(classes, codes[self.guesses], codes[self.described], self.prototypes)
+        return WeakLabels(classes, codes[self.guesses], codes[self.described], self.prototypes)
 
-    def followed_by(self, n_rows: int, guesses: Any, unlabeled: Any) -> "Hints":
+    def followed_by(self, n_rows: int, guesses: Any, unlabeled: Any) -> "WeakLabels":
         """With more rows, and any guesses for them."""
         n_old, n_raters = self.guesses.shape
-        more = read_hints(guesses, None, n_rows, unlabeled)
+        more = read_weak_labels(guesses, None, n_rows, unlabeled)
         if more is None:
             return replace(
                 self, guesses=np.pad(self.guesses, ((0, n_rows), (0, 0)), constant_values=-1)
@@ -54,7 +54,9 @@ class Hints:
         )
 
 
-def read_hints(guesses: Any, prototypes: Any, n_rows: int, unlabeled: Any) -> Hints | None:
+def read_weak_labels(
+    guesses: Any, prototypes: Any, n_rows: int, unlabeled: Any
+) -> WeakLabels | None:
     if guesses is None and prototypes is None:
         return None
     columns = [] if guesses is None else _by_rater(_without_sparsity(guesses, unlabeled), n_rows)
@@ -71,7 +73,7 @@ def read_hints(guesses: Any, prototypes: Any, n_rows: int, unlabeled: Any) -> Hi
     codes = np.full((n_rows, len(raters)), -1, np.int32)
     for column, rater in zip(codes.T, raters):
         column[rater.rows] = rater.among(classes).codes
-    return Hints(classes, codes, named.among(classes).codes, [*(prototypes or {}).values()])
+    return WeakLabels(classes, codes, named.among(classes).codes, [*(prototypes or {}).values()])
 
 
 def _without_sparsity(guesses: Any, unlabeled: Any) -> Any:
@@ -101,11 +103,11 @@ def _by_rater(guesses: Any, n_rows: int) -> list[Any]:
     return [table[:, rater] for rater in range(shape[1])]
 
 
-def with_classes(labels: Labels, hints: Hints | None) -> Labels:
-    """The classes of a fit are those of the labels and the hints together."""
-    if hints is None:
+def with_classes(labels: Labels, weak: WeakLabels | None) -> Labels:
+    """The classes of a fit are those of the labels and the weak together."""
+    if weak is None:
         return labels
-    classes = all_classes(labels.classes, hints.classes)
+    classes = all_classes(labels.classes, weak.classes)
     spelt = Counter(map(canonical, classes.tolist()))
     if twice := [name for name, count in spelt.items() if count > 1]:
         raise InputError(
@@ -114,40 +116,40 @@ def with_classes(labels: Labels, hints: Hints | None) -> Labels:
         )
     if len(classes) < 2:
         raise InputError("y, the guesses and the prototypes name under two classes together.")
-    if not (len(labels.rows) or len(hints.described) or (hints.guesses >= 0).any()):
+    if not (len(labels.rows) or len(weak.described) or (weak.guesses >= 0).any()):
         raise InputError("y has no labels, and every rater abstains. Give some labels or guesses.")
     return labels.among(classes)
 
 
-def check_names(labels: Labels, hints: Hints | None, unlabeled: Any) -> None:
+def check_names(labels: Labels, weak: WeakLabels | None, unlabeled: Any) -> None:
     """Check the classes of the labels, guesses and prototypes for slips, and against each other."""
     sources = {"the labels": +Counter(labels.by_class)}
-    if hints:
+    if weak:
         for source, codes in {
-            "the guesses": hints.guesses,
-            "the prototypes": hints.described,
+            "the guesses": weak.guesses,
+            "the prototypes": weak.described,
         }.items():
-            counts = np.bincount(codes[codes >= 0], minlength=len(hints.classes))
-            sources[source] = +Counter(dict(zip(hints.classes.tolist(), counts.tolist())))
+            counts = np.bincount(codes[codes >= 0], minlength=len(weak.classes))
+            sources[source] = +Counter(dict(zip(weak.classes.tolist(), counts.tolist())))
     check_classes_named(sum(sources.values(), Counter()), unlabeled)
     check_sources_agree(dict(reversed(sources.items())))
 
 
 def place_prototypes(
-    hints: Hints, settings: Settings, schema: Schema, features: Matrix | None, width: int | None
-) -> Hints:
+    weak: WeakLabels, settings: Settings, schema: Schema, features: Matrix | None, width: int | None
+) -> WeakLabels:
     """As rows of the prepared features, which have this `width`."""
-    if not isinstance(hints.prototypes, list):
-        return hints
-    if not hints.prototypes:
-        return replace(hints, prototypes=None)
+    if not isinstance(weak.prototypes, list):
+        return weak
+    if not weak.prototypes:
+        return replace(weak, prototypes=None)
     if width is None:
         raise InputError("prototypes need features, and there is only a graph. Pass X as well.")
-    names = hints.classes[hints.described].tolist()
-    texts = [x for x in hints.prototypes if isinstance(x, str)]
+    names = weak.classes[weak.described].tolist()
+    texts = [x for x in weak.prototypes if isinstance(x, str)]
     vectors = dict(zip(texts, _embed(texts, settings, schema, features))) if texts else {}
     rows = []
-    for name, given in zip(names, hints.prototypes):
+    for name, given in zip(names, weak.prototypes):
         with as_input_error(f"The prototype of {name!r} is no row of X: "):
             row = vectors[given][None] if isinstance(given, str) else _as_row(given, schema)
         if row.shape[1] != width:
@@ -156,7 +158,7 @@ def place_prototypes(
                 f"{width:,}. Make both in the same way."
             )
         rows.append(row if schema.scaling is None else standardized(row, *schema.scaling))
-    return replace(hints, prototypes=np.vstack(rows).astype(np.float64))
+    return replace(weak, prototypes=np.vstack(rows).astype(np.float64))
 
 
 def _as_row(given: Any, schema: Schema) -> Array:

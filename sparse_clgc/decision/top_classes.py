@@ -15,12 +15,12 @@ _FEWEST_CLASSES, _FEWEST_CELLS = 100, 30_000_000
 
 
 def is_too_wide(n_rows: int, n_classes: int) -> bool:
-    """Whether to keep `Likeliest` classes in place of the full array."""
+    """Whether to keep `TopClasses` classes in place of the full array."""
     return n_classes > _FEWEST_CLASSES and n_rows * n_classes > _FEWEST_CELLS
 
 
 @dataclass(frozen=True)
-class Likeliest:
+class TopClasses:
     """Its rows read and write as those of an array. What is not kept is spread evenly."""
 
     codes: Array  # rows × N_KEPT, largest first
@@ -29,7 +29,7 @@ class Likeliest:
     n_classes: int
 
     @classmethod
-    def create(cls, n_rows: int, n_classes: int) -> "Likeliest":
+    def create(cls, n_rows: int, n_classes: int) -> "TopClasses":
         shape = n_rows, N_KEPT
         return cls(np.zeros(shape, np.int32), np.full(shape, -np.inf), np.zeros(n_rows), n_classes)
 
@@ -47,7 +47,7 @@ class Likeliest:
         return full
 
     def __setitem__(self, rows: Array, full: Array) -> None:
-        some = Likeliest.create(*full.shape)
+        some = TopClasses.create(*full.shape)
         some.add_columns(0, full)
         self.codes[rows], self.largest[rows], self.total[rows] = (
             some.codes,

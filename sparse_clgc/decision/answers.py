@@ -1,0 +1,137 @@
+"""Apply a fitted stacker to all rows of a fit, and keep the labels that were given."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..graph.coordinates import FAR
+from ..labels import Labels
+from ..runtime.arrays import Array, squared_norms, totals
+from .novelty import Novelty
+from .probabilities import as_probabilities, margins, top_two
+from .rows import RowBlock, RowStore
+from .sources.propagation import Rule, measure_reach
+from .stacker import Stacker
+
+# The graph counts in full where it reaches a row as well as it does all but this share of the
+# held-out labels.
+_RARELY = 0.25
+_UNTESTED = 0.1
+_LEAST_DEGREE = 1e-7  # of a row that is no outlier, where an edge between equal rows weighs 1
+# Scores that are multiplied by this leave a row at chance, and still name its class.
+_CHANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class GraphSource:
+    """Turns the solve into scores, and says in each row how far they can be relied on."""
+
+    rule: Rule
+    full_reach: float  # from this reach on, a row has full support
+
+    @classmethod
+    def fit(cls, rule: Rule, held_out: RowBlock, is_test: Array, sample: RowBlock) -> "GraphSource":
+        """Find the reach down to which the held-out labels have tested the graph."""
+        tested = measure_reach(held_out)[is_test]
+        if np.count_nonzero(tested) < 2:
+            return cls(rule, _UNTESTED * float(np.median(measure_reach(sample))))
+        return cls(rule, float(np.quantile(tested[tested > 0], _RARELY)))
+
+    def add_to(self, rows: RowBlock) -> RowBlock:
+        """Return the rows with their `graph_scores`, `error`, `reach` and `support`."""
+        (scores, error), reach = self.rule(rows), measure_reach(rows)
+        scores -= scores.min(axis=1, keepdims=True)
+        support = np.minimum(reach / max(self.full_reach, 1e-290), 1)
+        return replace(
+            rows, graph_scores=scores.astype(np.float32), reach=reach, support=support, error=error
+        )
+
+
+def class_scores(stacker: Stacker, rows: RowBlock) -> Array:
+    """Return the log-odds of the classes for any rows, fitted or new.
+
+    Far from all other rows, no label has tested the features. So unless the graph speaks for
+    such a row, its scores fade to chance.
+    """
+    scores = stacker(rows)
+    if (is_weak := rows.support < 1).any() and rows.coordinates.size and not rows.two_hops.size:
+        nearness = np.minimum(FAR**2 / (squared_norms(rows.coordinates[is_weak]) + 1e-9), 1) ** 2
+        scores[is_weak] *= np.maximum(nearness, rows.support[is_weak])[:, None]
+    return scores
+
+
+@dataclass(frozen=True)
+class Answering:
+    """What a decision has learnt from its sample."""
+
+    graph: GraphSource
+    stacker: Stacker
+    novelty: Novelty
+    default: Array | None  # the probabilities of a row that no source speaks for
+    given_graph: bool
+
+    def apply(self, store: RowStore, given: Labels, merged: Labels) -> dict[str, Any]:
+        """Write the probabilities into the store's `values`, and count the classes.
+
+        `merged` has the labels of each group of equal rows under the key of the group's first.
+        """
+        if any(store.select(_has_copies)):
+            undecided = sum(store.write(partial(self._answer, given)))
+            store.unify_copies()
+            counts = sum(store.write(partial(_keep_labels, given, merged)))
+        else:
+            undecided, counts = totals(store.write(partial(self._answer_and_keep, given)))
+        return {"class_shares": (counts / np.sum(counts)).tolist(), "undecided": undecided}
+
+    def _answer_and_keep(self, given: Labels, rows: RowBlock) -> tuple[int, Array]:
+        return self._answer(given, rows), _keep_labels(given, None, rows)
+
+    def _answer(self, given: Labels, rows: RowBlock) -> int:
+        """Write the answers for some rows, and count the undecided ones."""
+        stacker, seen = self.stacker, self.graph.add_to(rows)
+        has_fallback = bool(stacker.fallback.by_source)
+        if not has_fallback:  # the graph then names the class, however faintly it reaches a row
+            seen = replace(seen, support=np.maximum(seen.support, _CHANCE))
+        scores = class_scores(stacker, seen)
+        size = seen.support * stacker.weights.by_source["graph"] * stacker.units["graph"]
+        is_undecided = margins(scores) <= size * seen.error.clip(max=1e100) + 1e-12
+        is_undecided |= (seen.reach == 0) & (not has_fallback)
+        is_undecided |= (rows.degree < _LEAST_DEGREE) & (not self.given_graph)
+        is_undecided &= rows.reached
+        scores[is_undecided] *= _CHANCE
+        rows.values[:] = as_probabilities(scores)
+        rows.answered[:] = rows.reached
+        if len(lost := np.flatnonzero(~rows.reached)) and has_fallback:
+            near = self.novelty.is_near_labels(rows.coordinates[lost])
+            rows.answered[lost] = self.given_graph or near
+        elif self.default is not None:
+            rows.values[lost] = self.default
+        rows.graph_scores[:], rows.reach[:], rows.support[:] = (
+            seen.graph_scores,
+            seen.reach,
+            seen.support,
+        )
+        rows.novelty[:] = self.novelty(rows.coordinates, seen.reach)
+        is_undecided[given.find(rows.keys)[0]] = False
+        return int(is_undecided.sum())
+
+
+def _has_copies(rows: RowBlock) -> bool:
+    return bool(np.any(rows.originals != rows.keys))
+
+
+def _keep_labels(given: Labels, merged: Labels | None, rows: RowBlock) -> Array:
+    """Give the labelled rows and their copies their labels, and count the rows in each class."""
+    probabilities = rows.values
+    if merged:
+        # The fit's own answer is one more vote, which settles a tie.
+        here, places = merged.find(rows.originals)
+        votes = probabilities[here] + merged.shares[places].toarray()
+        probabilities[here] = votes / votes.sum(axis=1, keepdims=True)
+    here, places = given.find(rows.keys)
+    if len(here):
+        probabilities[here] = given.shares[places].toarray()
+        rows.novelty[here] = 0.0
+    return np.bincount(top_two(probabilities)[0], minlength=probabilities.shape[1])

@@ -1,0 +1,120 @@
+"""Fit the stacker for classes, from sources that have been held out and run on a sample."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ..runtime.arrays import Array
+from .examples import Examples
+from .losses import class_loss
+from .priors import expected_accuracy, mean_confidence, with_confidence
+from .probabilities import margin_unit, winners
+from .sources import NEED_GRAPH
+from .sources.kernel import KernelRidge
+from .stacker import Source, Stacker, Weights, prior_shares
+
+N_WATCHED = 2000  # sampled rows, which are enough to measure a mean
+
+
+@dataclass(frozen=True)
+class HeldOutTest:
+    """The sources side by side, and the examples on which their weights are chosen."""
+
+    examples: Examples
+    test_weights: Array  # of the examples, and 0 for those that could not be held out
+    sources: dict[str, Source]
+    sampled: dict[str, Array]  # each source's scores for the examples' sample, in its unit
+    units: dict[str, float]
+
+    def with_sources(self, sources: dict[str, Source]) -> "HeldOutTest":
+        """Add or replace sources. A source's unit brings its mean margin to 1."""
+        sampled = {name: source.model(self.examples.sample) for name, source in sources.items()}
+        units = {name: margin_unit(scores) for name, scores in sampled.items()}
+        return replace(
+            self,
+            sources=self.sources | sources,
+            sampled=self.sampled | {name: units[name] * x for name, x in sampled.items()},
+            units=self.units | units,
+        )
+
+    @cached_property
+    def watched(self) -> dict[str, Array]:
+        """The sources' scores for the first rows of the sample."""
+        return {name: scores[:N_WATCHED] for name, scores in self.sampled.items()}
+
+    def fit(
+        self, prior: Weights, feature_weight: float | str, is_free: Array, needs_graph: bool
+    ) -> Weights:
+        """Fit the weights. With `needs_graph`, a test counts as far as the graph reaches it."""
+        weights = self.test_weights * (self.examples.rows.support if needs_graph else 1)
+        tests = np.flatnonzero(weights)
+        loss = partial(class_loss, self.examples.targets[tests], weights[tests])
+        held_out = {x: self.units[x] * self.sources[x].held_out[tests] for x in prior.by_source}
+        return prior.fit_as_asked(feature_weight, held_out, loss, is_free)
+
+    def on_sample(self, weights: Weights) -> Array:
+        return weights.combine(self.sampled, len(self.examples.sample))
+
+    def accuracy(self, name: str) -> float | None:
+        """Return a source's accuracy on the held-out labels, if there are any."""
+        best, total = winners(self.sources[name].held_out), self.test_weights.sum()
+        right = (best >= 0) * self.examples.targets[np.arange(len(best)), best]
+        return float(self.test_weights @ right / total) if total else None
+
+
+def fit_classifier(
+    test: HeldOutTest,
+    kernel: KernelRidge | None,
+    cut: float,
+    offsets: Array,
+    is_free: Array,
+    feature_weight: float | str,
+) -> tuple[Stacker, HeldOutTest]:
+    """Fit the stacker, and return the final sources with it.
+
+    `offsets` are the classes' before any test, and move only where `is_free`.
+    """
+    shares = prior_shares(test.sources)
+    accuracy = expected_accuracy(test.watched, shares, cut)
+    alone = {name: source for name, source in test.sources.items() if name not in NEED_GRAPH}
+
+    def fit(test: HeldOutTest, shares: dict[str, float]) -> Weights:
+        if not shares:
+            return Weights({}, 0 * offsets)
+        prior = with_confidence(Weights(shares, 0 * offsets), test.watched, accuracy)
+        return test.fit(replace(prior, offsets=offsets), feature_weight, is_free, "graph" in shares)
+
+    weights, fallback = fit(test, shares), fit(test, prior_shares(alone))
+    if kernel:
+        # The learnt metric has seen all labels, so no held-out label can test it fairly. The
+        # weights that were tested without it say how sure the stacker may be.
+        learnt = _with_learnt_metric(test, _stack(test, weights, fallback), kernel)
+        weights, fallback = (
+            with_confidence(fit(learnt, some), learnt.watched, mean_confidence(x, test.watched))
+            for x, some in ((weights, shares), (fallback, prior_shares(alone)))
+        )
+        test = learnt
+    return _stack(test, weights, fallback), test
+
+
+def _stack(test: HeldOutTest, weights: Weights, fallback: Weights) -> Stacker:
+    models = {name: source.model for name, source in test.sources.items()}
+    return Stacker(models, test.units, weights, fallback)
+
+
+def _with_learnt_metric(test: HeldOutTest, stacker: Stacker, kernel: KernelRidge) -> HeldOutTest:
+    """Fit the kernel again, in a metric that parts the classes that the stacker gives the sample.
+
+    With few labels those classes are poor enough to repay a second round.
+    """
+    sample, (n_examples, n_classes) = test.examples.sample, test.examples.targets.shape
+    if len(sample) < 5 * n_classes:  # too few rows a class to show its spread
+        return test
+    prior = test.sources["kernel"].prior
+    for _ in range(2 if n_examples <= 500 else 1):
+        with_graph, alone = test.on_sample(stacker.weights), test.on_sample(stacker.fallback)
+        guesses = (alone + sample.support[:, None] * (with_graph - alone)).argmax(axis=1)
+        source = kernel.source(test.examples, guesses)._replace(prior=prior)
+        test = test.with_sources({"kernel": source})
+    return test

@@ -1,0 +1,60 @@
+"""What the stacker believes before any label is held out. With few labels, that is all it has."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..runtime.arrays import Array
+from .probabilities import as_probabilities, top_two, winners
+from .rows import RowBlock, RowStore, fetch, walk_from
+from .stacker import Scores, Weights
+
+# The graph's share of the weight, by the share of its edges that its own classes cut. Where they
+# cut hardly any, the classes lie apart in the graph, and the features can only do harm.
+_SHARE_BY_CUT = {0.0: 0.98, 0.01: 0.65, 0.12: 0.65, 0.27: 0.2}
+LEAST_GRAPH_SHARE = min(_SHARE_BY_CUT.values())
+# The expected error, as a multiple of the cut, and of the share of rows that the sources dispute.
+_ERROR_BY_CUT, _ERROR_BY_DISPUTE = 0.3, 0.7
+_LEAST_ERROR = 0.005
+
+
+def measure_cut(store: RowStore, rows: RowBlock, scores: Callable[[RowBlock], Array]) -> float:
+    """Measure how often a step from these rows changes the graph's class, against random ones."""
+    ends, walk = walk_from(store, rows.keys)
+    own, steps = winners(scores(rows)), walk.tocoo()
+    other = winners(scores(fetch(store, ends, "values", "response", "noise")))
+    changes = steps.data @ (own[steps.row] != other[steps.col]) / len(rows)
+    return float(changes / (1 - 1 / rows.values.shape[1]))
+
+
+def graph_share(cut: float) -> float:
+    """Return the prior share of a graph that was built from the features."""
+    return float(np.interp(cut, list(_SHARE_BY_CUT), list(_SHARE_BY_CUT.values())))
+
+
+def expected_accuracy(sampled: Scores, shares: dict[str, float], cut: float) -> float:
+    """Guess the accuracy without any label: the more the sources dispute, the lower it is."""
+    n_rows, n_classes = sampled["graph"].shape
+    others = {name: share for name, share in shares.items() if name != "graph"}
+    disputed = min(1.0, 3 * cut)
+    if others:
+        together = Weights(others, np.zeros(n_classes)).combine(sampled, n_rows)
+        disputed = float(np.mean(winners(sampled["graph"]) != winners(together)))
+    error = _LEAST_ERROR + _ERROR_BY_CUT * cut + _ERROR_BY_DISPUTE * disputed
+    return max(1 - error, 1.1 / n_classes)
+
+
+def mean_confidence(weights: Weights, sampled: Scores) -> float:
+    """Return the mean of the rows' largest probabilities under these weights."""
+    n_rows = len(next(iter(sampled.values())))
+    return float(top_two(as_probabilities(weights.combine(sampled, n_rows)))[1].mean())
+
+
+def with_confidence(weights: Weights, sampled: Scores, confidence: float) -> Weights:
+    """Scale all weights alike, until the sampled rows have this mean confidence."""
+    low, high = 0.05, 50.0  # the bounds of the total weight
+    for _ in range(10):
+        middle = np.sqrt(low * high)
+        is_short = mean_confidence(weights.scaled(middle / weights.total), sampled) < confidence
+        low, high = (middle, high) if is_short else (low, middle)
+    return weights.scaled(float(np.sqrt(low * high)) / weights.total)

@@ -1,0 +1,138 @@
+"""The stacker: a weighted sum of the sources' scores, with weights from the held-out labels."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..runtime.arrays import Array
+from .losses import Loss
+from .rows import RowBlock
+
+Scorer = Callable[[RowBlock], Array]  # gives a score for each row and each column of the targets
+Scores = Mapping[str, Array]  # by the name of the source
+
+# Squared penalties draw the weights towards their prior, and the offsets towards theirs. All
+# weights may grow or shrink together more freely, since that only changes the confidence.
+_WEIGHT_PENALTY, _TOTAL_PENALTY, _OFFSET_PENALTY = 3.0, 0.2, 1.0
+
+
+class Source(NamedTuple):
+    """One opinion on every row, as the stacker learns from it."""
+
+    model: Scorer
+    held_out: Array  # each example's scores, had its own label been hidden
+    prior: float = 0.0  # its weight against the other sources, before any label is held out
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A weight for each source that is used, and an offset for each class."""
+
+    by_source: dict[str, float]
+    offsets: Array
+
+    def combine(self, scores: Scores, n_rows: int) -> Array:
+        """Add up the sources' scores for some rows."""
+        total = np.tile(self.offsets, (n_rows, 1))
+        for name, weight in self.by_source.items():
+            if weight:
+                total += weight * scores[name]
+        return total
+
+    @property
+    def total(self) -> float:
+        return sum(self.by_source.values())
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each source's part of the total weight."""
+        return {name: weight / (self.total or 1.0) for name, weight in self.by_source.items()}
+
+    def scaled(self, factor: float) -> "Weights":
+        return replace(self, by_source={x: factor * w for x, w in self.by_source.items()})
+
+    def fit(self, held_out: Scores, loss: Loss, is_free: Any = True) -> "Weights":
+        """Minimise the loss of the held-out scores, with these weights as the prior.
+
+        An offset moves only where `is_free`.
+        """
+        from scipy.optimize import minimize
+
+        scores = np.array([held_out[name] for name in self.by_source], np.float64)
+        count, prior = len(scores), np.append([*self.by_source.values()], self.offsets)
+        penalty = np.repeat([_WEIGHT_PENALTY, _OFFSET_PENALTY], [count, len(self.offsets)])
+        along = np.append(prior[:count] / np.linalg.norm(prior[:count]), 0 * self.offsets)
+
+        def objective(point: Array) -> tuple[float, Array]:
+            value, slope = loss(np.tensordot(point[:count], scores, 1) + point[count:])
+            gradient = np.append(np.tensordot(scores, slope, 2), is_free * slope.sum(axis=0))
+            away = point - prior
+            pull = penalty * away - (_WEIGHT_PENALTY - _TOTAL_PENALTY) * (along @ away) * along
+            return value + pull @ away / 2, gradient + pull
+
+        # A weight is never quite zero, so that rows keep an order when no source is of any use.
+        bounds = [(1e-3 * x, None) for x in prior[:count]] + [(None, None)] * len(self.offsets)
+        best = minimize(objective, prior, jac=True, bounds=bounds, options={"maxiter": 50}).x
+        return Weights(dict(zip(self.by_source, best[:count].tolist())), best[count:])
+
+    def fit_as_asked(
+        self, feature_weight: float | str, held_out: Scores, loss: Loss, is_free: Any = True
+    ) -> "Weights":
+        """Fit, and then give the sources beside the graph the share that the user asked for."""
+        fitted = self.fit(held_out, loss, is_free)
+        others = 1 - fitted.shares.get("graph", 1.0)
+        if isinstance(feature_weight, str) or not feature_weight or not others:
+            return fitted
+        shares = {name: share * feature_weight / others for name, share in fitted.shares.items()}
+        mix = Weights(shares | {"graph": 1 - feature_weight}, 0 * self.offsets)
+        mixed = {"mix": mix.combine(held_out, len(held_out["graph"]))}
+        whole = Weights({"mix": self.total}, self.offsets).fit(mixed, loss, is_free)
+        return replace(mix.scaled(whole.total), offsets=whole.offsets)
+
+
+@dataclass(frozen=True)
+class Stacker:
+    """Scores any rows, fitted or new. For classes the scores are log-odds.
+
+    The held-out labels have tested `weights` where the graph reaches. A row that it reaches less
+    well than it did those labels leans on `fallback` instead, which weighs only the sources that
+    need no graph. The row's `support` says how far.
+    """
+
+    models: dict[str, Scorer]
+    units: dict[str, Any]  # factors that bring the sources' scores to one size
+    weights: Weights
+    fallback: Weights
+
+    def __call__(self, rows: RowBlock) -> Array:
+        is_supported = rows.support >= 1
+        used = self.weights.by_source if rows.support.any() else {}
+        scores = self.source_scores(rows, [name for name, weight in used.items() if weight])
+        total = Weights(used, self.weights.offsets).combine(scores, len(rows))
+        if not is_supported.all():
+            weak = np.flatnonzero(~is_supported)
+            missing = [name for name in self.fallback.by_source if name not in scores]
+            some = {name: values[weak] for name, values in scores.items()}
+            some |= self.source_scores(rows[weak], missing) if missing else {}
+            alone = self.fallback.combine(some, len(weak))
+            total[weak] = alone + rows.support[weak, None] * (total[weak] - alone)
+        return total
+
+    def source_scores(self, rows: RowBlock, names: Any) -> dict[str, Array]:
+        """Score the rows by each of these sources, in its unit."""
+        return {name: self.units[name] * self.models[name](rows) for name in names}
+
+    @property
+    def feature_weight(self) -> float:
+        """The share of all sources but the graph."""
+        return sum(share for name, share in self.weights.shares.items() if name != "graph")
+
+
+def prior_shares(sources: Mapping[str, Source]) -> dict[str, float]:
+    """Give the graph its own prior as its share, and divide the rest among the other sources."""
+    others = {name: source.prior for name, source in sources.items() if name != "graph"}
+    own = 0.0 if "graph" not in sources else sources["graph"].prior if others else 1.0
+    shares = {name: (1 - own) * prior / sum(others.values()) for name, prior in others.items()}
+    return {name: shares.get(name, own) for name in sources}
