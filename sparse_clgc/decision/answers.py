@@ -18,7 +18,6 @@ from .stacker import Stacker
 # The graph counts in full where it reaches a row as well as it does all but this share of the
 # held-out labels.
 _RARELY = 0.25
-_UNTESTED = 0.1
 _LEAST_DEGREE = 1e-7  # of a row that is no outlier, where an edge between equal rows weighs 1
 # Scores that are multiplied by this leave a row at chance, and still name its class.
 _CHANCE = 1e-6
@@ -29,23 +28,30 @@ class GraphSource:
     """Turns the solve into scores, and says in each row how far they can be relied on."""
 
     rule: Rule
+    usual_range: float  # between a row's highest and lowest score
     full_reach: float  # from this reach on, a row has full support
 
     @classmethod
     def fit(cls, rule: Rule, held_out: RowBlock, is_test: Array, sample: RowBlock) -> "GraphSource":
         """Find the reach down to which the held-out labels have tested the graph."""
+        usual_range = float(np.median(np.ptp(rule(sample)[0], axis=1)))
         tested = measure_reach(held_out)[is_test]
-        if np.count_nonzero(tested) < 2:
-            return cls(rule, _UNTESTED * float(np.median(measure_reach(sample))))
-        return cls(rule, float(np.quantile(tested[tested > 0], _RARELY)))
+        if np.count_nonzero(tested) < 2:  # nothing has tested it, so the usual row sets the level
+            return cls(rule, usual_range, float(np.median(measure_reach(sample))))
+        return cls(rule, usual_range, float(np.quantile(tested[tested > 0], _RARELY)))
 
     def add_to(self, rows: RowBlock) -> RowBlock:
         """Return the rows with their `graph_scores`, `error`, `reach` and `support`."""
         (scores, error), reach = self.rule(rows), measure_reach(rows)
         scores -= scores.min(axis=1, keepdims=True)
-        support = np.minimum(reach / max(self.full_reach, 1e-290), 1)
+        # Beside a single label the scores are many times the usual, and yet no more reliable.
+        size = top_two(scores)[1] + self.usual_range + 1e-290
         return replace(
-            rows, graph_scores=scores.astype(np.float32), reach=reach, support=support, error=error
+            rows,
+            graph_scores=(scores / size[:, None]).astype(np.float32),
+            error=error / size,
+            reach=reach,
+            support=np.minimum(reach / max(self.full_reach, 1e-290), 1) ** 2,
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..runtime.arrays import Array
 from .examples import Examples
 from .losses import class_loss
-from .priors import expected_accuracy, mean_confidence, with_confidence
+from .priors import mean_confidence, with_confidence
 from .probabilities import margin_unit, winners
 from .sources import NEED_GRAPH
 from .sources.kernel import KernelRidge
@@ -43,6 +43,14 @@ class HeldOutTest:
         """The sources' scores for the first rows of the sample."""
         return {name: scores[:N_WATCHED] for name, scores in self.sampled.items()}
 
+    @cached_property
+    def shares(self) -> dict[str, float]:
+        """The sources' prior shares. One that is silent on most rows starts with less."""
+        return {
+            name: share * max(float(np.mean(winners(self.watched[name]) >= 0)), 1e-3)
+            for name, share in prior_shares(self.sources).items()
+        }
+
     def fit(
         self, prior: Weights, feature_weight: float | str, is_free: Array, needs_graph: bool
     ) -> Weights:
@@ -66,17 +74,17 @@ class HeldOutTest:
 def fit_classifier(
     test: HeldOutTest,
     kernel: KernelRidge | None,
-    cut: float,
+    accuracy: float,
     offsets: Array,
     is_free: Array,
     feature_weight: float | str,
 ) -> tuple[Stacker, HeldOutTest]:
     """Fit the stacker, and return the final sources with it.
 
-    `offsets` are the classes' before any test, and move only where `is_free`.
+    `accuracy` is what to expect before any test. `offsets` are the classes' before any test, and
+    move only where `is_free`.
     """
-    shares = prior_shares(test.sources)
-    accuracy = expected_accuracy(test.watched, shares, cut)
+    shares = test.shares
     alone = {name: source for name, source in test.sources.items() if name not in NEED_GRAPH}
 
     def fit(test: HeldOutTest, shares: dict[str, float]) -> Weights:
@@ -114,7 +122,7 @@ def _with_learnt_metric(test: HeldOutTest, stacker: Stacker, kernel: KernelRidge
     prior = test.sources["kernel"].prior
     for _ in range(2 if n_examples <= 500 else 1):
         with_graph, alone = test.on_sample(stacker.weights), test.on_sample(stacker.fallback)
-        guesses = (alone + sample.support[:, None] * (with_graph - alone)).argmax(axis=1)
+        guesses = stacker.blend(with_graph, alone, sample.support).argmax(axis=1)
         source = kernel.source(test.examples, guesses)._replace(prior=prior)
         test = test.with_sources({"kernel": source})
     return test

@@ -12,9 +12,9 @@ from ..runtime.parameters import Settings
 from ..solver.formulas import Scores
 from .answers import Answering, GraphSource
 from .classifier import N_WATCHED, HeldOutTest, fit_classifier
-from .examples import Examples, Folds, usual_rows
+from .examples import Examples, Folds, are_far, usual_rows
 from .novelty import Novelty
-from .priors import LEAST_GRAPH_SHARE, graph_share, measure_cut
+from .priors import LEAST_GRAPH_SHARE, expected_accuracy, graph_share, measure_cut
 from .probabilities import as_probabilities, winners
 from .rows import RowBlock, RowStore, draw_sample, fetch, walk_from
 from .shares import choose_pseudo_labels, count_missing_labels, find_regions, match_shares
@@ -34,6 +34,7 @@ from .stacker import Scorer, Source, Stacker
 
 # These rows give the classes' shares to within half a point. Cells bound memory and time.
 _SAMPLE_ROWS, _SAMPLE_CELLS, _TEST_CELLS = 12_000, 20_000_000, 1_000_000
+_MIXED = 0.5  # labels that were drawn at random have a mixing near 1, and one batch under 0.2
 _ABSENT = -30.0  # the offset of a class that has no label
 
 
@@ -45,6 +46,7 @@ class WeakSources:
     trust: Mapping[str, Array] = field(default_factory=dict)  # for each source and class, 0 to 1
     scores: Array | None = None  # the `weak_scores` of all rows
     pseudo_labelled: Array = field(default_factory=lambda: np.empty(0, int))  # rows' keys
+    agreement: float = 0.0  # the share of guesses that agree with their row's, among several
 
 
 class _Sums(NamedTuple):
@@ -87,7 +89,10 @@ class Decision:
         sums = _Sums(*totals(store.read(_add_up)))
         sample = self._draw_sample(store, sums.n_reached)
         examples, is_test = self._hold_out(store, usual_rows(sample, self.given_graph))
-        examples, is_test, factors = self._with_missing_labels(examples, is_test, sample, sums)
+        mixing, factors = self._label_mixing(store), np.ones(len(self.labels.classes))
+        # Where the labelled rows lie apart from the others, every class seems to lack labels.
+        if self._rule_name == "balanced" and mixing > _MIXED and not len(self.weak.pseudo_labelled):
+            examples, is_test, factors = self._with_missing_labels(examples, is_test, sample, sums)
         rule = self._choose_rule(sample, sums, factors)
         graph = GraphSource.fit(rule, examples.rows, is_test, sample)
         examples = replace(examples, rows=graph.add_to(examples.rows))
@@ -98,9 +103,9 @@ class Decision:
         sources, kernel = self._gather_sources(examples, is_test, cut)
         test = HeldOutTest(examples, self._weigh_tests(examples, is_test, factors), {}, {}, {})
         test = test.with_sources(sources)
-        stacker, final = self._fit_stacker(test, kernel, cut, factors, graph.add_to(sample))
+        accuracy = max(expected_accuracy(test.watched, test.shares, cut), self.weak.agreement)
+        stacker, final = self._fit_stacker(test, kernel, accuracy, graph, sample)
 
-        mixing = self._label_mixing(store)
         count = len(kernel.examples.targets) if kernel else N_WATCHED
         watched = replace(examples.first(count), sample=examples.sample[:N_WATCHED])
         novelty = Novelty.fit(watched, is_test[:count], mixing)
@@ -160,8 +165,6 @@ class Decision:
         sources learn the class from pseudo-labels in its region.
         """
         tally = self.labels.tally
-        if self._rule_name != "balanced" or len(self.weak.pseudo_labelled):
-            return examples, is_test, np.ones(len(tally))
         regions, own = (find_regions(x.values, sums.influence) for x in (sample, examples.rows))
         own = np.where(is_test, winners(own), winners(examples.targets))
         missing = count_missing_labels(winners(regions), own, examples.targets, tally)
@@ -207,7 +210,13 @@ class Decision:
         """Make each class's tests count as much as its rows do, as far as those are known."""
         if self.prior.is_known and not self.prior.is_even:
             factors = self.prior.shares / np.maximum(self.labels.tally, 1)
+        elif not np.ptp(self.labels.tally):
+            # Equal counts were chosen so. The graph's own classes are then the only sign of the
+            # sizes, and a rough one, so they are followed half-way.
+            sizes = np.bincount(examples.sample.graph_scores.argmax(axis=1), minlength=len(factors))
+            factors = np.sqrt(sizes + 1)
         plain = is_test * examples.weights.clip(max=1)
+        plain *= self.given_graph | ~are_far(examples.rows)
         plain[_TEST_CELLS // len(factors) :] = 0.0
         weights = plain * (examples.targets @ factors)
         return weights * plain.sum() / (weights.sum() or 1.0)
@@ -216,17 +225,17 @@ class Decision:
         self,
         test: HeldOutTest,
         kernel: KernelRidge | None,
-        cut: float,
-        factors: Array,
+        accuracy: float,
+        graph: GraphSource,
         sample: RowBlock,
     ) -> tuple[Stacker, HeldOutTest]:
         is_balanced = self._rule_name == "balanced"
         offsets = np.where(self.labels.counts > 0, 0.0, _ABSENT * is_balanced)
         is_free = is_balanced & (test.test_weights @ test.examples.targets > 0)
         asked = self.settings.feature_weight
-        stacker, test = fit_classifier(test, kernel, cut, offsets, is_free, asked)
+        stacker, test = fit_classifier(test, kernel, accuracy, offsets, is_free, asked)
         if self._rule_name == "scaled" and stacker.feature_weight:
-            more = self._match_prior(stacker(sample), sample.keys)
+            more = self._match_prior(stacker(graph.add_to(sample)), sample.keys)
             both = (
                 replace(x, offsets=x.offsets + more) for x in (stacker.weights, stacker.fallback)
             )

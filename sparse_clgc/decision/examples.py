@@ -96,11 +96,14 @@ class Folds:
         return Examples(fetch(store, keys[self.leaders]), targets, heaviest, sample)
 
 
+def are_far(rows: RowBlock) -> Array:
+    """Tell which rows lie many times as far from the centre as most do."""
+    return squared_norms(rows.coordinates) > FAR**2
+
+
 def usual_rows(sample: RowBlock, given_graph: bool) -> RowBlock:
     """Leave the far rows and the copies out of a sample, since they must not set any scale."""
-    is_usual = sample.originals == sample.keys
-    if not given_graph:
-        is_usual &= squared_norms(sample.coordinates) <= FAR**2
+    is_usual = (sample.originals == sample.keys) & (given_graph | ~are_far(sample))
     return sample if is_usual.all() or is_usual.sum() < 2 else sample[np.flatnonzero(is_usual)]
 
 

@@ -14,7 +14,7 @@ from .stacker import Scores, Weights
 _SHARE_BY_CUT = {0.0: 0.98, 0.01: 0.65, 0.12: 0.65, 0.27: 0.2}
 LEAST_GRAPH_SHARE = min(_SHARE_BY_CUT.values())
 # The expected error, as a multiple of the cut, and of the share of rows that the sources dispute.
-_ERROR_BY_CUT, _ERROR_BY_DISPUTE = 0.3, 0.7
+_ERROR_BY_CUT, _ERROR_BY_DISPUTE = 0.6, 0.6
 _LEAST_ERROR = 0.005
 
 
@@ -39,7 +39,8 @@ def expected_accuracy(sampled: Scores, shares: dict[str, float], cut: float) -> 
     disputed = min(1.0, 3 * cut)
     if others:
         together = Weights(others, np.zeros(n_classes)).combine(sampled, n_rows)
-        disputed = float(np.mean(winners(sampled["graph"]) != winners(together)))
+        own, other = winners(sampled["graph"]), winners(together)
+        disputed = float(np.sum((own != other) & (other >= 0)) / max(np.sum(other >= 0), 1))
     error = _LEAST_ERROR + _ERROR_BY_CUT * cut + _ERROR_BY_DISPUTE * disputed
     return max(1 - error, 1.1 / n_classes)
 

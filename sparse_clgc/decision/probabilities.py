@@ -21,7 +21,8 @@ def margins(scores: Array) -> Array:
 
 def margin_unit(scores: Array) -> float:
     """Return the factor that brings the mean margin to 1."""
-    return 1 / max(float(margins(scores).mean()), 1e-9)
+    leads = margins(scores)
+    return 1 / max(float(leads[leads > 0].mean()) if leads.any() else 0.0, 1e-9)
 
 
 def winners(scores: Array) -> Array:

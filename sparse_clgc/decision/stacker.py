@@ -13,9 +13,8 @@ from .rows import RowBlock
 Scorer = Callable[[RowBlock], Array]  # gives a score for each row and each column of the targets
 Scores = Mapping[str, Array]  # by the name of the source
 
-# Squared penalties draw the weights towards their prior, and the offsets towards theirs. All
-# weights may grow or shrink together more freely, since that only changes the confidence.
-_WEIGHT_PENALTY, _TOTAL_PENALTY, _OFFSET_PENALTY = 3.0, 0.2, 1.0
+# How firmly the prior holds the sources' shares of the weight, the total weight, and the offsets.
+_SHARE_PENALTY, _TOTAL_PENALTY, _OFFSET_PENALTY = 12.0, 2.0, 1.0
 
 
 class Source(NamedTuple):
@@ -61,20 +60,21 @@ class Weights:
         from scipy.optimize import minimize
 
         scores = np.array([held_out[name] for name in self.by_source], np.float64)
-        count, prior = len(scores), np.append([*self.by_source.values()], self.offsets)
-        penalty = np.repeat([_WEIGHT_PENALTY, _OFFSET_PENALTY], [count, len(self.offsets)])
-        along = np.append(prior[:count] / np.linalg.norm(prior[:count]), 0 * self.offsets)
+        count, start = len(scores), np.append([*self.by_source.values()], self.offsets)
 
         def objective(point: Array) -> tuple[float, Array]:
-            value, slope = loss(np.tensordot(point[:count], scores, 1) + point[count:])
-            gradient = np.append(np.tensordot(scores, slope, 2), is_free * slope.sum(axis=0))
-            away = point - prior
-            pull = penalty * away - (_WEIGHT_PENALTY - _TOTAL_PENALTY) * (along @ away) * along
-            return value + pull @ away / 2, gradient + pull
+            weights, offsets = point[:count], point[count:]
+            value, slope = loss(np.tensordot(weights, scores, 1) + offsets)
+            penalty, pull = _penalize(weights, start[:count])
+            moved = offsets - self.offsets
+            by_weights = np.tensordot(scores, slope, 2) + pull
+            by_offsets = is_free * slope.sum(axis=0) + _OFFSET_PENALTY * moved
+            value += penalty + _OFFSET_PENALTY * (moved @ moved) / 2
+            return value, np.append(by_weights, by_offsets)
 
         # A weight is never quite zero, so that rows keep an order when no source is of any use.
-        bounds = [(1e-3 * x, None) for x in prior[:count]] + [(None, None)] * len(self.offsets)
-        best = minimize(objective, prior, jac=True, bounds=bounds, options={"maxiter": 50}).x
+        bounds = [(1e-3 * x, None) for x in start[:count]] + [(None, None)] * len(self.offsets)
+        best = minimize(objective, start, jac=True, bounds=bounds, options={"maxiter": 50}).x
         return Weights(dict(zip(self.by_source, best[:count].tolist())), best[count:])
 
     def fit_as_asked(
@@ -90,6 +90,19 @@ class Weights:
         mixed = {"mix": mix.combine(held_out, len(held_out["graph"]))}
         whole = Weights({"mix": self.total}, self.offsets).fit(mixed, loss, is_free)
         return replace(mix.scaled(whole.total), offsets=whole.offsets)
+
+
+def _penalize(weights: Array, prior: Array) -> tuple[float, Array]:
+    """Return the penalty for leaving the prior, and its gradient.
+
+    The shares, which choose the class, have a normal prior. The total, which only sets the
+    confidence, has a gamma prior, so a few unlucky tests cannot bring it to zero.
+    """
+    total, growth = weights.sum(), weights.sum() / prior.sum()
+    away = weights / total - prior / prior.sum()
+    value = _SHARE_PENALTY * (away @ away) / 2 + _TOTAL_PENALTY * (growth - np.log(growth))
+    by_shares = _SHARE_PENALTY * (away - away @ weights / total)
+    return value, (by_shares + _TOTAL_PENALTY * (growth - 1)) / total
 
 
 @dataclass(frozen=True)
@@ -117,8 +130,18 @@ class Stacker:
             some = {name: values[weak] for name, values in scores.items()}
             some |= self.source_scores(rows[weak], missing) if missing else {}
             alone = self.fallback.combine(some, len(weak))
-            total[weak] = alone + rows.support[weak, None] * (total[weak] - alone)
+            total[weak] = self.blend(total[weak], alone, rows.support[weak])
         return total
+
+    def blend(self, with_graph: Array, alone: Array, support: Array) -> Array:
+        """Mix the scores of `weights` and of `fallback`, row by row.
+
+        The support multiplies the odds of the graph's share. So a graph that has earned nearly
+        all the weight still decides the rows that it reaches only weakly.
+        """
+        others = max(self.feature_weight, 1e-3) if self.fallback.by_source else 1.0
+        part = support / (support + others * (1 - support))
+        return alone + part[:, None] * (with_graph - alone)
 
     def source_scores(self, rows: RowBlock, names: Any) -> dict[str, Array]:
         """Score the rows by each of these sources, in its unit."""

@@ -8,8 +8,8 @@ from ..runtime.arrays import Array
 from .probabilities import as_probabilities, margin_unit, winners
 
 # The odds, before any label is seen, that weak labels are of use.
-_PRIOR_ODDS = 20.0
-# Useful scores are taken to give a row of the mean margin these log-odds over the next class,
+_PRIOR_ODDS = 10.0
+# Useful scores are taken to give a row of the mean margin these log-odds over all other classes,
 # and to be no better than chance in this share of the rows.
 _LOG_ODDS, _BLUNDERS = 3.0, 0.2
 
@@ -23,7 +23,8 @@ def measure_trust(scores: Array, trusted: Labels) -> Array:
     Those that are of a class, or are given that class by the scores, speak for that class.
     """
     n_classes, own = scores.shape[1], scores[trusted.rows]
-    chances = as_probabilities(_LOG_ODDS * margin_unit(scores) * own.astype(np.float64))
+    sharpness = (_LOG_ODDS + np.log(n_classes - 1)) * margin_unit(scores)
+    chances = as_probabilities(sharpness * own.astype(np.float64))
     of_label = trusted.shares.multiply(chances).sum(axis=1)
     weights = trusted.relative_weights.clip(max=1)
     evidence = weights * np.log(_BLUNDERS + (1 - _BLUNDERS) * n_classes * of_label)

@@ -17,7 +17,7 @@ from ..decision.sources import PRIORS
 from ..decision.sources.linear import fit_linear
 from ..decision.sources.network import as_shares
 from ..decision.sources.prototypes import score_prototypes
-from ..decision.sources.raters import count_guesses
+from ..decision.sources.raters import count_guesses, measure_agreement
 from ..decision.sources.stored import StoredScores
 from ..decision.stacker import Scorer
 from ..decision.trust import measure_trust
@@ -76,8 +76,11 @@ def weigh_weak_labels(problem: Problem, use_features: bool) -> tuple[WeakSources
         most_trust = np.max([*trust.values()], axis=0)
         seeded = _with_pseudo_labels(labels, sample, together, most_trust)
     pseudo_labelled = np.setdiff1d(seeded.rows, labels.rows)
+    agreement = 0.0
+    if "guesses" in trust:
+        agreement = min(measure_agreement(weak.guesses[sample]), float(trust["guesses"].mean()))
     weak_scores = np.stack(stored, axis=1, dtype=np.float32)
-    return WeakSources(models, trust, weak_scores, pseudo_labelled), seeded
+    return WeakSources(models, trust, weak_scores, pseudo_labelled, agreement), seeded
 
 
 def _random_walk(graph: WeightedGraph) -> sparse.csr_array:

@@ -11,7 +11,7 @@ from .network import count_neighbours
 PRIORS = {
     "kernel": 1.0,
     "linear": 0.2,
-    "forest": 0.5,
+    "forest": 1.0,
     "neighbours": 2.0,
     "links": 1.0,
     "averaged features": 2.0,

@@ -11,7 +11,7 @@ from scipy import linalg, sparse
 
 from ...runtime.arrays import Array, squared_distances, squared_norms
 from ...runtime.threads import over_slices
-from ..examples import Examples
+from ..examples import Examples, are_far
 from ..rows import RowBlock
 from ..stacker import Source
 
@@ -86,11 +86,11 @@ class KernelRidge:
         metric = directions * np.sqrt(np.clip(1 + _STRETCH * ratios, 1, _MOST_STRETCH))
 
         # Each class's examples move, so that their mean is nearer to that of its rows.
-        targets = sparse.csr_array(examples.targets)
+        targets = sparse.csr_array(examples.targets * ~are_far(examples.rows)[:, None])
         weighted, points = targets.T * examples.weights, examples.rows.coordinates
         counts = weighted.sum(axis=1)
         labelled_means = weighted @ points / np.maximum(counts, 1e-12)[:, None]
-        trust = (sizes > 0) * _GUESSED_LABELS / (_GUESSED_LABELS + counts)
+        trust = (sizes > 0) * (counts > 0) * _GUESSED_LABELS / (_GUESSED_LABELS + counts)
         moved = points + targets @ (trust[:, None] * (means - labelled_means))
         return self._solve(moved.astype(np.float32), metric)
 

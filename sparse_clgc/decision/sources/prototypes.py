@@ -13,7 +13,7 @@ _SPREAD_WEIGHT = 0.5
 # Names lie apart from the texts, and some farther than others. This part of that is forgiven.
 _FORGIVEN = 0.7
 _SHARPNESS = 2.0
-_LEAST_SIZE = 0.03
+_LEAST_SIZE = 0.03  # of a class that is present, against the class of a typical row
 
 
 def score_prototypes(
@@ -34,7 +34,7 @@ def score_prototypes(
     """
     products, halves = rows @ points.T, squared_norms(points) / 2
     near = _in_margins(smooth(products - (1 - _FORGIVEN) * halves))
-    present = np.flatnonzero(is_seen | _lead_enough_rows(near, products - halves))
+    present = np.flatnonzero(is_seen | _lead_enough_rows(near))
     scores = np.full(near.shape, -np.inf, np.float32)
     if len(present) < 2:
         return near
@@ -52,7 +52,8 @@ def score_prototypes(
     return np.maximum(scores, found.min(axis=1, keepdims=True) - 1)
 
 
-def _lead_enough_rows(near: Array, plain: Array) -> Array:
+def _lead_enough_rows(near: Array) -> Array:
+    """Tell which classes are the nearest to more than a trace of the rows."""
     sizes = np.bincount(near.argmax(axis=1), minlength=near.shape[1])
     return sizes >= _LEAST_SIZE * (sizes @ sizes) / sizes.sum()
 

@@ -23,8 +23,7 @@ def count_guesses(guesses: Array, trusted: Labels, nearby: Callable[[Array], Arr
     may share its mistakes. `nearby` averages any values over each row's surroundings.
     """
     n_rows, n_classes = len(guesses), len(trusted.classes)
-    distinct = {column.tobytes(): column for column in guesses.T}.values()
-    ballots = [Labels.from_codes(trusted.classes, codes) for codes in distinct]
+    ballots = [Labels.from_codes(trusted.classes, codes) for codes in _distinct(guesses)]
 
     def add_up(weights: Array) -> Array:
         votes = np.zeros((n_rows, n_classes), np.float32)
@@ -39,6 +38,24 @@ def count_guesses(guesses: Array, trusted: Labels, nearby: Callable[[Array], Arr
         shares = chances.mean(axis=0)
         weights = np.array([_weigh(ballot, chances, shares, trusted) for ballot in ballots])
     return add_up(weights)
+
+
+def measure_agreement(guesses: Array) -> float:
+    """Estimate how often the raters' majority is right, from how many guesses agree with it.
+
+    Returns 0 unless most rows have guesses from several raters.
+    """
+    guesses = np.column_stack(_distinct(guesses))
+    counts = (guesses >= 0).sum(axis=1)
+    if np.mean(counts > 1) <= 0.5:
+        return 0.0
+    alike = ((guesses[:, :, None] == guesses[:, None]) & (guesses[:, None] >= 0)).sum(axis=2)
+    return float(np.mean((alike.max(axis=1) / counts.clip(1))[counts > 1]))
+
+
+def _distinct(guesses: Array) -> list[Array]:
+    """Return each rater's guesses. A rater who copies another adds nothing."""
+    return list({column.tobytes(): column for column in guesses.T}.values())
 
 
 def _weigh(ballot: Labels, chances: Array, shares: Array, trusted: Labels) -> float:
