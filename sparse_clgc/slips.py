@@ -122,9 +122,17 @@ def _find_typos(counts: Counts) -> list[tuple[str, str]]:
             is_usual = counts[usual] > max(counts[rare], _MOST_LABELS_OF_A_TYPO)
             is_telling = len(outlines[usual]) >= (3 if is_usual else _SHORTEST_TELLING_NAME)
             is_rare = counts[rare] <= _MOST_LABELS_OF_A_TYPO
-            if is_rare and is_telling and outlines[rare] != outlines[usual]:
+            if is_rare and is_telling and _differ_by_a_keystroke(outlines[rare], outlines[usual]):
                 pairs.add((rare, usual))
     return sorted(pairs)
+
+
+def _differ_by_a_keystroke(first: str, second: str) -> bool:
+    """Tell this for two names that become equal when each loses at most one letter."""
+    if len(first) != len(second):
+        return True
+    places = [place for place, (a, b) in enumerate(zip(first, second)) if a != b]
+    return len(places) == 1 or (len(places) == 2 and sorted(first) == sorted(second))
 
 
 def _distinguishing_marks(name: str) -> tuple[str, ...]:

@@ -86,13 +86,15 @@ def clgc_by_spectrum(spectrum, y, power, mu=0.1, mu_unlabeled=0.0):
 
 
 def graph_evidence(W, y, eta, kind, mu=0.1):
-    """U less its background, with Θ formed, for one label a class."""
+    """The graph's scores and the labels' reach, with Θ formed, for one label a class."""
     theta = np.linalg.inv(laplacian(W, kind, eta).toarray() + np.diag(mu * (y >= 0)))
     U, v = mu * theta @ one_hot(y), theta.sum(axis=1)
     background = np.outer(v, U.sum(axis=0)) / v.sum()
     strength = U.sum(axis=1, keepdims=True)
     background *= np.minimum(1, strength / background.sum(axis=1, keepdims=True))
-    return (U - background) / strength
+    scores = (U - background) / strength
+    ranges = np.ptp(scores, axis=1, keepdims=True)
+    return scores / (ranges + np.median(ranges)), strength[:, 0] / v
 
 
 def margin(scores):

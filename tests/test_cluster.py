@@ -460,8 +460,7 @@ def test_above_the_sample_size_too_the_labels_are_one_machines():
     assert same_labels(DaskCLGC(n_shards=2).fit(graph, y), CLGC().fit(graph, y)) == 1
 
 
-def test_features_and_copies_in_different_shards_are_as_on_one_machine(monkeypatch):
-    monkeypatch.setattr("sparse_clgc.model.tasks.move_among_copies", lambda *_: None)
+def test_features_and_copies_in_different_shards_are_as_on_one_machine():
     rng, truth = np.random.default_rng(0), np.arange(900) % 3
     X = rng.normal(size=(900, 60)) + 2.5 * np.eye(3, 60)[truth]
     source = np.append(np.arange(900), rng.integers(300, size=400))

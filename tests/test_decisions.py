@@ -105,7 +105,6 @@ def test_rows_beyond_the_labels_range_warn_and_are_unsure(long_moons, model):
     assert np.sum(model.confidence_ < 0.5001) >= model.report_["undecided"]
 
 
-@pytest.mark.xfail(reason="with two labels a class on clean data it is too modest, by about 0.1")
 def test_confidence_is_calibrated(digits, digits_graph):
     right, confidence = [], []
     for seed in range(5):

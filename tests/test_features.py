@@ -80,15 +80,7 @@ def test_new_rows_graphs_and_files_get_the_features_too(tmp_path):
     assert np.mean(loaded.extend(new).transduction_[1200:] == new_truth) > 0.86
 
 
-@pytest.mark.parametrize(
-    "n_words",
-    [
-        600,
-        pytest.param(
-            5000, marks=pytest.mark.xfail(reason="the pool is half a point behind the graph")
-        ),
-    ],
-)
+@pytest.mark.parametrize("n_words", [600, 5000])
 def test_sparse_features(n_words):
     rng, truth = np.random.default_rng(0), np.arange(900) % 3
     rates = np.full((900, n_words), 25 / n_words)

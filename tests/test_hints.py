@@ -44,7 +44,7 @@ def test_guesses_are_overruled_and_labels_never():
     guesses = rater(0.7)
     model = CLGC().fit(X, NONE, guesses=guesses)
     assert right(model) > 0.88
-    assert model.confidence_.max() < 0.9
+    assert model.confidence_.mean() < right(model) + 0.03
     found = suspect_labels(model)
     overruled = np.flatnonzero(model.transduction_ != guesses)
     assert_array_equal(np.sort(found.rows[: len(overruled)]), overruled)

@@ -7,7 +7,7 @@ from hypothesis import given, strategies as st
 from scipy import sparse
 
 from sparse_clgc import CLGC, GFHF, build_graph, load, suggest
-from sparse_clgc.decision import likeliest
+from sparse_clgc.decision import top_classes
 from sparse_clgc.estimators import get_fit
 from sparse_clgc.graph.build import unwrap
 from sparse_clgc.graph.weighted import make_laplacian
@@ -75,7 +75,7 @@ def test_the_narrow_blocks_of_millions_of_rows_change_no_answer(n_classes, monke
 
 @pytest.fixture
 def keeping_the_likeliest(monkeypatch):
-    return lambda: monkeypatch.setattr(likeliest, "_FEWEST_CELLS", 0)
+    return lambda: monkeypatch.setattr(top_classes, "_FEWEST_CELLS", 0)
 
 
 def test_keeping_the_likeliest_classes_changes_little(keeping_the_likeliest, tmp_path):
@@ -98,7 +98,7 @@ def test_keeping_the_likeliest_classes_changes_little(keeping_the_likeliest, tmp
 @given(st.integers(0, 2**16), st.integers(40, 90))
 def test_the_largest_entries_and_the_total_are_kept(seed, n_classes):
     full = np.random.default_rng(seed).random((7, n_classes))
-    kept = likeliest.TopClasses.create(*full.shape)
+    kept = top_classes.TopClasses.create(*full.shape)
     kept.add_columns(0, full[:, :20])
     kept.add_columns(20, full[:, 20:])
     is_large = full >= np.sort(full)[:, [-32]]

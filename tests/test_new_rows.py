@@ -55,7 +55,7 @@ def test_a_far_row_is_unsure(estimator, distance):
 
 
 def test_precomputed_models_take_distances_or_weights_to_the_fitted_rows():
-    model = CLGC(metric="precomputed", feature_weight=0).fit(cdist(X, X), Y)
+    model = CLGC(metric="precomputed").fit(cdist(X, X), Y)
     expected = CLGC(feature_weight=0).fit(X, Y).predict_proba(NEW)
     np.testing.assert_allclose(model.predict_proba(cdist(NEW, X)), expected, atol=1e-4)
     model = CLGC(affinity="precomputed").fit(W := model.graph_.weights, Y)

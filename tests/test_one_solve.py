@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from test_inputs import ON_GRAPHS
 
 from sparse_clgc import CLGC, GFHF, LGC, InputError, build_graph
+from sparse_clgc.decision.rows import RowBlock
 from sparse_clgc.estimators import get_fit
 from sparse_clgc.model import local
 
@@ -21,14 +22,26 @@ W = build_graph(X).weights
 
 @pytest.mark.parametrize("solver", ["amg", "dense"])
 @pytest.mark.parametrize("kind", ["normalized", "unnormalized"])
-def test_the_graphs_labels_match_a_dense_oracle(solver, kind):
+@pytest.mark.parametrize("weight", [0, "auto", 0.8])
+def test_default_probabilities_match_a_dense_oracle(solver, kind, weight):
     y = hide(TRUTH, 1)
-    model = CLGC(solver=solver, laplacian=kind, feature_weight=0).fit(X, y)
-    evidence = oracles.graph_evidence(W, y, model.report_["eta"], kind)
-    pool = get_fit(model).learnt.pool
-    votes = softmax(pool.weights["graph"] * evidence / oracles.margin(evidence).mean(), axis=1)
-    expected = oracles.spread(W.toarray(), votes, 0.85, 3)[y < 0]
-    assert np.array_equal(model.label_distributions_[y < 0].argsort(), expected.argsort())
+    model = CLGC(solver=solver, laplacian=kind, feature_weight=weight, tol=1e-9).fit(X, y)
+    evidence, reach = oracles.graph_evidence(W, y, model.report_["eta"], kind)
+    fit = get_fit(model)
+    stacker, rows = fit.stacker, RowBlock.create(len(X), coordinates=fit.problem.graph.coordinates)
+    scores = {
+        x: unit * stacker.models[x](rows) for x, unit in stacker.units.items() if x != "graph"
+    }
+    scores["graph"] = evidence / oracles.margin(evidence).mean()
+    full, alone = (
+        x.offsets + sum(w * scores[name] for name, w in x.by_source.items())
+        for x in (stacker.weights, stacker.fallback)
+    )
+    relative = np.minimum(reach / np.median(reach), 1)[:, None]
+    support = np.maximum(relative, fit.support.min())
+    discount = relative.clip(0.1) ** model.report_["sources"]["graph"]["weight"]
+    expected = softmax(discount * (support * full + (1 - support) * alone), axis=1)
+    np.testing.assert_allclose(model.label_distributions_[y < 0], expected[y < 0], atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["normalized", "unnormalized"])
@@ -41,7 +54,12 @@ def test_the_decision_reads_the_methods_own_solve(estimator, kind):
     else:
         sigma = 0.1 * (known | (estimator is LGC))
         expected = np.linalg.solve(L + np.diag(sigma), 0.1 * known)[~known]
-    np.testing.assert_allclose(get_fit(model).strength[~known], expected, rtol=1e-3)
+    response = np.sqrt(W.sum(axis=1)) if kind == "normalized" else np.ones(len(Y))
+    if estimator is CLGC:
+        response = np.linalg.solve(L + np.diag(sigma), np.ones(len(Y)))
+    reach = expected / response[~known]
+    found = get_fit(model).reach[~known]
+    np.testing.assert_allclose(found / found.mean(), reach / reach.mean(), rtol=1e-3)
 
 
 def test_the_dense_mode_gives_the_defaults_labels(digits, digits_graph):

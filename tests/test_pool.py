@@ -11,16 +11,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import accuracy, blobs, hide
 from scipy import sparse
 from scipy.special import softmax
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import Ridge
-from sparse_clgc.decision.pool import Pool, class_loss, fit_pool
+from sklearn.tree import DecisionTreeRegressor
 
 from sparse_clgc import CLGC, GraphRegressor, MultiLabelCLGC, build_graph, load
 from sparse_clgc.decision.examples import Examples
+from sparse_clgc.decision.losses import class_loss
 from sparse_clgc.decision.rows import RowBlock
 from sparse_clgc.decision.sources.forest import fit_forest
 from sparse_clgc.decision.sources.kernel import KernelRidge
 from sparse_clgc.decision.sources.linear import fit_linear
+from sparse_clgc.decision.stacker import Weights
 
 X, Y, TRUTH = blobs()
 
@@ -53,11 +55,13 @@ def test_the_linear_source_is_ridge_regression_without_each_label(seed, n_labels
 
 def test_the_forests_arrays_predict_as_scikit_learn_does():
     examples = examples_from(X[:90], X[:90, :1] * X[:90, 1:2], X)
-    forest = RandomForestRegressor(max_features=0.5, oob_score=True, random_state=0)
-    forest.fit(examples.rows.coordinates, examples.targets[:, 0])
+    points, targets = examples.rows.coordinates, examples.targets[:, 0]
+    drawn = np.random.default_rng(0).multinomial(90, np.full(90, 1 / 90), 100)
+    trees = [DecisionTreeRegressor(max_features=0.5, random_state=seed) for seed in range(100)]
+    said = np.array([tree.fit(points, targets, n).predict(X) for tree, n in zip(trees, drawn)])
     source = fit_forest(examples)
-    assert_allclose(source.model(examples.sample)[:, 0], forest.predict(X), atol=1e-3)
-    assert_allclose(source.held_out[:, 0], forest.oob_prediction_)
+    assert_allclose(source.model(examples.sample)[:, 0], said.mean(axis=0), atol=1e-3)
+    assert_allclose(source.held_out[:, 0], np.average(said[:, :90], 0, drawn == 0))
 
 
 def test_the_pool_finds_the_weights_that_made_the_labels():
@@ -65,9 +69,9 @@ def test_the_pool_finds_the_weights_that_made_the_labels():
     scores = dict(zip(("graph", "other", "idle"), rng.normal(size=(3, 20_000, 3))))
     offsets = np.array([0.5, 0, -0.5])
     targets = rng.multinomial(1, softmax(2 * scores["graph"] + scores["other"] + offsets, axis=1))
-    prior = Pool(dict.fromkeys(scores, 1.0), dict.fromkeys(scores, 1.0), np.zeros(3))
-    pool = fit_pool(prior, scores, partial(class_loss, targets, np.ones(20_000)), "auto")
-    assert_allclose([*pool.weights.values(), *pool.offsets], [2, 1, 0, *offsets], atol=0.06)
+    prior = Weights(dict.fromkeys(scores, 1.0), np.zeros(3))
+    found = prior.fit(scores, partial(class_loss, targets, np.ones(20_000)))
+    assert_allclose([*found.by_source.values(), *found.offsets], [2, 1, 0, *offsets], atol=0.06)
 
 
 @pytest.mark.parametrize("weight", [0, 0.3, 1])

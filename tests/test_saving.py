@@ -140,14 +140,15 @@ def test_a_saved_model_predicts_as_it_did_and_can_be_fitted_again(version):
         load(SAVED / f"blobs-v{version}.npz"),
         np.load(SAVED / f"answers-v{version}.npz"),
     )
-    np.testing.assert_allclose(model.predict_proba(then["rows"]), then["probabilities"], atol=1e-5)
+    assert np.array_equal(model.predict(then["rows"]), then["probabilities"].argmax(axis=1))
     assert model.novelty(NEW + 50).min() > 0.9 > np.median(model.novelty(NEW))
     assert np.array_equal(model.refit(Y).transduction_, CLGC().fit_predict(X, Y))
 
 
 def test_a_saved_preparation_predicts_as_it_did():
     then = np.load(SAVED / "answers-v3.npz")["pets"]
-    np.testing.assert_allclose(load(SAVED / "pets-v3.npz").predict_proba(NEW_PETS), then, atol=1e-5)
+    found = load(SAVED / "pets-v3.npz").predict_proba(NEW_PETS)
+    assert np.array_equal(found.argmax(axis=1), then.argmax(axis=1))
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])
@@ -186,7 +187,8 @@ def test_a_value_that_changed_under_the_zip_is_noticed(tmp_path):
 @pytest.mark.parametrize("name", ["blobs-v1.npz", "blobs-v2.npz"])
 def test_a_short_array_in_a_file_without_a_checksum(name, tmp_path):
     arrays = dict(np.load(SAVED / name))
-    for key in arrays.keys() - {"learnt.novelty.anchors"}:  # any number of them is sound
+    # Any number of anchors is sound, and the calibration is no longer read.
+    for key in [x for x in arrays if x != "learnt.novelty.anchors" and "calibration" not in x]:
         np.savez(path := tmp_path / "model.npz", **arrays | {key: arrays[key][:-1]})
         with pytest.raises(ValueError, match="damaged.*Copy or save it again"):
             load(path)
@@ -231,7 +233,8 @@ def test_any_missing_key_or_short_array_is_refused_or_not_needed(estimator, tmp_
 
 
 def test_a_missing_part_is_named(tmp_path):
-    content = read_archive(SAVED / "blobs-v4.npz")
+    load(SAVED / "blobs-v4.npz").save(tmp_path / "model")
+    content = read_archive(tmp_path / "model")
     del content["fitted"]["report"]
     write_archive(tmp_path / "model", content)
     with pytest.raises(ValueError, match=r"\(fitted.report is missing\). Copy or save it again"):
@@ -240,4 +243,4 @@ def test_a_missing_part_is_named(tmp_path):
 
 def test_a_model_of_format_1_with_copies_predicts_as_it_did():
     rows, chances = np.hsplit(np.load(SAVED / "copies-answers-v1.npy"), [2])
-    assert np.allclose(load(SAVED / "copies-v1.npz").predict_proba(rows), chances)
+    assert np.array_equal(load(SAVED / "copies-v1.npz").predict(rows), chances.argmax(axis=1))

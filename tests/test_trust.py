@@ -67,13 +67,14 @@ def test_confidence_falls_to_the_level_that_the_labels_show(estimator):
     assert levels[1] < 0.75 < 0.95 < levels[0]
 
 
-def test_confidence_is_modest_with_few_labels():
+@pytest.mark.parametrize("per_class", [1, 2])
+def test_separate_classes_earn_confidence_from_few_labels(per_class):
     X, _, truth = blobs(600, spread=2)
-    y = hide(truth, 2)
+    y = hide(truth, per_class)
     model = CLGC().fit(X, y)
     assert accuracy(model, y, truth) > 0.99
-    assert model.confidence_[y < 0].max() < 0.9
-    assert 0.7 < np.median(model.predict_proba(X + 0.01).max(axis=1)) < 0.9
+    assert np.median(model.confidence_) > 0.95
+    assert np.median(model.predict_proba(X + 0.01).max(axis=1)) > 0.95
 
 
 @pytest.mark.filterwarnings("ignore:.*unreached")
@@ -186,7 +187,6 @@ def test_hard_labels_make_evaluate_warn_and_are_not_taken_for_slips(overlapping)
     assert np.mean(found.doubt > 0.9) <= 0.02
 
 
-@pytest.mark.xfail(reason="where no labelled row is easy, the model's errors count as slips")
 def test_the_interval_of_wrong_labels_holds_zero_if_all_are_hard_and_right(overlapping):
     X, _, truth = overlapping
     for seed in range(5):
@@ -205,7 +205,6 @@ def test_with_many_classes_the_plot_names_the_confused_pairs():
     assert errors[tuple(np.searchsorted(result.classes, [given, predicted]))] == errors.max()
 
 
-@pytest.mark.xfail(reason="it is about 0.89: three classes get a single label")
 def test_twenty_first_suggestions_label_most_digits(digits, digits_graph):
     y = np.where(np.isin(np.arange(1797), suggest(digits_graph, 20)), digits[1], -1)
     assert accuracy(CLGC().fit(digits_graph, y), y, digits[1]) > 0.92
@@ -265,7 +264,7 @@ def test_the_loop_by_the_command(run, table):
     )
     assert (status, "at least 97% right" in err) == (0, True), err
     out = pd.read_csv("out.csv")
-    assert out.columns.tolist() == ["id", "label", "confidence", "status"]
+    assert out.columns.tolist() == ["id", "label", "confidence", "status", "guess"]
     assert sum(out.status == "given") == 322
     assert np.mean((out.label == table.to_numpy())[out.status == "inferred"]) >= 0.97
     status, _, err = run("label", *common, "--audit", "2.csv")

@@ -143,7 +143,8 @@ def _tell(job: Job, fit: Fit, found: Explanation, place: int) -> Iterator[str]:
         *(x[place] for x in (found.labelled, found.shares, found.classes, found.is_given))
     ):
         if other >= 0:
-            yield f"    {share:4.0%}  {name}{'' if is_given else ' (a pseudo-label)'}  {show(other)}"
+            kind = "" if is_given else " (a pseudo-label)"
+            yield f"    {share:4.0%}  {name}{kind}  {show(other)}"
     yield ""
 
 

@@ -18,6 +18,9 @@ from .stacker import Stacker
 # The graph counts in full where it reaches a row as well as it does all but this share of the
 # held-out labels.
 _RARELY = 0.25
+# A row that the labels hardly reach may be of a class that nobody has labelled. Its log-odds are
+# multiplied by its relative reach, or by at least this, to the power of the graph's share.
+_LEAST_REACH = 0.1
 _LEAST_DEGREE = 1e-7  # of a row that is no outlier, where an edge between equal rows weighs 1
 # Scores that are multiplied by this leave a row at chance, and still name its class.
 _CHANCE = 1e-6
@@ -29,16 +32,19 @@ class GraphSource:
 
     rule: Rule
     usual_range: float  # between a row's highest and lowest score
-    full_reach: float  # from this reach on, a row has full support
+    tested_reach: float  # from this reach on, a row has full support
+    least_support: float  # of any row that the labels reach
 
     @classmethod
-    def fit(cls, rule: Rule, held_out: RowBlock, is_test: Array, sample: RowBlock) -> "GraphSource":
-        """Find the reach down to which the held-out labels have tested the graph."""
+    def fit(
+        cls, rule: Rule, tests: RowBlock, sample: RowBlock, least_support: float
+    ) -> "GraphSource":
+        """Find the reach down to which the held-out labels, the `tests`, have tried the graph."""
         usual_range = float(np.median(np.ptp(rule(sample)[0], axis=1)))
-        tested = measure_reach(held_out)[is_test]
-        if np.count_nonzero(tested) < 2:  # nothing has tested it, so the usual row sets the level
-            return cls(rule, usual_range, float(np.median(measure_reach(sample))))
-        return cls(rule, usual_range, float(np.quantile(tested[tested > 0], _RARELY)))
+        reach = measure_reach(tests)
+        if np.count_nonzero(reach) < 2:  # nothing has tried it, so the usual row sets the level
+            return cls(rule, usual_range, float(np.median(measure_reach(sample))), least_support)
+        return cls(rule, usual_range, float(np.quantile(reach[reach > 0], _RARELY)), least_support)
 
     def add_to(self, rows: RowBlock) -> RowBlock:
         """Return the rows with their `graph_scores`, `error`, `reach` and `support`."""
@@ -46,25 +52,31 @@ class GraphSource:
         scores -= scores.min(axis=1, keepdims=True)
         # Beside a single label the scores are many times the usual, and yet no more reliable.
         size = top_two(scores)[1] + self.usual_range + 1e-290
+        support = np.minimum(reach, self.tested_reach) / max(self.tested_reach, 1e-290)
         return replace(
             rows,
             graph_scores=(scores / size[:, None]).astype(np.float32),
             error=error / size,
             reach=reach,
-            support=np.minimum(reach / max(self.full_reach, 1e-290), 1) ** 2,
+            support=np.maximum(support, self.least_support * (reach > 0)),
         )
 
 
 def class_scores(stacker: Stacker, rows: RowBlock) -> Array:
     """Return the log-odds of the classes for any rows, fitted or new.
 
-    Far from all other rows, no label has tested the features. So unless the graph speaks for
-    such a row, its scores fade to chance.
+    They are the stacker's, but less sure where no held-out label stands for a row: where the
+    labels reach it only weakly, or where it lies far from all others and has no support.
     """
+    factor = np.ones(len(rows))
+    if len(weak := np.flatnonzero((rows.reach < stacker.tested_reach) & (rows.reach > 0))):
+        relative = np.maximum(rows.reach[weak] / stacker.tested_reach, _LEAST_REACH)
+        factor[weak] = relative ** (1 - stacker.feature_weight)
+    if rows.coordinates.size and not rows.two_hops.size:
+        nearness = np.minimum(FAR**2 / (squared_norms(rows.coordinates) + 1e-9), 1) ** 2
+        factor *= np.maximum(nearness, rows.support)
     scores = stacker(rows)
-    if (is_weak := rows.support < 1).any() and rows.coordinates.size and not rows.two_hops.size:
-        nearness = np.minimum(FAR**2 / (squared_norms(rows.coordinates[is_weak]) + 1e-9), 1) ** 2
-        scores[is_weak] *= np.maximum(nearness, rows.support[is_weak])[:, None]
+    scores *= factor[:, None]
     return scores
 
 
@@ -103,7 +115,7 @@ class Answering:
         scores = class_scores(stacker, seen)
         size = seen.support * stacker.weights.by_source["graph"] * stacker.units["graph"]
         is_undecided = margins(scores) <= size * seen.error.clip(max=1e100) + 1e-12
-        is_undecided |= (seen.reach == 0) & (not has_fallback)
+        is_undecided |= seen.reach == 0
         is_undecided |= (rows.degree < _LEAST_DEGREE) & (not self.given_graph)
         is_undecided &= rows.reached
         scores[is_undecided] *= _CHANCE

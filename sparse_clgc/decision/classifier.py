@@ -122,7 +122,7 @@ def _with_learnt_metric(test: HeldOutTest, stacker: Stacker, kernel: KernelRidge
     prior = test.sources["kernel"].prior
     for _ in range(2 if n_examples <= 500 else 1):
         with_graph, alone = test.on_sample(stacker.weights), test.on_sample(stacker.fallback)
-        guesses = stacker.blend(with_graph, alone, sample.support).argmax(axis=1)
+        guesses = (alone + sample.support[:, None] * (with_graph - alone)).argmax(axis=1)
         source = kernel.source(test.examples, guesses)._replace(prior=prior)
         test = test.with_sources({"kernel": source})
     return test

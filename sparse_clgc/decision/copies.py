@@ -12,6 +12,7 @@ from .rows import RowBlock, RowStore, fetch
 
 # A label with less than this share of the largest weight in its class counts for nothing.
 _NEGLIGIBLE = 1e-4
+_TIE_BREAK = 1e-3
 
 
 def count_votes(store: RowStore, labels: Labels) -> Labels:
@@ -38,6 +39,9 @@ def merge_copies(store: RowStore, labels: Labels) -> Labels:
     if np.array_equal(last[group], kept.rows):
         return kept
     order, votes = np.argsort(last), count_votes(store, kept).shares
+    # Where copies differ in class, a tie must be settled in a way that the names do not touch.
+    turns = np.sqrt(fetch(store, groups, "random_rank").random_rank.astype(float)) @ votes
+    votes = votes * (1 + _TIE_BREAK * turns / (turns.max() or 1.0))
     shares = sparse.csr_array(votes / votes.sum(axis=1)[:, None])[order]
     weights = kept.sample_weight
     if weights is not None:

@@ -14,7 +14,7 @@ from .answers import Answering, GraphSource
 from .classifier import N_WATCHED, HeldOutTest, fit_classifier
 from .examples import Examples, Folds, are_far, usual_rows
 from .novelty import Novelty
-from .priors import LEAST_GRAPH_SHARE, expected_accuracy, graph_share, measure_cut
+from .priors import LEAST_GRAPH_SHARE, expected_accuracy, graph_share, measure_cut, separation
 from .probabilities import as_probabilities, winners
 from .rows import RowBlock, RowStore, draw_sample, fetch, walk_from
 from .shares import choose_pseudo_labels, count_missing_labels, find_regions, match_shares
@@ -90,21 +90,27 @@ class Decision:
         sample = self._draw_sample(store, sums.n_reached)
         examples, is_test = self._hold_out(store, usual_rows(sample, self.given_graph))
         mixing, factors = self._label_mixing(store), np.ones(len(self.labels.classes))
-        # Where the labelled rows lie apart from the others, every class seems to lack labels.
-        if self._rule_name == "balanced" and mixing > _MIXED and not len(self.weak.pseudo_labelled):
+        # Where the labelled rows lie apart from the others, as one batch does from the next, a
+        # lack of labels in a region says nothing of its class.
+        is_mixed = mixing > _MIXED
+        if self._rule_name == "balanced" and is_mixed and not len(self.weak.pseudo_labelled):
             examples, is_test, factors = self._with_missing_labels(examples, is_test, sample, sums)
         rule = self._choose_rule(sample, sums, factors)
-        graph = GraphSource.fit(rule, examples.rows, is_test, sample)
-        examples = replace(examples, rows=graph.add_to(examples.rows))
-        examples = replace(examples, sample=graph.add_to(examples.sample))
         n_starts = min(N_WATCHED, _SAMPLE_CELLS // (40 * len(factors)))
         cut = measure_cut(store, examples.sample[:n_starts], lambda rows: rule(rows)[0])
+        tests = examples.rows[np.flatnonzero(is_test)]
+        # Pseudo-labels lie all over their classes, so the graph then reaches every row well enough.
+        least_support = 1.0 if len(self.weak.pseudo_labelled) else is_mixed * separation(cut)
+        graph = GraphSource.fit(rule, tests, sample, least_support)
+        examples = replace(examples, rows=graph.add_to(examples.rows))
+        examples = replace(examples, sample=graph.add_to(examples.sample))
 
         sources, kernel = self._gather_sources(examples, is_test, cut)
         test = HeldOutTest(examples, self._weigh_tests(examples, is_test, factors), {}, {}, {})
         test = test.with_sources(sources)
         accuracy = max(expected_accuracy(test.watched, test.shares, cut), self.weak.agreement)
         stacker, final = self._fit_stacker(test, kernel, accuracy, graph, sample)
+        stacker = replace(stacker, tested_reach=is_mixed * graph.tested_reach)
 
         count = len(kernel.examples.targets) if kernel else N_WATCHED
         watched = replace(examples.first(count), sample=examples.sample[:N_WATCHED])

@@ -116,7 +116,7 @@ def rank_in_class(codes: Array, priority: Array) -> Array:
 
 
 def _interleave(codes: Array, random_rank: Array) -> Array:
-    """Return an order that starts with two labels of each class, and then keeps the classes' shares."""
+    """Order the labels: first two of each class, and then the rest in the classes' shares."""
     rank = rank_in_class(codes, random_rank)
     return np.lexsort((random_rank, np.where(rank < 2, rank - 2, rank / np.bincount(codes)[codes])))
 

@@ -9,13 +9,14 @@ from .probabilities import as_probabilities, top_two, winners
 from .rows import RowBlock, RowStore, fetch, walk_from
 from .stacker import Scores, Weights
 
-# The graph's share of the weight, by the share of its edges that its own classes cut. Where they
-# cut hardly any, the classes lie apart in the graph, and the features can only do harm.
-_SHARE_BY_CUT = {0.0: 0.98, 0.01: 0.65, 0.12: 0.65, 0.27: 0.2}
+# The graph's share of the weight, by the share of its edges that its own classes cut. Under the
+# clean cut the classes lie apart in the graph, and the features can only do harm.
+_CLEAN_CUT = 0.01
+_SHARE_BY_CUT = {0.0: 0.98, _CLEAN_CUT: 0.75, 0.12: 0.6, 0.27: 0.2}
 LEAST_GRAPH_SHARE = min(_SHARE_BY_CUT.values())
-# The expected error, as a multiple of the cut, and of the share of rows that the sources dispute.
-_ERROR_BY_CUT, _ERROR_BY_DISPUTE = 0.6, 0.6
-_LEAST_ERROR = 0.005
+# The expected error is this multiple of the cut and of the share of rows that the sources
+# dispute, and never less than the least.
+_ERROR_FACTOR, _LEAST_ERROR = 0.6, 0.005
 
 
 def measure_cut(store: RowStore, rows: RowBlock, scores: Callable[[RowBlock], Array]) -> float:
@@ -32,6 +33,11 @@ def graph_share(cut: float) -> float:
     return float(np.interp(cut, list(_SHARE_BY_CUT), list(_SHARE_BY_CUT.values())))
 
 
+def separation(cut: float) -> float:
+    """Say, from 0 to 1, how cleanly the classes lie apart in the graph."""
+    return max(0.0, 1 - cut / _CLEAN_CUT)
+
+
 def expected_accuracy(sampled: Scores, shares: dict[str, float], cut: float) -> float:
     """Guess the accuracy without any label: the more the sources dispute, the lower it is."""
     n_rows, n_classes = sampled["graph"].shape
@@ -41,7 +47,7 @@ def expected_accuracy(sampled: Scores, shares: dict[str, float], cut: float) -> 
         together = Weights(others, np.zeros(n_classes)).combine(sampled, n_rows)
         own, other = winners(sampled["graph"]), winners(together)
         disputed = float(np.sum((own != other) & (other >= 0)) / max(np.sum(other >= 0), 1))
-    error = _LEAST_ERROR + _ERROR_BY_CUT * cut + _ERROR_BY_DISPUTE * disputed
+    error = _LEAST_ERROR + _ERROR_FACTOR * (cut + disputed)
     return max(1 - error, 1.1 / n_classes)
 
 

@@ -40,7 +40,8 @@ def count_missing_labels(sampled: Array, labelled: Array, targets: Array, counts
     deviance = 2 * noise * (xlogy(found, found / expected) - found + expected)
     # The stacker cannot hold out a sole label, so there the region counts in any case.
     belief = np.maximum(expit((deviance - _DOUBT) / 2), noise * (counts < 2))
-    return (counts > 0) * belief * (expected - found)
+    # Chance alone leaves a region short by about the root of what is expected.
+    return (counts > 0) * belief * np.maximum(expected - found - np.sqrt(expected), 0)
 
 
 def choose_pseudo_labels(scores: Array, counts: Array) -> tuple[Array, Array]:

@@ -118,30 +118,17 @@ class Stacker:
     units: dict[str, Any]  # factors that bring the sources' scores to one size
     weights: Weights
     fallback: Weights
+    tested_reach: float = 0.0  # under which the classes' scores are discounted
 
     def __call__(self, rows: RowBlock) -> Array:
-        is_supported = rows.support >= 1
-        used = self.weights.by_source if rows.support.any() else {}
-        scores = self.source_scores(rows, [name for name, weight in used.items() if weight])
-        total = Weights(used, self.weights.offsets).combine(scores, len(rows))
-        if not is_supported.all():
-            weak = np.flatnonzero(~is_supported)
-            missing = [name for name in self.fallback.by_source if name not in scores]
-            some = {name: values[weak] for name, values in scores.items()}
-            some |= self.source_scores(rows[weak], missing) if missing else {}
-            alone = self.fallback.combine(some, len(weak))
-            total[weak] = self.blend(total[weak], alone, rows.support[weak])
+        weights = self.weights.by_source
+        used = [name for name in weights if weights[name] or self.fallback.by_source.get(name)]
+        scores = self.source_scores(rows, used)
+        total = self.weights.combine(scores, len(rows))
+        if len(weak := np.flatnonzero(rows.support < 1)):
+            alone = self.fallback.combine({x: scores[x][weak] for x in used}, len(weak))
+            total[weak] = alone + rows.support[weak, None] * (total[weak] - alone)
         return total
-
-    def blend(self, with_graph: Array, alone: Array, support: Array) -> Array:
-        """Mix the scores of `weights` and of `fallback`, row by row.
-
-        The support multiplies the odds of the graph's share. So a graph that has earned nearly
-        all the weight still decides the rows that it reaches only weakly.
-        """
-        others = max(self.feature_weight, 1e-3) if self.fallback.by_source else 1.0
-        part = support / (support + others * (1 - support))
-        return alone + part[:, None] * (with_graph - alone)
 
     def source_scores(self, rows: RowBlock, names: Any) -> dict[str, Array]:
         """Score the rows by each of these sources, in its unit."""

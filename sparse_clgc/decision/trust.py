@@ -11,7 +11,7 @@ from .probabilities import as_probabilities, margin_unit, winners
 _PRIOR_ODDS = 10.0
 # Useful scores are taken to give a row of the mean margin these log-odds over all other classes,
 # and to be no better than chance in this share of the rows.
-_LOG_ODDS, _BLUNDERS = 3.0, 0.2
+_LOG_ODDS, _BLUNDERS = 3.0, 0.3
 
 
 def measure_trust(scores: Array, trusted: Labels) -> Array:

@@ -88,7 +88,7 @@ def describe_rows(
 ) -> RowBlock:
     """Gather all that the sources read, but for the solve."""
     linked = None
-    if labels and graph.options.precomputed:
+    if labels and graph.lists is None:  # a network, whose edges need not join like rows
         first = first_hop(graph.weights, graph.order, labels)
         linked = second_hop(graph.weights, graph.order, first, labels)[graph.rank]
     return RowBlock.create(

@@ -61,12 +61,13 @@ def describe_new_rows(fit: Fit, placed: Placed, coordinates: Array | None) -> Ro
         coordinates = placed.average(graph.coordinates).astype(np.float32)
     fields = {}
     if graph.options.precomputed:
-        classes = labels.effective if isinstance(labels, Labels) else None
+        is_network = isinstance(labels, Labels) and graph.lists is None
+        classes = labels.effective if is_network else None
         fields = describe_new_nodes(graph, classes, placed.edges, coordinates)
     if fit.weak_scores is not None:
         fields["weak_scores"] = closeness[:, None, None] * placed.average(fit.weak_scores)
     if fit.reach is not None:
-        fields["reach"] = closeness * placed.average(fit.reach)
+        fields["reach"] = placed.average(fit.reach)
     return RowBlock.create(
         len(degree),
         keys=np.full(len(degree), -1),

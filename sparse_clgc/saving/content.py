@@ -96,9 +96,8 @@ def unpack_problem(content: dict[str, Any]) -> Problem:
 def unpack_fit(content: dict[str, Any], settings: Settings) -> Fit:
     saved = content["stacker"]
     models = {name: _unpack_part(model) for name, model in saved["models"].items()}
-    stacker = Stacker(
-        models, saved["units"], *(Weights(**saved[x]) for x in ("weights", "fallback"))
-    )
+    weights = {name: Weights(**saved[name]) for name in ("weights", "fallback")}
+    stacker = Stacker(**saved | weights | {"models": models})
     novelty = content["novelty"] and Novelty.from_content(content["novelty"])
     problem, answers = unpack_problem(content), content["fitted"]
     if isinstance(answers["values"], dict):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..decision.sources import NEED_GRAPH
 from ..decision.top_classes import N_KEPT
 from ..graph.search import SEARCHES
 from ..runtime.arrays import Array
@@ -129,7 +130,13 @@ _WEIGHTS = {"by_source": dict, "offsets": Shaped("classes")}
 _SCALE = {"median": Real, "spread": Real}
 # Of a report, these hold the entries that the package itself reads again.
 _FIT = {
-    "stacker": {"models": dict, "units": dict, "weights": _WEIGHTS, "fallback": _WEIGHTS},
+    "stacker": {
+        "models": dict,
+        "units": dict,
+        "weights": _WEIGHTS,
+        "fallback": _WEIGHTS,
+        "tested_reach": Real,
+    },
     "fitted": {
         **dict.fromkeys(("reached", "answered"), Shaped("rows", "b")),
         "support": Shaped("rows"),
@@ -217,9 +224,9 @@ def _check_stacker(stacker: dict[str, Any], sizes: Sizes) -> None:
         if model.get("place") is not None:
             ensure(0 <= model["place"] < sizes.get("weak_sources", 0), "it lacks a source's scores")
     ensure(stacker["units"].keys() == stacker["models"].keys(), "it lacks a source's model")
-    for name in ("weights", "fallback"):
+    for name, left_out in (("weights", ()), ("fallback", NEED_GRAPH)):
         weights = stacker[name]["by_source"]
-        ensure(weights.keys() <= stacker["models"].keys(), "it lacks a source's model")
+        ensure(weights.keys() == stacker["models"].keys() - left_out, "it lacks a source's weight")
         check_form([*weights.values()], Each(Real), sizes, f"stacker.{name}.by_source")
     check_form(stacker["weights"]["by_source"], {"graph": Real}, sizes, "stacker.weights.by_source")
 

@@ -1,5 +1,6 @@
 """A saved file in today's format. No other code knows of the older ones."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -130,6 +131,8 @@ def _upgrade_to_stacker(content: dict[str, Any]) -> None:
     """
     learnt, fitted = content.pop("learnt"), content["fitted"]
     models = {"graph": {"kind": "stored", "place": None}} | learnt["models"]
+    if content["graph"]["neighbors"]:  # the labels near by are only read in a network now
+        models = {name: x for name, x in models.items() if name not in ("neighbours", "links")}
     units = {name: learnt["pool"]["units"][name] for name in models} | {"graph": 1.0}
     # Beside a user's own graph, a new row came with its edges or its features, and never both.
     has_both = "precomputed" not in (content["graph"]["metric"], content["graph"]["affinity"])
@@ -142,6 +145,7 @@ def _upgrade_to_stacker(content: dict[str, Any]) -> None:
         "units": units,
         "weights": {"by_source": dict.fromkeys(models, 0.0) | weights, "offsets": offsets},
         "fallback": {"by_source": alone["weights"], "offsets": alone["offsets"]},
+        "tested_reach": 0.0,
     }
     fitted.pop("carried", None)
     fitted.update(
@@ -165,7 +169,7 @@ def _weigh_probabilities(
     values, alone = fitted["values"], learnt["by_features"]
     fitted["graph_scores"] = dict(values) if isinstance(values, dict) else values
     n_classes = len(learnt["pool"]["offsets"])
-    certain = np.log(50.0 * n_classes)  # the log-odds that a probability of 1 turns into
+    certain = math.log(50 * n_classes)  # the log-odds that a probability of 1 turns into
     if not (alone and has_both):
         return {"graph": certain}, np.zeros(n_classes)
     share = fitted["report"]["feature_weight"]

@@ -120,8 +120,10 @@ def _check_representative(ranks: Array, n_labels: int, n_unlabelled: int) -> boo
     """By Mann and Whitney's test."""
     less_sure, nearer = 0.5 - ranks.mean(axis=0)
     error = np.sqrt((1 / n_labels + 1 / max(n_unlabelled, 1)) / 12)
-    ease = max(-less_sure, nearer, key=abs)
-    if not abs(ease) > max(_UNLIKE * error, _LEAST_SHIFT):
+    least = max(_UNLIKE * error, _LEAST_SHIFT)
+    # Hard rows crowd at the classes' borders, and so are also near each other.
+    ease = -less_sure if less_sure > least else max(-less_sure, nearer, key=abs)
+    if not abs(ease) > least:
         return True
     cause = "easier, as near-duplicates and rows of one batch are, so this estimate is too high"
     if ease < 0:

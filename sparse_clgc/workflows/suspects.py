@@ -55,9 +55,10 @@ def find_suspects(settings: Settings, fit: Fit, groups: Any) -> Suspects:
     proposed = np.where(doubt > 0.5, probabilities.argmax(axis=1), given)
     order, count = np.argsort(-doubt, kind="stable"), len(rows)
     given, proposed = fit.classes[given[order]], fit.classes[proposed[order]]
-    return Suspects(
-        rows[order], given, proposed, doubt[order], rate * count, (low * count, high * count)
-    )
+    interval = low * count, high * count
+    # The surest rows give a rate. Each row's doubt under that rate gives a finer count.
+    estimate = float(np.clip(doubt.sum(), *interval))
+    return Suspects(rows[order], given, proposed, doubt[order], estimate, interval)
 
 
 def _rank_guesses(fit: Fit, guesses: Array) -> Suspects:
@@ -85,29 +86,35 @@ def _rank_guesses(fit: Fit, guesses: Array) -> Suspects:
 
 
 def _rate_of_slips(probabilities: Array, given: Array) -> tuple[float, float, float]:
-    """And its interval. Where the other labels are sure of a row, a label that differs is wrong.
+    """Estimate the share of wrong labels, with an interval.
 
-    Fewer rows hold fewer of the model's own errors, and more rows give a finer count. So it is
-    taken where its upper bound is least.
+    Where the other labels are sure of a row, a label that differs is wrong. Fewer rows hold fewer
+    of the model's own errors, and more rows give a finer count. So the share is measured where its
+    upper bound is least.
     """
-    differs = (probabilities.argmax(axis=1) != given)[
-        np.argsort(-probabilities.max(axis=1), kind="stable")
-    ]
+    surest = np.argsort(-probabilities.max(axis=1), kind="stable")
+    differs = (probabilities.argmax(axis=1) != given)[surest]
     counts = [
         (int(differs[:size].sum()), size) for size in np.ceil(_SUREST * len(given)).astype(int)
     ]
     wrong, size = min(counts, key=lambda pair: exact_interval(pair[0], pair[1], 0.002)[1])
     rate = (wrong + _PRIOR_LABELS / _LABELS_A_SLIP) / (size + _PRIOR_LABELS)
     low, high = exact_interval(wrong, size, 0.05 / len(_SUREST))  # since the size was chosen
-    return rate, min(low, rate), max(high, rate)
+    # If even those rows are hard, the model's own errors may explain all that differs.
+    # Wrong labels raise all other classes alike, and a hard row only the runner-up.
+    ranked = np.sort(probabilities[surest[:size]], axis=1)
+    own_errors = max(1 - _sharpened(ranked)[:, -1].mean(), np.mean(ranked[:, -2] - ranked[:, 0]))
+    return rate, float(np.clip(low - own_errors, 0, rate)), max(high, rate)
+
+
+def _sharpened(probabilities: Array) -> Array:
+    """Undo the flattening that wrong labels cause in probabilities that were learnt from them."""
+    squares = probabilities**2
+    return squares / squares.sum(axis=1, keepdims=True)
 
 
 def _chance_of_a_slip(probabilities: Array, given: Array, rate: float) -> Array:
-    """Under a mixture of slips, which name any other class alike, and right labels.
-
-    The probabilities were learnt from the labels, whose slips flatten them. Squaring undoes that.
-    """
-    chances = probabilities**2
-    is_class = chances[np.arange(len(given)), given] / chances.sum(axis=1)
+    """Return the chance that each label is wrong, if wrong ones name any other class alike."""
+    is_class = _sharpened(probabilities)[np.arange(len(given)), given]
     if_slip = (1 - is_class) / (probabilities.shape[1] - 1)
     return rate * if_slip / (rate * if_slip + (1 - rate) * is_class)

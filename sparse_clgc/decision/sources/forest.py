@@ -44,7 +44,7 @@ def fit_forest(examples: Examples) -> Source:
     width = examples.targets.shape[1]
     some = examples.first(_MOST_CELLS // width)
     # Rounding settles ties between splits, so the columns go in an order that ignores their names.
-    order = np.argsort(some.targets.argmax(axis=0), kind="stable")
+    order = np.lexsort(some.targets[::-1])
     targets = some.targets[:, order].astype(np.float64)
     points, count = np.ascontiguousarray(some.rows.coordinates, np.float32), len(targets)
     # Each tree draws the examples with replacement, as often as their weights say.

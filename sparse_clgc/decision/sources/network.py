@@ -67,7 +67,7 @@ def _usual_weight(graph: WeightedGraph) -> float:
 def _average(
     edges: sparse.csr_array, degree: Array, end_degree: Array, loop: float, own: Array, ends: Array
 ) -> Array:
-    """Apply D^-½ (W + loop I) D^-½ for some rows, whose values are `own`, to those of the `ends`."""
+    """Apply some rows of D^-½ (W + loop I) D^-½ to their `own` values and their `ends`'."""
     left, right = (ratio(np.ones(1), np.sqrt(x + loop)) for x in (degree, end_degree))
     stay = (loop * left**2).astype(np.float32)
     return scaled(edges, left, right, np.float32) @ ends + stay[:, None] * own
