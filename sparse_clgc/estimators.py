@@ -8,14 +8,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from .graph.build import Graph, unwrap
 from .graph.intake import Schema
-from .graph.names import index_names
+from .model.extension import extended
 from .model.fit import Fit
 from .model.prediction import no_features, predict_novelty, read_new_rows
 from .model.problem import (
     as_graphs,
     by_row,
     checked_labels,
-    extended,
     make_problem,
     read_classes,
     relabelled,
@@ -23,10 +22,12 @@ from .model.problem import (
 from .model.tasks import TASKS, Task, predict_values, run_fit
 from .runtime.archive import PathLike
 from .runtime.arrays import Array
+from .runtime.callers import cross_val_predict_locals
 from .runtime.messages import InputError
 from .runtime.parameters import METHODS, Settings, describe_parameters, takes
 from .saving.content import save_fit
 from .saving.upgrade import read_saved
+from .unknown import is_unknown, marker_for
 
 Model = TypeVar("Model", bound="Estimator")
 ESTIMATORS: dict[str, Any] = {}  # by method
@@ -63,14 +64,21 @@ class Estimator(Parameterized):
         """`fit`, and return `transduction_`."""
         return self.fit(X, y, *args, **keywords).transduction_
 
-    def predict(self, X: Any) -> Array:
-        """The answers for new rows, from their neighbours and features.
+    def predict(self, X: Any, *, edges: Any = None) -> Array:
+        """Answer for new rows, by the stacker that answered for the fitted ones.
 
-        A row that was fitted gets its fitted answer. With a precomputed metric or affinity, X
-        holds the distances or weights from each new row to the fitted rows; if there were features
-        beside your W, it may also hold features, which then decide alone.
+        Parameters
+        ----------
+        X : frame, array-like or sparse matrix
+            The new rows' features. A frame's columns go by name, and may have blanks. A row that
+            was fitted gets its fitted answer. With a precomputed metric or affinity, X may instead
+            hold the distances or weights from each new row to the fitted rows.
+        edges : sparse matrix of shape (n_new, n_fitted), frame or array of edges, optional
+            For a model of a network, the new nodes' edges to the fitted nodes. X then holds their
+            attributes, or is None. In a list of edges, new nodes go by X's index, or by the
+            numbers that follow the fitted nodes'.
         """
-        return self._task.answers(get_fit(self), self._predict_values(X))
+        return self._task.answers(get_fit(self), self._predict_values(X, edges))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict`, or its R², on the rows where y is known."""
@@ -94,15 +102,15 @@ class Estimator(Parameterized):
     def _task(self) -> Task:
         return TASKS[METHODS[self._method].task]
 
-    def _run(self, X: Any, y: Any, graph: Graph | None) -> Self:
+    def _run(self, X: Any, y: Any, graph: Any) -> Self:
         settings = read_settings(self)
         X, graph = as_graphs(X, graph, settings.graph)
         labels = self._task.read(settings, *by_row(X, graph, y=y))
         fit = run_fit(settings, lambda: make_problem(settings, X, labels, graph))
         return with_fit(self, fit, X if isinstance(X, Graph) else graph)
 
-    def _predict_values(self, X: Any) -> Array:
-        return predict_values(read_settings(self), get_fit(self), X)[0]
+    def _predict_values(self, X: Any, edges: Any) -> Array:
+        return predict_values(read_settings(self), get_fit(self), X, edges)[0]
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -147,7 +155,7 @@ class Classifier(ClassifierMixin, Estimator):
         y: Any,
         sample_weight: Any = None,
         *,
-        graph: Graph | None = None,
+        graph: Any = None,
         guesses: Any = None,
         prototypes: Any = None,
     ) -> Self:
@@ -163,10 +171,10 @@ class Classifier(ClassifierMixin, Estimator):
             number. A pandas y is joined to the rows by its index.
         sample_weight : array-like of shape (n_rows,), optional
             Scales how closely each row is held to its label.
-        graph : Graph, optional
-            The graph of X, if it is already built; or your own network, with X as its nodes'
-            features. Unlike a Graph passed as X, this leaves the model with features, which
-            `predict` and the kernel methods need.
+        graph : Graph, networkx graph, sparse matrix, frame or array of edges, optional
+            Your own network, with X as its nodes' attributes. An array of edges is E × 2 or 2 × E,
+            and a frame has the columns source, target and perhaps weight. The ends are X's index,
+            or its row numbers. It may also be the `Graph` that was built from X, to save a search.
         guesses : array-like of shape (n_rows,) or (n_rows, n_raters), optional
             Untrusted labels, as from rules, a crowd or a language model, with y's markers where
             a rater abstains. They may be overruled, and y may then be all unknown.
@@ -175,6 +183,7 @@ class Classifier(ClassifierMixin, Estimator):
             `text_model`. y may then be all unknown.
         """
         settings = read_settings(self)
+        refuse_encoded_markers(settings.unlabeled)
         X, graph = as_graphs(X, graph, settings.graph)
         labels, weak = read_classes(settings, X, graph, y, sample_weight, guesses, prototypes)
         fit = run_fit(settings, lambda: make_problem(settings, X, labels, graph, weak))
@@ -188,27 +197,33 @@ class Classifier(ClassifierMixin, Estimator):
         fit = run_fit(settings, lambda: relabelled(settings, last.problem, labels), last.warm_start)
         return with_fit(self, fit, self.graph_)
 
-    def extend(self, X: Any, y: Any = None, *, guesses: Any = None) -> Self:
-        """Join more rows to the graph, after the old ones, and label all rows again."""
-        (y, guesses), names = by_row(X, y=y, guesses=guesses), index_names(X)
+    def extend(self, X: Any, y: Any = None, *, guesses: Any = None, edges: Any = None) -> Self:
+        """Join more rows to the graph, after the old ones, and label all rows again.
+
+        Parameters
+        ----------
+        X, edges
+            As for `predict`. `edges` may also have a column for each new node, after the others.
+        y, guesses : optional
+            The new rows' labels and guesses, as for `fit`.
+        """
         last, settings = get_fit(self), read_settings(self)
-        if last.problem.index is None:
+        if last.problem.index is None and not last.problem.graph.options.precomputed:
             raise no_features("extend")
-        new, _ = read_new_rows(settings, last.problem, X)
+        new = read_new_rows(settings, last.problem, X, edges)
+        y, guesses = by_row(range(new.n_rows) if X is None else X, y=y, guesses=guesses)
         fit = run_fit(
-            settings,
-            lambda: extended(settings, last.problem, new, y, guesses, names),
-            last.warm_start,
+            settings, lambda: extended(settings, last.problem, new, y, guesses), last.warm_start
         )
         return with_fit(self, fit)
 
-    def predict_proba(self, X: Any) -> Array:
-        """Class probabilities for new rows. They fade to equal shares far from the fitted rows."""
-        return self._predict_values(X)
+    def predict_proba(self, X: Any, *, edges: Any = None) -> Array:
+        """Return the classes' probabilities for new rows, which are given as for `predict`."""
+        return self._predict_values(X, edges)
 
-    def novelty(self, X: Any) -> Array:
-        """For each new row, from 0 to 1: high where it is like none of the classes."""
-        return predict_novelty(read_settings(self), get_fit(self), X)
+    def novelty(self, X: Any, *, edges: Any = None) -> Array:
+        """Score each new row from 0 to 1, high where it is like none of the classes."""
+        return predict_novelty(read_settings(self), get_fit(self), X, edges)
 
 
 class CLGC(Classifier, method="CLGC"):
@@ -265,7 +280,7 @@ class GraphRegressor(RegressorMixin, Estimator, method="GraphRegressor"):
 
     score = Estimator.score
 
-    def fit(self, X: Any, y: Any, *, graph: Graph | None = None) -> Self:
+    def fit(self, X: Any, y: Any, *, graph: Any = None) -> Self:
         """y is NaN or None where it is unknown. X and `graph` are as in `CLGC.fit`."""
         return self._run(X, y, graph)
 
@@ -282,7 +297,7 @@ class MultiLabelCLGC(ClassifierMixin, Estimator, method="MultiLabelCLGC"):
 
     label_distributions_ = Classifier.label_distributions_
 
-    def fit(self, X: Any, y: Any, *, graph: Graph | None = None) -> Self:
+    def fit(self, X: Any, y: Any, *, graph: Any = None) -> Self:
         """y is n_rows × n_labels, with 1, 0, and NaN where unknown.
 
         Or it has an entry a row: a set of all its labels, which may be empty; None if it is
@@ -290,9 +305,9 @@ class MultiLabelCLGC(ClassifierMixin, Estimator, method="MultiLabelCLGC"):
         """
         return self._run(X, y, graph)
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, edges: Any = None) -> Array:
         """The chance of each label for new rows."""
-        return self._predict_values(X)
+        return self._predict_values(X, edges)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -310,6 +325,21 @@ def load(path: PathLike) -> Any:
 def make_estimator(settings: Settings, fit: Fit | None = None) -> Any:
     model = ESTIMATORS[settings.method.name](**settings.parameters)
     return model if fit is None else with_fit(model, fit)
+
+
+def refuse_encoded_markers(unlabeled: Any) -> None:
+    """Refuse a y in which `cross_val_predict` has turned the marker of unknown into a class."""
+    encoder = cross_val_predict_locals().get("le")  # it makes one only for probabilities
+    names = getattr(encoder, "classes_", ())
+    if any(is_unknown(name, marker_for(unlabeled)) for name in names):
+        raise no_probabilities_by_fold()
+
+
+def no_probabilities_by_fold() -> InputError:
+    return InputError(
+        "For probabilities, cross_val_predict would take the unlabelled rows for one more class. "
+        "Use sparse_clgc.evaluate(model, X, y), whose result has the held-out probabilities."
+    )
 
 
 def read_settings(model: Parameterized) -> Settings:

@@ -92,9 +92,7 @@ def graph_evidence(W, y, eta, kind, mu=0.1):
     background = np.outer(v, U.sum(axis=0)) / v.sum()
     strength = U.sum(axis=1, keepdims=True)
     background *= np.minimum(1, strength / background.sum(axis=1, keepdims=True))
-    scores = (U - background) / strength
-    ranges = np.ptp(scores, axis=1, keepdims=True)
-    return scores / (ranges + np.median(ranges)), strength[:, 0] / v
+    return (U - background) / strength, strength[:, 0] / v
 
 
 def margin(scores):

@@ -142,6 +142,6 @@ def test_what_the_blocks_cannot_search():
 def test_w_is_the_same_in_the_searchs_order_with_copies_and_empty_rows():
     points = np.vstack([np.zeros((2, 32)), X[:3000], X[100:400]])
     graph = unwrap(build_graph(points, metric="cosine", neighbors="blocks"))
-    breadth_first = graph_from_neighbors(graph.lists, graph.options)
+    breadth_first = graph_from_neighbors(replace(graph.lists, cells=None), graph.options)
     assert not np.array_equal(graph.order, breadth_first.order)
     assert not (graph.in_user_order() != breadth_first.in_user_order()).nnz

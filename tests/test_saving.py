@@ -223,7 +223,7 @@ def test_any_missing_key_or_short_array_is_refused_or_not_needed(estimator, tmp_
             assert np.array_equal(loaded.predict(NEW_PETS), model.predict(NEW_PETS)), key
             assert str(loaded)
         # Any number of novelty's anchors is sound, and of trees.
-        if isinstance(value, np.ndarray) and "weakness" not in part and key != "roots":
+        if isinstance(value, np.ndarray) and "isolation" not in part and key != "roots":
             part[key] = value[:-1]
             write_archive(path, content)
             with pytest.raises(ValueError, match="damaged"):

@@ -182,13 +182,13 @@ def _read_new_rows(args: Arguments, schema: Schema) -> tuple[Any, list[Any] | No
         names, texts = preparation.names, preparation.text_names
         request = replace(request, fitted=names, text_columns=texts, prepare=True)
     elif schema.names is not None:
-        request = replace(request, fitted=list(schema.names))
+        request = replace(request, fitted=list(schema.names), prepare="auto")
     if args.features and request.text_columns:
         raise InputError(f"{args.model} makes its own features from raw rows. Drop --features.")
     data = read_dataset(args.input, replace(request, fitted=None) if args.features else request)
     describe(data)
-    if preparation and data.raw:
-        spelt = {loosely(name): name for name in preparation.names}
+    if data.raw and (preparation or schema.names is not None):
+        spelt = {loosely(name): name for name in (preparation or schema).names}  # type: ignore[union-attr]
         found = {spelt.get(loosely(name), name): cells for name, cells in data.raw.items()}
         return RawTable(found | data.raw), data.ids
     X = data.X
@@ -207,16 +207,21 @@ def run_evaluate(args: Arguments) -> None:
     from ..workflows.evaluation import cross_validate
 
     job = make_job(args)
-    found = cross_validate(
-        job.settings, job.X, job.y, job.graph(), job.data.groups, args.folds, job.weak
-    )
+    found = cross_validate(_as_inputs(job), args.folds)
     write_plot(args, lambda: plot_confusion(found))
     if args.output:
         _write_report(args.output, found)
     elif args.json != "-":
         print(found, flush=True)
-    figures = {name: value for name, value in vars(found).items() if name != "classes"}
+    left_out = ("classes", "rows", "probabilities")
+    figures = {name: value for name, value in vars(found).items() if name not in left_out}
     finish(args, summarize_labels(read_labels(job.y, job.settings.unlabeled)), **figures)
+
+
+def _as_inputs(job: Job) -> Any:
+    from ..workflows.carried import Inputs
+
+    return Inputs(job.settings, job.X, job.y, job.graph(), job.data.groups, job.weak)
 
 
 def _write_report(name: str, found: Any) -> None:
@@ -230,9 +235,7 @@ def run_tune(args: Arguments) -> None:
     from ..workflows.tuning import search_settings
 
     job = make_job(args)
-    fit = search_settings(
-        job.settings, job.X, job.y, job.graph(), job.data.groups, args.folds or 5, job.weak
-    )
+    fit = search_settings(_as_inputs(job), args.folds or 5)
     found = fit.report["tuning"]
     keep(replace(job, settings=replace(job.settings, **found["chosen"])), fit)
     if args.json != "-":

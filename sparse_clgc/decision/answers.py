@@ -31,7 +31,9 @@ class GraphSource:
     """Turns the solve into scores, and says in each row how far they can be relied on."""
 
     rule: Rule
-    usual_range: float  # between a row's highest and lowest score
+    # In a network, the scores beside a single label are many times the usual, and yet no more
+    # reliable. So they level off above this range between a row's highest and lowest score.
+    usual_range: float
     tested_reach: float  # from this reach on, a row has full support
     least_support: float  # of any row that the labels reach
 
@@ -40,7 +42,8 @@ class GraphSource:
         cls, rule: Rule, tests: RowBlock, sample: RowBlock, least_support: float
     ) -> "GraphSource":
         """Find the reach down to which the held-out labels, the `tests`, have tried the graph."""
-        usual_range = float(np.median(np.ptp(rule(sample)[0], axis=1)))
+        is_network = bool(sample.linked_labels.size)
+        usual_range = float(np.median(np.ptp(rule(sample)[0], axis=1))) if is_network else 0.0
         reach = measure_reach(tests)
         if np.count_nonzero(reach) < 2:  # nothing has tried it, so the usual row sets the level
             return cls(rule, usual_range, float(np.median(measure_reach(sample))), least_support)
@@ -50,8 +53,9 @@ class GraphSource:
         """Return the rows with their `graph_scores`, `error`, `reach` and `support`."""
         (scores, error), reach = self.rule(rows), measure_reach(rows)
         scores -= scores.min(axis=1, keepdims=True)
-        # Beside a single label the scores are many times the usual, and yet no more reliable.
-        size = top_two(scores)[1] + self.usual_range + 1e-290
+        size = np.ones(len(scores))
+        if self.usual_range:
+            size = top_two(scores)[1] + self.usual_range
         support = np.minimum(reach, self.tested_reach) / max(self.tested_reach, 1e-290)
         return replace(
             rows,

@@ -242,10 +242,7 @@ class Decision:
         stacker, test = fit_classifier(test, kernel, accuracy, offsets, is_free, asked)
         if self._rule_name == "scaled" and stacker.feature_weight:
             more = self._match_prior(stacker(graph.add_to(sample)), sample.keys)
-            both = (
-                replace(x, offsets=x.offsets + more) for x in (stacker.weights, stacker.fallback)
-            )
-            stacker = Stacker(stacker.models, stacker.units, *both)
+            stacker = stacker.shifted(more)
         return stacker, test
 
     def _default(self, test: HeldOutTest, stacker: Stacker) -> Array:

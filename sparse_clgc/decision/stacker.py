@@ -130,6 +130,13 @@ class Stacker:
             total[weak] = alone + rows.support[weak, None] * (total[weak] - alone)
         return total
 
+    def shifted(self, offsets: Array) -> "Stacker":
+        """Return the stacker that adds these offsets to every row's scores."""
+        weights, fallback = (
+            replace(x, offsets=x.offsets + offsets) for x in (self.weights, self.fallback)
+        )
+        return replace(self, weights=weights, fallback=fallback)
+
     def source_scores(self, rows: RowBlock, names: Any) -> dict[str, Array]:
         """Score the rows by each of these sources, in its unit."""
         return {name: self.units[name] * self.models[name](rows) for name in names}

@@ -223,7 +223,7 @@ class _Reader:
     def __call__(self, path: str) -> Array:
         request = replace(self.request, label_column=None, labels_elsewhere=False, compared=())
         table = _read_part(Path(path), self.folder, request).table
-        return self.schema.conform(*self.schema.read(table, False), "the largest part")
+        return self.schema.conform(self.schema.read(table, False), "the largest part")
 
 
 def _mentioned(texts: _Texts, first: int, cells: set[str]) -> Step:

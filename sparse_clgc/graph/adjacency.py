@@ -16,26 +16,27 @@ def is_square_sparse(X: Any) -> bool:
     return sparse.issparse(X) and X.ndim == 2 and X.shape[0] == X.shape[1]
 
 
-def _looks_like_adjacency(X: Matrix) -> bool:
-    """Tell whether X has what features hardly ever have, and a graph's weights always do.
+def looks_like_adjacency(X: Matrix) -> bool:
+    """Tell whether X has what features hardly ever have, and a graph's weights usually do.
 
-    It is square, with no negative entry and a constant diagonal. It is also symmetric, unless it
-    is sparse with an empty diagonal: then it may store each edge once.
+    It is square, with no negative entry. It stores each edge once, above or below the diagonal;
+    or is sparse with nothing on the diagonal; or is symmetric with a constant diagonal.
     """
-    if X.shape[0] != X.shape[1] or X.shape[0] < _FEWEST_ROWS:
+    if X.shape[0] != X.shape[1] or X.shape[0] < _FEWEST_ROWS or X.min() < 0 or X.max() == 0:
         return False
     diagonal = X.diagonal().astype(float)
-    if np.ptp(diagonal) or X.min() < 0 or X.max() == 0:
-        return False
-    if not diagonal[0] and (sparse.issparse(X) or not np.tril(X).any() or not np.triu(X).any()):
+    rows, columns = as_dense(X[:_CORNER]), as_dense(X[:, :_CORNER]).T
+    above, below = (np.triu(part, 1) for part in (rows, columns))
+    if above.any() != below.any() or (sparse.issparse(X) and not diagonal.any()):
         return True
-    rows, columns = as_dense(X[:_CORNER]), as_dense(X[:, :_CORNER])
-    return np.count_nonzero(rows) > len(rows) and np.allclose(rows, columns.T)
+    is_plain = sparse.issparse(X) or not np.ptp(diagonal)
+    has_edges = int(np.count_nonzero(above)) > len(rows) / 2
+    return is_plain and has_edges and np.allclose(above, below)
 
 
 def refuse_adjacency(X: Matrix) -> None:
     """Refuse, as features, what is probably a graph's own matrix."""
-    if _looks_like_adjacency(X):
+    if looks_like_adjacency(X):
         raise InputError(
             "X is square, and looks like a graph's adjacency matrix. If it holds weights, pass "
             f"{option('affinity', 'precomputed')}; if distances, "
@@ -66,7 +67,7 @@ def refuse_square_array(X: Array) -> None:
         return
     if np.allclose(X[:_CORNER], X[:, :_CORNER].T):
         refuse_laplacian(X)
-    if _looks_like_adjacency(X):
+    if looks_like_adjacency(X):
         raise InputError(
             "This array is square, and looks like a graph's adjacency matrix. If it holds weights, "
             'pass scipy.sparse.csr_array(W); if distances, build_graph(X, metric="precomputed"); '

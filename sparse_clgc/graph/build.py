@@ -150,15 +150,15 @@ def connect_rows(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
 
 def graph_from_neighbors(lists: Neighbors, options: GraphOptions) -> WeightedGraph:
     with stage("graph"):
-        if lists.places is None:
+        if lists.cells is None:
             return WeightedGraph.from_weights(
                 options, lists, neighbor_weights(lists, options.affinity)
             )
         # In the search's order, W is faster to build and to multiply than in a breadth-first one.
-        order = np.argsort(lists.places, kind="stable").astype(np.int32)
+        order = np.argsort(lists.cells, kind="stable").astype(np.int32)
         weights = neighbor_weights(lists.permuted(order), options.affinity)
         within = by_length(np.arange(len(order), dtype=np.int32), weights)
-        options, lists = replace(options, neighbors=lists.search), replace(lists, places=None)
+        options = replace(options, neighbors=lists.search)
         return WeightedGraph(options, lists, permuted(weights, within), order[within])
 
 

@@ -117,7 +117,7 @@ class Index:
 
     def nearest(self, queries: Matrix) -> Neighbors:
         indices, distances = self.search.query(self.corpus, queries, self.lists.indices.shape[1])
-        return replace(self.lists, indices=indices, distances=distances)
+        return replace(self.lists, indices=indices, distances=distances, cells=None)
 
     def extended(self, X: Matrix, search: str, seed: int) -> "Index":
         """With the rows X after the old ones. `search` is the user's `neighbors`."""
@@ -146,8 +146,10 @@ class Index:
 
         indices, distances = empty_lists(n_old + len(same), k, self.lists.distances.dtype)
         old = self.lists.indices, self.lists.distances
+        homes = same.clip(0)
         if len(rows):
             old, outward = self.search.link(self.corpus, old, queries[rows])
+            homes[rows] = outward[0][:, 0]
             among_new = choose_search(self.space, X[rows], search)
             points = self.space.embed(X[rows], among_new.precision)
             inward = among_new.among(self.space, points, k, seed).lists
@@ -157,7 +159,10 @@ class Index:
         if len(rows) < len(same):
             indices = renumbered(indices, np.append(np.arange(n_old), n_old + rows))
         attach_copies((indices, distances), np.append(self.graph.originals, originals))
-        return replace(self.lists, indices=indices, distances=distances)
+        cells = self.lists.cells
+        if cells is not None:  # a new row joins the cell of the nearest old row
+            cells = np.append(cells, cells[homes])
+        return replace(self.lists, indices=indices, distances=distances, cells=cells)
 
 
 def _sampled_digest(X: Any) -> int:

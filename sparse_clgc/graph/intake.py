@@ -10,7 +10,8 @@ from scipy import sparse
 from ..preparation.features import UNSCALED, Preparation, prepare_table
 from ..preparation.frames import RawTable, read_frame
 from ..preparation.leaks import refuse_copy_of_y
-from ..runtime.arrays import Array, Matrix, as_dense
+from ..preparation.notation import Notation, are_blank
+from ..runtime.arrays import Array, Matrix, as_dense, spaced
 from ..runtime.messages import InputError, as_input_error, some
 from ..runtime.parameters import GraphOptions, Settings
 from ..runtime.threads import over_slices, row_slices
@@ -86,6 +87,11 @@ def column_scaling(X: Any) -> tuple[Array, Array]:
     return scaler.mean_ * scaler.with_mean, scaler.scale_
 
 
+def column_medians(X: Array) -> Array:
+    """Estimate each column's median from a thousand rows."""
+    return np.median(spaced(X, 1000).astype(np.float64), axis=0)
+
+
 def standardized(X: Any, mean: Array, deviation: Array) -> Any:
     if sparse.issparse(X) and not mean.any():
         return sparse.csr_array(X @ sparse.diags_array(1 / deviation)).sorted_indices()
@@ -140,6 +146,7 @@ class Schema:
     names: Array | None = None
     scaling: tuple[Array, Array] | None = None  # the means and deviations that X has had
     preparation: Preparation | None = None  # which made X from a table, before any scaling
+    medians: Array | None = None  # which fill the blanks of a frame that needed no preparation
 
     @property
     def treatments(self) -> dict[str, str]:
@@ -147,26 +154,55 @@ class Schema:
             return self.preparation.treatments
         return dict.fromkeys(() if self.names is None else self.names, UNSCALED)
 
-    def read(self, X: Any, verbose: bool) -> tuple[Matrix, Array | None]:
-        """New rows as a checked matrix that is not yet scaled, and the names of its columns."""
+    def read(self, X: Any, verbose: bool) -> Matrix:
+        """Return new rows as a checked matrix that is not yet scaled. Columns go by name."""
         X, preparation = read_frame(X), self.preparation
         if preparation is None:
-            return check_matrix(X, 1), X.feature_names if isinstance(X, RawTable) else None
+            is_frame = isinstance(X, RawTable) and X.is_named and self.names is not None
+            return check_matrix(self._select_columns(X) if is_frame else X, 1)
         if not isinstance(X, RawTable):
             if preparation.inputs is None or np.shape(X)[1:] != (len(preparation.inputs),):
-                return check_matrix(X, 1), None
+                return check_matrix(X, 1)
             X = RawTable.from_matrix(np.asarray(as_dense(X)))
         if not X.is_named and preparation.inputs and len(X.columns) == len(preparation.inputs):
             X = RawTable(dict(zip(preparation.inputs, X.columns.values())))
-        return preparation.apply(X.columns, verbose), None
+        return preparation.apply(X.columns, verbose)
 
-    def conform(self, X: Matrix, names: Array | None, owner: str) -> Matrix:
-        """What `read` gave, checked against the fit and scaled."""
-        if names is not None and self.names is not None and not np.array_equal(names, self.names):
+    def find_blank_rows(self, X: Any) -> Array:
+        """Return the rows of a frame that are blank in every column that the fit used."""
+        table = read_frame(X)
+        if not isinstance(table, RawTable):
+            return np.empty(0, int)
+        used = self.preparation.names if self.preparation else self.names
+        named = [
+            table.columns[name] for name in ([] if used is None else used) if name in table.columns
+        ]
+        rows = np.arange(table.shape[0])
+        for cells in named or table.columns.values():
+            rows = rows[are_blank(cells[rows]).reshape(len(rows), -1).all(axis=1)]
+            if not len(rows):
+                break
+        return rows
+
+    def _select_columns(self, table: RawTable) -> Array:
+        """Take the fit's columns from a frame, in the fit's order, and fill their blanks."""
+        assert self.names is not None
+        columns = table.scalar_columns
+        if missing := [name for name in self.names if name not in columns]:
             raise InputError(
-                "The feature names should match those that were passed during fit, in their "
-                f"order: X has {some(names)}, and the fit had {some(self.names)}."
+                f"There is no column {some(missing)}. The feature names should match those that "
+                f"were passed during fit: {some(self.names)}."
             )
+        if table.whole is not None and list(columns) == self.names.tolist():
+            matrix = table.whole
+        else:
+            matrix = np.column_stack([Notation().read_column(x, columns[x]) for x in self.names])
+        if self.medians is not None and np.isnan(matrix.sum()):
+            return np.where(np.isnan(matrix), self.medians, matrix)
+        return matrix
+
+    def conform(self, X: Matrix, owner: str) -> Matrix:
+        """Check what `read` gave against the fit, and scale it."""
         if X.shape[1] != self.count:
             raw = self.preparation and f" Pass a frame with {some(self.preparation.names, 12)}."
             raise InputError(
@@ -198,9 +234,11 @@ class Features:
         matrix, names = check_matrix(matrix), None
         if isinstance(table, RawTable) and table.is_named:
             names = np.array([*table.columns], object) if preparation else table.feature_names
+        medians = column_medians(matrix) if names is not None and not preparation else None
         scaling = column_scaling(matrix) if settings.standardize else None
         matrix = standardized(matrix, *scaling) if scaling else matrix
-        return cls(matrix, Schema(matrix.shape[1], names, scaling, preparation), index_names(X))
+        schema = Schema(matrix.shape[1], names, scaling, preparation, medians)
+        return cls(matrix, schema, index_names(X))
 
     def graph_options(self, settings: Settings) -> GraphOptions:
         """Text alone is compared by the cosine, under which a blank text is like no other."""

@@ -104,9 +104,10 @@ def check_same_order(features: Any, names: RowNames | None) -> None:
 
 
 def find_rows(names: RowNames | None, n_rows: int, wanted: list[Any]) -> list[int]:
-    """The rows of some nodes. Without a network, `wanted` are row numbers."""
-    if names and names.are_nodes:
-        kind = "a node of the graph"
+    """Return the rows of some nodes, row numbers, or else names in a frame's index."""
+    are_numbers = all(_number(name, n_rows) is not None for name in wanted)
+    if names and (names.are_nodes or not (are_numbers or names.are_default)):
+        kind = "a node of the graph" if names.are_nodes else "in X's index"
         found = [names.rows.get(names.respell(name)) for name in wanted]
     else:
         kind = f"a row number from 0 to {n_rows - 1:,}"

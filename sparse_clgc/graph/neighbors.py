@@ -30,8 +30,8 @@ class Neighbors:
     search: str
     recall: float | None
     space: Space | None = None  # in whose unit the distances are
-    # Numbers by which neighbours sort near each other. A search may leave them, for building W.
-    places: Array | None = None
+    # The search's cell of each row, if it has cells. Rows of near numbers lie near each other.
+    cells: Array | None = None
     merges_copies: bool = True  # or each copy of a row may be a neighbour in its own right
 
     def nearest(self, k: int) -> "Neighbors":
@@ -43,7 +43,7 @@ class Neighbors:
         indices, distances = reordered(
             (self.indices, self.distances), order, inverse_permutation(order)
         )
-        return replace(self, indices=indices, distances=distances, places=None)
+        return replace(self, indices=indices, distances=distances, cells=None)
 
 
 def empty_lists(n_rows: int, k: int, dtype: DTypeLike) -> Lists:

@@ -139,6 +139,7 @@ class WeightedGraph:
         if lists:
             sound &= len(lists.indices) == n_rows and lists.indices.shape == lists.distances.shape
             sound &= lists.indices.min() >= -1 and lists.indices.max() < n_rows
+            sound &= lists.cells is None or 0 <= lists.cells.min() <= lists.cells.max() < n_rows
         coordinates, projection = content["coordinates"], content["projection"]
         if projection:
             projection = Projection.from_content(projection)

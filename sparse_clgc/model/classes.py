@@ -121,11 +121,11 @@ def infer(settings: Settings, engine: Engine, given: Labels, weak: WeakSources) 
     prior = Prior.resolve(settings.class_prior, engine.labels)
     with stage("setup"):
         rows_by_hops = engine.count_hops()
-        eta = resolve_eta(settings, labels, rows_by_hops)
     with stage("decision"), serial_blas:
-        # The paper's rules and the kernel methods take the labels as they are.
-        may_merge = settings.decision == "auto" and not method.learner
-        merged = merge_copies(engine, labels) if may_merge else labels
+        merged = merge_copies(engine, labels)
+        eta = resolve_eta(settings, merged, rows_by_hops)
+        if settings.decision != "auto" or method.learner:
+            merged = labels  # the paper's rules and the kernel methods take them as they are
         folds = deal_folds(engine, merged.rows, merged.codes, rows_by_hops.sum())
 
     def solve(labels: Labels, fold: Array | None) -> tuple[Solution, str, _Scoring]:

@@ -63,11 +63,8 @@ def regress(settings: Settings, problem: Problem) -> Fit:
 
         units = dict.fromkeys(sources, 1 / _USUAL_TOTAL)
         found = _fit_stacker(settings, sources, units, prior, loss, is_free=False)
-        stacker = Stacker(
-            found.models,
-            dict.fromkeys(sources, scale / _USUAL_TOTAL),
-            *(replace(x, offsets=np.array([center])) for x in (found.weights, found.fallback)),
-        )
+        units = dict.fromkeys(sources, scale / _USUAL_TOTAL)
+        stacker = replace(found, units=units).shifted(np.array([center]))
         values = np.concatenate(engine.read(stacker))
     values[rows] = y
     spread = examples.targets.var() or 1.0

@@ -9,11 +9,14 @@ from scipy import sparse
 from ..decision.rows import RowBlock
 from ..decision.sources.network import describe_new_nodes
 from ..graph.build import Graph, unwrap
-from ..graph.intake import is_networkx
+from ..graph.edge_lists import read_network
+from ..graph.intake import check_matrix, is_networkx
+from ..graph.names import RowNames, index_names
 from ..graph.neighbors import Neighbors, empty_lists, listed_neighbors
 from ..graph.weighted import WeightedGraph
 from ..graph.weights import as_matrix, check_weights, edge_weights
 from ..labels import Labels
+from ..preparation.frames import read_frame
 from ..runtime.arrays import Array, Matrix
 from ..runtime.messages import InputError, option, warn
 from ..runtime.parameters import Settings
@@ -109,26 +112,71 @@ def is_fitted_graph(X: Any, problem: Problem) -> bool:
     return True
 
 
-def read_new_rows(settings: Settings, problem: Problem, X: Any) -> tuple[Matrix, bool]:
-    """And whether they are features. A model of a given graph also takes edges to its rows."""
-    graph, (matrix, names) = problem.graph, problem.schema.read(X, bool(settings.verbose))
-    are_features = problem.index is not None
-    if graph.options.precomputed and graph.projection and problem.schema.count:
-        are_features = matrix.shape[1] != graph.n_rows
-    if are_features:
-        matrix = problem.schema.conform(matrix, names, settings.method.name)
-    return matrix, are_features
+class NewRows(NamedTuple):
+    """What the user gave of some new rows, checked."""
+
+    n_rows: int
+    names: RowNames | None
+    features: Matrix | None  # prepared and scaled
+    # For a user's own graph: weights or distances to the fitted rows, and perhaps to the new ones.
+    edges: Any
+    blank: Array  # the rows of which nothing is known
 
 
-def locate(settings: Settings, problem: Problem, X: Any) -> tuple[Placed, Array | None]:
+def read_new_rows(settings: Settings, problem: Problem, X: Any, edges: Any = None) -> NewRows:
+    """Read new rows. For a model of a user's own graph, X may also hold their edges."""
+    graph, schema, names = problem.graph, problem.schema, index_names(X)
+    if edges is not None and graph.options.affinity != "precomputed":
+        raise InputError("edges is for a model that was fitted on a network. Leave it out.")
+    if X is None and edges is not None:
+        edges = _read_edges(graph, edges, None, None)
+        return NewRows(edges.shape[0], None, None, edges, np.empty(0, int))
+    table = read_frame(X)
+    matrix = schema.read(table, bool(settings.verbose))
+    n_rows, has_attributes = matrix.shape[0], bool(graph.projection and graph.options.precomputed)
+    is_one_a_row = matrix.shape[1] == graph.n_rows != schema.count
+    are_attributes = has_attributes and schema.count and not is_one_a_row
+    if problem.index is None and edges is None and not are_attributes:
+        return NewRows(n_rows, names, None, matrix, np.empty(0, int))
+    if edges is not None and not has_attributes:
+        raise InputError("This model's nodes have no attributes. Pass None as X.")
+    features = schema.conform(matrix, settings.method.name) if schema.count else matrix
+    if edges is None:
+        return NewRows(n_rows, names, features, None, schema.find_blank_rows(table))
+    edges = _read_edges(graph, edges, names, n_rows)
+    return NewRows(n_rows, names, features, edges, np.empty(0, int))
+
+
+def _read_edges(
+    graph: WeightedGraph, edges: Any, names: RowNames | None, n_new: int | None
+) -> sparse.csr_array:
+    """Return a row of weights for each new node: to the fitted nodes, and perhaps to the new."""
+    n_old, shape = graph.n_rows, np.shape(edges)
+    count = shape[0] if n_new is None and shape else n_new
+    is_frame = hasattr(edges, "columns")
+    if count and not is_frame and shape in ((count, n_old), (count, n_old + count)):
+        return check_weights(check_matrix(edges, 1))
+    if n_new is None or sparse.issparse(edges):
+        raise InputError(
+            f"edges has the shape {shape}. Give it a row for each new node, and a column for each "
+            f"of the {n_old:,} fitted nodes."
+        )
+    # In a list of edges, new nodes go by X's index, or by the numbers that follow the old ones.
+    own = RowNames(list(range(n_old, n_old + n_new))) if not names or names.are_default else names
+    both = (graph.names or RowNames(range(n_old))).followed_by(own)
+    return sparse.csr_array(read_network(edges, both, n_old + n_new, "edges"))[n_old:]
+
+
+def locate(problem: Problem, new: NewRows) -> tuple[Placed, Array | None]:
     """Find the new rows' edges to the fitted rows, and their coordinates if they have any."""
-    (X, are_features), index = read_new_rows(settings, problem, X), problem.index
-    if not are_features:
-        return _from_precomputed(problem, X), None
-    coordinates = problem.graph.projection(X) if problem.graph.projection else None
+    graph, index, X = problem.graph, problem.index, new.features
+    if X is None:
+        return _from_precomputed(problem, new.edges), None
+    coordinates = graph.projection(X) if graph.projection else None
     if index is None:
-        no_edges = sparse.csr_array((X.shape[0], problem.graph.n_rows))
-        return Placed(no_edges, np.ones(X.shape[0]), np.full(X.shape[0], -1)), coordinates
+        no_edges = sparse.csr_array((new.n_rows, graph.n_rows))
+        edges = no_edges if new.edges is None else new.edges[:, : graph.n_rows]
+        return Placed(edges, np.ones(new.n_rows), np.full(new.n_rows, -1)), coordinates
     queries = index.embed(X)
     same = index.equal_rows(queries)
     indices, distances = empty_lists(len(same), index.lists.indices.shape[1], queries.dtype)
@@ -152,17 +200,20 @@ def check_answerable(fit: Fit, placed: Placed, coordinates: Array | None) -> Non
         )
 
 
-def predict_novelty(settings: Settings, fit: Fit, X: Any) -> Array:
+def predict_novelty(settings: Settings, fit: Fit, X: Any, edges: Any = None) -> Array:
     """Score how unlike all the classes each new row is."""
     assert fit.novelty_model
     with using_threads(settings.n_jobs):
-        placed, coordinates = locate(settings, fit.problem, X)
+        new = read_new_rows(settings, fit.problem, X, edges)
+        placed, coordinates = locate(fit.problem, new)
         if coordinates is None:
             found = 1 - placed.closeness * placed.average(1 - fit.novelty)
         else:
             reach = placed.closeness * placed.average(fit.reach) if placed.edges.nnz else None
             found = fit.novelty_model(coordinates, reach)
-    return placed.keep_fitted(found, fit.novelty)
+    found = placed.keep_fitted(found, fit.novelty)
+    found[new.blank] = 1.0
+    return found
 
 
 def _discount_unseen(problem: Problem, X: Matrix, distances: Array) -> None:
@@ -181,6 +232,8 @@ def _from_precomputed(problem: Problem, X: Matrix) -> Placed:
     graph = problem.graph
     if not graph.options.precomputed:
         raise no_features("predict")
+    if graph.lists is None and X.shape[1] == graph.n_rows + X.shape[0]:
+        X = X[:, : graph.n_rows]  # edges among the new nodes play no part
     if X.shape[1] != graph.n_rows:
         raise InputError(
             f"This model was fitted on a precomputed graph and has no features. predict needs the "

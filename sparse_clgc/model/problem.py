@@ -7,7 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from ..decision.top_classes import is_too_wide
+from ..graph.adjacency import looks_like_adjacency
 from ..graph.build import Graph, build_graph, connect_rows, unwrap
+from ..graph.edge_lists import read_network
 from ..graph.index import Index
 from ..graph.intake import Features, Schema, is_networkx, refuse_anndata
 from ..graph.names import RowNames, check_same_order, in_row_order, index_names
@@ -49,18 +51,18 @@ class Problem:
 
 
 def as_graphs(X: Any, graph: Any, options: GraphOptions) -> tuple[Any, Graph | None]:
-    """With a networkx graph as a `Graph`."""
+    """Turn a networkx graph as X, and a network in any form as `graph`, into a `Graph`."""
     refuse_anndata(X)
     X, graph = (
         build_graph(given, **vars(options)) if is_networkx(given) else given for given in (X, graph)
     )
-    if graph is not None:
-        if not isinstance(graph, Graph):
-            raise InputError(
-                "graph must be a Graph or a networkx graph. "
-                'For your own W, pass build_graph(W, affinity="precomputed").'
-            )
+    if isinstance(graph, Graph):
         check_same_order(X, unwrap(graph).names)
+    elif graph is not None:
+        weights = read_network(graph, index_names(X), _count_rows(X, None), "graph")
+        if options.metric != "precomputed":
+            options = replace(options, affinity="precomputed")
+        graph = build_graph(weights, **vars(options))
     return X, graph
 
 
@@ -129,8 +131,8 @@ def make_problem(
     index = None if built.options.precomputed else Index(built, data)
     if index and graph:
         index.check_rows()
-    # Beside a precomputed graph, a square X is the matrix that it came from.
-    if built.options.precomputed and data.shape[0] != data.shape[1]:
+    # Beside a precomputed graph, X may be the matrix that it came from, and no attributes.
+    if built.options.precomputed and not is_graph and not looks_like_adjacency(data):
         built = built.with_features(data)
     return Problem(built, index, features.schema, labels, weak)
 
@@ -146,30 +148,6 @@ def relabelled(settings: Settings, problem: Problem, labels: Any) -> Problem:
     check_length(labels.n_rows, problem.graph.n_rows)
     check_fit_size(settings, labels, 0)
     return replace(problem, labels=labels)
-
-
-def extended(
-    settings: Settings, problem: Problem, X: Matrix, y: Any, guesses: Any, names: RowNames | None
-) -> Problem:
-    """With the rows X, which are checked and scaled, after the old ones."""
-    assert problem.index is not None
-    checked_graph(settings, problem.graph)
-    added = read_labels([None] * X.shape[0] if y is None else y, settings.unlabeled)
-    check_length(added.n_rows, X.shape[0])
-    weak = problem.weak
-    if guesses is not None and not (weak and weak.guesses.size):
-        raise InputError("This model was fitted without guesses. Fit it again with them.")
-    weak = weak and weak.followed_by(X.shape[0], guesses, settings.unlabeled)
-    labels = with_classes(problem.labels.followed_by(added), weak)
-    if len(labels.classes) > len(problem.labels.classes):
-        check_names(labels, weak, settings.unlabeled)
-    Prior.resolve(settings.class_prior, labels)
-    n_dense_features = X.shape[1] if problem.index.space.dense else 0
-    check_fit_size(settings, labels, n_dense_features)
-    index = problem.index.extended(X, settings.neighbors, settings.draw_seed())
-    old = problem.graph.names
-    graph = replace(index.graph, names=old and names and old.followed_by(names))
-    return Problem(graph, Index(graph, index.features), problem.schema, labels, weak)
 
 
 def checked_labels(

@@ -13,8 +13,8 @@ from ..decision.probabilities import as_probabilities, top_probability
 from ..decision.rows import RowBlock
 from ..decision.top_classes import TopClasses
 from ..labels import Labels, check_length, read_labels
-from ..runtime.arrays import Array
-from ..runtime.messages import InputError
+from ..runtime.arrays import Array, spaced
+from ..runtime.messages import InputError, warn
 from ..runtime.parameters import Settings
 from ..runtime.threads import row_slices, using_threads
 from .classes import infer
@@ -22,7 +22,7 @@ from .columns import fit_label_sets, regress
 from .diagnostics import check_new_rows, warn_of_guesses
 from .fit import Fit
 from .local import LocalEngine, WarmStart, WideEngine
-from .prediction import check_answerable, describe_new_rows, is_fitted_graph, locate
+from .prediction import check_answerable, describe_new_rows, is_fitted_graph, locate, read_new_rows
 from .problem import Problem, check_fit_size, checked_labels, keeps_top_classes
 from .values import Values, read_label_sets, read_values
 from .weak_scores import weigh_weak_labels
@@ -170,19 +170,23 @@ def solve_scores(settings: Settings, problem: Problem) -> Array:
         return solve_problem(settings, problem).scores
 
 
-def predict_values(settings: Settings, fit: Fit, X: Any) -> tuple[Array, Array]:
+def predict_values(settings: Settings, fit: Fit, X: Any, edges: Any = None) -> tuple[Array, Array]:
     """Return the values of new rows, and whether a label has any bearing on each."""
     if is_fitted_graph(X, fit.problem):
-        values, reached = np.array(fit.values), fit.answered
-    else:
-        with using_threads(settings.n_jobs):
-            placed, coordinates = locate(settings, fit.problem, X)
-            check_answerable(fit, placed, coordinates)
-            rows = describe_new_rows(fit, placed, coordinates)
-            values = TASKS[settings.method.task].values(fit, rows)
-        values, reached = placed.keep_fitted(values, fit.values), rows.answered
-    check_new_rows(reached)
-    return values, reached
+        check_new_rows(fit.answered)
+        return np.array(fit.values), fit.answered
+    with using_threads(settings.n_jobs):
+        new = read_new_rows(settings, fit.problem, X, edges)
+        placed, coordinates = locate(fit.problem, new)
+        check_answerable(fit, placed, coordinates)
+        rows = describe_new_rows(fit, placed, coordinates)
+        values = placed.keep_fitted(TASKS[settings.method.task].values(fit, rows), fit.values)
+    check_new_rows(np.delete(rows.answered, new.blank))
+    if len(new.blank):
+        warn(f"{len(new.blank):,} rows are wholly blank, so their answer is a guess.")
+        values[new.blank] = fit.values[spaced(np.arange(len(fit.values)), 10_000)].mean(axis=0)
+        rows.answered[new.blank] = False
+    return values, rows.answered
 
 
 def _packed(columns: Any) -> Any:

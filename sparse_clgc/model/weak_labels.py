@@ -164,8 +164,8 @@ def place_prototypes(
 def _as_row(given: Any, schema: Schema) -> Array:
     names = schema.names
     if hasattr(given, "to_frame") and names is not None and set(names) <= set(given.index):
-        return as_dense(schema.read(given[names].to_frame().T.infer_objects(), False)[0])
-    return as_dense(schema.read(np.asarray(as_dense(given)).reshape(1, -1), False)[0])
+        return as_dense(schema.read(given[names].to_frame().T.infer_objects(), False))
+    return as_dense(schema.read(np.asarray(as_dense(given)).reshape(1, -1), False))
 
 
 def _embed(texts: list[str], settings: Settings, schema: Schema, features: Any) -> Array:

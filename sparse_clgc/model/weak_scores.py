@@ -61,13 +61,16 @@ def weigh_weak_labels(problem: Problem, use_features: bool) -> tuple[WeakSources
         if len(weak.described):
             kinds.append({"prototypes": _from_prototypes(weak, trusted, graph, walk)})
 
-        sample, trust, stored = shuffled[:_MOST_ROWS], {}, []
+        sample = shuffled[:_MOST_ROWS]
+        trust: dict[str, Array] = {}
+        stored: list[Array] = []
         together = np.zeros((len(sample), len(labels.classes)))
         for scores in kinds:
-            mixed = sum(x * (PRIORS[name] * margin_unit(x[sample])) for name, x in scores.items())
+            terms = [x * (PRIORS[name] * margin_unit(x[sample])) for name, x in scores.items()]
+            mixed = np.sum(terms, axis=0)
             of_class = measure_trust(mixed, trusted)
             # Ties have the code -1, and say nothing anyway.
-            of_row = of_class[winners(mixed), None].astype(np.float32)
+            of_row = of_class[winners(mixed)].astype(np.float32)[:, None]
             together += (of_row * mixed)[sample]
             trust |= dict.fromkeys(scores, of_class)
             for name in [name for name in scores if name not in models]:
@@ -100,14 +103,14 @@ def _from_guesses(guesses: Array, trusted: Labels, walk: sparse.csr_array) -> di
     votes = count_guesses(guesses, trusted, nearby)
     if not np.isin(np.arange(len(trusted.classes)), guesses).all():
         return {"guesses": votes}  # spread out, they would take the classes that no rater names
-    has_guess = votes.any(axis=1)
+    has_guess = votes.sum(axis=1) > 0
     around = nearby(as_probabilities(votes) * has_guess[:, None])
     return {"guesses": votes, "guesses near by": as_shares(around, has_guess.mean())}
 
 
 def _learn_guesses(scores: dict[str, Array], rows: RowBlock, shuffled: Array) -> Scorer:
     """Fit a linear model of the guesses, whose slips then average out."""
-    drawn = shuffled[scores["guesses"].any(axis=1)[shuffled]][:_MOST_ROWS]
+    drawn = shuffled[scores["guesses"].sum(axis=1)[shuffled] > 0][:_MOST_ROWS]
     targets = as_probabilities(scores["guesses"][drawn])
     examples = Examples(rows[drawn], targets, np.ones(len(drawn)), rows[drawn[:1000]])
     return fit_linear(examples, "coordinates").model
@@ -120,7 +123,7 @@ def _from_prototypes(
     assert graph.projection and graph.coordinates is not None
     said = [labels, *(Labels.from_codes(labels.classes, codes) for codes in weak.guesses.T)]
     sums = sum(x.shares.T @ graph.coordinates[x.rows] for x in said)
-    counts = sum(x.shares.sum(axis=0) for x in said)
+    counts = np.sum([x.shares.sum(axis=0) for x in said], axis=0)
     points = (sums / np.maximum(counts, 1e-9)[:, None]).astype(np.float32)
     points[weak.described] = graph.projection(weak.prototypes)
 

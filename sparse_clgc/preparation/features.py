@@ -65,9 +65,8 @@ class Preparation:
         return preparation, _joined(X, vectors, weight)
 
     def apply(self, columns: Columns, verbose: bool = False) -> Array:
-        vectors = RawTable({name: cells for name, cells in columns.items() if cells.ndim == 2})
-        if vectors.columns and not columns.keys() >= set(self.names):  # fitted part by part
-            columns = {**columns, **dict(zip(vectors.feature_names, vectors.matrix.T))}  # type: ignore[arg-type]
+        if not columns.keys() >= set(self.names):  # vectors may have been fitted part by part
+            columns = {**columns, **RawTable(columns).scalar_columns}
         _check_present(self.names, columns, "New rows need every column that the fit used.")
         X = _encoded(self.encoders, columns)
         if self.text is None:

@@ -65,14 +65,20 @@ class RawTable:
         return np.column_stack([*self.columns.values()]) if self.whole is None else self.whole
 
     @property
+    def scalar_columns(self) -> dict[str, Array]:
+        """The columns, with one of vectors split into "column[0]" and so on."""
+        split = {}
+        for name, column in self.columns.items():
+            if column.ndim == 1:
+                split[name] = column
+            else:
+                split |= {f"{name}[{place}]": part for place, part in enumerate(column.T)}
+        return split
+
+    @property
     def feature_names(self) -> Array | None:
-        """Of `matrix`. A column of vectors gives "column[0]" and so on, as in Parquet files."""
-        names = [
-            name if column.ndim == 1 else f"{name}[{place}]"
-            for name, column in self.columns.items()
-            for place in range(column[:1].size)
-        ]
-        return np.array(names, object) if self.is_named else None
+        """The names of the columns of `matrix`, if the table has names."""
+        return np.array(list(self.scalar_columns), object) if self.is_named else None
 
 
 def is_from(library: str, value: Any) -> bool:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError, wording
-from .notation import is_missing
+from .notation import are_blank
 
 # Fewer unlabelled rows than this may share a value, other than a blank, by chance.
 _FEWEST_MARKED = 10
@@ -58,19 +58,13 @@ def _is_copy(cells: Array, unlabelled: Array, rows: Array, answers: Array) -> bo
     if markers & _markers(given):
         return False
     # The column may date from an earlier round, and lack the newest labels.
-    is_filled = ~_are_blank(given)
+    is_filled = ~are_blank(given)
     return 2 * is_filled.sum() > len(rows) and _match(given[is_filled], answers[is_filled])
 
 
 def _markers(cells: Array) -> set[Any]:
     """Give the distinct cells that are not blank."""
-    return set(cells[~_are_blank(cells)].tolist())
-
-
-def _are_blank(cells: Array) -> Array:
-    if cells.dtype == object:
-        return np.fromiter(map(is_missing, cells), bool, len(cells))
-    return cells != cells
+    return set(cells[~are_blank(cells)].tolist())
 
 
 def _match(cells: Array, answers: Array) -> bool:

@@ -57,6 +57,13 @@ def is_missing(cell: str) -> bool:
     return not cell.strip() or cell.strip().casefold() in MISSING_WORDS
 
 
+def are_blank(cells: Array) -> Array:
+    """Tell which cells of a raw column are missing."""
+    if cells.dtype == object:
+        return np.fromiter(map(is_missing, cells), bool, len(cells))
+    return cells != cells
+
+
 def is_vector(cell: str) -> bool:
     """Tell whether the cell starts as a list of numbers does, such as "[0.1, 0.2]"."""
     return re.match(r"\s*\[\s*[-+.\d][-+.\deE]*[,\s]+[-+.\d]", cell) is not None

@@ -41,6 +41,7 @@ _GRAPH = {
             "recall": maybe(Real),
             "space": maybe(_SPACE),
             "merges_copies": bool,
+            "cells": maybe(Shaped("rows", "i")),
         }
     ),
     "names": maybe({"keys": maybe(Shaped("rows", "O")), "are_nodes": bool}),
@@ -256,6 +257,7 @@ def _check_schema(schema: dict[str, Any], has_features: bool, sizes: Sizes) -> N
     form = {
         "count": Count(axis) if has_features else maybe(Count(axis)),
         "names": maybe(Shaped("columns" if preparation else axis, "OU")),
+        "medians": maybe(Shaped(axis)),
         "scaling": maybe(Each(Shaped(axis), "moments")),
     }
     check_form(schema, form, sizes, "schema")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..graph.build import Graph
+from ..graph.intake import column_medians
 from ..graph.weighted import WeightedGraph
 from ..model.fit import Fit
 from ..model.tasks import solve_problem
@@ -59,9 +60,21 @@ def upgrade(content: dict[str, Any]) -> None:
         if is_model:
             _upgrade_schema(content)
             (_upgrade_classes if "labels" in content else _upgrade_values)(content)
+    if version < 5 and graph["neighbors"]:
+        graph["neighbors"].pop("places", None)
+        graph["neighbors"]["cells"] = None
     if version < 5 and is_model:
+        content["schema"]["medians"] = _find_medians(content["schema"], content["features"])
         _upgrade_preparation(content["schema"]["preparation"])
         _upgrade_to_stacker(content)
+
+
+def _find_medians(schema: dict[str, Any], features: Any) -> Array | None:
+    """Work out what fills the blanks of a frame that needed no preparation."""
+    if schema["names"] is None or schema["preparation"] or not isinstance(features, np.ndarray):
+        return None
+    mean, deviation = schema["scaling"] or (0.0, 1.0)
+    return mean + deviation * column_medians(features)
 
 
 def _upgrade_preparation(preparation: dict[str, Any] | None) -> None:

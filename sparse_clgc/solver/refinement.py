@@ -21,7 +21,7 @@ _SAFE_NORMS = 1e-60, 1e60
 _ROUNDING = 1e-14
 
 
-@dataclass(frozen=True)
+@dataclass
 class RefinedSolver:
     """Solves `matrix` X = B. If the matrix is singular, X is the least-norm least-squares one."""
 
@@ -57,7 +57,7 @@ class RefinedSolver:
 
     def _solve_block(self, rhs: Array, guess: Array | None) -> Solution:
         """Solve for one block, which is not changed."""
-        sizes, exponents = _norms(rhs), 0
+        sizes, exponents = _norms(rhs), np.zeros(rhs.shape[1], int)
         if not ((sizes > _SAFE_NORMS[0]) & (sizes < _SAFE_NORMS[1])).all():
             # Scaling by a power of two is exact.
             exponents = np.frexp(largest(rhs))[1]

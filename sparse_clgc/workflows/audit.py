@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import bdtr, betaincinv
 
-from ..graph.names import RowNames, in_row_order
+from ..graph.names import RowNames, find_rows, in_row_order
 from ..labels import read_labels
 from ..model.fit import Fit
 from ..runtime.arrays import Array
@@ -101,7 +101,9 @@ def audit(
 
 def read_checks(settings: Settings, fit: Fit, rows: Any, labels: Any) -> tuple[Array, Array]:
     """The rows, and their true classes."""
-    rows = np.asarray(rows)
+    rows, graph = np.asarray(rows), fit.problem.graph
+    if rows.dtype.kind in "OU" and rows.ndim == 1:
+        rows = np.array(find_rows(graph.names, graph.n_rows, rows.tolist()), int)
     checks = read_labels(_order_checks(rows, labels, fit), settings.unlabeled)
     if rows.dtype.kind not in "iu" or rows.shape != (checks.n_rows,):
         raise InputError(

@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline
 
-from ..estimators import Classifier, checked_classifier, read_settings
-from ..graph.build import Graph
-from ..model.problem import Problem, as_graphs, by_row, checked_labels, make_problem
-from ..model.weak_labels import WeakLabels
+from ..model.problem import Problem, by_row, checked_labels, make_problem
 from ..runtime.arrays import Array, Matrix, squared_norms
 from ..runtime.messages import warn, wording
-from ..runtime.parameters import Settings
+from .carried import Inputs, gather_inputs, run_first_steps
 from .folds import assign_folds, group_codes, hold_out
 
 _BASELINES = {"majority": "the commonest class", "logistic": "logistic regression"}
@@ -39,6 +37,8 @@ class Evaluation:
     confusion_matrix: Array  # given labels in rows, predictions in columns
     baselines: dict[str, float]  # the accuracy of "majority" and "logistic" on the same folds
     representative: bool  # False if the labelled rows are unlike the others
+    rows: Array  # the labelled rows that were held out
+    probabilities: Array  # for each of them, from a fit that did not see its label
 
     def __str__(self) -> str:
         width = max(5, *(len(str(name)) for name in self.classes))
@@ -61,30 +61,50 @@ class Evaluation:
 
 
 def evaluate(
-    model: Classifier, X: Any, y: Any, *, groups: Any = None, n_splits: int | None = None
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    n_splits: int | None = None,
+    graph: Any = None,
+    guesses: Any = None,
+    prototypes: Any = None,
 ) -> Evaluation:
     """Estimate the accuracy on the unlabelled rows, by hiding each fold of the labels in turn.
 
     The graph is built once, and `model` is not changed. The estimate holds for rows like the
     labelled ones: with as many labels for a rare class as for a common one, it is a balanced
-    accuracy. `groups` keeps near-duplicates in one fold. `n_splits` defaults to 10 for up to
-    200 labels, and to 5 for more.
+    accuracy.
+
+    Parameters
+    ----------
+    model : estimator or Pipeline
+        A fitted model brings the network, guesses and prototypes that it was fitted with. The
+        first steps of a Pipeline are fitted once, on all rows and without labels.
+    X, y, graph, guesses, prototypes
+        As for `CLGC.fit`.
+    groups : array-like of shape (n_rows,), optional
+        Rows of one group, such as near-duplicates, stay in one fold.
+    n_splits : int, optional
+        The number of folds: by default 10 for up to 200 labels, and 5 for more.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sparse_clgc import CLGC
+    >>> evaluate(CLGC(), *load_iris(return_X_y=True)).accuracy > 0.9
+    True
     """
-    settings = read_settings(checked_classifier(model))
-    X, _ = as_graphs(X, None, settings.graph)
-    y, groups = by_row(X, y=y, groups=groups)
-    return cross_validate(settings, X, y, None, groups, n_splits)
+    if isinstance(model, Pipeline):  # whose steps may drop the index by which y is joined
+        y, groups, guesses = by_row(X, y=y, groups=groups, guesses=guesses)
+        model, X = model[-1], run_first_steps(model, X)
+    return cross_validate(gather_inputs(model, X, y, groups, graph, guesses, prototypes), n_splits)
 
 
-def cross_validate(
-    settings: Settings,
-    X: Any,
-    y: Any,
-    graph: Graph | None,
-    groups: Any,
-    n_splits: int | None,
-    weak: WeakLabels | None = None,
-) -> Evaluation:
+def cross_validate(inputs: Inputs, n_splits: int | None) -> Evaluation:
+    """Do the work of `evaluate`."""
+    settings, X, y, graph, groups, weak = inputs
     with settings.applied():
         labels = checked_labels(settings, y, None, weak)
         folds = assign_folds(labels, n_splits, groups, settings.random_state)
@@ -113,6 +133,8 @@ def cross_validate(
         confusion_matrix=confusion,
         baselines=rivals,
         representative=_check_representative(held_out.ranks[held], n_groups, n_unlabelled),
+        rows=labels.rows[held],
+        probabilities=held_out.probabilities[held],
     )
 
 

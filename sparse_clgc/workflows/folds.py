@@ -8,10 +8,13 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
+from ..estimators import no_probabilities_by_fold
 from ..labels import Labels, read_labels
+from ..model.fit import Fit
 from ..model.problem import Problem, by_row
 from ..model.tasks import solve_problem
 from ..runtime.arrays import Array
+from ..runtime.callers import cross_val_predict_locals
 from ..runtime.messages import InputError, progress, recording, stage, warn, wording
 from ..runtime.parameters import Settings
 
@@ -63,7 +66,7 @@ class HeldOut(NamedTuple):
     """For each labelled row, from a fit that never saw its fold's labels."""
 
     probabilities: Array
-    # Its rank among the unlabelled rows, from 0 to 1, by confidence and by novelty. For labels
+    # Its rank among the unlabelled rows, from 0 to 1, by confidence and by remoteness. For labels
     # that were drawn at random, these are uniform. NaN if hardly any rows are unlabelled.
     ranks: Array
 
@@ -83,10 +86,23 @@ def hold_out(settings: Settings, problem: Problem, folds: Array) -> HeldOut:
             rows = labels.rows[folds == fold]
             probabilities[folds == fold] = fit.values[rows]
             if len(unlabelled) >= 20:
-                traits = fit.confidence, fit.novelty
-                by_trait = [_ranks(trait[rows], trait[unlabelled]) for trait in traits]
+                by_trait = [
+                    _ranks(fit.confidence[rows], fit.confidence[unlabelled]),
+                    _ranks(_remoteness(fit, rows), _remoteness(fit, unlabelled)),
+                ]
                 ranks[folds == fold] = np.column_stack(by_trait)
     return HeldOut(probabilities, ranks)
+
+
+def _remoteness(fit: Fit, rows: Array) -> Array:
+    """Score the rows by distance from the labels, or by their novelty if they have no features.
+
+    Reach would not do, since hiding a fold lowers it most around that fold's own rows.
+    """
+    coordinates = fit.problem.graph.coordinates
+    if coordinates is None or fit.novelty_model is None or fit.novelty_model.anchors is None:
+        return fit.novelty[rows]
+    return fit.novelty_model(coordinates[rows], None)
 
 
 def _ranks(values: Array, among: Array) -> Array:
@@ -96,9 +112,10 @@ def _ranks(values: Array, among: Array) -> Array:
 
 
 class LabeledKFold(BaseCrossValidator):
-    """K folds of the labelled rows, for `cross_val_score` and `GridSearchCV`.
+    """K folds of the labelled rows, for `cross_val_score`, `GridSearchCV` and the like.
 
-    Unlabelled rows are in every training set and in no test set. Folds are balanced by class,
+    Unlabelled rows are in every training set, and only `cross_val_predict` asks for them.
+    Folds are balanced by class,
     and with `groups` each group stays in one fold.
 
     >>> y = [0, 0, 1, 1, -1]
@@ -125,6 +142,12 @@ class LabeledKFold(BaseCrossValidator):
                 f"Only {folds.max() + 1} labels or groups can be held out: lower "
                 f"n_splits={self.n_splits}, or label more rows."
             )
+        # `cross_val_predict` wants an answer for every row, and so the other rows too.
+        others = np.delete(np.arange(labels.n_rows), labels.rows[folds >= 0])
+        caller = cross_val_predict_locals()
+        if len(labels.rows) < labels.n_rows and caller.get("method", "predict") != "predict":
+            raise no_probabilities_by_fold()
         for fold in range(self.n_splits):
-            test = labels.rows[folds == fold]
-            yield np.delete(np.arange(labels.n_rows), test), test
+            hidden = labels.rows[folds == fold]
+            test = np.append(hidden, others[fold :: self.n_splits]) if caller else hidden
+            yield np.delete(np.arange(labels.n_rows), hidden), test

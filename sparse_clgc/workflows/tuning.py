@@ -8,18 +8,18 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from ..estimators import Model, checked_classifier, read_settings, with_fit
+from ..estimators import Model, with_fit
 from ..graph.build import Graph, graph_from_neighbors
 from ..model.classes import resolve_eta
 from ..model.diagnostics import warn_of_guesses
 from ..model.fit import Fit
 from ..model.local import LocalEngine
-from ..model.problem import Problem, as_graphs, by_row, checked_labels, make_problem
+from ..model.problem import Problem, checked_labels, make_problem
 from ..model.tasks import solve_problem
-from ..model.weak_labels import WeakLabels
 from ..runtime.arrays import Array
 from ..runtime.messages import progress, recording, stage
 from ..runtime.parameters import Settings
+from .carried import Inputs, gather_inputs
 from .folds import assign_folds, hold_out
 
 Changes = dict[str, Any]
@@ -30,30 +30,38 @@ _CLEAR = 1.7
 _WIDEST = 4
 
 
-def tune(model: Model, X: Any, y: Any, *, groups: Any = None, n_splits: int = 5) -> Model:
-    """A fitted copy of `model`, with the best of its `n_neighbors`, `power`, `mu` and `eta`.
+def tune(
+    model: Model,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    n_splits: int = 5,
+    graph: Any = None,
+    guesses: Any = None,
+    prototypes: Any = None,
+) -> Model:
+    """Return a fitted copy of `model`, with the best `n_neighbors`, `power`, `mu` and `eta`.
 
     Neighbours are searched once. A change is kept only if it clearly beats the model's own
     settings on the same held-out labels. `report_["tuning"]` lists what was tried; the winner's
     accuracy there is optimistic, because it was picked for it.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted model brings the network, guesses and prototypes that it was fitted with.
+    X, y, groups, n_splits, graph, guesses, prototypes
+        As for `evaluate`.
     """
-    settings = read_settings(checked_classifier(model))
-    X, _ = as_graphs(X, None, settings.graph)
-    y, groups = by_row(X, y=y, groups=groups)
-    fit = search_settings(settings, X, y, None, groups, n_splits)
+    fit = search_settings(gather_inputs(model, X, y, groups, graph, guesses, prototypes), n_splits)
     tuned = clone(model).set_params(**fit.report["tuning"]["chosen"])
     return with_fit(tuned, fit, X if isinstance(X, Graph) else None)
 
 
-def search_settings(
-    settings: Settings,
-    X: Any,
-    y: Any,
-    graph: Graph | None,
-    groups: Any,
-    n_splits: int,
-    weak: WeakLabels | None = None,
-) -> Fit:
+def search_settings(inputs: Inputs, n_splits: int) -> Fit:
+    """Do the work of `tune`, and return the fit at the chosen settings."""
+    settings, X, y, graph, groups, weak = inputs
     with settings.applied() as seconds:
         labels = checked_labels(settings, y, None, weak)
         folds = assign_folds(labels, n_splits, groups, settings.random_state)

@@ -19,7 +19,7 @@ PRIORS = {
     "guesses": 4.0,
     "guesses near by": 3.0,
     "guesses by features": 3.0,
-    "prototypes": 1.0,
+    "prototypes": 2.0,
 }
 # These say nothing of a row that has no edges to labelled rows.
 NEED_GRAPH = ("graph", "neighbours", "links", "averaged features", "features by hop")

@@ -95,7 +95,7 @@ def search_points(
     """The neighbours of embedded points. Ties and random choices go by the order `shuffled`."""
     order = np.arange(points.shape[0]) if shuffled is None else shuffled
     searched, originals = searchable(space, points)
-    lists, recall, places = _among(space, points, order[searched[order]], k, search, seed)
+    lists, recall, cells = _among(space, points, order[searched[order]], k, search, seed)
     leaders = _NEAR_COPIES.originals(*lists, order) if space.euclidean else None
     if leaders is not None:
         followers = np.flatnonzero(leaders != np.arange(len(leaders)))
@@ -106,8 +106,8 @@ def search_points(
             space, points, followers, lists[0][followers]
         )
     attach_copies(lists, originals)
-    places = None if places is None else places[originals]
-    return Neighbors(*lists, search.name, recall, space, places)
+    cells = None if cells is None else cells[originals]
+    return Neighbors(*lists, search.name, recall, space, cells)
 
 
 def _measured(space: Space, points: Matrix, rows: Array, listed: Array) -> Lists:
@@ -128,5 +128,5 @@ def _among(space: Space, points: Matrix, rows: Array, k: int, search: Search, se
         found = search.among(space, some, k, seed)
     place = np.full(points.shape[0], -1, np.int32)
     place[rows] = np.arange(len(rows))
-    places = None if found.places is None else found.places[place]
-    return Found(reordered(found.lists, place, rows), found.recall, places)
+    cells = None if found.cells is None else found.cells[place]
+    return Found(reordered(found.lists, place, rows), found.recall, cells)

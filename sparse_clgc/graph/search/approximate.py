@@ -9,15 +9,15 @@ from ...runtime.arrays import Array, Matrix, inverse_permutation
 from ...runtime.limits import free_bytes
 from ...runtime.messages import InputError, option
 from ...runtime.threads import over_rows
-from ...solver.blocks import arrays
 from .. import loops
-from ..neighbors import Lists, empty_lists, reordered, select_nearest
+from ..neighbors import Lists, reordered, select_nearest
 from ..ordering import gathered, spatial_order
 from ..space import Space
 from .descent import descend
 from .exact import ExactSearch, exact_neighbors, nearest_among, nearest_targets
 from .probing import HELD_OUT, Probing
 from .protocol import Corpus, Found, measure_recall
+from .queries import query_by_cells
 
 _SMALL = 25_000  # rows, whose whole search takes a moment
 
@@ -32,8 +32,6 @@ class ApproximateSearch:
     # So many pairs a row, or in all, take a moment, and bring small data to a higher recall.
     least_pairs: tuple[float, float] = (5000, 4e8)
     most_probes: int = 24  # beyond which NN-descent gains faster than the blocks do
-    entry_points: int = 8  # a walk starts from this many landmarks
-    extra_candidates: int = 30  # and keeps this many more than k
 
     def among(self, space: Space, points: Matrix, k: int, seed: int) -> Found:
         n_rows = points.shape[0]
@@ -79,18 +77,11 @@ class ApproximateSearch:
         return max(min(round(pairs / probing.cell_size), ample), 2)
 
     def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
-        """By walking the graph: pynndescent's own query would compile for over a minute."""
-        space, points = corpus.space, corpus.points
-        if not (space.euclidean and space.dense):
+        """Search our own cells, since pynndescent's query would compile for over a minute."""
+        space = corpus.space
+        if not (space.euclidean and space.dense and len(corpus.eligible)):
             return nearest_targets(space, corpus.targets, queries, k)
-        entries, _ = nearest_targets(space, corpus.landmarks, queries, self.entry_points)
-        indices, squared = empty_lists(len(queries), k + self.extra_candidates, points.dtype)
-        graph = corpus.graph
-        over_rows(
-            loops.walk_to_nearest, len(queries), indices, squared, queries, points, entries,
-            arrays(graph.weights)[:2], graph.order, graph.rank, grain=32,
-        )  # fmt: skip
-        return select_nearest(indices, space.neighbor_distances(squared), k, None)
+        return query_by_cells(corpus, queries, k)
 
     def link(self, corpus: Corpus, lists: Lists, queries: Matrix) -> tuple[Lists, Lists]:
         n_old, k = lists[0].shape
@@ -130,7 +121,8 @@ def _search(space: Space, points: Matrix, k: int, seed: int, effort: dict[str, A
 def _improved(probing: Probing, start: Array, seed: int, effort: dict[str, Any]) -> Lists:
     points, squared = probing.points, np.empty(start.shape, np.float32)
     over_rows(loops.measure_pairs, len(start), squared, points, points, start)
-    # pynndescent takes these distances as they are, and its own are squared.
+    # pynndescent's docstring asks for plain distances, but it compares these with its own,
+    # which are squared.
     seeded = {"init_graph": start, "init_dist": squared, "tree_init": False}
     candidates, _ = descend(points, "euclidean", seed, effort | seeded)
     return nearest_among(

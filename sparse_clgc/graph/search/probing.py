@@ -6,86 +6,21 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
-from ...runtime.arrays import Array, inverse_permutation, squared_norms
+from ...runtime.arrays import Array, inverse_permutation
 from ...runtime.threads import over_rows, over_slices, row_slices, serial_blas, thread_count
 from ..neighbors import Lists, reordered
 from ..ordering import gathered
 from ..space import Space
+from .cells import Cells, center_distances, grouped
 from .exact import exact_neighbors, nearest_among
 from .protocol import Found, measure_recall
 from .scan import Groups, scan, scan_lists
 
-_ROUNDS = 3  # with two the scan is a third longer, and more gain little
-_ROWS_A_CENTER = 64  # that the first level trains on
 # One half of the sample guides the search, and the other measures its recall.
 PLANNING, HELD_OUT = slice(0, None, 2), slice(1, None, 2)
-CELL = 200  # points. Half or twice as many take as long, up to a few million rows
 _NEARBY = 10  # cells that a point chooses from, for each that it visits
 _VISITS_AT_ONCE = 1 << 22
-
-
-@dataclass(frozen=True)
-class Cells:
-    """Cell c holds the points order[bounds[c]:bounds[c + 1]]."""
-
-    order: Array
-    bounds: Array
-    centers: Array
-
-    @classmethod
-    def cluster(cls, points: Array, size: int, seed: int) -> "Cells":
-        n_groups = int(np.ceil(np.sqrt(len(points) / size)))
-        rng = np.random.default_rng(seed)
-        sample = points[rng.integers(len(points), size=_ROWS_A_CENTER * n_groups)]
-        coarse = _k_means(sample, n_groups)[1]
-        nearest = over_slices(lambda rows: _nearest_center(points[rows], coarse), len(points), 16)
-        order, bounds = grouped(np.concatenate(nearest))
-
-        def split(group: slice) -> tuple[Array, Array]:
-            rows = order[bounds[group.start] : bounds[group.stop]]
-            cells, centers = _k_means(points[rows], -(-len(rows) // size))
-            within, cuts = grouped(cells)
-            rows[:] = rows[within]
-            return np.diff(cuts), centers
-
-        sizes, centers = map(np.concatenate, zip(*over_slices(split, len(bounds) - 1, 1, 1)))
-        return cls(order, np.append(0, np.cumsum(sizes)), centers)
-
-
-def center_distances(points: Array, centers: Array) -> Array:
-    """Measured from the first centre, so that a far-off cluster does not cancel."""
-    points, centers = points - centers[0], centers - centers[0]
-    squared = points @ (-2 * centers.T)
-    squared += squared_norms(centers)
-    squared += squared_norms(points)[:, None]
-    return squared
-
-
-def _nearest_center(points: Array, centers: Array) -> Array:
-    moved = centers - centers[0]
-    scores = points @ moved.T
-    scores -= squared_norms(moved) / 2 + moved @ centers[0]
-    return scores.argmax(axis=1).astype(np.int32)
-
-
-def _k_means(points: Array, count: int) -> tuple[Array, Array]:
-    """Each point's cell, and the centres of those that are not empty (Lloyd, 1982)."""
-    centers = points[np.arange(count) * len(points) // count]
-    for _ in range(_ROUNDS):
-        cells = _nearest_center(points, centers)
-        entries = np.ones(len(cells), points.dtype), cells, np.arange(len(cells) + 1)
-        sums, sizes = sparse.csc_array(entries) @ points, np.bincount(cells)
-        centers = sums[sizes > 0] / sizes[sizes > 0, None].astype(points.dtype)
-    return cells, centers
-
-
-def grouped(cells: Array) -> tuple[Array, Array]:
-    """The rows by cell, and where each cell that is not empty starts."""
-    sizes = np.bincount(cells)
-    order = np.argsort(cells.astype(np.min_scalar_type(len(sizes))), kind="stable")
-    return order.astype(np.int32), np.append(0, np.cumsum(sizes[sizes > 0]))
 
 
 @dataclass(frozen=True)
@@ -108,8 +43,7 @@ class Probing:
         n_sampled = min(n_rows, int(np.clip(20 / (1.001 - recall), 256, 1024)))
         sample = np.random.default_rng(seed).choice(n_rows, n_sampled, replace=False)
         with serial_blas:
-            # Larger cells keep the table of distances between them from growing as n².
-            cells = Cells.cluster(points, max(CELL, int(np.sqrt(n_rows) / 8)), seed)
+            cells = Cells.cluster(points, seed)
             with gathered(points, cells.order) as ordered:
                 yield cls(space, ordered, cells, k, sample.astype(np.int32))
 
@@ -184,7 +118,8 @@ class Probing:
         """In the order in which the points were given."""
         rank = inverse_permutation(self.cells.order)
         given = reordered(lists, rank, self.cells.order)
-        return Found(given, self.recall(lists, HELD_OUT), rank)
+        cells = np.searchsorted(self.cells.bounds, rank, "right").astype(np.int32) - 1
+        return Found(given, self.recall(lists, HELD_OUT), cells)
 
     def _probes(self, cells: slice, n_probes: int) -> Array:
         """For each point of some cells, the nearest of the centres around its own."""

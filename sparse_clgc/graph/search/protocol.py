@@ -1,6 +1,6 @@
 """What every neighbour search offers, and how its recall is measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
@@ -9,9 +9,11 @@ from scipy import sparse
 
 from ...runtime.arrays import Array, Matrix, squared_norms
 from ...runtime.messages import option, warn
+from ...runtime.threads import serial_blas
 from ..neighbors import Lists
 from ..space import Space
 from ..weighted import WeightedGraph
+from .cells import Cells
 
 _SHORTFALL = 0.1  # of the recall, under what was aimed at
 
@@ -50,6 +52,7 @@ class Corpus:
     space: Space
     points: Matrix
     graph: WeightedGraph
+    n_probes: dict[int, int] = field(default_factory=dict)  # that a query needs, by its k
 
     @cached_property
     def eligible(self) -> Array:
@@ -63,17 +66,24 @@ class Corpus:
         return Targets.select(self.points, self.eligible)
 
     @cached_property
-    def landmarks(self) -> Targets:
-        """The rows from which a walk may start."""
-        rows = self.eligible
-        count = min(len(rows), 4 * int(np.sqrt(len(rows))))
-        return Targets.select(self.points, rows[np.linspace(0, len(rows) - 1, count).astype(int)])
+    def cells(self) -> Cells:
+        """The fit's own cells of dense points, or new ones if it had none."""
+        rows, lists = self.eligible, self.graph.lists
+        if lists and lists.cells is not None:
+            return Cells.from_numbers(self.points, rows, lists.cells[rows])
+        with serial_blas:
+            cells = Cells.cluster(self.targets.points, 0)
+        return replace(cells, order=rows[cells.order].astype(np.int32))
+
+    @cached_property
+    def centers(self) -> Targets:
+        return Targets(np.arange(len(self.cells.centers)), self.cells.centers)
 
 
 class Found(NamedTuple):
     lists: Lists
     recall: float
-    places: Array | None = None  # as in `Neighbors`
+    cells: Array | None = None  # as in `Neighbors`
 
 
 class Search(Protocol):

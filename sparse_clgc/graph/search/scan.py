@@ -9,35 +9,34 @@ C-contiguous arrays as if flat.
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from ...runtime.arrays import Array
 from ...runtime.jit import inlined, kernel
 from ...solver.lanes import ask_for
 from ..neighbors import Lists, empty_lists
+from .dot_products import POINTS, QUERIES, choose_instruction, emit_tile, spread
 
-_FEATURES = numba.config.CPU_FEATURES
-if _FEATURES is None:
-    _FEATURES = binding.get_host_cpu_features().flatten()
-_HAS_AVX2 = "+avx2" in _FEATURES
-# A tile of this many queries and points fills eight registers. More would spill.
-QUERIES, POINTS, SLOTS = 4, 32, 16
-# Codes of this length keep every product within 16 bits. Sums may wrap around on the way.
-_LENGTH = np.float32(165)
+# numba's own target says what it will compile for, which may be less than the processor has.
+DOT = choose_instruction(*cpu_target.target_context.codegen().magic_tuple()[1:])
+SLOTS = 16  # entries of a list that one vector holds
+# Codes are made about this long, and never longer than the root of the largest 16-bit number.
+# So every product fits in 16 bits, though the sums may wrap around on the way.
+_LENGTH, _MOST_SQUARES = np.float32(165), 2**15 - 1
 # One side of the product has no sign, so the queries' codes are raised by this.
 _RAISED = 64
+# The codes of one step, as a whole number; and a 1 in each of its bytes.
+_N_BYTES = DOT.n_bytes
+_STEP_TYPE = np.dtype(f"u{_N_BYTES}")
+_ONES = int.from_bytes(b"\1" * _N_BYTES)
+_FILL_WORD = 0x01010101 // _ONES  # the factor that repeats a step's codes over 32 bits
 
-_BYTE, _SHORT, _INT, _FLOAT = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.FloatType()
-_BYTES, _SUMS, _FLOATS = (
-    ir.VectorType(_BYTE, 32),
-    ir.VectorType(_SHORT, 16),
-    ir.VectorType(_FLOAT, 16),
-)
+_BYTE, _INT, _FLOAT = ir.IntType(8), ir.IntType(32), ir.FloatType()
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, place: Any, item: Any) -> Any:
@@ -45,74 +44,37 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, place: Any, item
     return builder.bitcast(builder.gep(data, [place]), item.as_pointer())
 
 
-def _spread(builder: Any, scalar: Any, width: int) -> Any:
-    first = builder.insert_element(ir.VectorType(scalar.type, width)(None), scalar, _INT(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT, width)(None))
-
-
-def _pair_products(builder: Any, unsigned: Any, signed: Any) -> Any:
-    """Of 32 bytes, added in pairs."""
-    if _HAS_AVX2:
-        kind = ir.FunctionType(_SUMS, [_BYTES, _BYTES])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx2.pmadd.ub.sw")
-        return builder.call(function, [unsigned, signed])
-    wide = ir.VectorType(_SHORT, 32)
-    products = builder.mul(builder.zext(unsigned, wide), builder.sext(signed, wide))
-    halves = (ir.VectorType(_INT, 16)([*range(first, 32, 2)]) for first in (0, 1))
-    return builder.add(*(builder.shuffle_vector(products, products, half) for half in halves))
-
-
 @intrinsic
 def multiply(
-    _: Any, tile: Any, queries: Any, scales: Any, panels: Any, terms: Any, panel: Any, n_pairs: Any
+    _: Any, tile: Any, words: Any, scales: Any, panels: Any, terms: Any, panel: Any, n_steps: Any
 ) -> Any:
     """tile = norms - 2 queries @ points, for the points of one panel.
 
-    A query has each pair of its codes twice in a word. A panel has a row for each pair of
-    features, and a last one with the sums to start from. `terms` are its scales and its norms.
+    `words` and `panels` are as `emit_tile` takes them. `terms` are the points' scales and norms.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def address(array: int, base: Any, size: int, offset: int, item: Any) -> Any:
-            place = builder.add(builder.mul(base, base.type(size)), base.type(offset))
+        index, floats = args[6].type, ir.VectorType(_FLOAT, DOT.n_lanes)
+
+        def address(array: int, place: Any, item: Any) -> Any:
             return _address(context, builder, signature.args[array], args[array], place, item)
 
-        def load(*where: Any) -> Any:
-            return builder.load(address(*where), align=1)
+        def load_terms(offset: int) -> Any:
+            place = builder.add(builder.mul(args[5], index(2 * POINTS)), index(offset))
+            return builder.load(address(4, place, floats), align=4)
 
-        count, zero = args[6], args[6].type(0)
-        first = builder.mul(args[5], builder.add(count, count.type(1)))
-        starts = [load(3, builder.add(first, count), POINTS, 16 * x, _SUMS) for x in (0, 1)]
-        sums = [[cgutils.alloca_once_value(builder, x) for x in starts] for _ in range(QUERIES)]
-        with cgutils.for_range(builder, count) as loop:
-            rights = [
-                load(3, builder.add(first, loop.index), POINTS, 16 * x, _BYTES) for x in (0, 1)
-            ]
-            for query, totals in enumerate(sums):
-                word = load(
-                    1, builder.add(builder.mul(count, count.type(query)), loop.index), 1, 0, _INT
-                )
-                left = builder.bitcast(_spread(builder, word, 8), _BYTES)
-                for total, right in zip(totals, rights):
-                    builder.store(
-                        builder.add(builder.load(total), _pair_products(builder, left, right)),
-                        total,
-                    )
-        for query, totals in enumerate(sums):
-            scale = _spread(builder, load(2, zero, 0, query, _FLOAT), 16)
-            for half, total in enumerate(totals):
-                own, norms = (
-                    load(4, args[5], 2 * POINTS, x + 16 * half, _FLOATS) for x in (0, POINTS)
-                )
-                product = builder.fmul(builder.sitofp(builder.load(total), _FLOATS), own)
-                length = builder.fadd(
-                    builder.fmul(product, scale, flags=["contract"]), norms, flags=["contract"]
-                )
-                builder.store(
-                    length, address(0, zero, 0, query * POINTS + 16 * half, _FLOATS), align=4
-                )
+        def finish(query: int, first: int, sums: Any) -> None:
+            scale = spread(builder, builder.load(address(2, index(query), _FLOAT)), DOT.n_lanes)
+            product = builder.fmul(builder.sitofp(sums, floats), load_terms(first))
+            scaled = builder.fmul(product, scale, flags=["contract"])
+            lengths = builder.fadd(scaled, load_terms(POINTS + first), flags=["contract"])
+            builder.store(lengths, address(0, index(query * POINTS + first), floats), align=4)
 
-    return types.none(tile, queries, scales, panels, terms, types.intp, types.intp), generate
+        size = builder.mul(builder.add(args[6], index(1)), index(POINTS))
+        own_panel = address(3, builder.mul(args[5], size), _BYTE)
+        emit_tile(builder, DOT, address(1, index(0), _INT), own_panel, args[6], finish)
+
+    return types.none(tile, words, scales, panels, terms, types.intp, types.intp), generate
 
 
 @intrinsic
@@ -122,7 +84,7 @@ def below(_: Any, tile: Any, query: Any, limit: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         place, vector = builder.mul(args[1], args[1].type(POINTS)), ir.VectorType(_FLOAT, POINTS)
         row = builder.load(_address(context, builder, tile, args[0], place, vector), align=4)
-        bits = builder.fcmp_ordered("<", row, _spread(builder, args[2], POINTS))
+        bits = builder.fcmp_ordered("<", row, spread(builder, args[2], POINTS))
         return builder.zext(builder.bitcast(bits, ir.IntType(POINTS)), cgutils.intp_t)
 
     return types.intp(tile, types.intp, types.float32), generate
@@ -148,14 +110,14 @@ def insert(_: Any, indices: Any, distances: Any, place: Any, index: Any, distanc
 
         lengths, length = (
             builder.load(address(1, _FLOAT), align=4),
-            _spread(builder, args[4], SLOTS),
+            spread(builder, args[4], SLOTS),
         )
         moves = builder.fcmp_ordered(">", lengths, length)
         follows = builder.fcmp_ordered(">", shifted(lengths, length), length)
         left_over = []
         for array, scalar in enumerate(args[3:]):
             slots = address(array, scalar.type)
-            old, new = builder.load(slots, align=4), _spread(builder, scalar, SLOTS)
+            old, new = builder.load(slots, align=4), spread(builder, scalar, SLOTS)
             moved = builder.select(follows, shifted(old, new), new)
             builder.store(builder.select(moves, moved, old), slots, align=4)
             last = builder.extract_element(builder.select(moves, old, new), _INT(SLOTS - 1))
@@ -198,17 +160,17 @@ def scan(
     lists: Lists, k: int, queries: Array, visitors: Groups, points: Array, blocks: Groups
 ) -> None:
     """Offer each group of visitors the points of its block, at about their squared distances."""
-    n_pairs = -(-points.shape[1] // 2)
+    n_steps = -(-points.shape[1] // _N_BYTES)
     n_panels = -(-int((blocks.stops - blocks.starts).max(initial=0)) // POINTS)
-    panels = _aligned(n_panels * (n_pairs + 1) * POINTS // 2).view(np.uint16)
-    codes = np.zeros(2 * n_pairs, np.uint8)
+    panels = _aligned(n_panels * (n_steps + 1) * POINTS * _N_BYTES // 4).view(_STEP_TYPE)
+    codes = np.full(_N_BYTES * n_steps, 128, np.uint8)  # the padding stays at this code for zero
     scratch = (
-        panels.reshape(n_panels, n_pairs + 1, POINTS),
+        panels.reshape(n_panels, n_steps + 1, POINTS),
         np.empty((n_panels, 2, POINTS), np.float32),
-        np.zeros((QUERIES, n_pairs), np.uint32),
+        np.zeros((QUERIES, n_steps), np.uint32),
         np.zeros(points.shape[1], np.float32),
         codes,
-        codes.view(np.uint16),
+        codes.view(_STEP_TYPE),
         *np.zeros((2, QUERIES), np.float32),
         _aligned(QUERIES * POINTS),
     )
@@ -228,7 +190,7 @@ def _aligned(size: int) -> Array:
 
 @inlined
 def _encode(codes: Array, step: Array, rows: Array, row: int, origin: Array, limit: float) -> Any:
-    """Codes from 128 - `limit` to 128 + `limit`. It returns their unit, and the squared step."""
+    """Code a row's step from `origin`, within `limit` of 128. Returns the unit, and |step|²."""
     squares = fourths = np.float32(1e-30)
     for feature in range(len(step)):
         step[feature] = value = rows[row, feature] - origin[feature]
@@ -238,9 +200,18 @@ def _encode(codes: Array, step: Array, rows: Array, row: int, origin: Array, lim
     unit, least = np.sqrt(squares) / _LENGTH, np.sqrt(np.sqrt(fourths)) / np.float32(limit)
     unit = unit if unit > least else least
     scale = np.float32(1) / unit
-    for feature in range(len(step)):
-        codes[feature] = np.int32(step[feature] * scale + np.float32(128.5))
-    return unit if unit < np.inf else np.float32(0), squares
+    while True:
+        coded = np.int32(0)
+        for feature in range(len(step)):
+            codes[feature] = code = np.int32(step[feature] * scale + np.float32(128.5))
+            coded += np.int32(np.int32(code - 128) * np.int32(code - 128))
+        # Many equal entries all round up, and can make the codes too long.
+        if coded <= _MOST_SQUARES or not unit < np.inf:
+            break
+        scale *= np.float32(0.9)
+    # In this unit the codes are exactly as long as the step, whichever way they were rounded.
+    is_sound = coded > 0 and unit < np.inf
+    return np.sqrt(squares / np.float32(coded)) if is_sound else np.float32(0), squares
 
 
 @kernel
@@ -248,25 +219,24 @@ def _scan(
     indices: Array, squared: Array, k: int, queries: Array, points: Array,
     visitors: Array, arrivals: Array, departures: Array, members: Array, starts: Array,
     stops: Array, panels: Array, terms: Array, words: Array, step: Array,
-    codes: Array, pairs: Array, scales: Array, norms: Array, tile: Array,
+    codes: Array, packed: Array, scales: Array, norms: Array, tile: Array,
 ) -> None:  # fmt: skip
     """|x - y|² = |x|² + |y|² - 2 x·y, from the block's first point so that little cancels."""
-    n_features, n_pairs, n_slots = points.shape[1], len(pairs), indices.shape[1]
+    n_features, n_steps, n_slots = points.shape[1], len(packed), indices.shape[1]
     for block in range(len(starts)):
         first, size = starts[block], stops[block] - starts[block]
         n_panels = (size + POINTS - 1) // POINTS
         origin = points[members[first]]
-        codes[-1] = 128  # where the features are odd in number
         for place in range(n_panels * POINTS):
             panel, lane = place // POINTS, place % POINTS
             unit, norm, total = np.float32(0), np.float32(np.inf), 0
             if place < size:
                 unit, norm = _encode(codes, step, points, members[first + place], origin, 127)
-                for pair in range(n_pairs):
-                    panels[panel, pair, lane] = pairs[pair] ^ 0x8080
-                for feature in range(2 * n_pairs):
+                for at in range(n_steps):
+                    panels[panel, at, lane] = packed[at] ^ (128 * _ONES)
+                for feature in range(n_features):
                     total += codes[feature] - 128
-            panels[panel, n_pairs, lane] = -_RAISED * total
+            panels[panel, n_steps, lane] = -_RAISED * total
             terms[panel, 0, lane], terms[panel, 1, lane] = -2 * unit, norm
         for group in range(arrivals[block], departures[block], QUERIES):
             count = departures[block] - group
@@ -274,10 +244,8 @@ def _scan(
             for query in range(count):
                 found = _encode(codes, step, queries, visitors[group + query], origin, _RAISED - 1)
                 scales[query], norms[query] = found
-                for pair in range(n_pairs):
-                    words[query, pair] = np.uint32(pairs[pair] - _RAISED * 0x0101) * np.uint32(
-                        0x10001
-                    )
+                for at in range(n_steps):
+                    words[query, at] = (packed[at] - _RAISED * _ONES) * _FILL_WORD
             for panel in range(n_panels):
                 # The next queries arrive from memory a little at a time, during the products.
                 for later in range(group + count + panel, group + 2 * count, n_panels):
@@ -286,7 +254,7 @@ def _scan(
                     prefetch_flat(indices, row * n_slots)
                     for feature in range(0, n_features if n_features < 512 else 512, 16):
                         prefetch_flat(queries, row * n_features + feature)
-                multiply(tile, words, scales, panels, terms, panel, n_pairs)
+                multiply(tile, words, scales, panels, terms, panel, n_steps)
                 for query in range(count):
                     row = visitors[group + query]
                     bits = below(tile, query, squared[row, k - 1] - norms[query])
