@@ -39,7 +39,7 @@ def test_default_probabilities_match_a_dense_oracle(solver, kind, weight):
     )
     relative = np.minimum(reach / np.median(reach), 1)[:, None]
     support = np.maximum(relative, fit.support.min())
-    discount = relative.clip(0.1) ** model.report_["sources"]["graph"]["weight"]
+    discount = (3 * relative).clip(0.1, 1) ** model.report_["sources"]["graph"]["weight"]
     expected = softmax(discount * (support * full + (1 - support) * alone), axis=1)
     np.testing.assert_allclose(model.label_distributions_[y < 0], expected[y < 0], atol=1e-4)
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.metrics import roc_auc_score
 
-from sparse_clgc import CLGC, explain
+from sparse_clgc import CLGC, build_graph, explain
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(unreached|barely touch|tiny island|different scales)")
 
@@ -161,8 +161,11 @@ def test_confidence_is_true_on_a_network_with_hubs_and_few_labels():
         rng.random(len(starts)) < 0.75, truth[starts], rng.integers(0, 12, len(starts))
     )
     W = sparse.csr_array((1.0 * (starts != ends), (starts, ends)), (12_000, 12_000))
-    model = CLGC(affinity="precomputed").fit(W + W.T, y := hide(truth, 5))
-    assert abs(model.confidence_[y < 0].mean() - accuracy(model, y, truth)) < 0.1
+    graph, gaps = build_graph(W + W.T, affinity="precomputed"), []
+    for seed in range(4):
+        model = CLGC().fit(graph, y := hide(truth, 10, seed))
+        gaps.append(model.confidence_[y < 0].mean() - accuracy(model, y, truth))
+    assert abs(np.mean(gaps)) < 0.1
 
 
 def test_the_forest_leaves_the_callers_warning_filters_alone():

@@ -57,12 +57,13 @@ class GraphSource:
         if self.usual_range:
             size = top_two(scores)[1] + self.usual_range
         support = np.minimum(reach, self.tested_reach) / max(self.tested_reach, 1e-290)
+        has_say = (reach > 0) | ((rows.degree > 0) & bool(rows.two_hops.size))
         return replace(
             rows,
             graph_scores=(scores / size[:, None]).astype(np.float32),
             error=error / size,
             reach=reach,
-            support=np.maximum(support, self.least_support * (reach > 0)),
+            support=np.maximum(support, self.least_support * has_say),
         )
 
 
@@ -73,8 +74,8 @@ def class_scores(stacker: Stacker, rows: RowBlock) -> Array:
     labels reach it only weakly, or where it lies far from all others and has no support.
     """
     factor = np.ones(len(rows))
-    if len(weak := np.flatnonzero((rows.reach < stacker.tested_reach) & (rows.reach > 0))):
-        relative = np.maximum(rows.reach[weak] / stacker.tested_reach, _LEAST_REACH)
+    if len(weak := np.flatnonzero((rows.reach < stacker.weak_reach) & (rows.reach > 0))):
+        relative = np.maximum(rows.reach[weak] / stacker.weak_reach, _LEAST_REACH)
         factor[weak] = relative ** (1 - stacker.feature_weight)
     if rows.coordinates.size and not rows.two_hops.size:
         nearness = np.minimum(FAR**2 / (squared_norms(rows.coordinates) + 1e-9), 1) ** 2

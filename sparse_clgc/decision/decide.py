@@ -35,6 +35,7 @@ from .stacker import Scorer, Source, Stacker
 # These rows give the classes' shares to within half a point. Cells bound memory and time.
 _SAMPLE_ROWS, _SAMPLE_CELLS, _TEST_CELLS = 12_000, 20_000_000, 1_000_000
 _MIXED = 0.5  # labels that were drawn at random have a mixing near 1, and one batch under 0.2
+_WEAK_REACH = 1 / 3  # of the tested reach. Under that, a row may be of an unlabelled class
 _ABSENT = -30.0  # the offset of a class that has no label
 
 
@@ -99,8 +100,10 @@ class Decision:
         n_starts = min(N_WATCHED, _SAMPLE_CELLS // (40 * len(factors)))
         cut = measure_cut(store, examples.sample[:n_starts], lambda rows: rule(rows)[0])
         tests = examples.rows[np.flatnonzero(is_test)]
-        # Pseudo-labels lie all over their classes, so the graph then reaches every row well enough.
-        least_support = 1.0 if len(self.weak.pseudo_labelled) else is_mixed * separation(cut)
+        # Pseudo-labels lie all over their classes, and a node's averaged attributes do not weaken
+        # with its distance from the labels. With either, a weak reach costs no support.
+        is_reached_well = len(self.weak.pseudo_labelled) or sample.two_hops.size
+        least_support = 1.0 if is_reached_well else is_mixed * separation(cut)
         graph = GraphSource.fit(rule, tests, sample, least_support)
         examples = replace(examples, rows=graph.add_to(examples.rows))
         examples = replace(examples, sample=graph.add_to(examples.sample))
@@ -110,7 +113,7 @@ class Decision:
         test = test.with_sources(sources)
         accuracy = max(expected_accuracy(test.watched, test.shares, cut), self.weak.agreement)
         stacker, final = self._fit_stacker(test, kernel, accuracy, graph, sample)
-        stacker = replace(stacker, tested_reach=is_mixed * graph.tested_reach)
+        stacker = replace(stacker, weak_reach=is_mixed * _WEAK_REACH * graph.tested_reach)
 
         count = len(kernel.examples.targets) if kernel else N_WATCHED
         watched = replace(examples.first(count), sample=examples.sample[:N_WATCHED])

@@ -118,7 +118,7 @@ class Stacker:
     units: dict[str, Any]  # factors that bring the sources' scores to one size
     weights: Weights
     fallback: Weights
-    tested_reach: float = 0.0  # under which the classes' scores are discounted
+    weak_reach: float = 0.0  # under which the classes' scores are discounted
 
     def __call__(self, rows: RowBlock) -> Array:
         weights = self.weights.by_source

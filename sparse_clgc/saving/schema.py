@@ -136,7 +136,7 @@ _FIT = {
         "units": dict,
         "weights": _WEIGHTS,
         "fallback": _WEIGHTS,
-        "tested_reach": Real,
+        "weak_reach": Real,
     },
     "fitted": {
         **dict.fromkeys(("reached", "answered"), Shaped("rows", "b")),

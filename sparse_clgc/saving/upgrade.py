@@ -158,7 +158,7 @@ def _upgrade_to_stacker(content: dict[str, Any]) -> None:
         "units": units,
         "weights": {"by_source": dict.fromkeys(models, 0.0) | weights, "offsets": offsets},
         "fallback": {"by_source": alone["weights"], "offsets": alone["offsets"]},
-        "tested_reach": 0.0,
+        "weak_reach": 0.0,
     }
     fitted.pop("carried", None)
     fitted.update(
