@@ -25,10 +25,12 @@ if TYPE_CHECKING:
     from .graph.diffusion import relevance as relevance, smooth as smooth
     from .graph.harmonic import harmonic as harmonic
     from .graph.theta import theta as theta
+    from .report.page import write_report as write_report
     from .runtime.messages import InputError as InputError
     from .solver.operator import LaplacianSolver as LaplacianSolver
     from .workflows.audit import audit as audit, audit_sample as audit_sample
     from .workflows.counting import class_counts as class_counts
+    from .workflows.discovery import discover as discover
     from .workflows.evaluation import evaluate as evaluate
     from .workflows.explanation import explain as explain
     from .workflows.folds import LabeledKFold as LabeledKFold
@@ -49,10 +51,12 @@ _HOMES = {
     "graph.harmonic": ("harmonic",),
     "graph.theta": ("theta",),
     "graph.diffusion": ("relevance", "smooth"),
+    "report.page": ("write_report",),
     "runtime.messages": ("InputError",),
     "solver.operator": ("LaplacianSolver",),
     "workflows.audit": ("audit", "audit_sample"),
     "workflows.counting": ("class_counts",),
+    "workflows.discovery": ("discover",),
     "workflows.explanation": ("explain",),
     "workflows.evaluation": ("evaluate",),
     "workflows.folds": ("LabeledKFold",),

@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .graph.build import Graph, unwrap
 from .graph.intake import Schema
+from .graph.names import index_names
 from .model.extension import extended
 from .model.fit import Fit
 from .model.prediction import no_features, predict_novelty, read_new_rows
@@ -19,11 +20,12 @@ from .model.problem import (
     read_classes,
     relabelled,
 )
+from .model.results import Acceptance, judge_rows
 from .model.tasks import TASKS, Task, predict_values, run_fit
 from .runtime.archive import PathLike
 from .runtime.arrays import Array
 from .runtime.callers import cross_val_predict_locals
-from .runtime.messages import InputError
+from .runtime.messages import InputError, require
 from .runtime.parameters import METHODS, Settings, describe_parameters, takes
 from .saving.content import save_fit
 from .saving.upgrade import read_saved
@@ -79,6 +81,32 @@ class Estimator(Parameterized):
             numbers that follow the fitted nodes'.
         """
         return self._task.answers(get_fit(self), self._predict_values(X, edges))
+
+    def to_frame(self, X: Any = None, *, edges: Any = None) -> Any:
+        """Return the answers as a pandas frame, as the command writes them.
+
+        Parameters
+        ----------
+        X, edges : optional
+            New rows, as for `predict`. By default the frame has the fitted rows.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Under the rows' own index, the columns label, confidence, status, guess and novelty.
+            `label` is missing where the status is "uncertain" or "unreached". After an `audit`,
+            the rows that its promise does not cover are uncertain.
+        """
+        settings, fit = read_settings(self), get_fit(self)
+        names, new = fit.problem.graph.names, None
+        if X is not None or edges is not None:
+            novelty = predict_novelty(settings, fit, X, edges) if fit.novelty_model else None
+            names, new = index_names(X), (*predict_values(settings, fit, X, edges), novelty)
+        columns = judge_rows(fit, None, Acceptance(max_novelty=1.0), new).columns()
+        del columns["id"]
+        pandas = require("pandas", "frames")
+        index = names and (names.values if hasattr(names.values, "equals") else list(names.values))
+        return pandas.DataFrame(columns, index=index)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict`, or its R², on the rows where y is known."""

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .estimators import Classifier, open_classifier
-from .graph.diffusion import diffusion_embedding
 from .model.fit import Fit
+from .report.layout import map_rows
 from .runtime.arrays import Array
 from .runtime.messages import InputError, require
 from .workflows.evaluation import Evaluation
@@ -62,19 +62,11 @@ def plot_labels(model: Classifier, layout: Any = None, *, max_rows: int = 3000) 
 
 
 def _coordinates(fit: Fit, layout: Any, rows: Array) -> Array:
-    features = fit.problem.features
-    if layout is None and isinstance(features, np.ndarray) and features.shape[1] == 2:
-        layout = features
-    if layout is not None:
-        if np.shape(layout) != (fit.problem.graph.n_rows, 2):
-            raise InputError(f"layout must have two columns and {fit.problem.graph.n_rows:,} rows.")
-        return np.asarray(layout)[rows]
-    from sklearn.manifold import TSNE
-
-    points = diffusion_embedding(fit.problem.graph, 1 + 10 * (fit.report["eta"] - 1), rows, 0)
-    return TSNE(perplexity=min(40, len(rows) / 2), max_iter=500, random_state=0).fit_transform(
-        points
-    )
+    if layout is None:
+        return map_rows(fit, rows)
+    if np.shape(layout) != (fit.problem.graph.n_rows, 2):
+        raise InputError(f"layout must have two columns and {fit.problem.graph.n_rows:,} rows.")
+    return np.asarray(layout)[rows]
 
 
 def plot_confusion(evaluation: Evaluation) -> Any:

@@ -17,9 +17,9 @@ from sparse_clgc.runtime.parameters import METHODS, Settings
 
 ROOT = Path(sparse_clgc.__file__).parent
 LAYERS = [
-    "__main__", "__init__", "cli", "plot", "anndata", "workflows", "distributed", "estimators",
-    "saving", "io", "model", "decision", "labels", "graph", "preparation", "slips", "unknown",
-    "spelling", "solver", "runtime",
+    "__main__", "__init__", "cli", "plot", "report", "anndata", "workflows", "distributed",
+    "estimators", "saving", "io", "model", "decision", "labels", "graph", "preparation", "slips",
+    "unknown", "spelling", "solver", "runtime",
 ]  # fmt: skip
 
 

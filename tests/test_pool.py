@@ -56,10 +56,10 @@ def test_the_linear_source_is_ridge_regression_without_each_label(seed, n_labels
 def test_the_forests_arrays_predict_as_scikit_learn_does():
     examples = examples_from(X[:90], X[:90, :1] * X[:90, 1:2], X)
     points, targets = examples.rows.coordinates, examples.targets[:, 0]
-    drawn = np.random.default_rng(0).multinomial(90, np.full(90, 1 / 90), 100)
-    trees = [DecisionTreeRegressor(max_features=0.5, random_state=seed) for seed in range(100)]
+    drawn = np.random.default_rng(0).multinomial(90, np.full(90, 1 / 90), 200)
+    trees = [DecisionTreeRegressor(max_features=0.5, random_state=seed) for seed in range(200)]
     said = np.array([tree.fit(points, targets, n).predict(X) for tree, n in zip(trees, drawn)])
-    source = fit_forest(examples)
+    source = fit_forest(examples, len(X))
     assert_allclose(source.model(examples.sample)[:, 0], said.mean(axis=0), atol=1e-3)
     assert_allclose(source.held_out[:, 0], np.average(said[:, :90], 0, drawn == 0))
 

@@ -12,7 +12,9 @@ from sklearn.metrics import roc_auc_score
 
 from sparse_clgc import CLGC, build_graph, explain
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(unreached|barely touch|tiny island|different scales)")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(unreached|barely touch|tiny island|different scales)"
+)
 
 
 def clusters(n_rows=1600, n_classes=8, width=12, apart=4.5, seed=0):

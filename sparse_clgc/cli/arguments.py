@@ -8,6 +8,7 @@ from typing import Any
 from .. import __version__
 from ..runtime.messages import flag
 from ..runtime.parameters import CHANCE, COLUMN_NAMES, COUNT, METHODS, PARAMETERS, SHARE, Rule
+from .help_pages import add_help_options
 
 # `--task`, and the method that serves it. Classes have `--method`.
 TASK_METHODS = {"regression": "GraphRegressor", "multilabel": "MultiLabelCLGC", "positive": "LGC"}
@@ -62,7 +63,11 @@ def make_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(name: str, run: str, summary: str) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        description = f"{summary[0].upper()}{summary[1:]}."
+        sub = commands.add_parser(
+            name, help=summary, description=description, allow_abbrev=False, add_help=False
+        )
+        add_help_options(sub, name)
         sub.set_defaults(run=run, command=name)
         return sub
 
@@ -77,8 +82,11 @@ def make_parser() -> argparse.ArgumentParser:
             sub.add_argument(
                 "--group-column", metavar="NAME", help="keeps near-duplicates in one fold"
             )
-        if name in ("suggest", "audit", "review"):
+        if name in ("suggest", "audit", "review", "discover"):
             sub.add_argument("--show", **_names, help="make a sheet to fill in, with these columns")
+        if name == "label":
+            sub.add_argument("--show", **_names, help="write these columns beside the labels")
+            sub.add_argument("--report", metavar="FILE", help="write a page about them, as .html")
         if name == "explain":
             sub.add_argument("--show", **_names, help="print these columns of each row")
         if name != "tune":
@@ -90,7 +98,7 @@ def make_parser() -> argparse.ArgumentParser:
         _add_model_options(sub)
         return sub
 
-    table = ".csv, .tsv, .csv.gz or .parquet"
+    table = ".csv, .tsv, .csv.gz, .xlsx or .parquet"
     command(
         "demo", "bench:run_demo", "label 1,797 handwritten digits from 50, and print the accuracy"
     )
@@ -110,6 +118,7 @@ def make_parser() -> argparse.ArgumentParser:
     _add_input(predict, with_labels=False)
     _add_output(predict, f"{table}; or an .h5ad copy")
     _add_label_output(predict)
+    predict.add_argument("--show", **_names, help="write these columns beside the labels")
     fitting(
         "evaluate",
         "commands:run_evaluate",
@@ -133,6 +142,10 @@ def make_parser() -> argparse.ArgumentParser:
     )
     suggest.add_argument("-n", "--count", type=_count, default=10, help="rows to list (10)")
     suggest.add_argument("--seek", metavar="CLASS", help="list the rows likeliest to be of it")
+    discover = fitting(
+        "discover", "sheets:run_discover", "find groups of rows that may be a new class", table
+    )
+    discover.add_argument("-n", "--count", type=_count, default=5, help="groups to list (5)")
     explain = fitting("explain", "sheets:run_explain", "say why some rows got their labels", "text")
     explain.add_argument("--rows", **_names, required=True, help="their ids")
     explain.add_argument("-n", "--count", type=_count, default=5, help="labelled rows for each (5)")
@@ -152,7 +165,11 @@ def _add_input(parser: argparse.ArgumentParser, with_labels: bool) -> None:
         "or .h5ad; - is standard input",
     )
     add = parser.add_argument_group("input").add_argument
-    add("--id-column", metavar="NAME", help="(default: a column called id, else the row number)")
+    add(
+        "--id-column",
+        metavar="NAME",
+        help="the column of ids (default: a column called id, else the row number)",
+    )
     add("--count-from", type=int, choices=(0, 1), help="ids are row numbers, from 0 or from 1")
     add(
         "--features",
@@ -160,13 +177,17 @@ def _add_input(parser: argparse.ArgumentParser, with_labels: bool) -> None:
         help="embeddings for the input's rows, in place of its columns",
     )
     if with_labels:
-        add("--label-column", metavar="NAME", help="in the input, or in the --labels file")
+        add(
+            "--label-column",
+            metavar="NAME",
+            help="the column of labels, in the input or in --labels",
+        )
         add(
             "--labels",
             action="append",
             default=[],
             metavar="FILE",
-            help="ids and labels, or one label a row as text or .npy; repeat it for several files",
+            help="a file of ids and labels, such as a filled-in sheet; repeat it for several files",
         )
         add("--labels-header", **_yes_or_no, help="whether the first row of --labels is names")
         add(
@@ -185,7 +206,7 @@ def _add_input(parser: argparse.ArgumentParser, with_labels: bool) -> None:
         add(
             "--classes",
             metavar="FILE",
-            help="all classes, each on a line as `name` or `name: description`",
+            help="a file of all classes, each on a line as `name` or `name: description`",
         )
         add("--columns", **_names, help="the features (default: all others)")
         add(
@@ -207,7 +228,7 @@ def _add_input(parser: argparse.ArgumentParser, with_labels: bool) -> None:
 
 
 def _add_output(parser: argparse.ArgumentParser, formats: str) -> None:
-    parser.add_argument("-o", "--output", metavar="FILE", help=formats)
+    parser.add_argument("-o", "--output", metavar="FILE", help=f"where to write: {formats}")
     parser.add_argument(
         "--json",
         nargs="?",

@@ -9,9 +9,10 @@ import numpy as np
 from ..graph.build import Graph
 from ..graph.diffusion import rank_by_relevance
 from ..graph.intake import Schema
-from ..io.dataset import Request, loosely
+from ..io.dataset import Dataset, Request, loosely
 from ..io.label_cells import as_labels
 from ..io.reading import read_dataset, read_labels_for
+from ..io.workbook import check_workbook_size, is_workbook
 from ..io.writing import as_inert_text, check_table_format
 from ..labels import Labels, read_labels
 from ..model.fit import Fit
@@ -24,8 +25,7 @@ from ..preparation.frames import RawTable
 from ..runtime.messages import InputError, announce, flag, some
 from ..saving.upgrade import read_saved
 from ..spelling import canonical
-from ..workflows.audit import certify, random_rows
-from ..workflows.counting import count_classes
+from ..workflows.audit import certify, random_rows, with_audit
 from .arguments import Arguments
 from .destinations import check_destinations, is_for_spreadsheets
 from .output import (
@@ -35,6 +35,7 @@ from .output import (
     list_classes,
     summarize_labels,
     write_plot,
+    write_report_page,
     write_result,
     write_text,
 )
@@ -45,6 +46,8 @@ def run_label(args: Arguments) -> None:
     if args.task == "classes" and (args.workers or args.scheduler):
         from .on_cluster import label_on_cluster
 
+        if args.show or args.report:
+            raise InputError("A cluster does not write --show or --report. Leave them out.")
         return label_on_cluster(args)
     if args.task == "classes" and args.n_shards:
         raise InputError("--n-shards needs a cluster: pass --workers N or --scheduler ADDRESS.")
@@ -59,11 +62,11 @@ def run_label(args: Arguments) -> None:
     fit = job.fit()
     result, report = judge_fit(job, fit), {"report": fit.report}
     if checks is not None:
-        result, report["audit"] = _audited(args, fit, result, checks)
-        fit = replace(fit, threshold=report["audit"]["threshold"])
-        report["counts"] = _count(fit, checks, args.risk or 0.05)
+        fit, result = _audited(args, fit, result, checks)
+        report |= {name: fit.report[name] for name in ("audit", "counts")}
     keep(job, fit)
-    finish(args, write_result(args, result), fit.report, **report)
+    write_report_page(job, fit, result)
+    finish(args, write_result(args, result, job.data.shown), fit.report, **report)
 
 
 def _rank(args: Arguments, job: Job) -> None:
@@ -79,21 +82,7 @@ def _rank(args: Arguments, job: Job) -> None:
     result = ValueResult(
         job.data.ids, {"relevance": scores}, np.where(examples.mask, GIVEN, INFERRED)
     )
-    finish(args, write_result(args, result))
-
-
-def _count(fit: Fit, checks: Labels, risk: float) -> dict[str, Any]:
-    found = count_classes(fit, checks.rows, checks.classes[checks.codes], risk)
-    counts = {
-        str(name): {"count": round(count), "low": low, "high": high}
-        for name, count, low, high in zip(*(column.tolist() for column in vars(found).values()))
-    }
-    texts = {name: (x["count"], f" [{x['low']:,} to {x['high']:,}]") for name, x in counts.items()}
-    announce(
-        f"rows in each class by the checks, with {100 - 100 * risk:g}% intervals: "
-        f"{list_classes(texts)}"
-    )
-    return counts
+    finish(args, write_result(args, result, job.data.shown))
 
 
 def _read_checks(args: Arguments, job: Job) -> Labels:
@@ -128,9 +117,8 @@ def _check_random(sheet: str, job: Job, known: Labels, checks: Labels) -> None:
         )
 
 
-def _audited(
-    args: Arguments, fit: Fit, result: Result, checks: Labels
-) -> tuple[Result, dict[str, Any]]:
+def _audited(args: Arguments, fit: Fit, result: Result, checks: Labels) -> tuple[Fit, Result]:
+    """Test the fit by the checks, and keep only the labels that the promise covers."""
     if strange := [name for name in checks.classes.tolist() if name not in fit.classes.tolist()]:
         announce(
             f"the checks name classes that no label has, which count as errors: {some(strange)}"
@@ -141,8 +129,16 @@ def _audited(
     )
     if found.accepted.any():
         announce(str(found))
-    figures = {name: value for name, value in vars(found).items() if name != "accepted"}
-    return result.audited(found.accepted, checks), figures
+    fit = with_audit(fit, found, checks.rows, truth)
+    counts = {
+        name: (x["count"], f" [{x['low']:,} to {x['high']:,}]")
+        for name, x in fit.report["counts"].items()
+    }
+    announce(
+        f"rows in each class by the checks, with {100 - 100 * found.risk:g}% intervals: "
+        f"{list_classes(counts)}"
+    )
+    return fit, result.audited(found.accepted, checks)
 
 
 def run_predict(args: Arguments) -> None:
@@ -157,7 +153,9 @@ def run_predict(args: Arguments) -> None:
     if settings.method.task != "classes":
         check_task_options(args, settings.method.task, [])
         check_table_format(args.output or "")
-    X, ids = _read_new_rows(args, fit.problem.schema)
+    X, data = _read_new_rows(args, fit.problem.schema)
+    if is_workbook(args.output):
+        check_workbook_size(args.output, data.X.shape[0])
     values, reached = predict_values(settings, fit, X)
     novelty = None if args.max_novelty is None else predict_novelty(settings, fit, X)
     if fit.threshold == np.inf:
@@ -167,8 +165,8 @@ def run_predict(args: Arguments) -> None:
             f"the model's audit covers a confidence of {fit.threshold:.4f} or more, on rows like "
             "those that were fitted; rows under that are uncertain"
         )
-    result = judge_rows(fit, ids, select(args, Acceptance), (values, reached, novelty))
-    finish(args, write_result(args, result))
+    result = judge_rows(fit, data.ids, select(args, Acceptance), (values, reached, novelty))
+    finish(args, write_result(args, result, data.shown))
 
 
 def _takes_rows(problem: Problem) -> bool:
@@ -176,7 +174,7 @@ def _takes_rows(problem: Problem) -> bool:
     return bool(problem.index or (problem.graph.projection and problem.schema.names is not None))
 
 
-def _read_new_rows(args: Arguments, schema: Schema) -> tuple[Any, list[Any] | None]:
+def _read_new_rows(args: Arguments, schema: Schema) -> tuple[Any, Dataset]:
     request, preparation = replace(select(args, Request), prepare=False), schema.preparation
     if preparation and (schema.names is not None or preparation.inputs is None):
         names, texts = preparation.names, preparation.text_names
@@ -190,7 +188,7 @@ def _read_new_rows(args: Arguments, schema: Schema) -> tuple[Any, list[Any] | No
     if data.raw and (preparation or schema.names is not None):
         spelt = {loosely(name): name for name in (preparation or schema).names}  # type: ignore[union-attr]
         found = {spelt.get(loosely(name), name): cells for name, cells in data.raw.items()}
-        return RawTable(found | data.raw), data.ids
+        return RawTable(found | data.raw), data
     X = data.X
     if data.kind == "svmlight":  # its width is only that of the last feature that it uses
         if unseen := X[:, schema.count :].nnz:
@@ -199,7 +197,7 @@ def _read_new_rows(args: Arguments, schema: Schema) -> tuple[Any, list[Any] | No
             )
         X.resize(X.shape[0], schema.count)
     announce(f"{X.shape[0]:,} rows, {X.shape[1]:,} features")
-    return X, data.ids
+    return X, data
 
 
 def run_evaluate(args: Arguments) -> None:
@@ -245,7 +243,10 @@ def run_tune(args: Arguments) -> None:
         print(f"chosen: {chosen}", flush=True)
     result = judge_fit(job, fit)
     finish(
-        args, write_result(args, result) if args.output else result.summary(), fit.report, **found
+        args,
+        write_result(args, result, {}) if args.output else result.summary(),
+        fit.report,
+        **found,
     )
 
 

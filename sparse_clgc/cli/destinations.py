@@ -1,6 +1,7 @@
 """Whether a run may write its files: they must cost no input, and no label that a person typed."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ def check_files(args: Arguments, options: tuple[str, ...], *inputs: str | None) 
     outputs = [name for option in options if (name := getattr(args, option)) and name != "-"]
     check_outputs(outputs, list(filter(None, [*inputs, args.text_model])))
     for name in outputs:
-        check_unfilled(name, args.label_column)
+        check_unfilled(name, args.label_column, args.show or ())
     if is_for_spreadsheets(args.json or ""):
         raise InputError(f"--json {args.json}: a spreadsheet would open this. End it with .json.")
 
@@ -31,7 +32,9 @@ def is_for_spreadsheets(name: str) -> bool:
 
 
 def check_destinations(args: Arguments, *inputs: str | None) -> None:
-    check_files(args, ("output", "save", "plot", "json", "graph"), *inputs)
+    check_files(args, ("output", "save", "plot", "json", "graph", "report"), *inputs)
+    if args.report and not args.report.lower().endswith((".html", ".htm")):
+        raise InputError(f"--report {args.report}: end the name with .html.")
     if sys.stdout is None and (args.json == "-" or not args.output):
         raise InputError("Standard output is closed. Pass -o FILE, and a FILE for --json.")
     if args.plot:
@@ -54,7 +57,8 @@ def check_destinations(args: Arguments, *inputs: str | None) -> None:
         )
 
 
-def check_unfilled(name: str, label_column: str | None) -> None:
+def check_unfilled(name: str, label_column: str | None, shown: Sequence[str] = ()) -> None:
+    """Refuse to replace a table that holds a person's work. The `shown` columns are the data's."""
     if is_stream(name) or not Path(name).is_file():
         return
     with ExitStack() as stack:
@@ -68,7 +72,7 @@ def check_unfilled(name: str, label_column: str | None) -> None:
         except InputError:
             return  # no table, and so no sheet
         try:
-            is_filled = _is_filled(table, label_column)
+            is_filled = _is_filled(table, label_column, shown)
         except InputError as error:
             raise InputError(
                 f"{name} may have labels filled in, and cannot be read to tell ({error}) Choose "
@@ -81,10 +85,10 @@ def check_unfilled(name: str, label_column: str | None) -> None:
         )
 
 
-def _is_filled(table: Any, label_column: str | None) -> bool:
+def _is_filled(table: Any, label_column: str | None, shown: Sequence[str]) -> bool:
     """Tell whether a person has typed into the table."""
     from ..io.numbers import as_text
-    from ..io.own_tables import holds_work
+    from ..io.own_tables import holds_work, shown_name
     from ..io.table import Grid
 
     if isinstance(table, Grid):
@@ -94,6 +98,10 @@ def _is_filled(table: Any, label_column: str | None) -> bool:
         for place, name in enumerate(table.names)
         if place not in table.index_columns and not name.startswith("p_")
     }
+
+    if "status" in places:  # in a result, the columns that this run shows too are nobody's notes
+        for name in shown:
+            places.pop(loosely(shown_name(name)), None)
 
     def read(name: str) -> list[str]:
         batches = table.batches([places[name]])

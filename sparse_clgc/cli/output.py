@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..io.h5ad import write_h5ad
+from ..io.own_tables import beside
 from ..io.writing import write_table
 from ..labels import Labels
 from ..model.fit import Fit
@@ -29,7 +30,7 @@ def judge_fit(job: Job, fit: Fit) -> Any:
 
 
 def keep(job: Job, fit: Fit) -> None:
-    """--save and --plot. They come first, since the reader of standard output may leave."""
+    """Write the files of --save and --plot. They come first, in case a pipe closes."""
     settings = replace(job.settings, verbose=0)
     if job.args.save:
         save_fit(job.args.save, settings, fit)
@@ -40,14 +41,24 @@ def keep(job: Job, fit: Fit) -> None:
         write_plot(job.args, lambda: plot_labels(make_estimator(settings, fit)))
 
 
-def write_result(args: Arguments, result: Any) -> dict[str, Any]:
-    """Write the answers, and return their summary."""
+def write_result(args: Arguments, result: Any, shown: dict[str, list[str]]) -> dict[str, Any]:
+    """Write the answers beside the `shown` columns of the data, and return their summary."""
     if args.output and args.output.lower().endswith(".h5ad"):
         with replacing(args.output) as draft:
             write_h5ad(draft, Path(args.input), result)
     else:
-        write_table(args.output, result.columns())
+        columns = beside(result.columns(), {x: np.array(shown[x], object) for x in shown})
+        write_table(args.output, columns, getattr(result, "classes", ()))
     return result.summary()
+
+
+def write_report_page(job: Job, fit: Fit, result: Any) -> None:
+    """Write the page of --report."""
+    if job.args.report:
+        from ..report.page import write_page
+
+        with job.settings.applied():
+            write_page(job.args.report, fit, result, job.data.shown)
 
 
 def summarize_labels(labels: Labels) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from ..io.class_list import check_listed, read_classes_file
 from ..io.dataset import Dataset, Request, loosely
 from ..io.label_cells import as_labels, label_sets, marker_value, real_values
 from ..io.reading import read_dataset
+from ..io.workbook import check_workbook_size, is_workbook
 from ..labels import check_length, read_labels
 from ..model.fit import Fit
 from ..model.problem import checked_labels, for_features, make_problem
@@ -45,7 +46,7 @@ _CLASHES = {
 }
 _FOR_CLASSES = (
     "audit", "target_accuracy", "risk", "min_confidence", "max_novelty", "plot", "workers",
-    "scheduler", "n_shards", "guess_columns",
+    "scheduler", "n_shards", "guess_columns", "report",
 )  # fmt: skip
 NO_LABELS = (
     "There are no labels: pass --label-column NAME, --labels FILE, --guess-column NAME, or "
@@ -63,6 +64,7 @@ class Job:
     X: Features
     links: Any  # the input's own W, if X is its nodes' features
     weak: WeakLabels | None
+    listed: tuple[str, ...] = ()  # the classes of --classes
 
     def graph(self) -> Graph | None:
         """That of --graph, or the input's own beside its features."""
@@ -73,6 +75,10 @@ class Job:
         return _kept_graph(
             self.settings, self.X.graph_options(self.settings), matrix, self.args.graph
         )
+
+    def all_classes(self, fitted: Array) -> list[str]:
+        """List the classes that a person may choose from: those of the fit and of --classes."""
+        return sorted({*map(str, fitted.tolist()), *self.listed}, key=str.casefold)
 
     def fit(self) -> Fit:
         settings, weak = self.settings, self.weak
@@ -144,11 +150,14 @@ def make_job(args: Arguments) -> Job:
     if data.labels is None and not (guesses or described) and args.command != "suggest":
         raise InputError(NO_LABELS)
     n_rows = data.X.shape[0]
+    if is_workbook(args.output) and "probabilities" in args:  # it gets a row for each of these
+        check_workbook_size(args.output, n_rows)
     cells = [""] * n_rows if data.labels is None else data.labels
     read = {"regression": partial(real_values, decimal=args.decimal), "multilabel": label_sets}
     y, weak = read.get(args.task, as_labels)(cells, request.marker), None  # type: ignore[operator]
     if listed:
-        _check_against_list(y, guesses, listed, data.ids, request.marker)
+        allowed = dict.fromkeys(data.new_classes, "") | listed
+        _check_against_list(y, guesses, allowed, data.ids, request.marker)
     if guesses or described:
         y, weak = _with_hints(y, guesses, described, request.marker, n_rows)
     if args.command == "label" and np.ndim(cells[:1]) == 1 and len(y) == n_rows:
@@ -178,7 +187,7 @@ def make_job(args: Arguments) -> Job:
     if not is_graph:
         describe_features(X.matrix, X.schema)
     data.raw = {}
-    return Job(args, settings, data, y, X, links, weak)
+    return Job(args, settings, data, y, X, links, weak, tuple(listed))
 
 
 def _labels_to_screen(settings: Settings, y: Any) -> Any:
@@ -204,7 +213,7 @@ def _read_input(args: Arguments, request: Request) -> tuple[Dataset, list[list[s
     # A sheet that is written now must have the ids by which it is joined later.
     need_ids = args.run.startswith("sheets:") or bool(args.audit)
     data = read_dataset(args.input, request, args.labels, need_ids)
-    if args.show or args.command == "audit":
+    if args.run.startswith("sheets:") and makes_a_sheet(args):
         _check_ids_for_a_sheet(data)
     describe(data)
 
@@ -267,6 +276,11 @@ def _count_labels(cells: Any, marker: str, task: str) -> Counter[Any]:
         )
 
     return Counter([None]) if any(map(is_open, counts)) else counts
+
+
+def makes_a_sheet(args: Arguments) -> bool:
+    """Tell whether a list of rows gets an empty column `label`, for a person to fill in."""
+    return bool(args.show) or args.command in ("audit", "discover") or is_workbook(args.output)
 
 
 def _check_ids_for_a_sheet(data: Dataset) -> None:

@@ -1,4 +1,4 @@
-"""The commands that list rows for a person to look at: suggest, audit, review and explain."""
+"""The commands that list rows for a person: suggest, audit, review, discover, explain."""
 
 import textwrap
 from collections.abc import Iterator
@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..graph.build import unwrap
-from ..io.dataset import loosely
+from ..io.own_tables import beside
+from ..io.workbook import CONFIRMATION, is_workbook
 from ..io.writing import check_table_format, write_table
 from ..labels import read_labels
 from ..model.fit import Fit
@@ -16,11 +17,12 @@ from ..runtime.arrays import Array
 from ..runtime.messages import InputError, announce, some
 from ..spelling import canonical
 from ..workflows.audit import random_rows
+from ..workflows.discovery import find_groups
 from ..workflows.explanation import Explanation, explain_rows
 from ..workflows.suggestion import first_rows, likeliest_rows, next_rows
 from .arguments import Arguments
 from .output import finish, judge_fit, keep, summarize_labels, write_text
-from .route import Job, make_job
+from .route import Job, make_job, makes_a_sheet
 
 Listing = dict[str, Array]
 
@@ -37,7 +39,7 @@ def run_suggest(args: Arguments) -> None:
         else:
             with job.settings.applied():
                 rows = next_rows(fit, args.count, job.settings.draw_seed())
-        _list_rows(args, job, fit, "suggestions", _guesses(args, job, fit, rows))
+        _list_rows(args, job, fit, "suggestions", _as_sheet(job, rows, _guesses(job, fit, rows)))
         return
     announce("there are not two classes yet, so these are the rows that cover the data best")
     if args.save or args.plot:
@@ -47,8 +49,8 @@ def run_suggest(args: Arguments) -> None:
     with settings.applied():
         rows = first_rows(graph, known.rows, args.count, settings.draw_seed())
     columns = {"id": row_ids(job.data.ids, rows), "guess": _blank(rows), "confidence": _blank(rows)}
-    columns = _as_sheet(job, rows, columns) if args.show else columns
-    finish(args, summarize_labels(known), suggestions=_write(args, columns))
+    columns = _as_sheet(job, rows, columns)
+    finish(args, summarize_labels(known), suggestions=_write(job, known.classes, columns))
 
 
 def run_audit(args: Arguments) -> None:
@@ -60,8 +62,8 @@ def run_audit(args: Arguments) -> None:
         "fill in the label of every row, from the top. Then run `sparse-clgc label` with the same "
         f"labels and options, and --audit {args.output or 'FILE'} --target-accuracy 0.95"
     )
-    columns = _guesses(args, job, fit, rows)
-    _list_rows(args, job, fit, "checks", columns if args.show else _as_sheet(job, rows, columns))
+    columns = _as_sheet(job, rows, _guesses(job, fit, rows))
+    _list_rows(args, job, fit, "checks", columns)
 
 
 def run_review(args: Arguments) -> None:
@@ -88,7 +90,7 @@ def run_review(args: Arguments) -> None:
     rows = found.rows[shown]
     columns = {
         "id": row_ids(job.data.ids, rows),
-        "given" if args.show else "label": found.given[shown].astype(object),
+        "given" if makes_a_sheet(args) else "label": found.given[shown].astype(object),
         "proposed": found.proposed[shown].astype(object),
         "doubt": found.doubt[shown],
     }
@@ -97,10 +99,33 @@ def run_review(args: Arguments) -> None:
         job,
         fit,
         "suspects",
-        _as_sheet(job, rows, columns) if args.show else columns,
+        _as_sheet(job, rows, columns),
         estimate=found.estimate,
         interval=found.interval,
     )
+
+
+def run_discover(args: Arguments) -> None:
+    check_table_format(args.output or "")
+    job = make_job(args)
+    fit = job.fit()
+    with job.settings.applied():
+        groups = find_groups(fit, args.count)
+    for number, group in enumerate(groups, 1):
+        announce(f"group {number}: {len(group.rows):,} rows, now labelled {str(group.guess)!r}")
+    announce(
+        "to name a group, type the name as its first row's label, and pass the sheet to --labels"
+        if groups
+        else "found nothing: no group of similar rows is short of labels"
+    )
+    rows = np.array([row for group in groups for row in group.examples], int)
+    counts = [len(group.examples) for group in groups]
+    columns = _guesses(job, fit, rows) | {
+        "group": np.repeat(1 + np.arange(len(groups)), counts),
+        "group_size": np.repeat(np.array([len(group.rows) for group in groups], int), counts),
+    }
+    columns.pop("runner_up", None)
+    _list_rows(args, job, fit, "examples", _as_sheet(job, rows, columns))
 
 
 def run_explain(args: Arguments) -> None:
@@ -148,7 +173,8 @@ def _tell(job: Job, fit: Fit, found: Explanation, place: int) -> Iterator[str]:
     yield ""
 
 
-def _guesses(args: Arguments, job: Job, fit: Fit, rows: Array) -> Listing:
+def _guesses(job: Job, fit: Fit, rows: Array) -> Listing:
+    """List the rows with our guesses. Beside shown columns there is room for the runner-up."""
     ranked = fit.classes.astype(object)[np.argsort(-fit.values[rows], kind="stable")[:, :2]]
     ranked[~fit.answered[rows]] = None
     columns = {
@@ -156,17 +182,18 @@ def _guesses(args: Arguments, job: Job, fit: Fit, rows: Array) -> Listing:
         "guess": ranked[:, 0],
         "confidence": fit.confidence[rows],
     }
-    return _as_sheet(job, rows, columns | {"runner_up": ranked[:, 1]}) if args.show else columns
+    return columns | {"runner_up": ranked[:, 1]} if job.args.show else columns
 
 
 def _as_sheet(job: Job, rows: Array, columns: Listing) -> Listing:
-    """With the columns of --show, and an empty label for a person to fill in."""
-    taken = {*map(loosely, columns), "label"}
-    shown = {
-        f"data_{name}" if loosely(name) in taken else name: np.array(cells, object)[rows]
-        for name, cells in job.data.shown.items()
-    }
-    return columns | shown | {"label": _blank(rows)}
+    """Add the columns of --show and an empty label, unless a bare list of rows is wanted."""
+    if not makes_a_sheet(job.args):
+        return columns
+    shown = {name: np.array(cells, object)[rows] for name, cells in job.data.shown.items()}
+    columns = beside(columns, shown)
+    if is_workbook(job.args.output) and job.args.command != "discover":
+        columns[CONFIRMATION] = _blank(rows)
+    return columns | {"label": _blank(rows)}
 
 
 def _blank(rows: Array) -> Array:
@@ -177,12 +204,12 @@ def _list_rows(
     args: Arguments, job: Job, fit: Fit, title: str, columns: Listing, **report: Any
 ) -> None:
     keep(job, fit)
-    records = _write(args, columns)
+    records = _write(job, fit.classes, columns)
     finish(args, judge_fit(job, fit).summary(), fit.report, **{title: records}, **report)
 
 
-def _write(args: Arguments, columns: Listing) -> list[dict[str, object]]:
-    """It also returns the rows, for the JSON report."""
-    if args.output or args.json != "-":
-        write_table(args.output, columns)
+def _write(job: Job, classes: Array, columns: Listing) -> list[dict[str, object]]:
+    """Write the list, and return its rows for the JSON report."""
+    if job.args.output or job.args.json != "-":
+        write_table(job.args.output, columns, job.all_classes(classes))
     return [dict(zip(columns, row)) for row in zip(*columns.values())]

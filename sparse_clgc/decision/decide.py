@@ -204,7 +204,7 @@ class Decision:
             if self.settings.feature_weight != 0:
                 if rows.coordinates.size:
                     kernel = KernelRidge.choose(examples, self.labels.n_rows)
-                sources = gather_sources(examples, kernel, self.has_columns)
+                sources = gather_sources(examples, kernel, self.has_columns, self.labels.n_rows)
             for name, model in self.weak.models.items():
                 trust = float(self.weak.trust[name].mean())
                 sources[name] = Source(model, model(rows), PRIORS[name] * max(trust, 1e-6))
@@ -219,9 +219,9 @@ class Decision:
         """Make each class's tests count as much as its rows do, as far as those are known."""
         if self.prior.is_known and not self.prior.is_even:
             factors = self.prior.shares / np.maximum(self.labels.tally, 1)
-        elif not np.ptp(self.labels.tally):
-            # Equal counts were chosen so. The graph's own classes are then the only sign of the
-            # sizes, and a rough one, so they are followed half-way.
+        elif examples.rows.linked_labels.size and not np.ptp(self.labels.tally):
+            # Equal counts were chosen so, and a network's classes are seldom equal. The graph's
+            # own classes are a rough sign of the sizes, so they are followed half-way.
             sizes = np.bincount(examples.sample.graph_scores.argmax(axis=1), minlength=len(factors))
             factors = np.sqrt(sizes + 1)
         plain = is_test * examples.weights.clip(max=1)

@@ -71,7 +71,9 @@ class Novelty:
 
     @classmethod
     def from_content(cls, content: dict[str, Any]) -> "Novelty":
-        scales: dict[str, Any] = {x: LogisticScale(**content[x]) for x in ("distance", "isolation", "both")}
+        scales: dict[str, Any] = {
+            x: LogisticScale(**content[x]) for x in ("distance", "isolation", "both")
+        }
         return cls(**content | scales)
 
     def __call__(self, coordinates: Array, reach: Array | None) -> Array:

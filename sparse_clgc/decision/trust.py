@@ -8,7 +8,7 @@ from ..runtime.arrays import Array
 from .probabilities import as_probabilities, margin_unit, winners
 
 # The odds, before any label is seen, that weak labels are of use.
-_PRIOR_ODDS = 10.0
+_PRIOR_ODDS = 20.0
 # Useful scores are taken to give a row of the mean margin these log-odds over all other classes,
 # and to be no better than chance in this share of the rows.
 _LOG_ODDS, _BLUNDERS = 3.0, 0.3

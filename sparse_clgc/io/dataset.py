@@ -70,6 +70,7 @@ class Dataset:
     kind: str = ""  # the file's format
     is_indexed: bool = False  # `ids` are a saved index, which a run may also leave aside
     is_numbered: bool = False  # these are some of the rows, and `ids` are their numbers
+    new_classes: set[str] = field(default_factory=set)  # that a sheet of `discover` names
 
     @property
     def table(self) -> Any:

@@ -18,6 +18,7 @@ from ..unknown import is_unknown
 from .dataset import Dataset, Request, loosely
 from .label_files import LabelFile, read_label_file
 from .numbers import as_text, spelt
+from .own_tables import names_new_classes
 from .roles import shared_column
 from .table import Table
 from .writing import as_written
@@ -42,6 +43,8 @@ def join_labels(data: Dataset, table: Table, request: Request, add_nodes: bool) 
     row_of = row_of_id(data, shared) if table.names[1:] else {}
     file = read_label_file(table, request, row_of, data, shared)
     data.notes += table.notes
+    if names_new_classes(list(map(loosely, table.names))):
+        data.new_classes.update(cell.strip() for cell in file.cells if cell.strip())
     if file.keys is None:
         check_positions(file.source, len(file.cells), data)
         return file.cells

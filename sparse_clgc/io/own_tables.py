@@ -10,11 +10,24 @@ import numpy as np
 
 from ..preparation.notation import parse
 from ..runtime.arrays import Array
+from ..runtime.messages import InputError, some
 from ..spelling import canonical
+from .dataset import loosely
 from .writing import as_written
 
 OUR_COLUMNS = frozenset(
-    {"confidence", "status", "guess", "novelty", "runnerup", "given", "proposed", "doubt"}
+    {
+        "confidence",
+        "status",
+        "guess",
+        "novelty",
+        "runnerup",
+        "given",
+        "proposed",
+        "doubt",
+        "guessok",
+        "groupsize",
+    }
 )
 _ANSWERS = ("label", "labels", "value", "relevance")  # a result has one of them
 LABEL_NAMES = ("label", "labels", "class", "y", "target", "category")
@@ -22,6 +35,10 @@ LABEL_NAMES = ("label", "labels", "class", "y", "target", "category")
 _RESULT = {"id", *_ANSWERS, "confidence", "status", "guess", "novelty"}
 _SUGGESTIONS = {"id", "guess", "confidence"}
 _SUSPECTS = {"id", "label", "proposed", "doubt"}
+
+# How people say that a guess is right, and that it is not.
+_YES = {"x", "y", "yes", "ok", "1", "true", "\u2713", "\u2714"}
+_NO = {"", "n", "no", "0", "false"}
 
 ReadColumn = Callable[[str], list[str]]
 
@@ -46,9 +63,13 @@ def verdict_columns(names: list[str], label: str) -> list[str]:
     """List the columns that decide whether a cell of the column `label` is a person's.
 
     These are a result's `status` and `guess`, and Prodigy's `answer`. A regression's `value` is
-    listed too, which tells `given_cells` to compare numbers.
+    listed too, which tells `given_cells` to compare numbers. In a sheet, they are the columns by
+    which a person can give a label without typing it.
     """
-    if is_sheet(names) or label not in ("label", "labels", "value", "accept"):
+    if is_sheet(names):
+        ours = [name for name in ("guessok", "groupsize", "proposed", "guess") if name in names]
+        return ours + ["group"] * ("groupsize" in names and "group" in names)
+    if label not in ("label", "labels", "value", "accept"):
         return []
     found: list[str] = [name for name in ("status", "answer") if name in names]
     if "status" in names and "guess" in names:
@@ -60,6 +81,8 @@ def given_cells(
     cells: list[str], verdicts: dict[str, list[str]], source: str, notes: list[str]
 ) -> list[str]:
     """Blank the cells that are not a person's. `verdicts` has the cells of `verdict_columns`."""
+    if verdicts.keys().isdisjoint(["status", "answer"]):
+        return _named_by_group(_confirmed(cells, verdicts, source), verdicts)
     corrected = _find_corrections(cells, verdicts)
     for name in ("status", "answer"):
         if name in verdicts:
@@ -68,6 +91,47 @@ def given_cells(
     if corrected:
         notes.append(f"{len(corrected):,} corrections in {source} are taken as labels")
     return cells
+
+
+def _confirmed(cells: list[str], verdicts: dict[str, list[str]], source: str) -> list[str]:
+    """Give a sheet's blank label our guess, where a person has marked that guess as right."""
+    if "guessok" not in verdicts:
+        return cells
+    marks = [mark.strip().casefold() for mark in verdicts["guessok"]]
+    if unclear := set(marks) - _YES - _NO:
+        raise InputError(
+            f"{source} has {some(sorted(unclear))} in the column guess_ok. Put x there if the "
+            "guess is right, and any other class in the column label."
+        )
+    guesses = verdicts.get("proposed") or verdicts["guess"]
+    rows = zip(cells, marks, guesses)
+    return [guess if mark in _YES and not cell.strip() else cell for cell, mark, guess in rows]
+
+
+def _named_by_group(cells: list[str], verdicts: dict[str, list[str]]) -> list[str]:
+    """In a sheet of `discover`, give a group's first label to the blank rows below it."""
+    if "group" not in verdicts:
+        return cells
+    first: dict[str, str] = {}
+    for cell, group in zip(cells, verdicts["group"]):
+        first.setdefault(group, cell)
+    return [cell if cell.strip() else first[group] for cell, group in zip(cells, verdicts["group"])]
+
+
+def names_new_classes(names: list[str]) -> bool:
+    """Tell whether the table is a sheet of `discover`, whose labels may name any class."""
+    return is_sheet(names) and "groupsize" in names
+
+
+def beside(ours: dict[str, Array], shown: dict[str, Array]) -> dict[str, Array]:
+    """Add the user's columns after ours."""
+    named = {shown_name(name): cells for name, cells in shown.items()}
+    return ours | {f"data_{name}" if name in ours else name: x for name, x in named.items()}
+
+
+def shown_name(name: str) -> str:
+    """Return a name for a user's column that cannot be taken for one of ours."""
+    return f"data_{name}" if loosely(name) in {"id", *OUR_COLUMNS, *_ANSWERS} else name
 
 
 def _without_overruled(
@@ -166,6 +230,8 @@ def holds_work(names: list[str], read: ReadColumn, label_column: str) -> bool:
         return has_notes(_SUGGESTIONS)
     if {"recall", "precision"} <= set(names):  # the report of `evaluate`
         return False
+    if "guessok" in names and any(read("guessok")):
+        return True
     label = next((x for x in ("label", label_column, *LABEL_NAMES) if x and x in names), None)
     return label is not None and any(read(label))
 

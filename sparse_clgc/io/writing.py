@@ -1,37 +1,45 @@
-"""Columns as CSV or Parquet, written whole or not at all."""
+"""Write columns as CSV, Parquet or a workbook, whole or not at all."""
 
 import csv
 import gzip
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
 
 from ..runtime.arrays import Array
 from ..runtime.files import replacing
-from ..runtime.messages import InputError
+from ..runtime.messages import InputError, require
 from ..runtime.threads import row_slices
 from .opening import FOREIGN, SUFFIXES
+from .workbook import check_workbook_size, is_workbook, write_workbook
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-_UNWRITTEN = {*FOREIGN, *SUFFIXES, ".bz2", ".xz"} - {".parquet"}
+_UNWRITTEN = {*FOREIGN, *SUFFIXES, ".bz2", ".xz"} - {".parquet", ".xlsx"}
 
 
 def check_table_format(name: str) -> None:
+    """Refuse a name whose suffix promises a format that is not written."""
     suffix = Path(name).suffix.lower()
+    if is_workbook(name):
+        require("openpyxl", "excel")
     if suffix in _UNWRITTEN:
         raise InputError(
-            f"{name}: {suffix} is not written. Tables are written as .csv, .tsv, .csv.gz or "
+            f"{name}: {suffix} is not written. Tables are written as .csv, .tsv, .csv.gz, .xlsx or "
             ".parquet. Labels for an .h5ad file can also go into an .h5ad copy."
         )
 
 
-def write_table(name: str | None, columns: dict[str, Array]) -> None:
-    """To standard output if there is no `name`."""
+def write_table(name: str | None, columns: dict[str, Array], classes: Sequence[Any] = ()) -> None:
+    """Write to the file `name`, or else to standard output. A workbook offers the `classes`."""
     if name is None:
         return _write_text(sys.stdout, columns, ",")
     plain = name.lower().removesuffix(".gz")
     with replacing(name) as draft:
+        if is_workbook(name):
+            check_workbook_size(name, len(next(iter(columns.values()))), len(columns))
+            return write_workbook(draft, columns, classes)
         if plain.endswith(".parquet"):
             from pyarrow import parquet, table
 

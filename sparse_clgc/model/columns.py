@@ -35,6 +35,8 @@ _LOCALITY = 20
 _USUAL_SLOPE = 2.0
 # Real values start from an even mean of the sources, whose weights add up to this.
 _USUAL_TOTAL = 5.0
+# Squared errors have heavy tails, so a held-out value counts for less than normal noise implies.
+_EVIDENCE = 0.2
 
 
 def regress(settings: Settings, problem: Problem) -> Fit:
@@ -55,7 +57,7 @@ def regress(settings: Settings, problem: Problem) -> Fit:
         examples, sources = _gather(settings, engine, folds, targets, harmonic, held_out)
         errors = {x: np.mean((s.held_out - examples.targets) ** 2) for x, s in sources.items()}
         # The noise is what the best source leaves.
-        precision = np.array(is_tested / (min(errors.values()) + 1e-6))
+        precision = np.array(is_tested * _EVIDENCE / (min(errors.values()) + 1e-6))
         loss = partial(squared_loss, examples.targets, precision)
 
         def prior(some: Mapping[str, Source]) -> Weights:
@@ -134,7 +136,7 @@ def _gather(
     sources = {"graph": Source(StoredScores(), held_out[folds.leaders], 0.5)}
     if rows.coordinates.size and settings.feature_weight != 0:
         kernel = KernelRidge.choose(examples, len(rows))
-        sources |= gather_sources(examples, kernel, has_columns(engine.projection))
+        sources |= gather_sources(examples, kernel, has_columns(engine.projection), len(rows))
     return examples, sources
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.arrays import Array
-from ..runtime.messages import InputError, option, require, warn
+from ..runtime.messages import InputError, option, require, shows_bars, warn
 
 # An interrupted run loses at most this many texts.
 _BATCH = 256
@@ -99,7 +99,9 @@ def _vectors(embedding: Embedding, texts: list[str], verbose: bool) -> dict[str,
 
     # Texts of like length share a batch, which then needs little padding.
     missing = sorted((text for text in distinct if text not in vectors), key=len)
-    with tqdm(desc="embedding", total=len(missing), unit=" texts", disable=not verbose) as bar:
+    with tqdm(
+        desc="embedding", total=len(missing), unit=" texts", disable=not shows_bars(verbose)
+    ) as bar:
         for start in range(0, len(missing), _BATCH):
             batch = _embedded(encode, missing[start : start + _BATCH])
             cache.keep(batch)
@@ -169,7 +171,7 @@ def _loaded(model: str, revision: str | None, verbose: bool) -> Any:
 def _loading_bars(verbose: bool) -> Iterator[None]:
     """transformers has only a switch for the whole process."""
     switch = require("transformers.utils.logging", "text")
-    must_hide = not verbose and switch.is_progress_bar_enabled()
+    must_hide = not shows_bars(verbose) and switch.is_progress_bar_enabled()
     if must_hide:
         switch.disable_progress_bar()
     try:

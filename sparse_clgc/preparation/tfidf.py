@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ..runtime.arrays import Array
+from ..runtime.messages import shows_bars
 from ..runtime.threads import row_slices
 
 _WORDS = {"token_pattern": r"\w+|[^\w\s]", "ngram_range": (1, 2)}
@@ -67,7 +68,9 @@ class Tfidf:
         letters = _vectorizer(_LETTERS, vocabulary=self.letters)
         words.idf_, letters.idf_ = np.split(self.idf, [len(self.words)])
         vectors = np.empty((len(texts), self.width), np.float32)
-        with tqdm(desc="TF-IDF", total=len(texts), unit=" texts", disable=not verbose) as bar:
+        with tqdm(
+            desc="TF-IDF", total=len(texts), unit=" texts", disable=not shows_bars(verbose)
+        ) as bar:
             for rows in row_slices(len(texts), 1, _BATCH):
                 parts = [kind.transform(texts[rows]) for kind in (words, letters)]
                 vectors[rows] = normalize(sparse.hstack(parts, "csr") @ self.axes)

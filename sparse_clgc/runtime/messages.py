@@ -76,6 +76,11 @@ def option(name: str, value: Any = ...) -> str:
     return wording(f"{name}={literal}", f"{flag(name)} ''" if value is None else typed)
 
 
+def shows_bars(verbose: bool) -> bool:
+    """Tell whether to draw progress bars, which would only litter a log."""
+    return verbose and sys.stderr is not None and sys.stderr.isatty()
+
+
 def announce(message: str) -> None:
     """Tell the user why they are about to wait."""
     print(f"sparse-clgc: {message}", file=sys.stderr, flush=True)

@@ -6,24 +6,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import bdtr, betaincinv
 
-from ..graph.names import RowNames, find_rows, in_row_order
-from ..labels import read_labels
 from ..model.fit import Fit
 from ..runtime.arrays import Array
-from ..runtime.messages import InputError, warn, wording
+from ..runtime.messages import warn
 from ..runtime.parameters import CHANCE, COUNT, Settings
+from .checks import check_sample, read_checks
+from .counting import count_classes
+
+if TYPE_CHECKING:
+    from ..estimators import Classifier
 
 # The sequence has two starts: at sets with this many times the checks that would pass if all were
 # right, and with these parts of the risk. An earlier start would fall to a single error.
 _STARTS = np.array([1.6, 2.8])
 _PARTS = np.array([0.2, 0.8])
-
-
-if TYPE_CHECKING:
-    from ..estimators import Classifier
-
-# A sample that is random fails each test of that this seldom.
-_ODD_SAMPLE = 1e-6
 # The parts of the rows that are tested. They must not depend on the checks.
 _COVERAGES = np.arange(1, 41) / 40
 
@@ -94,38 +90,23 @@ def audit(
     from ..estimators import open_classifier, with_fit
 
     settings, fit = open_classifier(model)
-    found = certify(fit, *read_checks(settings, fit, rows, labels), fit.answered, accuracy, risk)
-    with_fit(model, replace(fit, threshold=found.threshold), model.graph_)
+    rows, truth = read_checks(settings, fit, rows, labels)
+    found = certify(fit, rows, truth, fit.answered, accuracy, risk)
+    with_fit(model, with_audit(fit, found, rows, truth), model.graph_)
     return found
 
 
-def read_checks(settings: Settings, fit: Fit, rows: Any, labels: Any) -> tuple[Array, Array]:
-    """The rows, and their true classes."""
-    rows, graph = np.asarray(rows), fit.problem.graph
-    if rows.dtype.kind in "OU" and rows.ndim == 1:
-        rows = np.array(find_rows(graph.names, graph.n_rows, rows.tolist()), int)
-    checks = read_labels(_order_checks(rows, labels, fit), settings.unlabeled)
-    if rows.dtype.kind not in "iu" or rows.shape != (checks.n_rows,):
-        raise InputError(
-            f"rows must be {checks.n_rows:,} row numbers, one for each label, as audit_sample "
-            f"gives them; got {rows.dtype} in the shape {rows.shape}."
-        )
-    if len(blank := rows[~checks.mask]):
-        raise InputError(
-            f"{len(blank):,} of the {len(rows):,} rows are unchecked, such as row {blank[0]}, "
-            "so the others are no random sample. Label every one; where you cannot tell, give any "
-            "word that is no class, which counts as an error."
-        )
-    return rows, checks.classes[checks.codes]
-
-
-def _order_checks(rows: Array, labels: Any, fit: Fit) -> Any:
-    """A pandas Series of checks is joined to the rows by its index."""
-    if rows.dtype.kind not in "iu" or rows.ndim != 1 or not hasattr(labels, "index"):
-        return labels
-    keys = fit.problem.graph.names.keys if fit.problem.graph.names else None
-    names = [keys[row] if keys and 0 <= row < len(keys) else row for row in rows.tolist()]
-    return in_row_order(labels, RowNames(names), len(rows), "labels")
+def with_audit(fit: Fit, found: Audit, rows: Array, truth: Array) -> Fit:
+    """Return the fit with the audit's threshold, and with its figures and counts in the report."""
+    counted = count_classes(fit, rows, truth, found.risk)
+    counts = {
+        str(name): {"count": round(count), "low": low, "high": high}
+        for name, count, low, high in zip(*(column.tolist() for column in vars(counted).values()))
+    }
+    figures = {name: value for name, value in vars(found).items() if name != "accepted"}
+    figures["interval"] = list(found.interval)
+    report = fit.report | {"audit": figures, "counts": counts}
+    return replace(fit, threshold=found.threshold, report=report)
 
 
 def certify(
@@ -165,45 +146,6 @@ def certify(
     if last is None:
         warn(str(found))
     return found
-
-
-def check_sample(fit: Fit, rows: Array, truth: Array, risk: float) -> None:
-    CHANCE.check("risk", risk)
-    labels = fit.problem.labels
-    if not len(rows):
-        raise InputError("None of the rows to check has a label yet. Fill some in.")
-    if rows.min() < 0 or rows.max() >= labels.n_rows or len(np.unique(rows)) < len(rows):
-        raise InputError(f"The checked rows must differ, and be from 0 to {labels.n_rows - 1:,}.")
-    if len(fitted := rows[labels.mask[rows]]):
-        raise InputError(
-            f"The model was fitted with the labels of {len(fitted):,} of the checked rows (the "
-            f"first is row {fitted[0]}), so they cannot test it. Fit without the checks, or draw "
-            "a new sample."
-        )
-    if not set(truth.tolist()) & set(fit.classes.tolist()):
-        raise InputError(
-            f"No checked label, such as {truth.tolist()[0]!r}, is one of the classes, such as "
-            f"{fit.classes.tolist()[0]!r}. Spell them alike."
-        )
-    _check_random(fit, rows, np.flatnonzero(~labels.mask))
-
-
-def _check_random(fit: Fit, rows: Array, unlabelled: Array) -> None:
-    from scipy.stats import ks_2samp
-
-    others = unlabelled[:: 1 + len(unlabelled) // 100_000]
-    traits = {
-        "confidence": (fit.confidence[rows], fit.confidence[others]),
-        "place in the data": (rows, others),
-        "class": (fit.codes[rows], fit.codes[others]),
-    }
-    for trait, (of_checks, of_others) in traits.items():
-        if ks_2samp(of_checks, of_others, method="asymp").pvalue < _ODD_SAMPLE:
-            raise InputError(
-                f"The checked rows do not look like a random sample: they differ from the others "
-                f"in their {trait}. The promise holds only for a random one: check the rows of "
-                f"{wording('audit_sample', '`sparse-clgc audit`')}, and skip none."
-            )
 
 
 def last_certified(

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from ..labels import positions_among, with_more_classes
 from ..model.fit import Fit
 from ..runtime.arrays import Array
-from .audit import check_sample, read_checks
+from .checks import check_sample, read_checks
 
 if TYPE_CHECKING:
     from ..estimators import Classifier

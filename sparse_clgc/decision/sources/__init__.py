@@ -30,9 +30,9 @@ _FEWEST_EXAMPLES, _FEWEST_A_CLASS = 20, 6
 
 
 def gather_sources(
-    examples: Examples, kernel: KernelRidge | None, has_columns: bool
+    examples: Examples, kernel: KernelRidge | None, has_columns: bool, n_rows: int
 ) -> dict[str, Source]:
-    """Fit all sources that learn from the examples and apply to these rows.
+    """Fit all sources that learn from the examples and apply to a fit of `n_rows`.
 
     `has_columns` says that the coordinates are X's own columns, and no mixtures of them.
     """
@@ -42,7 +42,7 @@ def gather_sources(
         sources["kernel"] = kernel.source(examples)
         sources["linear"] = fit_linear(examples, "coordinates")
         if has_columns and are_many:
-            sources["forest"] = fit_forest(examples)
+            sources["forest"] = fit_forest(examples, n_rows)
     if rows.linked_labels.size:
         sources["neighbours"] = count_neighbours(examples)
         if are_many:

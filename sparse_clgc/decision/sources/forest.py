@@ -13,7 +13,9 @@ from ..examples import Examples
 from ..rows import RowBlock
 from ..stacker import Source
 
-_N_TREES = 100
+# More trees are more accurate. Their number times the rows to score bounds the time.
+_FEWEST_TREES, _MOST_TREES, _MOST_WORK = 50, 200, 20_000_000
+_ROWS_AN_EXAMPLE = 40  # to learn from an example takes as long as to score this many rows
 _MOST_CELLS = 200_000  # of the targets, which each tree's size follows
 _LANES = 16  # rows that walk down a tree side by side, so that no step waits for the last
 
@@ -37,7 +39,7 @@ class Forest:
         return scores
 
 
-def fit_forest(examples: Examples) -> Source:
+def fit_forest(examples: Examples, n_rows: int) -> Source:
     """Grow the trees. An example's held-out scores are those of the trees that did not draw it."""
     from sklearn.tree import DecisionTreeRegressor
 
@@ -47,9 +49,11 @@ def fit_forest(examples: Examples) -> Source:
     order = np.lexsort(some.targets[::-1])
     targets = some.targets[:, order].astype(np.float64)
     points, count = np.ascontiguousarray(some.rows.coordinates, np.float32), len(targets)
+    affordable = _MOST_WORK // (n_rows + _ROWS_AN_EXAMPLE * count)
+    n_trees = int(np.clip(affordable, _FEWEST_TREES, _MOST_TREES))
     # Each tree draws the examples with replacement, as often as their weights say.
     chances = some.weights.clip(max=1) / some.weights.clip(max=1).sum()
-    drawn = np.random.default_rng(0).multinomial(count, chances, _N_TREES).astype(np.float64)
+    drawn = np.random.default_rng(0).multinomial(count, chances, n_trees).astype(np.float64)
 
     # scikit-learn's own forest would do, but its threads overwrite the caller's warning filters.
     def grow(one: slice) -> Any:
@@ -57,7 +61,7 @@ def fit_forest(examples: Examples) -> Source:
         tree = DecisionTreeRegressor(max_features=tried, random_state=one.start)
         return tree.fit(points, targets, drawn[one.start], check_input=False).tree_
 
-    trees, back = over_slices(grow, _N_TREES, 1, 1), inverse_permutation(order)
+    trees, back = over_slices(grow, n_trees, 1, 1), inverse_permutation(order)
     out_of_bag = np.zeros(targets.shape)
     for tree, is_out in zip(trees, drawn == 0):
         out_of_bag[is_out] += tree.predict(points[is_out]).reshape(-1, width)
@@ -69,7 +73,7 @@ def fit_forest(examples: Examples) -> Source:
         pairs = np.column_stack([tree.children_left, tree.children_right])
         children.append(root + np.where(is_leaf, np.arange(tree.node_count)[:, None], pairs))
         values.append(
-            sparse.csr_array(is_leaf * tree.value[:, back, 0] / _N_TREES, dtype=np.float32)
+            sparse.csr_array(is_leaf * tree.value[:, back, 0] / n_trees, dtype=np.float32)
         )
     model = Forest(
         roots[:-1].astype(np.uint32),

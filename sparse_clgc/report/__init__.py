@@ -1,0 +1,1 @@
+"""One page of HTML that shows a fit's result to a person."""
