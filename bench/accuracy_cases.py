@@ -37,7 +37,7 @@ class Case:
         return np.bincount(self.truth) / len(self.truth) if self.shares_given else "uniform"
 
     def labels(self, first: int = 0) -> Iterator[np.ndarray]:
-        return (self.draw(self.truth, seed) for seed in range(first, first + self.random_rank))
+        return (self.draw(self.truth, seed) for seed in range(first, first + self.draws))
 
 
 @cache

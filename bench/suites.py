@@ -135,7 +135,7 @@ if __name__ == "__main__":
     parser.add_argument("--draws", type=int, default=3)
     args = parser.parse_args()
     for suite, paths in find_sets(args.folder, args.half).items():
-        found = Parallel(-1)(delayed(measure)(path, args.random_rank) for path in paths)
+        found = Parallel(-1)(delayed(measure)(path, args.draws) for path in paths)
         table = pd.concat(found, keys=[path.name.split(".")[0] for path in paths])
         row(suite, "labels", *table.columns)
         for case, figures in table.iterrows():

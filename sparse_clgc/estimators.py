@@ -404,7 +404,7 @@ def with_fit(model: Model, fit: Fit, given: Graph | None = None) -> Model:
         "transduction_": model._task.answers(fit, fit.values),  # noqa: SLF001
         "reached_": fit.reached,
         "report_": fit.report,
-        "n_iter_": fit.report["iterations"],
+        "n_iter_": max(fit.report["iterations"], 1),  # scikit-learn allows no fewer
         "classes_": fit.classes,
         "confidence_": fit.confidence,
         "novelty_": fit.novelty,

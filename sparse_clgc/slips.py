@@ -26,7 +26,7 @@ def check_classes_named(counts: Counts, unlabeled: Any) -> None:
                 f"{found} {cure}, or leave those cells empty. If it is a class, pass "
                 f"{option('unlabeled', None)}."
             )
-        if unlabeled is not None or isinstance(name, str):
+        if unlabeled is not None or (isinstance(name, str) and not is_plain_integer(name)):
             warn(f"{found} {cure}.")
     _warn_of_spellings(counts)
     if joined := _find_joined(list(counts), "|"):

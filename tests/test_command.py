@@ -37,7 +37,7 @@ def test_label_gives_the_estimators_answer(run):
     status, out, _ = run("label", "X.npy", "--labels", "y.npy", "--n-neighbors", 7, "--eta", 1.05)
     model = CLGC(n_neighbors=7, eta=1.05).fit(X, Y)
     header, *rows = csv.reader(io.StringIO(out))
-    ids, labels, confidence, statuses = np.array(rows).T
+    ids, labels, confidence, statuses, _ = np.array(rows).T
     assert (status, header) == (0, ["id", "label", "confidence", "status", "guess"])
     assert np.array_equal(ids.astype(int), np.arange(len(X)))
     assert np.array_equal(labels.astype(int), model.transduction_)

@@ -39,8 +39,10 @@ def test_pipelines_frames_and_pickles():
     assert np.array_equal(
         pickle.loads(pickle.dumps(pipeline)).predict(frame * 1.01), pipeline.predict(frame * 1.01)
     )
-    with pytest.raises(ValueError, match="feature names"):
-        pipeline[-1].predict(frame[[*"dcba"]])
+    scaled = pipeline[0].transform(frame * 1.01)
+    assert np.array_equal(pipeline[-1].predict(scaled[[*"dcba"]]), pipeline[-1].predict(scaled))
+    with pytest.raises(ValueError, match="'d'"):
+        pipeline[-1].predict(scaled[[*"abc"]])
 
 
 def fit(X, y):

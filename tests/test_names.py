@@ -53,7 +53,7 @@ def test_an_index_in_another_order(kind, plain, tmp_path):
     [
         lambda wrap: GraphRegressor().fit_predict(FRAME, wrap(np.where(Y < 0, np.nan, X[:, 0]))),
         lambda wrap: CLGC().fit(FRAME, Y).score(FRAME, wrap(TRUTH)),
-        lambda wrap: CLGC().fit(FRAME, Y).extend(FRAME + 0.5, wrap(Y)).scores_,
+        lambda wrap: CLGC().fit(FRAME.rename(str.upper), Y).extend(FRAME + 0.5, wrap(Y)).scores_,
         lambda wrap: sc.evaluate(CLGC(), FRAME, Y, groups=wrap(np.arange(120) // 2)).interval,
         lambda wrap: sc.smooth(FRAME, wrap(X[:, 0])),
         lambda wrap: sc.theta(FRAME, wrap(WEIGHTS)) @ wrap(X[:, 0]),

@@ -85,7 +85,7 @@ def test_a_wholly_blank_row_is_a_guess(frame):
     model, blank = CLGC().fit(frame, Y), frame[:3].map(lambda _: None)
     with pytest.warns(UserWarning) as caught:
         assert model.predict_proba(blank).max() < 0.3
-    assert any("wholly blank" in str(warning.message) for warning in caught)
+    assert any("they are blank" in str(warning.message) for warning in caught)
 
 
 def test_named_rows_are_not_added_twice():

@@ -64,7 +64,7 @@ def test_a_log_is_appended_to_in_utf8():
     shell(f"{PROGRAM} -o /dev/stdout >> log; {PROGRAM} >> log", PYTHONIOENCODING="cp1252")
     log = Path("log").read_text(encoding="utf-8")
     assert log.startswith("earlier\nid,label")
-    assert log.count("魚") == 12
+    assert log.count("魚") == 2 * 12  # as the label, and as the guess
 
 
 def test_the_model_is_kept_when_the_reader_leaves():

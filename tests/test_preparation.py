@@ -62,11 +62,12 @@ def test_a_column_of_vectors_is_unchanged_unless_prepared():
     assert_allclose(learn({"v": vectors}, PREPARE)[1], expected, atol=1e-6)
 
 
-def test_only_the_commonest_categories_are_features():
-    column = np.repeat(cells(*(f"c{i:03}" for i in range(100))), [3] * 36 + [4] * 64)
-    preparation, X = learn({"c": column}, PREPARE)
-    assert_array_equal(X, np.vstack([np.zeros((108, 64)), np.eye(64).repeat(4, axis=0)]))
-    assert "64 commonest" in summarize(preparation.treatments)[0]
+def test_each_of_a_hundred_categories_is_a_feature():
+    counts = [3] * 36 + [4] * 64
+    column = np.repeat(cells(*(f"c{i:03}" for i in range(100))), counts)
+    X = learn({"c": column}, PREPARE)[1]
+    assert X.shape[1] == 100
+    assert_array_equal(X @ X.T, column[:, None] == column)
 
 
 @pytest.mark.parametrize(
@@ -231,7 +232,8 @@ def counter(monkeypatch):
         counts = np.array([[text.count(letter) for letter in model.letters] for text in texts])
         return counts / np.linalg.norm(counts, axis=1, keepdims=True)
 
-    model = SimpleNamespace(encode=encode, prompts={}, letters="ae", seen=[])
+    methods = dict.fromkeys(["encode", "encode_document", "encode_query"], encode)
+    model = SimpleNamespace(**methods, prompts={}, letters="ae", seen=[])
     monkeypatch.setattr(embedding, "_loaded", lambda *_: model)
     monkeypatch.setattr(embedding, "_find_revision", lambda *_: None)
     return model

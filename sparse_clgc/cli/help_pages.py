@@ -36,7 +36,7 @@ def add_help_options(parser: argparse.ArgumentParser, command: str) -> None:
 
 class _ShortHelp(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:  # type: ignore[override]
-        formatter = parser.formatter_class(parser.prog)
+        formatter = parser.formatter_class(prog=parser.prog)
         formatter.add_usage(parser.usage, [], [])
         formatter.add_text(parser.description)
         formatter.start_section("common options")

@@ -9,6 +9,7 @@ import numpy as np
 from ..graph.coordinates import FAR
 from ..labels import Labels
 from ..runtime.arrays import Array, squared_norms, totals
+from .examples import Examples
 from .novelty import Novelty
 from .probabilities import as_probabilities, margins, top_two
 from .rows import RowBlock, RowStore
@@ -39,15 +40,16 @@ class GraphSource:
 
     @classmethod
     def fit(
-        cls, rule: Rule, tests: RowBlock, sample: RowBlock, least_support: float
+        cls, rule: Rule, examples: Examples, weights: Array, least_support: float, is_network: bool
     ) -> "GraphSource":
-        """Find the reach down to which the held-out labels, the `tests`, have tried the graph."""
-        is_network = bool(sample.linked_labels.size)
+        """Find the reach down to which the held-out examples, of these `weights`, try the graph."""
+        sample, reach = examples.sample, measure_reach(examples.rows)
         usual_range = float(np.median(np.ptp(rule(sample)[0], axis=1))) if is_network else 0.0
-        reach = measure_reach(tests)
-        if np.count_nonzero(reach) < 2:  # nothing has tried it, so the usual row sets the level
+        weights = weights * (reach > 0)
+        if np.count_nonzero(weights) < 2:  # nothing has tried it, so the usual row sets the level
             return cls(rule, usual_range, float(np.median(measure_reach(sample))), least_support)
-        return cls(rule, usual_range, float(np.quantile(reach[reach > 0], _RARELY)), least_support)
+        tested_reach = np.quantile(reach, _RARELY, weights=weights, method="inverted_cdf")
+        return cls(rule, usual_range, float(tested_reach), least_support)
 
     def add_to(self, rows: RowBlock) -> RowBlock:
         """Return the rows with their `graph_scores`, `error`, `reach` and `support`."""

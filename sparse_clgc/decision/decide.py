@@ -99,12 +99,12 @@ class Decision:
         rule = self._choose_rule(sample, sums, factors)
         n_starts = min(N_WATCHED, _SAMPLE_CELLS // (40 * len(factors)))
         cut = measure_cut(store, examples.sample[:n_starts], lambda rows: rule(rows)[0])
-        tests = examples.rows[np.flatnonzero(is_test)]
         # Pseudo-labels lie all over their classes, and a node's averaged attributes do not weaken
         # with its distance from the labels. With either, a weak reach costs no support.
         is_reached_well = len(self.weak.pseudo_labelled) or sample.two_hops.size
         least_support = 1.0 if is_reached_well else is_mixed * separation(cut)
-        graph = GraphSource.fit(rule, tests, sample, least_support)
+        stands_for = is_test * (examples.targets @ factors)
+        graph = GraphSource.fit(rule, examples, stands_for, least_support, self._is_network(sample))
         examples = replace(examples, rows=graph.add_to(examples.rows))
         examples = replace(examples, sample=graph.add_to(examples.sample))
 
@@ -112,7 +112,9 @@ class Decision:
         test = HeldOutTest(examples, self._weigh_tests(examples, is_test, factors), {}, {}, {})
         test = test.with_sources(sources)
         accuracy = max(expected_accuracy(test.watched, test.shares, cut), self.weak.agreement)
-        stacker, final = self._fit_stacker(test, kernel, accuracy, graph, sample)
+        stacker, final = self._fit_stacker(test, kernel, accuracy, factors)
+        if self._rule_name == "scaled" and stacker.feature_weight:
+            stacker = stacker.shifted(self._match_prior(stacker(graph.add_to(sample)), sample.keys))
         stacker = replace(stacker, weak_reach=is_mixed * _WEAK_REACH * graph.tested_reach)
 
         count = len(kernel.examples.targets) if kernel else N_WATCHED
@@ -141,6 +143,11 @@ class Decision:
         if self.settings.decision != "auto":
             return self.settings.decision
         return "balanced" if self.prior.is_even else "scaled"
+
+    def _is_network(self, rows: RowBlock) -> bool:
+        """Tell whether the sources for a user's own network take part."""
+        has_sources = self.settings.decision == "auto" and self.settings.feature_weight != 0
+        return has_sources and bool(rows.linked_labels.size)
 
     def _draw_sample(self, store: RowStore, n_reached: int) -> RowBlock:
         n_classes = len(self.labels.classes)
@@ -219,7 +226,7 @@ class Decision:
         """Make each class's tests count as much as its rows do, as far as those are known."""
         if self.prior.is_known and not self.prior.is_even:
             factors = self.prior.shares / np.maximum(self.labels.tally, 1)
-        elif examples.rows.linked_labels.size and not np.ptp(self.labels.tally):
+        elif self._is_network(examples.rows) and not np.ptp(self.labels.tally):
             # Equal counts were chosen so, and a network's classes are seldom equal. The graph's
             # own classes are a rough sign of the sizes, so they are followed half-way.
             sizes = np.bincount(examples.sample.graph_scores.argmax(axis=1), minlength=len(factors))
@@ -235,18 +242,15 @@ class Decision:
         test: HeldOutTest,
         kernel: KernelRidge | None,
         accuracy: float,
-        graph: GraphSource,
-        sample: RowBlock,
+        factors: Array,
     ) -> tuple[Stacker, HeldOutTest]:
         is_balanced = self._rule_name == "balanced"
-        offsets = np.where(self.labels.counts > 0, 0.0, _ABSENT * is_balanced)
+        # The sources lean to the classes with many labels. Pseudo-labels undo a part of that, and
+        # these offsets the rest.
+        offsets = np.where(self.labels.counts > 0, np.log(factors) / 2, _ABSENT * is_balanced)
         is_free = is_balanced & (test.test_weights @ test.examples.targets > 0)
         asked = self.settings.feature_weight
-        stacker, test = fit_classifier(test, kernel, accuracy, offsets, is_free, asked)
-        if self._rule_name == "scaled" and stacker.feature_weight:
-            more = self._match_prior(stacker(graph.add_to(sample)), sample.keys)
-            stacker = stacker.shifted(more)
-        return stacker, test
+        return fit_classifier(test, kernel, accuracy, offsets, is_free, asked)
 
     def _default(self, test: HeldOutTest, stacker: Stacker) -> Array:
         """Return the probabilities of a row that no source speaks for: the prior.

@@ -14,7 +14,7 @@ Scorer = Callable[[RowBlock], Array]  # gives a score for each row and each colu
 Scores = Mapping[str, Array]  # by the name of the source
 
 # How firmly the prior holds the sources' shares of the weight, the total weight, and the offsets.
-_SHARE_PENALTY, _TOTAL_PENALTY, _OFFSET_PENALTY = 12.0, 2.0, 1.0
+_SHARE_PENALTY, _TOTAL_PENALTY, _OFFSET_PENALTY = 12.0, 2.0, 4.0
 
 
 class Source(NamedTuple):

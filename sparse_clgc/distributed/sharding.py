@@ -31,7 +31,7 @@ _WORKING_SHARE = 0.2
 class ShardFeatures:
     coordinates: Array | None
     originals: Array  # as keys
-    draws: Array | None = None
+    random_rank: Array | None = None
 
 
 def deal_features(cluster: Cluster, graph: WeightedGraph, bounds: Array) -> Round:

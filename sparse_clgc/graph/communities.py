@@ -22,18 +22,19 @@ def nested_communities(graph: WeightedGraph) -> Iterator[Array]:
     """Yield each row's community, in the user's order, from the finest scale to the coarsest."""
     weights = graph.weights if graph.lists is None else _shared_neighbours(graph.weights)
     level = GroundedGraph(weights, np.zeros(graph.n_rows))
-    volumes, community = level.diagonal, np.arange(graph.n_rows)
+    volumes = level.diagonal
+    community: Array = np.arange(graph.n_rows)
     total = volumes.sum() or 1.0
     for resolution in _RESOLUTIONS:
         while True:
             joined, scratch = np.arange(len(level), dtype=np.int32), np.zeros(len(level))
             inputs = *arrays(level.weights), volumes, resolution / total
             _move_nodes(joined, volumes.copy(), scratch, *inputs)
-            kept, joined = np.unique_inverse(joined)
+            kept, groups = np.unique_inverse(joined)
             if len(kept) == len(level):
                 break
-            level, volumes = contract(level, joined), np.bincount(joined, volumes)
-            community = joined[community]
+            level, volumes = contract(level, groups), np.bincount(groups, volumes)
+            community = groups[community]
         yield community[graph.rank]
 
 

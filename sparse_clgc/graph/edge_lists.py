@@ -29,7 +29,8 @@ def read_network(network: Any, names: RowNames | None, n_rows: int, what: str) -
                 f"{what} has the shape {network.shape}, and there are {n_rows:,} rows. Give it a "
                 "row and a column for each."
             )
-        return network
+        lists_each_once = not (sparse.tril(network, -1).nnz and sparse.triu(network, 1).nnz)
+        return network + network.T if lists_each_once else network
     if np.shape(network) == (n_rows, n_rows) and n_rows > 2:
         if is_from("pandas", network) and names and not names.are_default:
             with as_input_error(f"The index and the columns of {what} must name the rows: "):

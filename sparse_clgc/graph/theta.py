@@ -107,7 +107,7 @@ def theta(graph: Any, sigma: Any, **parameters: Any) -> Theta:
 
 def checked_values(values: Any, n_rows: int, name: str) -> Array:
     """Return values by row as finite float64 columns."""
-    cure = "Fill it in; for values that are known in some rows only, use harmonic."
+    cure = "Fill it in. If values are known in some rows only, use GraphRegressor or harmonic."
     return checked_columns(values, n_rows, name, cure)
 
 

@@ -123,9 +123,7 @@ def repaired(weights: sparse.csr_array) -> tuple[sparse.csr_array, int, float]:
     mirror = weights.T.tocsr()
     parts = ("indptr", "indices", "data")
     if not all(np.array_equal(getattr(weights, part), getattr(mirror, part)) for part in parts):
-        # A triangular matrix stores each edge once, and needs no note.
-        is_triangular = not (sparse.tril(weights).nnz and sparse.triu(weights).nnz)
-        skew = 0.0 if is_triangular else abs(weights - mirror).max()
+        skew = abs(weights - mirror).max()
         weights = weights.maximum(mirror)
     return weights, int(loops), skew
 

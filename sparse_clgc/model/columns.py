@@ -23,7 +23,6 @@ from ..runtime.arrays import Array, ratio
 from ..runtime.messages import stage
 from ..runtime.parameters import Settings
 from ..runtime.threads import serial_blas
-from ..solver.operator import InverseOperator
 from .classes import deal_folds
 from .fit import Fit
 from .local import LocalEngine, describe_rows
@@ -37,6 +36,8 @@ _USUAL_SLOPE = 2.0
 _USUAL_TOTAL = 5.0
 # Squared errors have heavy tails, so a held-out value counts for less than normal noise implies.
 _EVIDENCE = 0.2
+# The report of a regression in which every value is given.
+_NOTHING_SOLVED = {"solver": "amg", "status": "converged", "iterations": 0, "residuals": [0.0]}
 
 
 def regress(settings: Settings, problem: Problem) -> Fit:
@@ -195,7 +196,7 @@ def _harmonic(
         options = {name: getattr(settings, name) for name in ("tol", "max_iter", "n_jobs")}
         values, solver = interpolate(graph.weights, graph.rank[rows], targets, **options)
         values = values[graph.rank]
-        report = (solver or InverseOperator(0)).report
+        report = solver.report if solver else _NOTHING_SOLVED
         return np.nan_to_num(values), ~np.isnan(values[:, 0]), report
 
 

@@ -79,8 +79,8 @@ def _warn_of_islands(reach: Array, labels: Labels) -> None:
 def check_new_rows(reached: Array) -> None:
     if unreached := np.sum(~reached):
         warn(
-            f"{unreached:,} of {len(reached):,} rows are unreached: they are far from all fitted "
-            "rows, or no path leads from them to a label, so their answer is a guess. Check that "
-            "their features are on the fitted scale, or "
+            f"{unreached:,} of {len(reached):,} rows are unreached: they are blank, or far from "
+            "all fitted rows, or no path leads from them to a label, so their answer is a guess. "
+            "Check that their features are on the fitted scale, or "
             + wording("label some and use extend.", "label them together with the fitted rows.")
         )

@@ -14,7 +14,7 @@ from ..decision.rows import RowBlock
 from ..decision.top_classes import TopClasses
 from ..labels import Labels, check_length, read_labels
 from ..runtime.arrays import Array, spaced
-from ..runtime.messages import InputError, warn
+from ..runtime.messages import InputError
 from ..runtime.parameters import Settings
 from ..runtime.threads import row_slices, using_threads
 from .classes import infer
@@ -181,11 +181,10 @@ def predict_values(settings: Settings, fit: Fit, X: Any, edges: Any = None) -> t
         check_answerable(fit, placed, coordinates)
         rows = describe_new_rows(fit, placed, coordinates)
         values = placed.keep_fitted(TASKS[settings.method.task].values(fit, rows), fit.values)
-    check_new_rows(np.delete(rows.answered, new.blank))
     if len(new.blank):
-        warn(f"{len(new.blank):,} rows are wholly blank, so their answer is a guess.")
         values[new.blank] = fit.values[spaced(np.arange(len(fit.values)), 10_000)].mean(axis=0)
         rows.answered[new.blank] = False
+    check_new_rows(rows.answered)
     return values, rows.answered
 
 

@@ -25,7 +25,7 @@ class ClassSummary(NamedTuple):
     code: int
     name: str
     colour: str
-    count: int  # of the rows, corrected by an audit if there was one
+    size: int  # of the rows, corrected by an audit if there was one
     interval: tuple[int, int] | None
     n_given: int
     typical: list[int]  # rows

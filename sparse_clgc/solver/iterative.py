@@ -97,6 +97,10 @@ class IterativeSolver:
         solved = self.core.solve(target, guess, self.tol, self.max_iter)
         # Multigrid turns a residual into an error. Without it, the error is larger than the
         # residual by about the distance that the iterations have carried it.
-        reach = 1 if len(self.core.levels) > 1 else len(solved.history)
+        reach = float(len(solved.history))
+        if len(self.core.levels) > 1:
+            # That error is from before the last step, which shrank it as it did the residual.
+            *_, before, after = 1.0, *solved.history
+            reach = min(1.0, after / before) if after > 0 else 1.0
         noise = row_peaks(solved.error, sizes * reach)
         return solved.values, solved.residuals, solved.history, noise

@@ -202,8 +202,8 @@ def checked_columns(values: Any, n_rows: int, name: str, cure: str = "Correct it
         block = np.asarray(as_dense(values), np.float64)
     if block.ndim not in (1, 2) or len(block) != n_rows:
         raise InputError(
-            f"{name} has the shape {block.shape}, and needs {n_rows:,} rows. Give one value a "
-            "row, or one row of values a row."
+            f"{name} has the shape {block.shape}, and the graph has {n_rows:,} rows. Give one "
+            "value a row, or one row of values a row."
         )
     block = block[:, None] if block.ndim == 1 else block
     if not (is_finite := np.isfinite(block)).all():

@@ -105,7 +105,8 @@ def next_rows(fit: Fit, n: int, seed: int) -> Array:
     # One label settles an island, so its other rows are only a last resort.
     wanted = is_open & fit.answered if np.sum(is_open & fit.answered) >= count else is_open
     # A row far from the labels is in doubt however sure it seems: it may be of another class.
-    doubt = 1.001 - fit.confidence * (1 - fit.novelty**2)
+    remoteness = fit.novelty**2 if len(fit.problem.labels.rows) else 0.0
+    doubt = 1.001 - fit.confidence * (1 - remoteness)
     eta = 1 + _LOCALITY * (fit.report["eta"] - 1)
     # The features help to find the classes. After that, they mislead where the graph decides.
     by_features = _n_unseen(fit) >= 1 or fit.report["feature_weight"] > 0.5
