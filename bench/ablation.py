@@ -13,26 +13,32 @@ from measure import row
 from suites import find_sets, load
 
 from sparse_clgc.cli.scaling import draw_labels
-from sparse_clgc.decision import decide, sources
-from sparse_clgc.decision.sources import kernel, propagation
+from sparse_clgc.decision import answers, classifier, decide
 
 ONE_LABEL, EDGES_ALONE = "vectors, one label a class", "networks, edges alone"
 
 
 def variants() -> dict:
-    def without(*names: str):
-        return patch.object(
-            sources, "PRIORS", {x: w for x, w in sources.PRIORS.items() if x not in names}
-        )
+    """Return, by name, a patch that leaves out each source or step."""
+    gather = decide.gather_sources
 
+    def without(name: str):
+        def gather_others(*args):
+            return {other: source for other, source in gather(*args).items() if other != name}
+
+        return patch.object(decide, "gather_sources", gather_others)
+
+    def none_missing(*args):
+        return 0.0 * args[-1]
+
+    names = ["linear", "forest", "neighbours", "links", "averaged features", "features by hop"]
     return {
         "nothing": nullcontext(),
-        **{name: without(name) for name in sources.PRIORS if name != "kernel"},
-        "the learnt metric": patch.object(decide, "with_learnt_metric", lambda plain, *_: plain),
-        "the kernel's larger ridge": patch.object(kernel, "_RIDGES", (0.01,)),
-        "smoothing": patch.object(decide, "MOST_PULL", 0.0),
-        "less confidence at weak influence": patch.object(propagation, "_WEAKEST", 1.0),
-        "the prior by cut edges": patch.object(decide.Decision, "_graph_prior", lambda *_: 0.5),
+        **{name: without(name) for name in names},
+        "the learnt metric": patch.object(classifier, "_with_learnt_metric", lambda x, *_: x),
+        "the prior by cut edges": patch.object(decide, "graph_share", lambda _: 0.5),
+        "support": patch.object(answers, "_RARELY", 0.0),
+        "making up for missing labels": patch.object(decide, "count_missing_labels", none_missing),
     }
 
 

@@ -51,6 +51,14 @@ def blended_text(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     return blended, truth
 
 
+def arxiv() -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
+    """ogbn-arxiv (Hu et al. 2020): W, the training labels, and the test nodes' classes or -1."""
+    parts = np.load(Path(os.environ["EMBEDDINGS"], "ogbn_arxiv.npz"))
+    truth, split, edges = parts["y"].astype(int), parts["split"], parts["edges"]
+    W = sparse.csr_array((np.ones(len(edges)), edges.T), (len(truth),) * 2)
+    return W.maximum(W.T), np.where(split == 0, truth, -1), np.where(split == 2, truth, -1)
+
+
 def solver_cases() -> dict[str, tuple[np.ndarray, np.ndarray]]:
     return {"Fashion-MNIST": fashion(), "mixture": mixture(500_000), "moons": moons(500_000)}
 

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -26,6 +27,12 @@ def process(*command: Any) -> tuple[float, float]:
         raise SystemExit(done.stderr)
     seconds, kibibytes = done.stderr.split()[-2:]
     return float(seconds), float(kibibytes) * 1024 / 1e9
+
+
+def run_script(*arguments: Any, env: dict[str, str]) -> list[str]:
+    """Run a Python script, and return the lines that it printed."""
+    command = [sys.executable, *map(os.fspath, arguments)]
+    return subprocess.check_output(command, env=env, text=True).splitlines()
 
 
 def row(*cells: Any) -> None:

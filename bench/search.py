@@ -1,4 +1,4 @@
-"""Our search beside faiss, warm: each row's 10 nearest, at the recall that ours reaches."""
+"""Our search beside faiss and pynndescent, warm: each row's 10 nearest, at our recall."""
 
 import sys
 import warnings
@@ -57,6 +57,21 @@ def faiss_search(
     return building + searching, lists
 
 
+def nn_descent(X: np.ndarray, oracle: Oracle, wanted: float) -> tuple[float, np.ndarray]:
+    """pynndescent, with the shortest lists that reach the recall. Only its last run is counted."""
+    from pynndescent import NNDescent
+
+    def search(points: np.ndarray, length: int) -> np.ndarray:
+        return NNDescent(points, n_neighbors=length, random_state=0).neighbor_graph[0][:, : K + 1]
+
+    search(X[:5000], K + 1)  # it compiles
+    for length in (K + 1, 15, 20, 30):
+        seconds, lists = timed(partial(search, X, length))
+        if oracle.recall(lists[oracle.rows]) >= wanted:
+            break
+    return seconds, lists
+
+
 def compare(title: str, X: np.ndarray) -> None:
     oracle = Oracle(X)
     ours(X[:30_000])
@@ -64,6 +79,7 @@ def compare(title: str, X: np.ndarray) -> None:
     wanted = oracle.recall(runs[0][1][oracle.rows])
     runs.append(faiss_search(f"IVF{int(len(X) ** 0.5)},Flat", "nprobe", X, oracle, wanted))
     runs.append(faiss_search("HNSW16", "efSearch", X, oracle, wanted))
+    runs.append(nn_descent(X, oracle, wanted))
     row(title, *(f"{seconds:.1f} ({oracle.recall(x[oracle.rows]):.2f})" for seconds, x in runs))
 
 
@@ -74,8 +90,7 @@ if __name__ == "__main__":
         "text": text,
         "mixture": partial(mixture, 1_000_000),
         "blended": partial(blended_text, 300_000),
-        "blended_million": partial(blended_text, 1_000_000),
     }
-    row("Seconds (recall)", "ours", "faiss IVF, flat", "faiss HNSW16")
+    row("Seconds (recall)", "ours", "faiss IVF, flat", "faiss HNSW16", "pynndescent")
     for name in sys.argv[1:] or cases:
         compare(name, cases[name]()[0])

@@ -104,7 +104,7 @@ def test_the_largest_entries_and_the_total_are_kept(seed, n_classes):
     is_large = full >= np.sort(full)[:, [-32]]
     np.testing.assert_allclose(kept[:][is_large], full[is_large])
     np.testing.assert_allclose(kept[:].sum(axis=1), full.sum(axis=1))
-    np.testing.assert_allclose(kept.columns(slice(5, 30)), kept[:][:, 5:30])
+    np.testing.assert_allclose(kept.columns(np.arange(5, 30)), kept[:][:, 5:30])
 
 
 def test_what_cannot_fit_is_refused_before_the_search(monkeypatch):

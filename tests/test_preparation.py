@@ -259,10 +259,12 @@ def test_an_interrupted_run_keeps_its_work(counter, monkeypatch):
     assert counter.seen == ["a", "e", "ae"]
 
 
-def test_progress_is_shown_if_verbose(counter, capsys):
+def test_progress_is_shown_if_verbose(counter, capsys, monkeypatch):
+    embedded("e", verbose=True)  # not on a terminal
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     embedded("a")
     assert not capsys.readouterr().err
-    embedded("a", "e", "ae", verbose=True)
+    embedded("a", "ee", "ae", verbose=True)
     assert "2/2" in capsys.readouterr().err
 
 

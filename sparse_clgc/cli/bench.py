@@ -106,6 +106,8 @@ def run_warmup(_: Arguments) -> None:
             _rehearse(2000, 16, n_classes)
             _rehearse(2000, 16, n_classes, eta=1.0)
         _rehearse(2000, 2, 2)
+        for n_rows, n_classes in ((300_000, 2), (150_000, 10), (30_000, 200)):  # rough solves
+            _rehearse(n_rows, 8, n_classes)
         for search in ("blocks", "approximate"):
             for n_features in (16, 200, 600):
                 _rehearse(6000, n_features, 10, neighbors=search)

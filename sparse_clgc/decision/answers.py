@@ -12,9 +12,10 @@ from ..runtime.arrays import Array, squared_norms, totals
 from .examples import Examples
 from .novelty import Novelty
 from .probabilities import as_probabilities, margins, top_two
-from .rows import RowBlock, RowStore
-from .sources.propagation import Rule, measure_reach
+from .rows import RowBlock, RowStore, join_blocks
+from .sources.propagation import Balanced, Rule, Scaled, measure_reach
 from .stacker import Stacker
+from .top_classes import TopClasses
 
 # The graph counts in full where it reaches a row as well as it does all but this share of the
 # held-out labels.
@@ -68,6 +69,14 @@ class GraphSource:
             support=np.maximum(support, self.least_support * has_say),
         )
 
+    def replace_influence(self, rows: RowBlock) -> RowBlock:
+        """Do as `add_to` does, and drop U, which is large where the classes are many."""
+
+        def convert(some: RowBlock) -> RowBlock:
+            return replace(self.add_to(some), values=np.empty((len(some), 0)))
+
+        return join_blocks(rows.map(convert))
+
 
 def class_scores(stacker: Stacker, rows: RowBlock) -> Array:
     """Return the log-odds of the classes for any rows, fitted or new.
@@ -115,6 +124,8 @@ class Answering:
 
     def _answer(self, given: Labels, rows: RowBlock) -> int:
         """Write the answers for some rows, and count the undecided ones."""
+        if isinstance(rows.values, TopClasses):
+            return self._answer_among_candidates(given, rows)
         stacker, seen = self.stacker, self.graph.add_to(rows)
         has_fallback = bool(stacker.fallback.by_source)
         if not has_fallback:  # the graph then names the class, however faintly it reaches a row
@@ -142,6 +153,34 @@ class Answering:
         is_undecided[given.find(rows.keys)[0]] = False
         return int(is_undecided.sum())
 
+    def _answer_among_candidates(self, given: Labels, rows: RowBlock) -> int:
+        """Of many classes, score only those that the graph offers for any of these rows."""
+        top: TopClasses = rows.values
+        classes = top.candidates() if rows.reached.all() else np.arange(top.n_classes)
+        values, weak = top.columns(classes), rows.weak_scores
+        narrow = replace(
+            rows,
+            values=values,
+            left_out=(top.total - values.sum(axis=1)).clip(0)[:, None],
+            graph_scores=np.empty(values.shape),
+            weak_scores=weak[..., classes] if weak.size else weak,
+        )
+        n_undecided = self._for_classes(classes)._answer(given, narrow)  # noqa: SLF001
+        # Most candidates are there for other rows, so the median one is like any other class.
+        others = (top.n_classes - len(classes)) * np.median(values[:, ::4], axis=1)
+        top.set_columns(classes, values / (1 + others[:, None]), 1.0)
+        rows.graph_scores.set_columns(classes, narrow.graph_scores, 0.0)
+        return n_undecided
+
+    def _for_classes(self, classes: Array) -> "Answering":
+        assert isinstance(self.graph.rule, Balanced | Scaled) and self.default is not None
+        return replace(
+            self,
+            graph=replace(self.graph, rule=self.graph.rule.for_classes(classes)),
+            stacker=self.stacker.for_classes(classes),
+            default=self.default[classes],
+        )
+
 
 def _has_copies(rows: RowBlock) -> bool:
     return bool(np.any(rows.originals != rows.keys))
@@ -159,4 +198,4 @@ def _keep_labels(given: Labels, merged: Labels | None, rows: RowBlock) -> Array:
     if len(here):
         probabilities[here] = given.shares[places].toarray()
         rows.novelty[here] = 0.0
-    return np.bincount(top_two(probabilities)[0], minlength=probabilities.shape[1])
+    return np.bincount(probabilities.argmax(axis=1), minlength=probabilities.shape[1])

@@ -10,11 +10,18 @@ from .examples import Examples
 from .losses import class_loss
 from .priors import mean_confidence, with_confidence
 from .probabilities import margin_unit, winners
+from .rows import RowBlock
 from .sources import NEED_GRAPH
 from .sources.kernel import KernelRidge
 from .stacker import Source, Stacker, Weights, prior_shares
 
 N_WATCHED = 2000  # sampled rows, which are enough to measure a mean
+_WATCHED_CELLS = 400_000
+
+
+def count_watched(n_classes: int) -> int:
+    """Return the number of sampled rows on which to measure a mean over all classes."""
+    return min(N_WATCHED, max(_WATCHED_CELLS // n_classes, 100))
 
 
 @dataclass(frozen=True)
@@ -24,24 +31,20 @@ class HeldOutTest:
     examples: Examples
     test_weights: Array  # of the examples, and 0 for those that could not be held out
     sources: dict[str, Source]
-    sampled: dict[str, Array]  # each source's scores for the examples' sample, in its unit
+    watched: dict[str, Array]  # each source's scores for the first rows of the sample, in its unit
     units: dict[str, float]
 
     def with_sources(self, sources: dict[str, Source]) -> "HeldOutTest":
         """Add or replace sources. A source's unit brings its mean margin to 1."""
-        sampled = {name: source.model(self.examples.sample) for name, source in sources.items()}
-        units = {name: margin_unit(scores) for name, scores in sampled.items()}
+        rows = self.examples.sample[: count_watched(self.examples.targets.shape[1])]
+        watched = {name: source.model(rows) for name, source in sources.items()}
+        units = {name: margin_unit(scores) for name, scores in watched.items()}
         return replace(
             self,
             sources=self.sources | sources,
-            sampled=self.sampled | {name: units[name] * x for name, x in sampled.items()},
+            watched=self.watched | {name: units[name] * x for name, x in watched.items()},
             units=self.units | units,
         )
-
-    @cached_property
-    def watched(self) -> dict[str, Array]:
-        """The sources' scores for the first rows of the sample."""
-        return {name: scores[:N_WATCHED] for name, scores in self.sampled.items()}
 
     @cached_property
     def shares(self) -> dict[str, float]:
@@ -60,9 +63,6 @@ class HeldOutTest:
         loss = partial(class_loss, self.examples.targets[tests], weights[tests])
         held_out = {x: self.units[x] * self.sources[x].held_out[tests] for x in prior.by_source}
         return prior.fit_as_asked(feature_weight, held_out, loss, is_free)
-
-    def on_sample(self, weights: Weights) -> Array:
-        return weights.combine(self.sampled, len(self.examples.sample))
 
     def accuracy(self, name: str) -> float | None:
         """Return a source's accuracy on the held-out labels, if there are any."""
@@ -121,8 +121,12 @@ def _with_learnt_metric(test: HeldOutTest, stacker: Stacker, kernel: KernelRidge
         return test
     prior = test.sources["kernel"].prior
     for _ in range(2 if n_examples <= 500 else 1):
-        with_graph, alone = test.on_sample(stacker.weights), test.on_sample(stacker.fallback)
-        guesses = (alone + sample.support[:, None] * (with_graph - alone)).argmax(axis=1)
+        guesses = np.concatenate(sample.map(partial(_best_classes, stacker)))
         source = kernel.source(test.examples, guesses)._replace(prior=prior)
         test = test.with_sources({"kernel": source})
+        stacker = _stack(test, stacker.weights, stacker.fallback)
     return test
+
+
+def _best_classes(stacker: Stacker, rows: RowBlock) -> Array:
+    return stacker(rows).argmax(axis=1)

@@ -11,15 +11,15 @@ from ..runtime.arrays import Array, totals
 from ..runtime.parameters import Settings
 from ..solver.formulas import Scores
 from .answers import Answering, GraphSource
-from .classifier import N_WATCHED, HeldOutTest, fit_classifier
+from .classifier import N_WATCHED, HeldOutTest, count_watched, fit_classifier
 from .examples import Examples, Folds, are_far, usual_rows
-from .novelty import Novelty
+from .novelty import Novelty, count_anchors
 from .priors import LEAST_GRAPH_SHARE, expected_accuracy, graph_share, measure_cut, separation
 from .probabilities import as_probabilities, winners
 from .rows import RowBlock, RowStore, draw_sample, fetch, walk_from
 from .shares import choose_pseudo_labels, count_missing_labels, find_regions, match_shares
 from .sources import PRIORS, gather_sources
-from .sources.kernel import KernelRidge
+from .sources.kernel import KernelRidge, add_up_by_class
 from .sources.propagation import (
     Argmax,
     Balanced,
@@ -33,7 +33,9 @@ from .sources.stored import StoredScores
 from .stacker import Scorer, Source, Stacker
 
 # These rows give the classes' shares to within half a point. Cells bound memory and time.
-_SAMPLE_ROWS, _SAMPLE_CELLS, _TEST_CELLS = 12_000, 20_000_000, 1_000_000
+_SAMPLE_ROWS, _SAMPLE_CELLS, _TEST_CELLS = 12_000, 6_000_000, 500_000
+_ROWS_A_CLASS = 20  # of the sample, to show its mean
+_MOST_TESTS = 6000  # more would not move the weights
 _MIXED = 0.5  # labels that were drawn at random have a mixing near 1, and one batch under 0.2
 _WEAK_REACH = 1 / 3  # of the tested reach. Under that, a row may be of an unlabelled class
 _ABSENT = -30.0  # the offset of a class that has no label
@@ -72,6 +74,11 @@ def _add_up(rows: RowBlock) -> _Sums:
     )
 
 
+def _add_up_by_top_class(rows: RowBlock) -> tuple[Array, Array]:
+    codes = rows.values.argmax(axis=1)[rows.reached]
+    return add_up_by_class(rows.coordinates[rows.reached], codes, rows.values.shape[1])
+
+
 @dataclass(frozen=True)
 class Decision:
     """All that the stacker is learnt from, beside the solved rows themselves."""
@@ -80,7 +87,7 @@ class Decision:
     labels: Labels  # those of the solve
     prior: Prior
     folds: Folds
-    scores: Callable[[RowBlock], Scores]  # gives the method's own F
+    scores: Callable[[RowBlock], Scores] | None  # gives the method's own F, for "argmax"
     given_graph: bool  # the user's own, and not built from the features
     has_columns: bool  # the coordinates are X's own columns
     weak: WeakSources
@@ -97,27 +104,33 @@ class Decision:
         if self._rule_name == "balanced" and is_mixed and not len(self.weak.pseudo_labelled):
             examples, is_test, factors = self._with_missing_labels(examples, is_test, sample, sums)
         rule = self._choose_rule(sample, sums, factors)
-        n_starts = min(N_WATCHED, _SAMPLE_CELLS // (40 * len(factors)))
+        n_starts = count_watched(len(factors))
         cut = measure_cut(store, examples.sample[:n_starts], lambda rows: rule(rows)[0])
-        # Pseudo-labels lie all over their classes, and a node's averaged attributes do not weaken
-        # with its distance from the labels. With either, a weak reach costs no support.
-        is_reached_well = len(self.weak.pseudo_labelled) or sample.two_hops.size
+        # A weak reach costs no support in three cases. Pseudo-labels lie all over their classes.
+        # A node's averaged attributes do not weaken far from the labels. And without features,
+        # there is nothing else to lean on.
+        has_pseudo_labels = bool(len(self.weak.pseudo_labelled))
+        is_reached_well = has_pseudo_labels or sample.two_hops.size or not sample.coordinates.size
         least_support = 1.0 if is_reached_well else is_mixed * separation(cut)
         stands_for = is_test * (examples.targets @ factors)
         graph = GraphSource.fit(rule, examples, stands_for, least_support, self._is_network(sample))
-        examples = replace(examples, rows=graph.add_to(examples.rows))
-        examples = replace(examples, sample=graph.add_to(examples.sample))
+        examples = replace(examples, rows=graph.replace_influence(examples.rows))
+        examples = replace(examples, sample=graph.replace_influence(examples.sample))
+        sample = graph.replace_influence(sample) if self._rule_name == "scaled" else examples.sample
 
         sources, kernel = self._gather_sources(examples, is_test, cut)
+        if kernel and len(sample) < min(sums.n_reached, _ROWS_A_CLASS * len(factors)):
+            sizes, points = totals(store.select(_add_up_by_top_class))
+            kernel = replace(kernel, graph_means=points / np.maximum(sizes, 1)[:, None])
         test = HeldOutTest(examples, self._weigh_tests(examples, is_test, factors), {}, {}, {})
         test = test.with_sources(sources)
         accuracy = max(expected_accuracy(test.watched, test.shares, cut), self.weak.agreement)
         stacker, final = self._fit_stacker(test, kernel, accuracy, factors)
         if self._rule_name == "scaled" and stacker.feature_weight:
-            stacker = stacker.shifted(self._match_prior(stacker(graph.add_to(sample)), sample.keys))
+            stacker = stacker.shifted(self._match_prior(stacker(sample), sample.keys))
         stacker = replace(stacker, weak_reach=is_mixed * _WEAK_REACH * graph.tested_reach)
 
-        count = len(kernel.examples.targets) if kernel else N_WATCHED
+        count = count_anchors(self.labels.n_rows, len(factors)) if kernel else N_WATCHED
         watched = replace(examples.first(count), sample=examples.sample[:N_WATCHED])
         novelty = Novelty.fit(watched, is_test[:count], mixing)
         has_features = bool(kernel) and bool(stacker.feature_weight)
@@ -151,7 +164,7 @@ class Decision:
 
     def _draw_sample(self, store: RowStore, n_reached: int) -> RowBlock:
         n_classes = len(self.labels.classes)
-        wanted = min(max(_SAMPLE_ROWS, 20 * n_classes), _SAMPLE_CELLS / n_classes)
+        wanted = min(max(_SAMPLE_ROWS, _ROWS_A_CLASS * n_classes), _SAMPLE_CELLS / n_classes)
         return draw_sample(store, wanted / n_reached)
 
     def _hold_out(self, store: RowStore, sample: RowBlock) -> tuple[Examples, Array]:
@@ -191,10 +204,12 @@ class Decision:
 
     def _choose_rule(self, sample: RowBlock, sums: _Sums, factors: Array) -> Rule:
         if self._rule_name == "argmax":
+            assert self.scores
             return Argmax(self.scores, sums.magnitude / sums.n_reached)
         if self._rule_name == "scaled":
             return Scaled(self._match_prior(log_influence(sample.values), sample.keys))
-        return Balanced(factors, sums.influence / (sums.response or 1.0))
+        level = sums.influence / (sums.response or 1.0)
+        return Balanced(factors, level, float(np.abs(level) @ factors))
 
     def _match_prior(self, logs: Array, keys: Array) -> Array:
         """Find offsets under which these rows have the class shares that the user gave."""
@@ -233,7 +248,8 @@ class Decision:
             factors = np.sqrt(sizes + 1)
         plain = is_test * examples.weights.clip(max=1)
         plain *= self.given_graph | ~are_far(examples.rows)
-        plain[_TEST_CELLS // len(factors) :] = 0.0
+        # Of too many, the last are kept: the first are the kernel's anchors, and its hardest tests.
+        plain[: -min(_MOST_TESTS, _TEST_CELLS // len(factors))] = 0.0
         weights = plain * (examples.targets @ factors)
         return weights * plain.sum() / (weights.sum() or 1.0)
 

@@ -3,18 +3,22 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import expit, log_softmax
+from scipy.special import expit
 
 from ..runtime.arrays import Array
+from .probabilities import top_two
 
 Loss = Callable[[Array], tuple[float, Array]]  # one of these, given its targets and weights
 
 
 def class_loss(targets: Array, weights: Array, scores: Array) -> tuple[float, Array]:
     """Return the log loss of one class a row."""
-    logs = log_softmax(scores, axis=1)
-    value = -weights @ np.einsum("ij,ij->i", targets, logs)
-    return value, weights[:, None] * (np.exp(logs) - targets)
+    shifted = scores - top_two(scores)[1][:, None]
+    of_label, odds = np.einsum("ij,ij->i", targets, shifted), np.exp(shifted, out=shifted)
+    total = np.einsum("ij->i", odds)
+    odds *= (weights / total)[:, None]
+    odds -= weights[:, None] * targets
+    return weights @ (np.log(total) - of_label), odds
 
 
 def label_set_loss(targets: Array, weights: Array, scores: Array) -> tuple[float, Array]:

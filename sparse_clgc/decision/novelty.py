@@ -16,6 +16,13 @@ _DISTANCE_WEIGHT = 0.25
 # An island has no reach at all, and may yet be of a known class. So a lack of reach counts for
 # at most these log-odds.
 _MOST_ISOLATION = 12.0
+# Each row is compared with every anchor, so many rows get fewer anchors.
+_FEWEST_ANCHORS, _MOST_ANCHORS, _COMPARISONS = 200, 3000, 6e7
+
+
+def count_anchors(n_rows: int, n_classes: int) -> int:
+    """Return the most labelled rows from which to measure a row's distance."""
+    return max(int(np.clip(_COMPARISONS / n_rows, _FEWEST_ANCHORS, _MOST_ANCHORS)), 2 * n_classes)
 
 
 @dataclass(frozen=True)

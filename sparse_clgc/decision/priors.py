@@ -1,6 +1,7 @@
 """What the stacker believes before any label is held out. With few labels, that is all it has."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -53,15 +54,20 @@ def expected_accuracy(sampled: Scores, shares: dict[str, float], cut: float) -> 
 
 def mean_confidence(weights: Weights, sampled: Scores) -> float:
     """Return the mean of the rows' largest probabilities under these weights."""
-    n_rows = len(next(iter(sampled.values())))
-    return float(top_two(as_probabilities(weights.combine(sampled, n_rows)))[1].mean())
+    return _mean_top(weights.combine(sampled, len(next(iter(sampled.values())))))
 
 
 def with_confidence(weights: Weights, sampled: Scores, confidence: float) -> Weights:
     """Scale all weights alike, until the sampled rows have this mean confidence."""
+    unit = replace(weights.scaled(1 / weights.total), offsets=0 * weights.offsets)
+    scores = unit.combine(sampled, len(next(iter(sampled.values()))))
     low, high = 0.05, 50.0  # the bounds of the total weight
     for _ in range(10):
         middle = np.sqrt(low * high)
-        is_short = mean_confidence(weights.scaled(middle / weights.total), sampled) < confidence
+        is_short = _mean_top(middle * scores + weights.offsets) < confidence
         low, high = (middle, high) if is_short else (low, middle)
     return weights.scaled(float(np.sqrt(low * high)) / weights.total)
+
+
+def _mean_top(log_odds: Array) -> float:
+    return float(top_two(as_probabilities(log_odds))[1].mean())

@@ -34,6 +34,7 @@ class RowBlock:
     # These come from the solve.
     response: Array  # v = Θ1, or a vector that stands in for it
     by_fold: Array  # the influence of each fold of the labels but the last
+    left_out: Array  # the influence of any classes that have no column in `values`
     noise: Array  # the solver's error in U
     error: Array  # the same in `graph_scores`
     # The decision writes into these.
@@ -85,9 +86,21 @@ class RowBlock:
         """Return a block into which a step may write without changing this one."""
         return replace(self, **{name: getattr(self, name).copy() for name in _WRITTEN})
 
+    def copy_rows(self, rows: Array) -> "RowBlock":
+        """Copy some rows. Unlike indexing, this leaves `TopClasses` as they are."""
+        columns = vars(self).values()
+        return RowBlock(*(x.take(rows) if isinstance(x, TopClasses) else x[rows] for x in columns))
+
+    def write_back(self, rows: Array, block: "RowBlock") -> None:
+        """Take over what a step has written into a copy of these rows."""
+        for name in _WRITTEN:
+            getattr(self, name)[rows] = getattr(block, name)
+
     def pieces(self) -> list[slice]:
         """Cut the rows into pieces so small that a step's temporaries stay in the cache."""
-        width = max(self.values.shape[1], self.coordinates.shape[1] // 8, 8)
+        width = max(
+            self.values.shape[1], self.graph_scores.shape[1], self.coordinates.shape[1] // 8, 8
+        )
         return list(row_slices(len(self), min(width, 512)))
 
     def map(self, step: Callable[["RowBlock"], T]) -> list[T]:

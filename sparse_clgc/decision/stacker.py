@@ -1,8 +1,8 @@
 """The stacker: a weighted sum of the sources' scores, with weights from the held-out labels."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,11 +10,20 @@ from ..runtime.arrays import Array
 from .losses import Loss
 from .rows import RowBlock
 
-Scorer = Callable[[RowBlock], Array]  # gives a score for each row and each column of the targets
 Scores = Mapping[str, Array]  # by the name of the source
 
 # How firmly the prior holds the sources' shares of the weight, the total weight, and the offsets.
 _SHARE_PENALTY, _TOTAL_PENALTY, _OFFSET_PENALTY = 12.0, 2.0, 4.0
+
+
+class Scorer(Protocol):
+    """The fitted model of a source."""
+
+    def __call__(self, rows: RowBlock) -> Array:
+        """Return a score for each row and each column of the targets."""
+
+    def for_classes(self, classes: Array) -> "Scorer":
+        """Return the model that scores only these classes."""
 
 
 class Source(NamedTuple):
@@ -136,6 +145,14 @@ class Stacker:
             replace(x, offsets=x.offsets + offsets) for x in (self.weights, self.fallback)
         )
         return replace(self, weights=weights, fallback=fallback)
+
+    def for_classes(self, classes: Array) -> "Stacker":
+        """Return the stacker that scores only these classes."""
+        models = {name: model.for_classes(classes) for name, model in self.models.items()}
+        weights, fallback = (
+            replace(x, offsets=x.offsets[classes]) for x in (self.weights, self.fallback)
+        )
+        return replace(self, models=models, weights=weights, fallback=fallback)
 
     def source_scores(self, rows: RowBlock, names: Any) -> dict[str, Array]:
         """Score the rows by each of these sources, in its unit."""

@@ -11,17 +11,21 @@ from ..runtime.limits import ensure_memory
 from ..runtime.threads import over_rows
 
 N_KEPT = 32
-_FEWEST_CLASSES, _FEWEST_CELLS = 100, 30_000_000
+_FEWEST_CLASSES, _FEWEST_CELLS = 100, 5_000_000
+_N_CANDIDATES = 4  # of each row, that the other sources may choose between
 
 
 def is_too_wide(n_rows: int, n_classes: int) -> bool:
-    """Whether to keep `TopClasses` classes in place of the full array."""
+    """Tell whether to keep `TopClasses` in place of the full array."""
     return n_classes > _FEWEST_CLASSES and n_rows * n_classes > _FEWEST_CELLS
 
 
 @dataclass(frozen=True)
 class TopClasses:
-    """Its rows read and write as those of an array. What is not kept is spread evenly."""
+    """An array of rows × classes that keeps each row's largest entries, and the row's total.
+
+    Its rows read and write as those of an array. What is not kept is spread evenly.
+    """
 
     codes: Array  # rows × N_KEPT, largest first
     largest: Array
@@ -46,14 +50,34 @@ class TopClasses:
         np.put_along_axis(full, codes, self.largest[rows], -1)
         return full
 
-    def __setitem__(self, rows: Array, full: Array) -> None:
-        some = TopClasses.create(*full.shape)
-        some.add_columns(0, full)
-        self.codes[rows], self.largest[rows], self.total[rows] = (
-            some.codes,
-            some.largest,
-            some.total,
-        )
+    def __setitem__(self, rows: Any, new: "Array | TopClasses") -> None:
+        if not isinstance(new, TopClasses):
+            full, new = new, TopClasses.create(*new.shape)
+            new.add_columns(0, full)
+        self.codes[rows], self.largest[rows] = new.codes, new.largest
+        self.total[rows] = new.total
+
+    def take(self, rows: Array) -> "TopClasses":
+        """Return a copy of some rows, without filling in the other classes."""
+        return TopClasses(self.codes[rows], self.largest[rows], self.total[rows], self.n_classes)
+
+    def candidates(self) -> Array:
+        """List the classes that are among the first few of any row, and at least `N_KEPT`."""
+        return np.union1d(self.codes[:, :_N_CANDIDATES], self.codes[0])
+
+    def columns(self, classes: Array) -> Array:
+        """Return the columns of these classes."""
+        places = np.full(self.n_classes, len(classes))  # a spare column takes the other classes
+        places[classes] = np.arange(len(classes))
+        block = np.repeat(self._rest(slice(None))[:, None], len(classes) + 1, axis=1)
+        np.put_along_axis(block, places[self.codes], self.largest, 1)
+        return block[:, :-1]
+
+    def set_columns(self, classes: Array, block: Array, total: Any) -> None:
+        """Give all rows these entries for some classes, and this total over all classes."""
+        self.largest[:] = -np.inf
+        self.add_columns(0, block)
+        self.codes[:], self.total[:] = classes[self.codes], total
 
     def __array__(self, *_: Any, **__: Any) -> Array:
         task = f"The full array of {len(self):,} rows and {self.n_classes:,} classes"
@@ -65,21 +89,8 @@ class TopClasses:
 
     def add_columns(self, first: int, block: Array) -> None:
         """Offer every row the entries of the classes from `first` on."""
-        over_rows(
-            _keep_largest,
-            len(self),
-            self.codes,
-            self.largest,
-            self.total,
-            np.ascontiguousarray(block, np.float64),
-            first,
-        )
-
-    def columns(self, some: slice) -> Array:
-        block = np.repeat(self._rest(slice(None))[:, None], some.stop - some.start, axis=1)
-        rows, slots = np.nonzero((self.codes >= some.start) & (self.codes < some.stop))
-        block[rows, self.codes[rows, slots] - some.start] = self.largest[rows, slots]
-        return block
+        kept = self.codes, self.largest, self.total
+        over_rows(_keep_largest, len(self), *kept, np.ascontiguousarray(block), first)
 
     def _rest(self, rows: Any) -> Array:
         largest = self.largest[rows]

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from ..runtime.jit import kernel
+from ..solver.lanes import prefetch_entry
 
 
 @kernel
@@ -185,6 +186,8 @@ def permute_rows(points: Array, order: Array) -> None:
         done[row], place = True, row
         while not done[order[place]]:
             here, there = points[place], points[order[place]]
+            for feature in range(0, len(here), 16):  # the row after next is far away in memory
+                prefetch_entry(points, order[order[place]], feature)
             for feature in range(len(here)):
                 here[feature], there[feature] = there[feature], here[feature]
             place = order[place]

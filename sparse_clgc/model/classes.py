@@ -128,26 +128,31 @@ def infer(settings: Settings, engine: Engine, given: Labels, weak: WeakSources) 
             merged = labels  # the paper's rules and the kernel methods take them as they are
         folds = deal_folds(engine, merged.rows, merged.codes, rows_by_hops.sum())
 
-    def solve(labels: Labels, fold: Array | None) -> tuple[Solution, str, _Scoring]:
+    def solve(labels: Labels, fold: Array | None) -> tuple[Solution, str]:
         solution, route = engine.solve(Equation(settings, labels, prior.shares, eta, fold))
         check_convergence(solution, settings)
+        return solution, route
+
+    def find_scoring() -> _Scoring:
         with stage("solve"):
             column_totals = Totals(*totals(engine.read(_column_totals)))
-        return solution, route, _Scoring(FORMULAS[method.formula], prior.shares, column_totals)
+        return _Scoring(FORMULAS[method.formula], prior.shares, column_totals)
 
     # F is that of the labels as they were given. An engine that cannot work it out later must
     # solve for it now.
     if merged is not labels and not engine.can_solve_later:
-        engine.write(partial(_write_scores, solve(labels, None)[2]))
+        solve(labels, None)
+        engine.write(partial(_write_scores, find_scoring()))
     can_hold_out = not method.learner and folds.n_distinct > np.count_nonzero(merged.counts)
-    solution, route, scoring = solve(merged, folds.fold if can_hold_out else None)
+    solution, route = solve(merged, folds.fold if can_hold_out else None)
+    has_scores = engine.keeps_scores and merged is labels
+    scoring = find_scoring() if has_scores else None
     with stage("decision"), serial_blas:
         kind = engine.given_graph, has_columns(engine.projection)
         decision = Decision(settings, merged, prior, folds, scoring, *kind, weak)
         answering, decided = decision.learn(engine)
     # This comes late because the scores and the decision's sample together would set the peak.
-    has_scores = engine.keeps_scores and merged is labels
-    if has_scores and not method.learner:
+    if scoring and not method.learner:
         with stage("solve"):
             make_room(8 * labels.n_rows * len(labels.classes))
             engine.write(partial(_write_scores, scoring))

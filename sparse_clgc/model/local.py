@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
+from ..decision.probabilities import margins
 from ..decision.rows import RowBlock, with_keys
 from ..decision.sources.network import average_attributes, first_hop, second_hop
 from ..decision.top_classes import TopClasses
@@ -14,11 +16,12 @@ from ..graph.weighted import WeightedGraph, by_clusters, hops_to, make_laplacian
 from ..labels import Labels
 from ..runtime.arrays import Array, ratio
 from ..runtime.messages import progress, stage
-from ..runtime.threads import row_slices
+from ..runtime.parameters import Settings
+from ..runtime.threads import over_slices, row_slices
 from ..solver import set_up_solver
 from ..solver.batches import is_wide, join_solutions
 from ..solver.iterative import IterativeSolver
-from ..solver.system import Laplacian, Solution, Solver, System
+from ..solver.system import Laplacian, Solution, Solver, Status, System
 from .classes import Equation
 from .kernel_methods import fit_kernel
 from .problem import Problem
@@ -29,6 +32,10 @@ _MOST_COLUMNS = 32
 # A model holds the copy for as long as it lives: at most 128 MB.
 _MOST_CELLS = 1 << 25
 _WIDE_BATCH = 384  # columns: the fewest of which two threads take whole blocks
+_WIDE_BLOCK = 512  # rows that are decided together, among their likeliest classes
+# A smaller solution takes a fraction of a second, so a rough solve would save nothing.
+_FEWEST_ROUGH_CELLS = 2_000_000
+_MOST_UNCLEAR = 0.001  # of the rows, after a rough solve
 
 
 @dataclass(frozen=True)
@@ -167,10 +174,17 @@ class LocalEngine:
             guess = self.warm_start.guess(equation, laplacian, reached) if self.warm_start else None
             smoothest = WarmStart.smoothest(laplacian, equation.n_columns)
             del laplacian  # the peak of the memory follows
-            solution, route = solver.solve(rhs, guess), solver.route
+            if _may_be_rough(equation, solver, rhs):
+                solution = solver.solve_roughly(rhs, guess)
+                guess = solution.values
+                leads = _leads(guess[:, : len(equation.prior)])
+                self.keeps_scores = not _is_clear(leads, solution, reached)
+            if self.keeps_scores:
+                solution = solver.solve(rhs, guess)
+            route = solver.route
             del solver, guess
             self.warm_start = WarmStart.keep(solution.values, smoothest, reached, equation.labels)
-            return solution, route
+            return replace(solution, values=solution.values.astype(np.float64, copy=False)), route
 
     def read(self, step: Callable[[RowBlock], T]) -> list[T]:
         return self.rows.map(step)
@@ -193,39 +207,73 @@ class LocalEngine:
 
 
 class WideEngine(LocalEngine):
-    """For many classes. It keeps each row's `TopClasses`, and no scores."""
+    """The engine for many classes. It keeps each row's `TopClasses`, and no scores."""
 
     keeps_scores = False
 
     def solve(self, equation: Equation) -> tuple[Solution, str]:
         solver, rhs, _ = self._set_up(equation)
         n_classes, self.warm_start = len(equation.prior), None
-        influence = TopClasses.create(len(self.rows), n_classes)
         with stage("solve"):
-            solution = solver.solve(rhs[:, n_classes - 1 :])
-            others = solution.values[:, 1:]
-            for columns in row_slices(n_classes, 1, _WIDE_BATCH):
-                progress(f"class {columns.start:,} of {n_classes:,}")
-                part = solver.solve(rhs[:, columns])
-                influence.add_columns(columns.start, part.values)
-                solution = join_solutions(solution, part)
-        # The classes' columns came last, and one of them twice.
-        residuals = np.append(solution.residuals[-n_classes:], solution.residuals[1:-n_classes])
-        self.rows = self.rows.with_solution(
-            (influence, *equation.split_rest(others, self.rows.degree)), solution.noise
-        )
-        return replace(solution, residuals=residuals), solver.route
+            is_solved = False
+            if isinstance(solver, IterativeSolver) and _may_be_rough(equation, solver, rhs):
+                solve: Callable[[sparse.csc_array], Solution] = solver.solve_roughly
+                influence, solution = _keep_top_classes(solve, rhs[:, :n_classes])
+                leads = influence.largest[:, 0] - influence.largest[:, 1]
+                is_solved = _is_clear(leads, solution, self.rows.reached)
+            if not is_solved:
+                solve = solver.solve
+                influence, solution = _keep_top_classes(solve, rhs[:, :n_classes])
+            # The last class comes along, so that there is a column even without v and the folds.
+            others = solve(rhs[:, n_classes - 1 :])
+        rest = equation.split_rest(others.values[:, 1:].astype(np.float64), self.rows.degree)
+        solution = join_solutions(solution, replace(others, residuals=others.residuals[1:]))
+        self.rows = self.rows.with_solution((influence, *rest), solution.noise)
+        return solution, solver.route
 
     def write(self, step: Callable[[RowBlock], T]) -> list[T]:
-        def and_keep(piece: RowBlock) -> T:
-            result = step(piece)
-            self.rows.values[piece.keys] = piece.values
-            self.rows.graph_scores[piece.keys] = piece.graph_scores
+        """Run a step on blocks of rows that have the same likeliest classes, as `TopClasses`."""
+        rows = self.rows
+        order = np.argsort(np.where(rows.reached, rows.values.codes[:, 0], -1), kind="stable")
+
+        def run(some: slice) -> T:
+            block = rows.copy_rows(keys := np.sort(order[some]))
+            result = step(block)
+            rows.write_back(keys, block)
             return result
 
-        return self.rows.map(and_keep)
+        return over_slices(run, len(rows), 1, _WIDE_BLOCK)
 
     def unify_copies(self) -> None:
-        kept = self.rows.values
-        for column in (kept.codes, kept.largest, kept.total):
-            column[:] = column[self.rows.originals]
+        self.rows.values[:] = self.rows.values.take(self.rows.originals)
+
+
+def _may_be_rough(equation: Equation, solver: IterativeSolver, rhs: sparse.csc_array) -> bool:
+    """Tell whether to try a rough solve for the labels. `scores_` then takes a solve of its own."""
+    settings, is_large = equation.settings, np.prod(rhs.shape) >= _FEWEST_ROUGH_CELLS
+    is_left_to_us = settings.decision == "auto" and settings.tol == Settings.tol
+    return bool(is_large) and is_left_to_us and solver.suits_single_precision(rhs)
+
+
+def _leads(influence: Array) -> Array:
+    return np.concatenate(over_slices(lambda rows: margins(influence[rows]), *influence.shape))
+
+
+def _is_clear(leads: Array, solution: Solution, reached: Array) -> bool:
+    """Tell whether a solution's error is less than its best class's lead in nearly every row."""
+    is_unclear = reached & ~(leads > solution.noise)
+    return solution.status is Status.CONVERGED and np.mean(is_unclear) <= _MOST_UNCLEAR
+
+
+def _keep_top_classes(
+    solve: Callable[[sparse.csc_array], Solution], rhs: sparse.csc_array
+) -> tuple[TopClasses, Solution]:
+    """Solve for a few hundred classes at a time, and keep each row's largest entries."""
+    influence, parts = TopClasses.create(*rhs.shape), []
+    for columns in row_slices(rhs.shape[1], 1, _WIDE_BATCH):
+        progress(f"class {columns.start:,} of {rhs.shape[1]:,}")
+        part = solve(rhs[:, columns])
+        influence.add_columns(columns.start, part.values)
+        parts.append(replace(part, values=np.empty(0)))
+        del part
+    return influence, reduce(join_solutions, parts)

@@ -60,21 +60,27 @@ def spaced(rows: Array, count: int) -> Array:
 
 
 def squared_distances(points: Array, anchors: Array) -> Array:
-    # The norms ride in the product, which saves two passes over its result.
+    """Return the squared distance from each point to each anchor."""
+    squared = _expanded_squares(points, anchors)
+    return np.abs(squared, out=squared)  # rounding can make a tiny one negative
+
+
+def nearest_squared(points: Array, anchors: Array, skip_own: bool = False) -> Array:
+    """Return each point's squared distance to its nearest anchor, or to the nearest other one."""
+    nearest = np.empty(len(points))
+    for rows in row_slices(len(points), len(anchors), 1 << 19):
+        # NumPy finds the least of long rows much faster than that of short ones.
+        squared = _expanded_squares(anchors, points[rows])
+        if skip_own:
+            np.fill_diagonal(squared[rows], np.inf)
+        nearest[rows] = squared.min(axis=0)
+    return nearest.clip(0)
+
+
+def _expanded_squares(points: Array, anchors: Array) -> Array:
+    """Return |x|² - 2 x·y + |y|². The norms ride in the product, which saves two passes."""
     left = np.column_stack([points, squared_norms(points), np.ones(len(points), points.dtype)])
     right = np.column_stack(
         [-2 * anchors, np.ones(len(anchors), anchors.dtype), squared_norms(anchors)]
     )
-    squared = left @ right.T
-    return np.maximum(squared, 0, out=squared)
-
-
-def nearest_squared(points: Array, anchors: Array, skip_own: bool = False) -> Array:
-    nearest = np.empty(len(points))
-    for rows in row_slices(len(points), len(anchors), 1 << 20):
-        # NumPy finds the least of long rows much faster than that of short ones.
-        squared = squared_distances(anchors, points[rows])
-        if skip_own:
-            np.fill_diagonal(squared[rows], np.inf)
-        nearest[rows] = squared.min(axis=0)
-    return nearest
+    return left @ right.T

@@ -67,15 +67,16 @@ def solve_in_batches(
     rank: Array,
     scale: Array,
     guess: Array | None = None,
+    dtype: type = np.float64,
 ) -> Solution:
-    """X = S solve_block(S B) with S = diag(scale).
+    """Return X = S solve_block(S B) with S = diag(scale), from blocks of this `dtype`.
 
     `solve_block` is handed a function that makes its block, so that it need not hold on to one.
     With a `guess` at X, it is handed another for the guess at its own result.
     """
     if sparse.issparse(rhs):
         rhs = sparse.csc_array(rhs)
-    values = np.empty(rhs.shape)
+    values = np.empty(rhs.shape, dtype)
     make_room(values.nbytes)
     residuals, errors = np.empty((2, rhs.shape[1]))
     noise = np.zeros(rhs.shape[0])
@@ -83,9 +84,9 @@ def solve_in_batches(
     status = Status.CONVERGED
 
     def solve(columns: slice) -> tuple[slice, Solution]:
-        loads = [partial(gather, rhs, columns, rank, scale)]
+        loads = [partial(gather, rhs, columns, rank, scale, dtype)]
         if guess is not None:
-            loads.append(partial(gather, guess, columns, rank, 1 / scale))
+            loads.append(partial(gather, guess, columns, rank, 1 / scale, dtype))
         part = solve_block(*loads)
         if is_tall(len(rank)) and columns.start == 0:
             # Its first column would touch every page of `values`, during the next batch's peak.

@@ -1,6 +1,7 @@
 """The sparse solver at power 1: CG, preconditioned by multigrid or by the diagonal."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +14,9 @@ from .core import CoreSolver
 from .grounded import ground_laplacian
 from .system import Solution, Status, System
 
+ROUGH_TOL = 1e-2
 _ROUNDING = 1e-14
+_SINGLE_RANGE = 1e6  # within this factor of 1, no product of a rough solve leaves float32's range
 
 _Outcome = tuple[Array, Array, list[float], Array]  # x, its true residuals, their history, noise
 
@@ -49,20 +52,36 @@ class IterativeSolver:
         self.core = CoreSolver(graph, multigrid, many_columns)
 
     def solve(self, rhs: Array | sparse.sparray, guess: Array | None = None) -> Solution:
+        """Solve to the tolerance, perhaps from a guess at the solution."""
         # Without multigrid, the estimate of the noise counts on iterations from nothing.
         guess = guess if len(self.core.levels) > 1 else None
         with serial_blas:
             return solve_in_batches(self.solve_scaled, rhs, self.rank, self.scale, guess)
 
+    def suits_single_precision(self, rhs: sparse.csc_array) -> bool:
+        """Tell whether `solve_roughly` can take this system and these right-hand sides."""
+        sizes = np.abs([self.scale.min(), self.scale.max(), rhs.data.max(initial=0)])
+        is_in_range = bool((sizes > 1 / _SINGLE_RANGE).all() and (sizes < _SINGLE_RANGE).all())
+        return is_in_range and len(self.core.levels) > 1 and self.core.dtype is np.float32
+
+    def solve_roughly(self, rhs: sparse.csc_array, guess: Array | None = None) -> Solution:
+        """Solve to `ROUGH_TOL` in float32, which takes about a third of the time."""
+        solve = partial(self.solve_scaled, tol=ROUGH_TOL)
+        with serial_blas:
+            return solve_in_batches(solve, rhs, self.rank, self.scale, guess, np.float32)
+
     def solve_scaled(
-        self, load: Callable[[], Array], load_guess: Callable[[], Array] | None = None
+        self,
+        load: Callable[[], Array],
+        load_guess: Callable[[], Array] | None = None,
+        tol: float | None = None,
     ) -> Solution:
         """Solve for the block that `load` makes.
 
         The block is its own first guess, and residuals are relative to what that guess leaves.
         Relative to the block itself, a large μ would make any guess look good.
         """
-        start = load()
+        start, tol = load(), tol or self.tol
         target = like(start)
         norms = write_residual(target, self.graph.weights, self.graph.factors, start, start)
         if self.pull is not None:
@@ -76,25 +95,27 @@ class IterativeSolver:
             guess[self.pinned] = 0.0
         del start
         solve = self._solve_core if self.core.elimination is None else self._solve_through_core
-        x, residuals, history, noise = solve(target, guess, norms)
+        x, residuals, history, noise = solve(target, guess, norms, tol)
         del target
         combine(x, 1.0, load(), norms, x)
-        status = Status.judge(residuals.max(), self.tol, len(history) >= self.max_iter)
+        status = Status.judge(residuals.max(), tol, len(history) >= self.max_iter)
         return Solution(x, residuals, residuals, len(history), history, status, noise)
 
-    def _solve_through_core(self, target: Array, guess: Array | None, sizes: Array) -> _Outcome:
+    def _solve_through_core(
+        self, target: Array, guess: Array | None, sizes: Array, tol: float
+    ) -> _Outcome:
         assert self.core.elimination
         x, elimination = converted(target, target.dtype), self.core.elimination
         guess = None if guess is None else elimination.restrict(guess)
-        solved, _, history, noise = self._solve_core(elimination.reduce(x), guess, sizes)
+        solved, _, history, noise = self._solve_core(elimination.reduce(x), guess, sizes, tol)
         elimination.substitute(x, solved)
         residuals = write_residual(target, self.graph.weights, self.graph.factors, x, target)
         noise = elimination.substitute(np.zeros((len(x), 1)), noise[:, None])[:, 0]
         return x, residuals, history, noise + row_peaks(x, _ROUNDING * sizes)
 
-    def _solve_core(self, target: Array, guess: Array | None, sizes: Array) -> _Outcome:
+    def _solve_core(self, target: Array, guess: Array | None, sizes: Array, tol: float) -> _Outcome:
         """`sizes` are those of the columns, before they were scaled to `target`."""
-        solved = self.core.solve(target, guess, self.tol, self.max_iter)
+        solved = self.core.solve(target, guess, tol, self.max_iter)
         # Multigrid turns a residual into an error. Without it, the error is larger than the
         # residual by about the distance that the iterations have carried it.
         reach = float(len(solved.history))

@@ -1,6 +1,6 @@
 """A random forest (Breiman, 2001), which ignores a table's scales and its idle columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..rows import RowBlock
 from ..stacker import Source
 
 # More trees are more accurate. Their number times the rows to score bounds the time.
-_FEWEST_TREES, _MOST_TREES, _MOST_WORK = 50, 200, 20_000_000
+_FEWEST_TREES, _MOST_TREES, _MOST_WORK = 25, 200, 20_000_000
 _ROWS_AN_EXAMPLE = 40  # to learn from an example takes as long as to score this many rows
 _MOST_CELLS = 200_000  # of the targets, which each tree's size follows
 _LANES = 16  # rows that walk down a tree side by side, so that no step waits for the last
@@ -37,6 +37,9 @@ class Forest:
         values = self.values.indptr, self.values.indices, self.values.data
         over_rows(_add_leaves, len(rows), scores, points, *nodes, *values, grain=1024)
         return scores
+
+    def for_classes(self, classes: Array) -> "Forest":
+        return replace(self, values=self.values[:, classes])
 
 
 def fit_forest(examples: Examples, n_rows: int) -> Source:

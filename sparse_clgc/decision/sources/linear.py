@@ -1,6 +1,6 @@
 """Ridge regression on the labels, from any of a row's fields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +25,10 @@ class LinearModel:
         columns = [getattr(rows, name) for name in self.inputs]
         points = np.hstack(columns) if len(columns) > 1 else columns[0]
         return np.clip(points @ self.coefficients + self.intercept, *self.limits)
+
+    def for_classes(self, classes: Array) -> "LinearModel":
+        coefficients, intercept = self.coefficients[:, classes], self.intercept[classes]
+        return replace(self, coefficients=coefficients, intercept=intercept)
 
 
 def fit_linear(examples: Examples, *inputs: str) -> Source:

@@ -5,8 +5,9 @@ from scipy import sparse
 
 from ...graph.weighted import WeightedGraph
 from ...labels import Labels
-from ...runtime.arrays import Array, as_dense, ratio
-from ...solver.blocks import scaled
+from ...runtime.arrays import Array, ratio
+from ...runtime.threads import over_slices
+from ...solver.blocks import scaled, with_entries
 from ..examples import Examples
 from ..rows import with_keys
 from ..stacker import Source
@@ -75,8 +76,11 @@ def _average(
 
 def first_hop(weights: sparse.csr_array, column_keys: Array, labels: Labels) -> Array:
     """Return, for some rows of W, the mean of their neighbours' labels, and then 1 / degree."""
-    inverse = ratio(np.ones(1), weights @ np.ones(weights.shape[1]))[:, None]
-    return np.hstack([inverse * as_dense(weights @ labels.at(column_keys)), inverse])
+    inverse = ratio(np.ones(1), weights @ np.ones(weights.shape[1]))
+    known = sparse.csr_array(labels.at(column_keys), dtype=np.float32)
+    first = np.empty((len(inverse), known.shape[1] + 1), np.float32)
+    first[:, :-1], first[:, -1] = (_walk(weights, inverse) @ known).toarray(), inverse
+    return first
 
 
 def second_hop(weights: sparse.csr_array, keys: Array, first: Array, labels: Labels) -> Array:
@@ -84,13 +88,26 @@ def second_hop(weights: sparse.csr_array, keys: Array, first: Array, labels: Lab
 
     No row sees its own label, so every labelled row is held out.
     """
-    own, inverse = first[: len(keys), :-1], first[: len(keys), -1:]
-    squared = sparse.csr_array((weights.data**2.0, weights.indices, weights.indptr), weights.shape)
-    returning = (squared @ first[:, -1:]) * as_dense(labels.at(keys))
-    second = np.maximum(inverse * (weights @ first[:, :-1] - returning), 0)
-    shares = [as_shares(hop, len(labels.rows) / labels.n_rows) for hop in (own, second)]
-    size = _SOFTENING * np.log1p(np.diff(weights.indptr))
-    return np.column_stack([*shares, size]).astype(np.float32)
+    n_classes, density = first.shape[1] - 1, len(labels.rows) / labels.n_rows
+    inverse = first[:, -1].astype(np.float64)
+    walk = _walk(weights, inverse[: len(keys)])
+    # The chance that two steps lead back to the row, which would show it its own label.
+    returning = with_entries(weights, walk.data * weights.data) @ inverse
+    own_labels, linked = labels.at(keys), np.empty((len(keys), 2 * n_classes + 1), np.float32)
+
+    def fill(rows: slice) -> None:
+        second = (walk[rows] @ first)[:, :-1] - returning[rows, None] * own_labels[rows].toarray()
+        linked[rows, :n_classes] = as_shares(first[rows, :-1], density)
+        linked[rows, n_classes:-1] = as_shares(np.maximum(second, 0), density)
+
+    over_slices(fill, len(keys), n_classes)
+    linked[:, -1] = _SOFTENING * np.log1p(np.diff(weights.indptr))
+    return linked
+
+
+def _walk(weights: sparse.csr_array, inverse_degree: Array) -> sparse.csr_array:
+    """Return the chance of a random step along each edge of some rows of W."""
+    return scaled(weights, inverse_degree, np.ones(weights.shape[1]), np.float32)
 
 
 def as_shares(means: Array, labelled: float) -> Array:

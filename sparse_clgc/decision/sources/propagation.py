@@ -31,14 +31,18 @@ class Balanced:
 
     factors: Array  # by which each class's labels count
     level: Array  # U'1 / 1'v
+    total_level: float  # of all classes, by their factors
 
     def __call__(self, rows: RowBlock) -> tuple[Array, Array]:
         values, level = rows.values * self.factors, self.level * self.factors
-        total = total_influence(values)
+        total = total_influence(values) + rows.left_out.sum(axis=1)
         values /= total[:, None]
-        full = np.abs(rows.response) * np.abs(level).sum()
+        full = np.abs(rows.response) * self.total_level
         values -= np.outer(rows.response / np.maximum(total, full), level)
         return values, rows.noise / total
+
+    def for_classes(self, classes: Array) -> "Balanced":
+        return replace(self, factors=self.factors[classes], level=self.level[classes])
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,9 @@ class Scaled:
     def __call__(self, rows: RowBlock) -> tuple[Array, Array]:
         values = softmax(log_influence(rows.values) + self.offsets, axis=1)
         return values, rows.noise / total_influence(rows.values)
+
+    def for_classes(self, classes: Array) -> "Scaled":
+        return Scaled(self.offsets[classes])
 
 
 @dataclass(frozen=True)
@@ -88,7 +95,8 @@ def measure_reach(rows: RowBlock) -> Array:
     That is their total influence over v, which is the influence that all rows would have.
     """
     is_felt = rows.reached & (top_two(np.abs(rows.values))[1] > 2 * rows.noise)
-    return is_felt * total_influence(rows.values) / np.maximum(np.abs(rows.response), 1e-100)
+    total = total_influence(rows.values) + rows.left_out.sum(axis=1)
+    return is_felt * total / np.maximum(np.abs(rows.response), 1e-100)
 
 
 def without_own_fold(

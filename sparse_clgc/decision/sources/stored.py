@@ -15,3 +15,6 @@ class StoredScores:
 
     def __call__(self, rows: RowBlock) -> Array:
         return rows.graph_scores if self.place is None else rows.weak_scores[:, self.place]
+
+    def for_classes(self, classes: Array) -> "StoredScores":
+        return self  # the block has only those columns
