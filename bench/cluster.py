@@ -241,7 +241,7 @@ def _read(receivers: list[int], inbox: dict) -> Step:
 
 
 def scheduler(*sizes: int) -> None:
-    """An iteration's tasks, with empty parcels and no arithmetic, for one shard a worker.
+    """An iteration's tasks, with empty messages and no arithmetic, for one shard a worker.
 
     The two workers stand in for all, and borders are drawn at random. `sizes` are shards and
     borders a shard in turn.

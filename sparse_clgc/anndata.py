@@ -7,9 +7,8 @@ from sklearn.base import clone
 
 from .estimators import CLGC, Classifier, get_fit, open_classifier
 from .graph.build import build_graph
-from .graph.intake import check_matrix
+from .inputs.intake import check_matrix
 from .io.h5ad import (
-    add_columns,
     check_labels_kept,
     choose_representation,
     describe_representation,
@@ -81,8 +80,8 @@ def annotate(
         answers = *predict_values(settings, fit, new), predict_novelty(settings, fit, new)
         result = judge_rows(fit, None, acceptance, answers)
     adata = _copy_in_memory(adata) if copy else adata
-    add_columns(adata.obs, result, key_added)
-    adata.obs[f"{key_added}_novelty"] = result.novelty
+    for column, values in result.obs_columns(key_added).items():
+        adata.obs[column] = values
     adata.uns[key_added] = {"label_key": label_key, "used": used}
     return adata if copy else None
 

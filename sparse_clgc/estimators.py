@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .graph.build import Graph, unwrap
-from .graph.intake import Schema
-from .graph.names import index_names
+from .inputs.intake import Schema
+from .inputs.names import index_names
 from .model.extension import extended
 from .model.fit import Fit
 from .model.prediction import no_features, predict_novelty, read_new_rows
@@ -24,12 +24,11 @@ from .model.results import Acceptance, judge_rows
 from .model.tasks import TASKS, Task, predict_values, run_fit
 from .runtime.archive import PathLike
 from .runtime.arrays import Array
-from .runtime.callers import cross_val_predict_locals
 from .runtime.messages import InputError, require
 from .runtime.parameters import METHODS, Settings, describe_parameters, takes
+from .runtime.unknown import is_unknown, marker_for
 from .saving.content import save_fit
 from .saving.upgrade import read_saved
-from .unknown import is_unknown, marker_for
 
 Model = TypeVar("Model", bound="Estimator")
 ESTIMATORS: dict[str, Any] = {}  # by method
@@ -353,6 +352,19 @@ def load(path: PathLike) -> Any:
 def make_estimator(settings: Settings, fit: Fit | None = None) -> Any:
     model = ESTIMATORS[settings.method.name](**settings.parameters)
     return model if fit is None else with_fit(model, fit)
+
+
+def cross_val_predict_locals() -> dict[str, Any]:
+    """Return the variables of a `cross_val_predict` that is among the callers, or else nothing.
+
+    It tells neither a splitter nor an estimator what it is about to do with them.
+    """
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        is_ours = frame.f_globals.get("__name__", "").startswith("sklearn.model_selection")
+        if is_ours and frame.f_code.co_name == "cross_val_predict":
+            return dict(frame.f_locals)
+    return {}
 
 
 def refuse_encoded_markers(unlabeled: Any) -> None:

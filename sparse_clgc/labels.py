@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .inputs.label_errors import check_classes_named
 from .runtime.arrays import Array
 from .runtime.messages import InputError, as_input_error, option, warn, wording
-from .slips import check_classes_named
-from .unknown import check_marks, is_unknown, marker_for
+from .runtime.unknown import check_marks, is_unknown, marker_for
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .estimators import Classifier, open_classifier
 from .model.fit import Fit
-from .report.layout import map_rows
+from .report.figures import map_rows
 from .runtime.arrays import Array
 from .runtime.messages import InputError, require
 from .workflows.evaluation import Evaluation

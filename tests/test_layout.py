@@ -18,8 +18,8 @@ from sparse_clgc.runtime.parameters import METHODS, Settings
 ROOT = Path(sparse_clgc.__file__).parent
 LAYERS = [
     "__main__", "__init__", "cli", "plot", "report", "anndata", "workflows", "distributed",
-    "estimators", "saving", "io", "model", "decision", "labels", "graph", "preparation", "slips",
-    "unknown", "spelling", "solver", "runtime",
+    "estimators", "saving", "io", "model", "decision", "labels", "graph", "inputs", "preparation",
+    "solver", "runtime",
 ]  # fmt: skip
 
 

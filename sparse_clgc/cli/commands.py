@@ -8,7 +8,7 @@ import numpy as np
 
 from ..graph.build import Graph
 from ..graph.diffusion import rank_by_relevance
-from ..graph.intake import Schema
+from ..inputs.intake import Schema
 from ..io.dataset import Dataset, Request, loosely
 from ..io.label_cells import as_labels
 from ..io.reading import read_dataset, read_labels_for
@@ -23,8 +23,8 @@ from ..model.tasks import predict_values
 from ..model.weak_labels import with_classes
 from ..preparation.frames import RawTable
 from ..runtime.messages import InputError, announce, flag, some
+from ..runtime.spelling import canonical
 from ..saving.upgrade import read_saved
-from ..spelling import canonical
 from ..workflows.audit import certify, random_rows, with_audit
 from .arguments import Arguments
 from .destinations import check_destinations, is_for_spreadsheets

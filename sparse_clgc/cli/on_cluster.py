@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..distributed.estimator import DaskCLGC, check_supported, get_answers
-from ..distributed.parts import check_output_folder, read_parts, replacing_folder
+from ..distributed.parquet_folder import check_output_folder, read_parts, replacing_folder
 from ..distributed.rounds import Cluster, local_client
 from ..io.dataset import Request
 from ..model.results import Acceptance, summarize_counts

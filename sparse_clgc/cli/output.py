@@ -45,7 +45,7 @@ def write_result(args: Arguments, result: Any, shown: dict[str, list[str]]) -> d
     """Write the answers beside the `shown` columns of the data, and return their summary."""
     if args.output and args.output.lower().endswith(".h5ad"):
         with replacing(args.output) as draft:
-            write_h5ad(draft, Path(args.input), result)
+            write_h5ad(draft, Path(args.input), result.obs_columns("clgc"))
     else:
         columns = beside(result.columns(), {x: np.array(shown[x], object) for x in shown})
         write_table(args.output, columns, getattr(result, "classes", ()))

@@ -14,8 +14,8 @@ import numpy as np
 from scipy import sparse
 
 from ..graph.build import Graph, connect_rows, unwrap
-from ..graph.intake import Features, Schema, check_matrix
 from ..graph.weighted import WeightedGraph
+from ..inputs.intake import Features, Schema, check_matrix
 from ..io.class_list import check_listed, read_classes_file
 from ..io.dataset import Dataset, Request, loosely
 from ..io.label_cells import as_labels, label_sets, marker_value, real_values
@@ -32,10 +32,10 @@ from ..runtime.arrays import Array, Matrix
 from ..runtime.files import together
 from ..runtime.messages import InputError, announce, flag, some, warn
 from ..runtime.parameters import METHODS, PARAMETERS, GraphOptions, Settings
+from ..runtime.spelling import canonical
 from ..runtime.threads import row_slices
+from ..runtime.unknown import is_unknown
 from ..saving.upgrade import checked_content
-from ..spelling import canonical
-from ..unknown import is_unknown
 from .arguments import CLASS_METHODS, MODEL_OPTIONS, TASK_METHODS, Arguments
 from .destinations import check_destinations
 

@@ -15,7 +15,7 @@ from ..model.fit import Fit
 from ..model.results import row_ids
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError, announce, some
-from ..spelling import canonical
+from ..runtime.spelling import canonical
 from ..workflows.audit import random_rows
 from ..workflows.discovery import find_groups
 from ..workflows.explanation import Explanation, explain_rows

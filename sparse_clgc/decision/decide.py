@@ -29,8 +29,7 @@ from .sources.propagation import (
     total_influence,
     without_own_fold,
 )
-from .sources.stored import StoredScores
-from .stacker import Scorer, Source, Stacker
+from .stacker import Scorer, Source, Stacker, StoredScores
 
 # These rows give the classes' shares to within half a point. Cells bound memory and time.
 _SAMPLE_ROWS, _SAMPLE_CELLS, _TEST_CELLS = 12_000, 6_000_000, 500_000

@@ -26,6 +26,22 @@ class Scorer(Protocol):
         """Return the model that scores only these classes."""
 
 
+@dataclass(frozen=True)
+class StoredScores:
+    """A model whose scores are worked out for all fitted rows at once, and kept with the rows.
+
+    A new row gets the mean of its neighbours' scores.
+    """
+
+    place: int | None = None  # among a block's `weak_scores`, or None for its `graph_scores`
+
+    def __call__(self, rows: RowBlock) -> Array:
+        return rows.graph_scores if self.place is None else rows.weak_scores[:, self.place]
+
+    def for_classes(self, classes: Array) -> "StoredScores":
+        return self  # the block has only those columns
+
+
 class Source(NamedTuple):
     """One opinion on every row, as the stacker learns from it."""
 
@@ -74,9 +90,9 @@ class Weights:
         def objective(point: Array) -> tuple[float, Array]:
             weights, offsets = point[:count], point[count:]
             value, slope = loss(np.tensordot(weights, scores, 1) + offsets)
-            penalty, pull = _penalize(weights, start[:count])
+            penalty, by_penalty = _penalize(weights, start[:count])
             moved = offsets - self.offsets
-            by_weights = np.tensordot(scores, slope, 2) + pull
+            by_weights = np.tensordot(scores, slope, 2) + by_penalty
             by_offsets = is_free * slope.sum(axis=0) + _OFFSET_PENALTY * moved
             value += penalty + _OFFSET_PENALTY * (moved @ moved) / 2
             return value, np.append(by_weights, by_offsets)

@@ -17,8 +17,8 @@ from ..decision.probabilities import top_probability
 from ..decision.rows import RowBlock
 from ..estimators import Parameterized, read_settings, set_attributes
 from ..graph.build import Graph
-from ..graph.intake import Schema
 from ..graph.space import ANGULAR
+from ..inputs.intake import Schema
 from ..model.classes import infer
 from ..model.diagnostics import warn_of_guesses
 from ..model.problem import as_graphs, by_row
@@ -238,8 +238,8 @@ def _send(shard: Shard, part: RowBlock, bounds: Array) -> Step:
 
 def _collect(n_rows: int, inbox: Inbox, n_classes: int) -> Step:
     columns = *np.empty((2, n_rows, n_classes)), np.empty(n_rows), *np.empty((3, n_rows), bool)
-    for rows, *parcel in inbox.values():
-        for column, values in zip(columns, parcel):
+    for rows, *message in inbox.values():
+        for column, values in zip(columns, message):
             column[rows] = values
     return Step(Answers(*columns))
 

@@ -22,7 +22,7 @@ from ..runtime.messages import InputError
 from ..runtime.threads import kernel_threads
 from .routing import Network, RoutePlan, Routes
 
-Inbox = Mapping[int, Any]  # parcels by their sender's number, in rising order
+Inbox = Mapping[int, Any]  # messages by their sender's number, in rising order
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Step:
     """A task never changes its arguments: Dask may run it again, after it has lost a worker."""
 
     kept: Any = None  # stays on the worker, for later tasks
-    messages: Mapping[int, Any] = field(default_factory=dict)  # parcels for other tasks, by number
+    messages: Mapping[int, Any] = field(default_factory=dict)  # messages for other tasks, by number
     note: Any = None  # goes to the client, so it is small
 
 
@@ -72,7 +72,7 @@ def by_owner(positions: Array, bounds: Array) -> dict[int, Array]:
 
 
 def stacked(inbox: Inbox) -> list[Any]:
-    """Parcels that are tuples of arrays, joined place by place."""
+    """Messages that are tuples of arrays, joined place by place."""
     return [
         sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
         for parts in zip(*inbox.values())
@@ -120,7 +120,7 @@ class Cluster:
     def expect(self, n_bytes: float) -> None:
         """Prepare for a fit of this size, which Dask may have to spill to disk.
 
-        A bundle is packed with all of its depot's steps in memory, so a depot must fit a worker.
+        A batch is packed with all of its group's steps in memory, so a group must fit a worker.
         """
         n_workers = len(self.workers)
         self.network = Network(n_workers, max(1, ceil(n_bytes / n_workers / self.memory)))
@@ -236,14 +236,14 @@ class Round:
     def send(self, plan: RoutePlan) -> list["_Inbox"]:
         """As `inboxes`, without waiting, for messages whose routes were known before."""
         held = self.futures
-        for hop, bundles in enumerate(plan.hops):
-            # Packed where the sources are, so that only the bundle travels.
-            places = [bundle.place for bundle in bundles]
+        for hop, batches in enumerate(plan.hops):
+            # Packed where the sources are, so that only the batch travels.
+            places = [batch.place for batch in batches]
             rows = [
-                (Step(bundle.receivers), {source: held[source] for source in bundle.sources})
-                for bundle in bundles
+                (Step(batch.receivers), {source: held[source] for source in batch.sources})
+                for batch in batches
             ]
-            held = self.cluster.submit("bundle", _repack if hop else _pack, places, rows)
+            held = self.cluster.submit("batch", _repack if hop else _pack, places, rows)
         return [
             _Inbox(receiver, [held[number] for number in numbers])
             for receiver, numbers in enumerate(plan.deliveries)
@@ -264,13 +264,13 @@ class Round:
 @dataclass(frozen=True)
 class _Inbox:
     receiver: int
-    bundles: list[Future]
+    batches: list[Future]
 
 
 def _sealed(argument: Any) -> Any:
     """Dask looks for futures in an inbox, and must not take a plain value for a task."""
     if isinstance(argument, _Inbox):
-        return [argument.receiver, argument.bundles]
+        return [argument.receiver, argument.batches]
     return argument if isinstance(argument, Future) else Step(argument)
 
 
@@ -281,7 +281,7 @@ def _run(task: ShardTask, *args: Any) -> Step:
 
 
 def _pack(receivers: Step, senders: dict[int, Step]) -> Step:
-    """A bundle is a step whose messages are an `Inbox` for each receiver."""
+    """A batch is a step whose messages are an `Inbox` for each receiver."""
     inboxes: dict[int, dict[int, Any]] = {receiver: {} for receiver in receivers.kept}
     for sender, step in senders.items():
         for receiver in step.messages.keys() & receivers.kept:
@@ -289,13 +289,13 @@ def _pack(receivers: Step, senders: dict[int, Step]) -> Step:
     return Step(messages=inboxes)
 
 
-def _repack(receivers: Step, bundles: dict[int, Step]) -> Step:
-    return Step(messages={to: _unpack(to, bundles.values()) for to in receivers.kept})
+def _repack(receivers: Step, batches: dict[int, Step]) -> Step:
+    return Step(messages={to: _unpack(to, batches.values()) for to in receivers.kept})
 
 
-def _unpack(receiver: int, bundles: Iterable[Step]) -> Inbox:
-    parcels = (item for bundle in bundles for item in bundle.messages.get(receiver, {}).items())
-    return dict(sorted(parcels))
+def _unpack(receiver: int, batches: Iterable[Step]) -> Inbox:
+    messages = (item for batch in batches for item in batch.messages.get(receiver, {}).items())
+    return dict(sorted(messages))
 
 
 def _header(step: Step) -> tuple[Any, list[int]]:

@@ -1,9 +1,9 @@
-"""The way that messages take between two rounds.
+"""Plan the way that messages take between two rounds.
 
-Dask moves a task's result whole, so whatever travels on its own costs a task. Parcels therefore
-travel in *bundles*, one from a *depot* to another, where a depot is some tasks on one worker. Among
-many depots that would still be a task for each pair. So bundles are relayed as in a butterfly
-network: each hop puts right one digit of the depot's number.
+Dask moves a task's result whole, so whatever travels on its own costs a task. Messages therefore
+travel in *batches*, each from one *worker group* to another. A worker group is some tasks on one
+worker. Among many groups that would still be a task for each pair, so batches are relayed as in a
+butterfly network: each hop puts right one digit of the group's number.
 """
 
 from collections import Counter, defaultdict
@@ -13,23 +13,23 @@ from itertools import count
 
 Routes = Sequence[Iterable[int]]  # for each sender, the receivers of its messages
 
-# The most bundles that leave a depot in one hop. Fewer would save few tasks, and add hops.
+# The most batches that leave a worker group in one hop. Fewer would save few tasks, and add hops.
 _MAX_RADIX = 8
 
 
 @dataclass(frozen=True)
-class Bundle:
+class Batch:
     """All the messages that its `sources` hold for its `receivers`."""
 
     place: int  # of the worker that packs it
-    sources: set[int] = field(default_factory=set)  # senders, or bundles of the hop before
+    sources: set[int] = field(default_factory=set)  # senders, or batches of the hop before
     receivers: set[int] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
 class RoutePlan:
-    hops: list[list[Bundle]]
-    deliveries: list[list[int]]  # for each receiver, its bundles of the last hop
+    hops: list[list[Batch]]
+    deliveries: list[list[int]]  # for each receiver, its batches of the last hop
 
     @property
     def n_tasks(self) -> int:
@@ -39,47 +39,47 @@ class RoutePlan:
 @dataclass(frozen=True)
 class Network:
     n_workers: int
-    depots_a_worker: int = 1
+    groups_a_worker: int = 1
 
     def plan(self, routes: Routes, senders: Sequence[int], receivers: Sequence[int]) -> RoutePlan:
         """For senders and receivers at these places. It relays only if that saves tasks."""
-        n_depots = self.n_workers * self.depots_a_worker
-        n_hops = next(n for n in count(1) if _MAX_RADIX**n >= n_depots)
-        radix = next(n for n in count(1) if n**n_hops >= n_depots)
-        ends = routes, self._depots(senders), self._depots(receivers)
-        direct = self._relayed(*ends, [n_depots])
+        n_groups = self.n_workers * self.groups_a_worker
+        n_hops = next(n for n in count(1) if _MAX_RADIX**n >= n_groups)
+        radix = next(n for n in count(1) if n**n_hops >= n_groups)
+        ends = routes, self._groups(senders), self._groups(receivers)
+        direct = self._relayed(*ends, [n_groups])
         relayed = self._relayed(*ends, [radix ** (hop + 1) for hop in range(n_hops)])
         return relayed if relayed.n_tasks < direct.n_tasks else direct
 
-    def _depots(self, places: Sequence[int]) -> list[int]:
-        """Each worker's tasks, dealt evenly to its depots, with consecutive ones together."""
-        totals, seen, depots = Counter(places), Counter[int](), []
+    def _groups(self, places: Sequence[int]) -> list[int]:
+        """Each worker's tasks, dealt evenly to its groups, with consecutive ones together."""
+        totals, seen, groups = Counter(places), Counter[int](), []
         for place in places:
-            within = seen[place] * self.depots_a_worker // totals[place]
-            depots.append(place * self.depots_a_worker + within)
+            within = seen[place] * self.groups_a_worker // totals[place]
+            groups.append(place * self.groups_a_worker + within)
             seen[place] += 1
-        return depots
+        return groups
 
     def _relayed(
         self, routes: Routes, origins: list[int], destinations: list[int], moduli: list[int]
     ) -> RoutePlan:
-        """After each hop, a parcel's depot equals its destination modulo that hop's modulus."""
+        """Plan hops after which a message's group equals its destination modulo each modulus."""
         held, hops = list(zip(origins, routes, strict=True)), []
         for modulus in moduli:
-            bundles: dict[tuple[int, int], Bundle] = {}
+            batches: dict[tuple[int, int], Batch] = {}
             for source, (here, receivers) in enumerate(held):
-                # A stop on the way can have a number beyond the last depot's.
-                place = here // self.depots_a_worker % self.n_workers
+                # A stop on the way can have a number beyond the last worker group's.
+                place = here // self.groups_a_worker % self.n_workers
                 for receiver in receivers:
                     there = here - here % modulus + destinations[receiver] % modulus
-                    if (here, there) not in bundles:
-                        bundles[here, there] = Bundle(place)
-                    bundles[here, there].sources.add(source)
-                    bundles[here, there].receivers.add(receiver)
-            hops.append(list(bundles.values()))
-            held = [(there, bundle.receivers) for (_, there), bundle in bundles.items()]
+                    if (here, there) not in batches:
+                        batches[here, there] = Batch(place)
+                    batches[here, there].sources.add(source)
+                    batches[here, there].receivers.add(receiver)
+            hops.append(list(batches.values()))
+            held = [(there, batch.receivers) for (_, there), batch in batches.items()]
         deliveries = defaultdict(list)
-        for number, bundle in enumerate(hops[-1]):
-            for receiver in bundle.receivers:
+        for number, batch in enumerate(hops[-1]):
+            for receiver in batch.receivers:
                 deliveries[receiver].append(number)
         return RoutePlan(hops, [deliveries[receiver] for receiver in range(len(destinations))])

@@ -16,14 +16,14 @@ from ..runtime.arrays import Array
 from ..runtime.limits import fit_bytes
 from ..runtime.messages import stage
 from ..runtime.parameters import Settings
-from .guests import Listed, search_shards, weigh
+from .halo import Listed, search_shards, weigh
 from .inputs import Outline, read_input
 from .partition import Home, lay_out
 from .rounds import Cluster, Round, Step
 from .shards import ShardedGraph, join, shard_weights
 
 _FEWEST_ROWS, _USUAL_ROWS, _MOST_ROWS = 250, 100_000, 1_000_000
-# The share of a worker's memory for the shards that it is working on, without their guests.
+# The share of a worker's memory for the shards that it is working on, without their halos.
 _WORKING_SHARE = 0.2
 
 
@@ -111,7 +111,7 @@ def _read(
 
 
 def _divide(wanted: int | str, cluster: Cluster, outline: Outline, width: int, k: int) -> int:
-    """Size the cluster's depots, and count the shards.
+    """Size the cluster's groups, and count the shards.
 
     By default they are one a thread, if the rows are worth it, and more if memory demands it.
     """

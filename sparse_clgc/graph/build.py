@@ -6,16 +6,21 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..inputs.adjacency import (
+    is_square_sparse,
+    refuse_adjacency,
+    refuse_laplacian,
+    refuse_square_array,
+)
+from ..inputs.intake import Features, is_networkx, networkx_matrix
+from ..inputs.label_errors import check_nodes_named
+from ..inputs.names import RowNames
 from ..runtime.archive import PathLike, write_archive
 from ..runtime.arrays import Array, Matrix
 from ..runtime.messages import InputError, stage
 from ..runtime.parameters import GRAPH_PARAMETERS, GraphOptions, Settings, check_parameters, takes
-from ..slips import check_nodes_named
 from ..solver.blocks import explicit
-from .adjacency import is_square_sparse, refuse_adjacency, refuse_laplacian, refuse_square_array
-from .intake import Features, is_networkx, networkx_matrix
 from .mistakes import check_radians, warn_if_one_column_decides
-from .names import RowNames
 from .neighbors import Neighbors, listed_neighbors
 from .ordering import by_length, permuted
 from .search import find_neighbors

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..inputs.names import find_rows, in_row_order
 from ..runtime.arrays import Array, unit_rows
 from ..runtime.messages import InputError
 from ..runtime.parameters import SOLVER_PARAMETERS, Settings, takes
@@ -12,7 +13,6 @@ from ..solver import set_up_solver
 from ..solver.system import System
 from .build import as_graph, unwrap
 from .coordinates import MANY_FEATURES
-from .names import find_rows, in_row_order
 from .theta import Theta, checked_values
 from .weighted import WeightedGraph, automatic_eta, hops_to, make_laplacian
 

@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..inputs.adjacency import is_square_sparse, refuse_laplacian
+from ..inputs.intake import check_matrix
+from ..inputs.names import RowNames, find_rows
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError, warn
 from ..runtime.parameters import check_parameters
@@ -13,10 +16,7 @@ from ..solver.dominant import DominantMatrix
 from ..solver.grounded import GroundedGraph
 from ..solver.null_space import find_floating
 from ..solver.operator import LaplacianSolver, checked_columns
-from .adjacency import is_square_sparse, refuse_laplacian
 from .build import as_graph, unwrap
-from .intake import check_matrix
-from .names import RowNames, find_rows
 from .weights import check_weights, note_repairs, repaired
 
 

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from ..inputs.intake import refuse_entries
 from ..runtime.arrays import Array, Matrix, inverse_permutation, spaced
 from ..runtime.threads import over_rows, over_slices, row_slices
 from . import loops
-from .intake import refuse_entries
 from .space import Space, fingerprints
 
 Lists = tuple[Array, Array]  # the `indices` and `distances` of `Neighbors`
@@ -32,7 +32,6 @@ class Neighbors:
     space: Space | None = None  # in whose unit the distances are
     # The search's cell of each row, if it has cells. Rows of near numbers lie near each other.
     cells: Array | None = None
-    merges_copies: bool = True  # or each copy of a row may be a neighbour in its own right
 
     def nearest(self, k: int) -> "Neighbors":
         indices = self.indices[:, :k].copy()

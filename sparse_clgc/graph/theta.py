@@ -6,6 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from ..inputs.intake import refuse_entries
+from ..inputs.names import in_row_order
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError
 from ..runtime.parameters import SOLVER_PARAMETERS, Settings, takes
@@ -19,8 +21,6 @@ from ..solver.operator import InverseOperator, checked_columns
 from ..solver.refinement import RefinedSolver
 from ..solver.system import Solver, System
 from .build import as_graph, unwrap
-from .intake import refuse_entries
-from .names import in_row_order
 from .ordering import permuted
 from .weighted import PAPER_ETA, WeightedGraph, make_laplacian
 

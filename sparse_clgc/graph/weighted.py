@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..inputs.names import RowNames
 from ..runtime.arrays import Array, Matrix, inverse_permutation, scramble
 from ..runtime.messages import InputError, stage
 from ..runtime.parameters import GraphOptions
@@ -16,7 +17,6 @@ from ..solver.blocks import arrays
 from ..solver.system import Laplacian
 from . import loops
 from .coordinates import Projection
-from .names import RowNames
 from .neighbors import Neighbors, listed_originals
 from .ordering import locality_order, permuted
 from .space import Space, shuffle_rows

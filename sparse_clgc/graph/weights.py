@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..inputs.intake import refuse_entries
 from ..runtime.arrays import Array
 from ..runtime.messages import warn, wording
 from ..runtime.threads import over_rows, over_slices
 from ..solver.blocks import arrays
 from . import loops
-from .intake import refuse_entries
 from .mistakes import look_like_distances
 from .neighbors import Neighbors
 from .ordering import check_edges

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from ..runtime.messages import InputError, option
-from ..spelling import canonical, outline
+from ..runtime.spelling import canonical, outline
 from .opening import open_source
 
 _HEADER = re.compile(r"(?i)(name|class|label|category)( description)?").fullmatch

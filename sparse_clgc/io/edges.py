@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from ..inputs.label_errors import check_nodes_named
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError, some
-from ..slips import check_nodes_named
-from ..spelling import canonical, is_plain_integer
-from ..unknown import is_unknown
+from ..runtime.spelling import canonical, is_plain_integer
+from ..runtime.unknown import is_unknown
 from .dataset import Dataset, Request
 from .header import settle_edge_header, unclear_header
 from .numbers import as_numpy, as_text

@@ -58,6 +58,7 @@ class Sheet(Grid):
                 )
             if (title := request.sheet or titles[0]) not in titles:
                 raise InputError(f"{source.name} has no sheet {title!r}. It has {some(titles)}.")
+            n_visible = sum(sheet.sheet_state == "visible" for sheet in book.worksheets)
             self._read_cells(book[title], request.marker)
             markup = bundle.read(book[title]._worksheet_path).decode(errors="replace")  # noqa: SLF001
             is_stale = any(_STALE.search(bundle.read(x)) for x in bundle.namelist() if "book" in x)
@@ -69,7 +70,7 @@ class Sheet(Grid):
                 self.flaws.append((int(line), place_of(letters) - 1, _UNCALCULATED))
         for letters, first, last in _MERGED.findall(markup):
             self._fill_down(place_of(letters) - 1, int(first), int(last))
-        return [f"read the sheet {title!r} (--sheet picks another)"] if titles[1:] else []
+        return [f"read the sheet {title!r} (--sheet picks another)"] if n_visible > 1 else []
 
     def _read_cells(self, sheet: Any, marker: str) -> None:
         sheet.reset_dimensions()  # the declared ones are often wrong

@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ..model.results import STATUSES, Result
-from ..runtime.arrays import Array
 from ..runtime.limits import ensure_memory
 from ..runtime.messages import InputError, as_input_error, option, require, some
 from .dataset import Dataset, Request
@@ -55,20 +53,6 @@ def check_labels_kept(label_key: str | None, key_added: str, cure: str) -> None:
     suffixes = ("", "_confidence", "_status", "_novelty")
     if label_key in [key_added + suffix for suffix in suffixes]:
         raise InputError(f"The result would replace the given labels in {label_key!r}. {cure}")
-
-
-def add_columns(obs: Any, result: Result, key: str) -> None:
-    import pandas as pd
-
-    def categorical(codes: Array, names: Array) -> Any:
-        # pandas 3 would make nullable strings of text, which anndata refuses to write.
-        kind = object if names.dtype.kind in "OU" else None
-        return pd.Categorical.from_codes(codes, pd.Index(names, dtype=kind))
-
-    statuses, codes = np.unique(result.statuses, return_inverse=True)
-    obs[key] = categorical(result.codes, result.classes)
-    obs[f"{key}_confidence"] = result.confidence
-    obs[f"{key}_status"] = categorical(codes, STATUSES[statuses])
 
 
 @contextmanager
@@ -136,7 +120,7 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
     kind += f", and obsm[{beside!r}]" if beside else ""
     note = f"using {describe_representation(slot, key)}{kind} (see --use-rep)"
     notes = [note]
-    if labels and (verdicts := f"{request.label_column}_status") in obs:  # as `add_columns` has it
+    if labels and (verdicts := f"{request.label_column}_status") in obs:  # as we name it
         labels = given_cells(labels, {"status": column(verdicts) or []}, source, notes)
     shown = {name: column(name) or [] for name in request.show or ()}
     data = Dataset(
@@ -146,12 +130,9 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
     return data if features is None else replace(data, X=features, links=X, is_graph=False)
 
 
-def write_h5ad(draft: Path, original: Path, result: Result) -> None:
-    """A copy of `original`, with the result in obs."""
-    added: dict[str, Any] = {}
-    add_columns(added, result, "clgc")
-    for name, values in result.further_columns().items():
-        added[f"clgc_{name}".replace("/", "_")] = values
+def write_h5ad(draft: Path, original: Path, columns: dict[str, Any]) -> None:
+    """Write a copy of `original` that has these further columns in obs."""
+    added = {name.replace("/", "_"): values for name, values in columns.items()}
     shutil.copyfile(original, draft)
     elements = require("anndata.io", "anndata")
     with require("h5py", "anndata").File(draft, "r+") as file:

@@ -13,8 +13,8 @@ from scipy import sparse
 
 from ..preparation.notation import parse
 from ..runtime.messages import InputError, option, some
-from ..spelling import canonical, is_plain_integer, outline
-from ..unknown import is_unknown
+from ..runtime.spelling import canonical, is_plain_integer, outline
+from ..runtime.unknown import is_unknown
 from .dataset import Dataset, Request, loosely
 from .label_files import LabelFile, read_label_file
 from .numbers import as_text, spelt

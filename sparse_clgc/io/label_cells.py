@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..inputs.label_errors import check_sources_agree
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError
-from ..slips import check_sources_agree
-from ..spelling import canonical, is_plain_integer
-from ..unknown import is_unknown
+from ..runtime.spelling import canonical, is_plain_integer
+from ..runtime.unknown import is_unknown
 
 _JSON = re.compile(r"""\{\s*(["'].*)?\}|\[\s*["'{\[].*\]""", re.DOTALL)
 _BIT = r"([01](\.0*)?|[Tt]rue|[Ff]alse)"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..runtime.messages import InputError, some
-from ..spelling import canonical
+from ..runtime.spelling import canonical
 from .dataset import Dataset, Request, loosely
 from .header import settle_label_header, without_header
 from .numbers import as_text

@@ -11,7 +11,7 @@ import numpy as np
 from ..preparation.notation import parse
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError, some
-from ..spelling import canonical
+from ..runtime.spelling import canonical
 from .dataset import loosely
 from .writing import as_written
 

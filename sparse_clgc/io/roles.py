@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from ..preparation.notation import is_missing, is_number, is_vector
 from ..runtime.messages import InputError, some, warn
-from ..spelling import canonical
+from ..runtime.spelling import canonical
 from .dataset import Request, loosely, whole_columns
 from .own_tables import LABEL_NAMES, OUR_COLUMNS, is_ours, is_sheet, verdict_columns
 from .table import Grid, Table

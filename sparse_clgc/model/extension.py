@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from ..graph.index import Index
-from ..graph.names import RowNames
 from ..graph.weighted import WeightedGraph
 from ..graph.weights import check_weights
+from ..inputs.names import RowNames
 from ..labels import Labels, Prior, check_length, read_labels
 from ..runtime.arrays import Matrix, as_dense
 from ..runtime.messages import InputError, some

@@ -9,12 +9,12 @@ from scipy import sparse
 from ..decision.rows import RowBlock
 from ..decision.sources.network import describe_new_nodes
 from ..graph.build import Graph, unwrap
-from ..graph.edge_lists import read_network
-from ..graph.intake import check_matrix, is_networkx
-from ..graph.names import RowNames, index_names
 from ..graph.neighbors import Neighbors, empty_lists, listed_neighbors
 from ..graph.weighted import WeightedGraph
 from ..graph.weights import as_matrix, check_weights, edge_weights
+from ..inputs.edge_lists import read_network
+from ..inputs.intake import check_matrix, is_networkx
+from ..inputs.names import RowNames, index_names
 from ..labels import Labels
 from ..preparation.frames import read_frame
 from ..runtime.arrays import Array, Matrix

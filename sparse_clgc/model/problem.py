@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from ..decision.top_classes import is_too_wide
-from ..graph.adjacency import looks_like_adjacency
 from ..graph.build import Graph, build_graph, connect_rows, unwrap
-from ..graph.edge_lists import read_network
 from ..graph.index import Index
-from ..graph.intake import Features, Schema, is_networkx, refuse_anndata
-from ..graph.names import RowNames, check_same_order, in_row_order, index_names
 from ..graph.weighted import WeightedGraph
+from ..inputs.adjacency import looks_like_adjacency
+from ..inputs.edge_lists import read_network
+from ..inputs.intake import Features, Schema, is_networkx, refuse_anndata
+from ..inputs.names import RowNames, check_same_order, in_row_order, index_names
 from ..labels import Labels, Prior, check_enough, check_length, read_labels
 from ..runtime.arrays import Matrix
 from ..runtime.limits import check_size

@@ -8,7 +8,7 @@ import numpy as np
 from ..decision.probabilities import top_probability
 from ..labels import Labels, positions_among, with_more_classes
 from ..runtime.arrays import Array
-from ..unknown import find_likely_markers
+from ..runtime.unknown import find_likely_markers
 from .fit import Fit
 
 # All but the first two leave the label empty.
@@ -92,6 +92,20 @@ class Result:
         if self.probabilities is not None:
             columns |= {f"p_{name}": p for name, p in zip(self.classes, self.probabilities.T)}
         return columns
+
+    def obs_columns(self, key: str) -> dict[str, Any]:
+        """Make the columns for an AnnData's obs, whose names start with `key`."""
+        import pandas as pd
+
+        def categorical(codes: Array, names: Array) -> Any:
+            # pandas 3 would make nullable strings of text, which anndata refuses to write.
+            kind = object if names.dtype.kind in "OU" else None
+            return pd.Categorical.from_codes(codes, pd.Index(names, dtype=kind))
+
+        statuses, codes = np.unique(self.statuses, return_inverse=True)
+        others = {"confidence": self.confidence, "status": categorical(codes, STATUSES[statuses])}
+        named = {f"{key}_{name}": x for name, x in (others | self.further_columns()).items()}
+        return {key: categorical(self.codes, self.classes), **named}
 
     def summary(self) -> dict[str, Any]:
         return summarize_counts(self.classes, *self.counts())

@@ -18,12 +18,12 @@ from ..runtime.messages import InputError
 from ..runtime.parameters import Settings
 from ..runtime.threads import row_slices, using_threads
 from .classes import infer
-from .columns import fit_label_sets, regress
 from .diagnostics import check_new_rows, warn_of_guesses
 from .fit import Fit
 from .local import LocalEngine, WarmStart, WideEngine
 from .prediction import check_answerable, describe_new_rows, is_fitted_graph, locate, read_new_rows
 from .problem import Problem, check_fit_size, checked_labels, keeps_top_classes
+from .value_fits import fit_label_sets, regress
 from .values import Values, read_label_sets, read_values
 from .weak_scores import weigh_weak_labels
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..inputs.label_errors import check_labels_named
 from ..labels import check_length, raveled, read_labels
 from ..runtime.arrays import Array, as_dense
 from ..runtime.messages import InputError, as_input_error, warn, wording
-from ..slips import check_labels_named
-from ..unknown import find_likely_markers
+from ..runtime.unknown import find_likely_markers
 
 
 @dataclass(frozen=True)

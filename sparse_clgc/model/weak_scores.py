@@ -18,8 +18,7 @@ from ..decision.sources.linear import fit_linear
 from ..decision.sources.network import as_shares
 from ..decision.sources.prototypes import score_prototypes
 from ..decision.sources.raters import count_guesses, measure_agreement
-from ..decision.sources.stored import StoredScores
-from ..decision.stacker import Scorer
+from ..decision.stacker import Scorer, StoredScores
 from ..decision.trust import measure_trust
 from ..graph.diffusion import Averaging
 from ..graph.weighted import WeightedGraph

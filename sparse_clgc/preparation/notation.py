@@ -11,7 +11,7 @@ import numpy as np
 
 from ..runtime.arrays import Array
 from ..runtime.messages import InputError, some
-from ..unknown import MISSING_WORDS
+from ..runtime.unknown import MISSING_WORDS
 from .screening import hardly_repeat
 from .times import are_times, is_time, read_times
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..decision.examples import rank_in_class
+from ..graph.diffusion import diffusion_embedding
 from ..model.fit import Fit
 from ..model.results import GIVEN, Result
 from ..runtime.arrays import Array, spaced
-from .layout import map_rows
 
 # Okabe and Ito's colours, which most colour-blind readers can tell apart, and five more.
 COLOURS = (
@@ -98,6 +98,21 @@ def find_confusions(fit: Fit) -> list[tuple[str, str, int]]:
         for at in np.argsort(-expected, kind="stable")[:_N_PAIRS]
         if expected[at]
     ]
+
+
+def map_rows(fit: Fit, rows: Array) -> Array:
+    """Return two coordinates a row: the features if there are two, and else by t-SNE."""
+    features = fit.problem.features
+    if isinstance(features, np.ndarray) and features.shape[1] == 2:
+        return features[rows]
+    from sklearn.manifold import TSNE
+
+    points = diffusion_embedding(fit.problem.graph, 1 + 10 * (fit.report["eta"] - 1), rows, 0)
+    if (coordinates := fit.problem.graph.coordinates) is not None:
+        # The graph alone would scatter its islands, and the features say where they belong.
+        points = np.hstack([points, 1.5 * coordinates[rows]])
+    method = TSNE(perplexity=min(40, len(rows) / 2), max_iter=500, random_state=0)
+    return method.fit_transform(points)
 
 
 def draw_map(fit: Fit, result: Result, classes: list[ClassSummary]) -> dict[str, Any]:

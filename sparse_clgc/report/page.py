@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..graph.names import in_row_order
+from ..inputs.names import in_row_order
 from ..model.fit import Fit
 from ..model.results import STATUSES, Acceptance, Result, judge_rows
 from ..preparation.frames import is_from

@@ -11,12 +11,11 @@ from ..decision.novelty import Novelty
 from ..decision.sources.forest import Forest
 from ..decision.sources.kernel import KernelModel
 from ..decision.sources.linear import LinearModel
-from ..decision.sources.stored import StoredScores
-from ..decision.stacker import Stacker, Weights
+from ..decision.stacker import Stacker, StoredScores, Weights
 from ..decision.top_classes import TopClasses
 from ..graph.index import Index
-from ..graph.intake import Schema
 from ..graph.weighted import WeightedGraph
+from ..inputs.intake import Schema
 from ..labels import Labels
 from ..model.fit import Fit
 from ..model.problem import Problem

@@ -40,7 +40,6 @@ _GRAPH = {
             "search": str,
             "recall": maybe(Real),
             "space": maybe(_SPACE),
-            "merges_copies": bool,
             "cells": maybe(Shaped("rows", "i")),
         }
     ),
@@ -206,7 +205,7 @@ def check_problem(content: dict[str, Any]) -> Sizes:
         _check_indices(content["labels"]["rows"], sizes["rows"], "labels.rows")
         if weak := content["hints"]:
             codes = np.append(weak["guesses"], weak["described"])
-            ensure(((codes >= -1) & (codes < sizes["named"])).all(), "its weak are out of range")
+            ensure(((codes >= -1) & (codes < sizes["named"])).all(), "its guesses are out of range")
     _check_graph(content["graph"], sizes)
     return sizes
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..graph.build import Graph
-from ..graph.intake import column_medians
 from ..graph.weighted import WeightedGraph
+from ..inputs.intake import column_medians
 from ..model.fit import Fit
 from ..model.tasks import solve_problem
 from ..preparation.notation import Notation
@@ -55,13 +55,12 @@ def upgrade(content: dict[str, Any]) -> None:
         content["preparation"] = None
     if version < 4:
         graph.update(names=None, shuffled=None, recall="auto")
-        if graph["neighbors"]:
-            graph["neighbors"]["merges_copies"] = graph["coordinates"] is not None
         if is_model:
             _upgrade_schema(content)
             (_upgrade_classes if "labels" in content else _upgrade_values)(content)
     if version < 5 and graph["neighbors"]:
         graph["neighbors"].pop("places", None)
+        graph["neighbors"].pop("merges_copies", None)
         graph["neighbors"]["cells"] = None
     if version < 5 and is_model:
         content["schema"]["medians"] = _find_medians(content["schema"], content["features"])

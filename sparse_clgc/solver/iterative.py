@@ -43,10 +43,10 @@ class IterativeSolver:
         self.pinned = np.flatnonzero(np.isinf(sigma))
         self.scale = unit_scale(laplacian.diagonal, sigma)
         self.graph = graph = ground_laplacian(laplacian, sigma)
-        self.pull = None
+        self.from_pinned = None
         if len(self.pinned):
             edges = scaled(graph.weights[self.pinned], laplacian.scale[self.pinned], graph.factors)
-            self.pull = edges.T.tocsr()
+            self.from_pinned = edges.T.tocsr()
         # A pinned row has left the coupling. With scale 1 it passes through unchanged.
         self.scale[self.pinned] = 1.0
         self.core = CoreSolver(graph, multigrid, many_columns)
@@ -84,8 +84,8 @@ class IterativeSolver:
         start, tol = load(), tol or self.tol
         target = like(start)
         norms = write_residual(target, self.graph.weights, self.graph.factors, start, start)
-        if self.pull is not None:
-            product(target, 1.0, self.pull, start[self.pinned], 1.0)
+        if self.from_pinned is not None:
+            product(target, 1.0, self.from_pinned, start[self.pinned], 1.0)
             norms = np.sqrt(dot(target, target))
         shrink = ratio(np.ones(1), norms)
         combine(target, shrink, target, 0.0, target)

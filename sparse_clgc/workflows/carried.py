@@ -7,10 +7,10 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from ..estimators import checked_classifier, read_settings
-from ..graph.adjacency import looks_like_adjacency
 from ..graph.build import Graph
-from ..graph.intake import is_networkx
-from ..graph.names import index_names
+from ..inputs.adjacency import looks_like_adjacency
+from ..inputs.intake import is_networkx
+from ..inputs.names import index_names
 from ..model.problem import Problem, as_graphs, by_row
 from ..model.weak_labels import WeakLabels, read_weak_labels
 from ..runtime.messages import InputError, as_input_error

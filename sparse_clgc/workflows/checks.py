@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.names import RowNames, find_rows, in_row_order
+from ..inputs.names import RowNames, find_rows, in_row_order
 from ..labels import read_labels
 from ..model.fit import Fit
 from ..runtime.arrays import Array

@@ -20,13 +20,12 @@ N_EXAMPLES = 5
 _FEWEST_ROWS = 10  # of a group
 # A group has far fewer labels than expected if it has under this share of them.
 _FAR_FEWER = 0.3
-# It is then listed if chance would leave so empty a group of its size anywhere less often than
-# this. With sparse labels nothing is that sure, so it is also listed if it has this share of an
-# average class's rows, and this mean novelty.
-_SIGNIFICANCE, _CLASS_SHARE, _NOVELTY = 0.02, 0.1, 0.7
+# It is then listed if chance would leave fewer than this many groups of its size as empty.
+# A group with a high mean novelty needs less evidence.
+_BY_CHANCE, _BY_CHANCE_IF_NOVEL, _NOVELTY = 0.02, 10.0, 0.8
 # Without labels, a group is listed if it fits its nearest name less well than this, against the
-# group that fits that name best.
-_POOR_FIT = 0.8
+# group that fits that name best, and if it has this share of an average class's rows.
+_POOR_FIT, _CLASS_SHARE = 0.8, 0.1
 _MOST_SAMPLED = 200_000  # rows, from which the groups' centres are worked out
 
 
@@ -109,9 +108,8 @@ def _lack_of_labels(fit: Fit, levels: list[Array]) -> Iterator[Array]:
         expected = sizes * is_labelled.mean()
         chance = gammaincc(found + 1, expected)  # Poisson's, of so few labels or fewer
         novelty = np.bincount(level, fit.novelty) / np.maximum(sizes - found, 1)
-        is_sure = chance * len(level) / sizes < _SIGNIFICANCE
-        is_likely = _is_like_a_class(fit, sizes) & (novelty > _NOVELTY)
-        is_listed = (found < _FAR_FEWER * expected) & (is_sure | is_likely)
+        limit = np.where(novelty > _NOVELTY, _BY_CHANCE_IF_NOVEL, _BY_CHANCE)
+        is_listed = (found < _FAR_FEWER * expected) & (chance * len(level) / sizes < limit)
         # Novelty puts first the groups that the labels beside them reach least.
         # Where the chance is too small for a float, the larger group is the more surprising.
         yield is_listed * novelty**4 * (sizes * 1e-6 - np.log(np.maximum(chance, 1e-300)))
@@ -131,13 +129,8 @@ def _misfit_of_names(fit: Fit, levels: list[Array]) -> Iterator[Array]:
         best = np.maximum(best, cosines[-1][size >= _FEWEST_ROWS].max(axis=0, initial=0))
     for cosine, size in zip(cosines, sizes):
         fitting = (cosine / np.maximum(best, 1e-9)).max(axis=1)
-        is_listed = (fitting < _POOR_FIT) & _is_like_a_class(fit, size)
+        is_listed = (fitting < _POOR_FIT) & (size >= _CLASS_SHARE * graph.n_rows / len(fit.classes))
         yield is_listed * (1 - fitting) * size
-
-
-def _is_like_a_class(fit: Fit, sizes: Array) -> Array:
-    """Tell which of these numbers of rows are large enough for a class."""
-    return sizes >= _CLASS_SHARE * len(fit.reached) / len(fit.classes)
 
 
 def _choose_examples(fit: Fit, rows: Array) -> Array:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from ..decision.probabilities import as_probabilities
-from ..graph.names import find_rows
 from ..graph.weighted import make_laplacian
+from ..inputs.names import find_rows
 from ..labels import Labels
 from ..model.classes import Equation
 from ..model.fit import Fit

@@ -8,13 +8,12 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
-from ..estimators import no_probabilities_by_fold
+from ..estimators import cross_val_predict_locals, no_probabilities_by_fold
 from ..labels import Labels, read_labels
 from ..model.fit import Fit
 from ..model.problem import Problem, by_row
 from ..model.tasks import solve_problem
 from ..runtime.arrays import Array
-from ..runtime.callers import cross_val_predict_locals
 from ..runtime.messages import InputError, progress, recording, stage, warn, wording
 from ..runtime.parameters import Settings
 

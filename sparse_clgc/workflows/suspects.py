@@ -14,7 +14,7 @@ from .audit import exact_interval
 from .folds import assign_folds, hold_out
 
 # Before the labels are seen, one in this many is taken to be wrong, on the strength of ten.
-_LABELS_A_SLIP, _PRIOR_LABELS = 30, 10
+_LABELS_AN_ERROR, _PRIOR_LABELS = 30, 10
 # The parts of the labels, surest rows first, among which the wrong ones may be counted.
 _SUREST = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0])
 
@@ -49,8 +49,8 @@ def find_suspects(settings: Settings, fit: Fit, groups: Any) -> Suspects:
         folds = assign_folds(labels, 10, groups, settings.random_state)
         probabilities = hold_out(settings, problem, folds).probabilities[folds >= 0]
     rows, given = labels.rows[folds >= 0], labels.codes[folds >= 0]
-    rate, low, high = _rate_of_slips(probabilities, given)
-    doubt = _chance_of_a_slip(probabilities, given, rate)
+    rate, low, high = _rate_of_errors(probabilities, given)
+    doubt = _chance_of_an_error(probabilities, given, rate)
     probabilities[np.arange(len(rows)), given] = -1
     proposed = np.where(doubt > 0.5, probabilities.argmax(axis=1), given)
     order, count = np.argsort(-doubt, kind="stable"), len(rows)
@@ -85,7 +85,7 @@ def _rank_guesses(fit: Fit, guesses: Array) -> Suspects:
     )
 
 
-def _rate_of_slips(probabilities: Array, given: Array) -> tuple[float, float, float]:
+def _rate_of_errors(probabilities: Array, given: Array) -> tuple[float, float, float]:
     """Estimate the share of wrong labels, with an interval.
 
     Where the other labels are sure of a row, a label that differs is wrong. Fewer rows hold fewer
@@ -98,7 +98,7 @@ def _rate_of_slips(probabilities: Array, given: Array) -> tuple[float, float, fl
         (int(differs[:size].sum()), size) for size in np.ceil(_SUREST * len(given)).astype(int)
     ]
     wrong, size = min(counts, key=lambda pair: exact_interval(pair[0], pair[1], 0.002)[1])
-    rate = (wrong + _PRIOR_LABELS / _LABELS_A_SLIP) / (size + _PRIOR_LABELS)
+    rate = (wrong + _PRIOR_LABELS / _LABELS_AN_ERROR) / (size + _PRIOR_LABELS)
     low, high = exact_interval(wrong, size, 0.05 / len(_SUREST))  # since the size was chosen
     # If even those rows are hard, the model's own errors may explain all that differs.
     # Wrong labels raise all other classes alike, and a hard row only the runner-up.
@@ -113,8 +113,8 @@ def _sharpened(probabilities: Array) -> Array:
     return squares / squares.sum(axis=1, keepdims=True)
 
 
-def _chance_of_a_slip(probabilities: Array, given: Array, rate: float) -> Array:
+def _chance_of_an_error(probabilities: Array, given: Array, rate: float) -> Array:
     """Return the chance that each label is wrong, if wrong ones name any other class alike."""
     is_class = _sharpened(probabilities)[np.arange(len(given)), given]
-    if_slip = (1 - is_class) / (probabilities.shape[1] - 1)
-    return rate * if_slip / (rate * if_slip + (1 - rate) * is_class)
+    if_wrong = (1 - is_class) / (probabilities.shape[1] - 1)
+    return rate * if_wrong / (rate * if_wrong + (1 - rate) * is_class)

@@ -15,7 +15,7 @@ from ..ordering import gathered, spatial_order
 from ..space import Space
 from .descent import descend
 from .exact import ExactSearch, exact_neighbors, nearest_among, nearest_targets
-from .probing import HELD_OUT, Probing
+from .inverted_file import HELD_OUT, InvertedFile
 from .protocol import Corpus, Found, measure_recall
 from .queries import query_by_cells
 
@@ -40,9 +40,9 @@ class ApproximateSearch:
         if not space.dense:
             return Found(*self._descend(space, points, k, seed))
         if space.euclidean:
-            with Probing.arrange(space, points, k, seed, self.recall) as probing:
-                lists = self._descend_from_blocks(probing, seed)
-                return probing.found(lists)
+            with InvertedFile.arrange(space, points, k, seed, self.recall) as index:
+                lists = self._descend_from_blocks(index, seed)
+                return index.found(lists)
         order = spatial_order(points)
         with gathered(points, order) as ordered:
             lists, recall = self._descend(space, ordered, k, seed)
@@ -59,22 +59,22 @@ class ApproximateSearch:
             indices, distances = _search(space, points, k, seed, thorough)
         return (indices, distances), measure_recall(distances[sample], truth)
 
-    def _descend_from_blocks(self, probing: Probing, seed: int) -> Lists:
-        quick, thorough = _efforts(len(probing.points), probing.k)
-        n_probes = max(probing.probes_for(self.recall - 0.005), self._least_probes(probing))
-        quick |= {"max_candidates": min(60, probing.k + 6), "delta": 0.15}
+    def _descend_from_blocks(self, index: InvertedFile, seed: int) -> Lists:
+        quick, thorough = _efforts(len(index.points), index.k)
+        n_probes = max(index.probes_for(self.recall - 0.005), self._least_probes(index))
+        quick |= {"max_candidates": min(60, index.k + 6), "delta": 0.15}
         if n_probes <= self.most_probes:  # one short round finds half of what is missing
-            quick |= {"max_candidates": min(60, max(probing.k, 10)), "n_iters": 1}
-        start = probing.search(min(n_probes, self.most_probes), quick["n_neighbors"] - 1)[0]
-        lists = _improved(probing, start, seed, quick)
-        if probing.recall(lists, HELD_OUT) < self.recall and _fits(len(start), thorough):
-            lists = _improved(probing, lists[0], seed, thorough)
+            quick |= {"max_candidates": min(60, max(index.k, 10)), "n_iters": 1}
+        start = index.search(min(n_probes, self.most_probes), quick["n_neighbors"] - 1)[0]
+        lists = _improved(index, start, seed, quick)
+        if index.recall(lists, HELD_OUT) < self.recall and _fits(len(start), thorough):
+            lists = _improved(index, lists[0], seed, thorough)
         return lists
 
-    def _least_probes(self, probing: Probing) -> int:
-        pairs = min(self.least_pairs[0], self.least_pairs[1] / len(probing.points))
-        ample = probing.probes_for(0.99 if len(probing.points) <= _SMALL else 0.92)
-        return max(min(round(pairs / probing.cell_size), ample), 2)
+    def _least_probes(self, index: InvertedFile) -> int:
+        pairs = min(self.least_pairs[0], self.least_pairs[1] / len(index.points))
+        ample = index.probes_for(0.99 if len(index.points) <= _SMALL else 0.92)
+        return max(min(round(pairs / index.cell_size), ample), 2)
 
     def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
         """Search our own cells, since pynndescent's query would compile for over a minute."""
@@ -118,16 +118,14 @@ def _search(space: Space, points: Matrix, k: int, seed: int, effort: dict[str, A
     return select_nearest(candidates, lengths, k, np.arange(len(candidates)))
 
 
-def _improved(probing: Probing, start: Array, seed: int, effort: dict[str, Any]) -> Lists:
-    points, squared = probing.points, np.empty(start.shape, np.float32)
+def _improved(index: InvertedFile, start: Array, seed: int, effort: dict[str, Any]) -> Lists:
+    points, squared = index.points, np.empty(start.shape, np.float32)
     over_rows(loops.measure_pairs, len(start), squared, points, points, start)
     # pynndescent's docstring asks for plain distances, but it compares these with its own,
     # which are squared.
     seeded = {"init_graph": start, "init_dist": squared, "tree_init": False}
     candidates, _ = descend(points, "euclidean", seed, effort | seeded)
-    return nearest_among(
-        probing.space, points, points, candidates, probing.k, np.arange(len(start))
-    )
+    return nearest_among(index.space, points, points, candidates, index.k, np.arange(len(start)))
 
 
 def _fits(n_rows: int, effort: dict[str, Any]) -> bool:
@@ -158,26 +156,26 @@ class BlockSearch(ApproximateSearch):
                 f"{option('neighbors', 'blocks')} needs dense features, and the metric euclidean, "
                 f"cosine or correlation. Use {option('neighbors', 'auto')}."
             )
-        with Probing.arrange(space, points, k, seed, self.recall) as probing:
-            return probing.found(self._search(probing))
+        with InvertedFile.arrange(space, points, k, seed, self.recall) as index:
+            return index.found(self._search(index))
 
-    def _search(self, probing: Probing) -> Lists:
-        (n_rows, width), size = probing.points.shape, probing.cell_size
+    def _search(self, index: InvertedFile) -> Lists:
+        (n_rows, width), size = index.points.shape, index.cell_size
         work = n_rows * size * (width + 100)  # of a probe: a pair costs 100 more features
         # A little higher, since the sample is small.
-        wanted, n_probes = self.recall, probing.probes_for(1 - 0.8 * (1 - self.recall))
+        wanted, n_probes = self.recall, index.probes_for(1 - 0.8 * (1 - self.recall))
         if self.least_recall and n_probes * size > self.usual_pairs:
             wanted = self.least_recall
-            n_probes = max(int(self.usual_pairs / size), probing.probes_for(wanted))
+            n_probes = max(int(self.usual_pairs / size), index.probes_for(wanted))
         if self.may_give_up and n_probes > max(
             self.descent_pairs / size, self.compiling_work / work
         ):
             raise TooSlow
-        n_probes = max(n_probes, self._least_probes(probing))
-        enough = wanted - 2 * np.sqrt((1 - wanted) / len(probing.sample))  # but for chance
-        lists = probing.search(n_probes, probing.k)
+        n_probes = max(n_probes, self._least_probes(index))
+        enough = wanted - 2 * np.sqrt((1 - wanted) / len(index.sample))  # but for chance
+        lists = index.search(n_probes, index.k)
         # Tight clusters that lie far apart in one cell are too fine for the codes.
         for spare in (3, 20):
-            if probing.recall(lists, HELD_OUT) < enough:
-                lists = probing.search(2 * n_probes, probing.k, spare)
+            if index.recall(lists, HELD_OUT) < enough:
+                lists = index.search(2 * n_probes, index.k, spare)
         return lists

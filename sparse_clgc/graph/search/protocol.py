@@ -58,7 +58,6 @@ class Corpus:
     def eligible(self) -> Array:
         """The rows that can be anyone's neighbour."""
         is_original = self.graph.originals == np.arange(self.graph.n_rows)
-        is_original |= not (self.graph.lists and self.graph.lists.merges_copies)
         return np.flatnonzero(is_original & self.space.has_direction(self.points))
 
     @cached_property

@@ -1,0 +1,1 @@
+"""Check the objects that users pass in Python: matrices, frames, networks and names."""
