@@ -12,29 +12,38 @@ from sparse_clgc.runtime.parameters import PARAMETERS
 
 HEAD = """# Python reference
 
-Made from the docstrings by `python docs/make_reference.py`. These names are public, and no others.
-[Using it from Python](python.md) has the rules that they share.
+This page lists every public name. `python docs/make_reference.py` makes it from the docstrings.
+[Rules in Python](python.md) has the rules that these names share.
 
 ## Parameters
 
-Each estimator takes those that mean something for it, by keyword. The command has each as an option
-with dashes.
+Each estimator takes, by keyword, the parameters that mean something for it. The command has each of
+them as an option, with dashes in place of underscores.
 
 | Parameter | Default | Meaning |
 |---|---|---|"""
 
 
 def text(thing: object) -> str:
-    """Its docstring as Markdown, without the examples."""
-    doc = re.sub(r"\n+>>>.*?(?=\n\n|\Z)", "", inspect.getdoc(thing) or "", flags=re.DOTALL)
-    prose, *sections = re.split(r"\n\n(?:Parameters|Attributes)\n-+\n", doc.replace("``", "`"))
-    items = re.findall(r"^(\S.*?)(?: : .*)?((?:\n    .*)*)$", "\n".join(sections), re.MULTILINE)
-    listed = [
-        f"- `{name}` {' '.join(more.split())}".strip()
-        for name, more in items
-        if name not in PARAMETERS
-    ]
-    return "\n\n".join(filter(None, [prose, "\n".join(listed)]))
+    """Turn a docstring into Markdown."""
+    doc = (inspect.getdoc(thing) or "").replace("``", "`")
+    prose, *sections = re.split(r"\n\n(\w+)\n-+\n", doc)
+    parts = [prose]
+    for title, body in zip(sections[::2], sections[1::2]):
+        if title == "Examples":
+            words, _, code = body.partition(">>>")
+            parts += [words.strip(), f"```pycon\n>>>{code}\n```"]
+            continue
+        items = re.findall(r"^(\S.*?)(?: : (.*))?((?:\n    .*)*)$", body, re.MULTILINE)
+        listed = [item(*found) for found in items if found[0] not in PARAMETERS]
+        parts += [f"{title}:", "\n".join(listed)] if listed else []
+    return "\n\n".join(filter(None, parts))
+
+
+def item(name: str, kind: str, meaning: str) -> str:
+    """Make one line of a list of parameters, attributes or results."""
+    head = f"- `{name}`" + (f" ({kind})" if kind else "")
+    return f"{head}: {' '.join(meaning.split())}" if meaning else head
 
 
 def entry(name: str, thing: object) -> str:
@@ -55,8 +64,14 @@ def entry(name: str, thing: object) -> str:
         if hasattr(result, "__dataclass_fields__")
         else []
     )
-    returned = "\n".join(f"- `.{x}` {note}".strip() for x, note in fields if x[0] != "_")
-    return "\n\n".join(filter(None, [f"### {name}", f"`{name}({listed})`", text(thing), returned]))
+    returned = "\n".join(
+        f"  - `.{x}`" + f": {note}" * bool(note) for x, note in fields if x[0] != "_"
+    )
+    described = text(thing)
+    if returned:
+        line = f"- `{result.__name__}`"
+        described = described.replace(line, f"{line}, which has:\n{returned}")
+    return "\n\n".join(filter(None, [f"### {name}", f"`{name}({listed})`", described]))
 
 
 def methods(kind: type) -> list[str]:
@@ -87,8 +102,10 @@ def make_page() -> str:
             parts += [f"### {name}", text(thing)]
             continue
         parts.append(entry(name, thing))
-        if name in ("Graph", "GraphRegressor", "MultiLabelCLGC"):
-            parts += [x for x in methods(thing) if name == "Graph" or ".fit(" in x]
+        if name in ("Graph", "LaplacianSolver"):
+            parts += [x for x in methods(thing) if ".dot(" not in x]
+        elif name in ("GraphRegressor", "MultiLabelCLGC"):
+            parts += [x for x in methods(thing) if ".fit(" in x]
     return "\n\n".join(parts) + "\n"
 
 

@@ -61,6 +61,17 @@ def annotate(
         Cells under this confidence are left without a label.
     copy : bool, default=False
         Whether to return a changed copy, and leave `adata` as it is.
+
+    Examples
+    --------
+    >>> from anndata import AnnData
+    >>> from sklearn.datasets import load_iris
+    >>> X, kind = load_iris(return_X_y=True)
+    >>> reference, query = AnnData(X[::2]), AnnData(X[1::2])
+    >>> reference.obs["kind"] = kind[::2]
+    >>> annotate(query, "kind", reference=reference)
+    >>> list(query.obs)
+    ['clgc', 'clgc_confidence', 'clgc_status', 'clgc_novelty']
     """
     labelled, name = (adata, "adata") if reference is None else (reference, "reference")
     if label_key not in labelled.obs:

@@ -54,15 +54,18 @@ class Parameterized(BaseEstimator):
 
         cls.__init__ = takes(cls._parameters, **defaults)(__init__)  # type: ignore[method-assign]
         described = describe_parameters(cls._parameters, **defaults)
-        cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n\n{described}"
+        prose, *examples = inspect.cleandoc(cls.__doc__ or "").partition("\n\nExamples\n")
+        cls.__doc__ = f"{prose}\n\n{described}{''.join(examples)}"
         ESTIMATORS.setdefault(method, cls)
 
 
 class Estimator(Parameterized):
+    """What all estimators on one machine share."""
+
     _fit: Fit
 
     def fit_predict(self, X: Any, y: Any, *args: Any, **keywords: Any) -> Array:
-        """`fit`, and return `transduction_`."""
+        """Fit, and return `transduction_`, the answer for every row."""
         return self.fit(X, y, *args, **keywords).transduction_
 
     def predict(self, X: Any, *, edges: Any = None) -> Array:
@@ -108,14 +111,26 @@ class Estimator(Parameterized):
         return pandas.DataFrame(columns, index=index)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of `predict`, or its R², on the rows where y is known."""
+        """Return the accuracy of `predict`, or its R², on the rows where y is known.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        """
         fit, settings = get_fit(self), read_settings(self)
         X, _ = as_graphs(X, None, settings.graph)
         y, sample_weight = by_row(X, y=y, sample_weight=sample_weight)
         return self._task.score(settings, fit, self.predict(X), y, sample_weight)
 
     def save(self, path: PathLike) -> None:
-        """Write the fitted model, with its features, to one .npz file that `load` reads."""
+        """Write the fitted model to one .npz file that `load` reads.
+
+        Parameters
+        ----------
+        path : str or path
+            The file holds the fitted rows' features, so share it as you would share the data.
+        """
         save_fit(path, read_settings(self), get_fit(self))
 
     def __sklearn_tags__(self) -> Any:
@@ -217,7 +232,13 @@ class Classifier(ClassifierMixin, Estimator):
         return with_fit(self, fit, X if isinstance(X, Graph) else graph)
 
     def refit(self, y: Any, sample_weight: Any = None) -> Self:
-        """Fit new labels, which may name new classes, on the same graph, guesses and prototypes."""
+        """Fit other labels on the same graph, guesses and prototypes, without a new search.
+
+        Parameters
+        ----------
+        y, sample_weight
+            As for `fit`. They replace the earlier ones, and may name new classes.
+        """
         last, settings = get_fit(self), read_settings(self)
         y, sample_weight = by_row(self.graph_, y=y, sample_weight=sample_weight)
         labels = checked_labels(settings, y, sample_weight, last.problem.weak)
@@ -254,12 +275,15 @@ class Classifier(ClassifierMixin, Estimator):
 
 
 class CLGC(Classifier, method="CLGC"):
-    """Constrained Local and Global Consistency (Sousa and Batista, 2016).
+    """Label every row from a few labels, by Constrained Local and Global Consistency.
 
-    Minimises tr(F'LF + (F - Y)'Σ(F - Y)) over the F whose rows sum to 1 and whose columns
-    sum to nω. The paper's method, exactly, is ``CLGC(affinity="rbf", eta=1.01,
+    Its scores minimise tr(F'LF + (F - Y)'Σ(F - Y)) over the F whose rows sum to 1 and whose columns
+    sum to nω (Sousa and Batista, 2016). By default, a stacker then weighs the graph against models
+    of the features. For exactly the paper's method, use ``CLGC(affinity="rbf", eta=1.01,
     decision="argmax")``.
 
+    Examples
+    --------
     >>> X = [[0.0], [0.1], [0.3], [5.0], [5.2], [5.3]]
     >>> CLGC(n_neighbors=2).fit_predict(X, ["cat", None, None, None, None, "dog"]).tolist()
     ['cat', 'cat', 'cat', 'dog', 'dog', 'dog']
@@ -267,39 +291,93 @@ class CLGC(Classifier, method="CLGC"):
 
 
 class LGC(Classifier, method="LGC"):
-    """Local and Global Consistency: minimises tr(F'LF + (F - Y)'Σ(F - Y))."""
+    """Label every row by Local and Global Consistency.
+
+    Its scores minimise tr(F'LF + (F - Y)'Σ(F - Y)), without constraints.
+
+    Examples
+    --------
+    >>> X = [[0.0], [0.1], [0.3], [5.0], [5.2], [5.3]]
+    >>> LGC(n_neighbors=2).fit_predict(X, ["cat", None, None, None, None, "dog"]).tolist()
+    ['cat', 'cat', 'cat', 'dog', 'dog', 'dog']
+    """
 
 
 class GFHF(Classifier, method="GFHF"):
-    """Gaussian Fields and Harmonic Functions: minimises tr(F'LF) with F = Y on labelled rows."""
+    """Label every row by Gaussian Fields and Harmonic Functions.
+
+    Its scores minimise tr(F'LF), with F = Y on the labelled rows.
+
+    Examples
+    --------
+    >>> X = [[0.0], [0.1], [0.3], [5.0], [5.2], [5.3]]
+    >>> GFHF(n_neighbors=2).fit_predict(X, ["cat", None, None, None, None, "dog"]).tolist()
+    ['cat', 'cat', 'cat', 'dog', 'dog', 'dog']
+    """
 
 
 class RMGT(Classifier, method="RMGT"):
-    """Robust Multi-class Graph Transduction: `GFHF` on D - W, with columns that sum to nω."""
+    """Label every row by Robust Multi-class Graph Transduction.
+
+    This is `GFHF` on the Laplacian D - W, with columns of scores that sum to nω.
+
+    Examples
+    --------
+    >>> X = [[0.0], [0.1], [0.3], [5.0], [5.2], [5.3]]
+    >>> RMGT(n_neighbors=2).fit_predict(X, ["cat", None, None, None, None, "dog"]).tolist()
+    ['cat', 'cat', 'cat', 'dog', 'dog', 'dog']
+    """
 
 
 class RMGTHOR(Classifier, method="RMGTHOR"):
-    """`RMGT` with Higher Order Regularisation: any Laplacian and power, and rows that sum to 1."""
+    """Label every row by `RMGT` with Higher Order Regularisation.
+
+    It takes any Laplacian and any power of it, and its rows of scores sum to 1.
+
+    Examples
+    --------
+    >>> X = [[0.0], [0.1], [0.3], [5.0], [5.2], [5.3]]
+    >>> RMGTHOR(n_neighbors=2).fit_predict(X, ["cat", None, None, None, None, "dog"]).tolist()
+    ['cat', 'cat', 'cat', 'dog', 'dog', 'dog']
+    """
 
 
 class LapRLS(Classifier, method="LapRLS"):
-    """Laplacian Regularised Least Squares (Belkin, Niyogi and Sindhwani, 2006).
+    """Label every row by Laplacian Regularised Least Squares (Belkin, Niyogi and Sindhwani, 2006).
 
-    Minimises Σ ‖f(xᵢ) - yᵢ‖² + γ_A ‖f‖²_K + γ_I tr(F'LF), with the sum over labelled rows and K
-    an RBF kernel. It needs features. With `solver="dense"` the kernel is exact.
+    It minimises Σ ‖f(xᵢ) - yᵢ‖² + γ_A ‖f‖²_K + γ_I tr(F'LF), where the sum is over the labelled
+    rows and K is an RBF kernel. It needs features. With `solver="dense"` the kernel is exact.
+
+    Examples
+    --------
+    >>> X = [[0.0], [0.1], [0.3], [5.0], [5.2], [5.3]]
+    >>> LapRLS(n_neighbors=2).fit_predict(X, ["cat", None, None, None, None, "dog"]).tolist()
+    ['cat', 'cat', 'cat', 'dog', 'dog', 'dog']
     """
 
 
 class LapSVM(Classifier, method="LapSVM"):
-    """`LapRLS` with the squared hinge loss, one class against the rest, and no intercept."""
+    """Label every row by a Laplacian Support Vector Machine.
+
+    This is `LapRLS` with the squared hinge loss, one class against the rest, and no intercept.
+
+    Examples
+    --------
+    >>> X = [[0.0], [0.1], [0.3], [5.0], [5.2], [5.3]]
+    >>> LapSVM(n_neighbors=2).fit_predict(X, ["cat", None, None, None, None, "dog"]).tolist()
+    ['cat', 'cat', 'cat', 'dog', 'dog', 'dog']
+    """
 
 
 class GraphRegressor(RegressorMixin, Estimator, method="GraphRegressor"):
-    """Real values for all rows from those of a few: the harmonic solution, pooled with others.
+    """Predict a real value for every row from the values of a few.
 
-    It has `transduction_`, in which given values are kept, and `reached_`, `graph_`, `n_iter_`
-    and `report_`.
+    It stacks the harmonic solution with models of the features. After the fit, `transduction_` has
+    the values, in which the given ones are kept. It also has `reached_`, `graph_`, `n_iter_` and
+    `report_`, as `CLGC` does.
 
+    Examples
+    --------
     >>> X = [[0.0], [1.0], [2.0]]
     >>> GraphRegressor(n_neighbors=2).fit_predict(X, [10, None, 30]).round().tolist()
     [10.0, 20.0, 30.0]
@@ -308,16 +386,32 @@ class GraphRegressor(RegressorMixin, Estimator, method="GraphRegressor"):
     score = Estimator.score
 
     def fit(self, X: Any, y: Any, *, graph: Any = None) -> Self:
-        """y is NaN or None where it is unknown. X and `graph` are as in `CLGC.fit`."""
+        """Predict a value for every row.
+
+        Parameters
+        ----------
+        X, graph
+            As for `CLGC.fit`.
+        y : array-like of shape (n_rows,)
+            Real values, with NaN or None where they are unknown.
+        """
         return self._run(X, y, graph)
 
 
 class MultiLabelCLGC(ClassifierMixin, Estimator, method="MultiLabelCLGC"):
-    """Any number of labels a row, from a few annotated rows.
+    """Give every row any number of labels, from a few rows whose labels are known.
 
-    `label_distributions_` has the chance of each of the `classes_` on its own, and
-    `transduction_` is 1 where that is over a half. It also has `reached_`, `graph_`, `n_iter_` and
-    `report_`. `score` is the part of the rows in which every known entry is right.
+    `label_distributions_` has the chance of each of the `classes_` on its own, and `transduction_`
+    is 1 where that is over a half. It also has `reached_`, `graph_`, `n_iter_` and `report_`.
+    `score` is the share of the rows in which every known entry is right.
+
+    Examples
+    --------
+    >>> X = [[0.0], [0.1], [0.3], [5.0], [5.2], [5.3]]
+    >>> y = [{"small"}, None, None, None, None, {"large", "round"}]
+    >>> model = MultiLabelCLGC(n_neighbors=2).fit(X, y)
+    >>> model.classes_[model.transduction_[3] == 1].tolist()
+    ['large', 'round']
     """
 
     score = Estimator.score
@@ -325,15 +419,22 @@ class MultiLabelCLGC(ClassifierMixin, Estimator, method="MultiLabelCLGC"):
     label_distributions_ = Classifier.label_distributions_
 
     def fit(self, X: Any, y: Any, *, graph: Any = None) -> Self:
-        """y is n_rows × n_labels, with 1, 0, and NaN where unknown.
+        """Find the labels of every row.
 
-        Or it has an entry a row: a set of all its labels, which may be empty; None if it is
-        unknown; or a dict from label to 1 or 0, which leaves the others unknown.
+        Parameters
+        ----------
+        X, graph
+            As for `CLGC.fit`.
+        y : array-like of shape (n_rows, n_labels) or (n_rows,)
+            A matrix has 1, 0, or NaN where an entry is unknown. Otherwise each row has a set of all its
+            labels, which may be empty; or None if they are unknown; or a dict from label to 1 or 0,
+            which leaves the other labels unknown. Give integer labels as sets, since lists of
+            numbers that are all as long are read as a matrix.
         """
         return self._run(X, y, graph)
 
     def predict_proba(self, X: Any, *, edges: Any = None) -> Array:
-        """The chance of each label for new rows."""
+        """Return the chance of each label for new rows, which are given as for `predict`."""
         return self._predict_values(X, edges)
 
     def __sklearn_tags__(self) -> Any:
@@ -344,12 +445,31 @@ class MultiLabelCLGC(ClassifierMixin, Estimator, method="MultiLabelCLGC"):
 
 
 def load(path: PathLike) -> Any:
-    """The model or `Graph` that `save` wrote to `path`. Nothing in the file is run as code."""
+    """Read a model or a `Graph` that `save` wrote. Nothing in the file is run as code.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    fitted estimator or Graph
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> model = CLGC(n_neighbors=1).fit([[0.0], [0.1], [5.0], [5.2]], ["cat", None, None, "dog"])
+    >>> with TemporaryDirectory() as folder:
+    ...     model.save(f"{folder}/model.npz")
+    ...     load(f"{folder}/model.npz").predict([[5.1]]).tolist()
+    ['dog']
+    """
     saved = read_saved(path)
     return saved if isinstance(saved, Graph) else make_estimator(*saved)
 
 
 def make_estimator(settings: Settings, fit: Fit | None = None) -> Any:
+    """Make the estimator for these settings, fitted if a fit is given."""
     model = ESTIMATORS[settings.method.name](**settings.parameters)
     return model if fit is None else with_fit(model, fit)
 
@@ -376,6 +496,7 @@ def refuse_encoded_markers(unlabeled: Any) -> None:
 
 
 def no_probabilities_by_fold() -> InputError:
+    """Make the error for `cross_val_predict` with probabilities."""
     return InputError(
         "For probabilities, cross_val_predict would take the unlabelled rows for one more class. "
         "Use sparse_clgc.evaluate(model, X, y), whose result has the held-out probabilities."
@@ -383,22 +504,24 @@ def no_probabilities_by_fold() -> InputError:
 
 
 def read_settings(model: Parameterized) -> Settings:
-    """The model's parameters as they are now, checked."""
+    """Return the model's parameters as they are now, checked."""
     parameters = {name: getattr(model, name) for name in model._parameters}  # noqa: SLF001
     return Settings.checked(model._method, **parameters)  # noqa: SLF001
 
 
 def get_fit(model: Estimator) -> Fit:
-    """The record behind a fitted model's attributes."""
+    """Return the record behind a fitted model's attributes."""
     check_is_fitted(model)
     return model._fit  # noqa: SLF001
 
 
 def open_classifier(model: Any) -> tuple[Settings, Fit]:
+    """Return a fitted classifier's settings and fit."""
     return read_settings(checked_classifier(model)), get_fit(model)
 
 
 def checked_classifier(model: Any) -> Classifier:
+    """Refuse any model but one of our classifiers for one machine."""
     if not isinstance(model, Classifier):
         raise InputError(
             f"{type(model).__name__} does not support evaluate, the other workflows or "
@@ -426,7 +549,7 @@ def with_fit(model: Model, fit: Fit, given: Graph | None = None) -> Model:
 
 
 def set_attributes(model: Any, schema: Schema, attributes: dict[str, Any]) -> Any:
-    """None removes an attribute, which an earlier fit may have set."""
+    """Set a model's fitted attributes. None removes one, which an earlier fit may have set."""
     count = schema.count if schema.names is None else len(schema.names)
     for name, value in (
         attributes | {"n_features_in_": count, "feature_names_in_": schema.names}

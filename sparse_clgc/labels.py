@@ -17,7 +17,7 @@ from .runtime.unknown import check_marks, is_unknown, marker_for
 
 @dataclass(frozen=True)
 class Labels:
-    """Row ``rows[i]`` has the class shares ``shares[i]``, which sum to 1; the rest are unknown.
+    """The labels of some rows. Row ``rows[i]`` has the class shares ``shares[i]``, which sum to 1.
 
     `rows` are in rising order.
     """
@@ -31,13 +31,13 @@ class Labels:
 
     @classmethod
     def from_codes(cls, classes: Array, codes: Array) -> "Labels":
-        """From each row's position in `classes`, or -1."""
+        """Make labels from each row's position in `classes`, or -1."""
         rows = np.flatnonzero(codes >= 0)
         return cls.from_rows(classes, rows, codes[rows], len(codes))
 
     @classmethod
     def from_rows(cls, classes: Array, rows: Array, codes: Array, n_rows: int) -> "Labels":
-        """From the labelled rows, and the position of each one's class."""
+        """Make labels from the labelled rows, and the position of each one's class."""
         parts = (np.ones(len(rows)), codes, np.arange(len(rows) + 1))
         return cls(classes, rows, sparse.csr_array(parts, (len(rows), len(classes))), n_rows)
 
@@ -55,7 +55,10 @@ class Labels:
 
     @cached_property
     def relative_weights(self) -> Array:
-        """`weights`, scaled so that a typical label has 1. Tiny ones do not change the scale."""
+        """The `weights`, scaled so that a typical label has 1.
+
+        Tiny ones do not change the scale.
+        """
         weights = self.weights / (self.weights.max(initial=0) or 1.0)
         return weights * (weights.sum() / (weights @ weights or 1.0))
 
@@ -71,7 +74,7 @@ class Labels:
 
     @property
     def tally(self) -> Array:
-        """`counts`, by the `relative_weights`."""
+        """The number of labels of each class, counted by their `relative_weights`."""
         return self.relative_weights @ self.shares
 
     @property
@@ -83,28 +86,28 @@ class Labels:
 
     @cached_property
     def effective(self) -> "Labels":
-        """Without the labels of weight zero, which must act on no other row."""
+        """The labels without those of weight zero, which must act on no other row."""
         return self.only(self.weights > 0)
 
     def find(self, keys: Array) -> tuple[Array, Array]:
-        """Where labelled rows are among `keys`, and where the same ones are among `rows`."""
+        """Return the places of the labelled rows among `keys`, and their places among `rows`."""
         places = np.searchsorted(self.rows, keys)
         here = np.flatnonzero(places < len(self.rows))
         here = here[self.rows[places[here]] == keys[here]]
         return here, places[here]
 
     def at(self, keys: Array) -> sparse.csr_array:
-        """Y, by the `relative_weights`, for the rows that have these keys."""
+        """Return Y, by the `relative_weights`, for the rows that have these keys."""
         here, places = self.find(keys)
         entries = self.relative_weights[places], (here, places)
         return sparse.csr_array(entries, (len(keys), len(self.rows))) @ self.shares
 
     def only(self, kept: Array) -> "Labels":
-        """The same classes, with some of the labelled rows."""
+        """Keep some of the labelled rows, and all the classes."""
         return replace(self, rows=self.rows[kept], shares=self.shares[kept])
 
     def among(self, classes: Array) -> "Labels":
-        """The same labels, as some of these classes."""
+        """Return the same labels, with their codes as positions in a longer list of classes."""
         codes = positions_among(classes, self.classes)
         entries = (self.shares.data, codes[self.shares.indices], self.shares.indptr)
         return replace(
@@ -112,7 +115,7 @@ class Labels:
         )
 
     def followed_by(self, more: "Labels") -> "Labels":
-        """These rows and then those of `more`, with the classes of both."""
+        """Return these rows and then those of `more`, with the classes of both."""
         classes = all_classes(self.classes, more.classes)
         weights = self.sample_weight
         return Labels(
@@ -125,7 +128,7 @@ class Labels:
 
 
 def all_classes(known: Array, more: Array) -> Array:
-    """The sorted union. It is `known` itself if `more` adds nothing."""
+    """Return the sorted union of two lists of classes, or `known` itself if `more` adds nothing."""
     if set(more.tolist()) <= set(known.tolist()):
         return known
     if not len(known):
@@ -135,18 +138,19 @@ def all_classes(known: Array, more: Array) -> Array:
 
 
 def with_more_classes(known: Array, more: Array) -> Array:
-    """The `known` ones keep their positions."""
+    """Append any new classes, so that the `known` ones keep their positions."""
     names = list(dict.fromkeys([*known.tolist(), *more.tolist()]))
     return np.array(names, object) if len(names) > len(known) else known
 
 
 def positions_among(classes: Array, some: Array) -> Array:
+    """Return the position of each of `some` in `classes`."""
     position = {name: code for code, name in enumerate(classes.tolist())}
     return np.array([position[name] for name in some.tolist()], int)
 
 
 def read_labels(y: Any, unlabeled: Any, sample_weight: Any = None) -> Labels:
-    """Labels from a column of classes or a matrix of shares. They may be too few for a fit."""
+    """Read labels from a column of classes or a matrix of shares. They may be too few for a fit."""
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
     values = y if sparse.issparse(y) else _as_array(y)
@@ -169,6 +173,7 @@ def read_labels(y: Any, unlabeled: Any, sample_weight: Any = None) -> Labels:
 
 
 def raveled(column: Any) -> Array:
+    """Flatten a y that came as one column, with scikit-learn's usual warning."""
     from sklearn.exceptions import DataConversionWarning
 
     warn(
@@ -179,11 +184,12 @@ def raveled(column: Any) -> Array:
 
 
 def labels_per_class(counts: Array) -> float:
-    """The geometric mean, which one much-labelled class does not dominate."""
+    """Return the geometric mean of the counts, which one much-labelled class does not dominate."""
     return float(np.exp(np.log(counts[counts > 0]).mean()))
 
 
 def check_length(n_labels: int, n_rows: int) -> None:
+    """Refuse a y that has not one entry for each row."""
     if n_labels != n_rows:
         raise InputError(
             f"X has {n_rows:,} rows but y has {n_labels:,}: their lengths must match. "
@@ -192,6 +198,7 @@ def check_length(n_labels: int, n_rows: int) -> None:
 
 
 def check_enough(labels: Labels, unlabeled: Any) -> None:
+    """Refuse labels of fewer than two classes, and classes that look like mistakes."""
     present = labels.classes[labels.counts > 0]
     if not len(labels.rows):
         raise InputError("y has no labels: label at least one row in each of two or more classes.")
@@ -222,7 +229,7 @@ def _as_array(y: Any) -> Array:
 
 
 def _encode(values: Array, unlabeled: Any) -> tuple[Array, Array]:
-    """The sorted classes, and each row's position among them or -1."""
+    """Return the sorted classes, and each row's position among them or -1."""
     if values.dtype.kind in "biuf":
         known = values == values
         if isinstance(unlabeled, Real):
@@ -291,6 +298,8 @@ def _check_sample_weight(sample_weight: Any, n_rows: int) -> Array | None:
 
 @dataclass(frozen=True)
 class Prior:
+    """The classes' shares of the rows, ω in the paper."""
+
     shares: Array  # ω, in the order of the classes
     is_known: bool  # stated by the user, and not assumed or counted from the labels
 

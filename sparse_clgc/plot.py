@@ -22,15 +22,33 @@ def _figure(width: float, height: float) -> Any:
 
 
 def _literal(name: Any) -> str:
-    """A class name that matplotlib will not read as mathematics."""
+    """Escape a class name, so that matplotlib will not read it as mathematics."""
     return str(name).replace("$", r"\$")
 
 
 def plot_labels(model: Classifier, layout: Any = None, *, max_rows: int = 3000) -> Any:
-    """The labels and their confidence, on a sample of `max_rows` rows.
+    """Draw the rows on a map, coloured by their labels and by their confidence.
 
-    `layout` holds two coordinates for each row, such as a UMAP. By default it is the features
-    if there are two, and else t-SNE of the graph.
+    Parameters
+    ----------
+    model : fitted estimator
+    layout : array-like of shape (n_rows, 2), optional
+        The rows' places, such as a UMAP. By default they are the features if there are two, and
+        else come from t-SNE.
+    max_rows : int, default=3000
+        The most rows to draw.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sparse_clgc import CLGC
+    >>> X, digit = load_digits(return_X_y=True)
+    >>> model = CLGC().fit(X, dict(enumerate(digit[:100])))
+    >>> figure = plot_labels(model, max_rows=200)
     """
     _, fit = open_classifier(model)
     figure = _figure(11, 4.8)
@@ -70,7 +88,23 @@ def _coordinates(fit: Fit, layout: Any, rows: Array) -> Array:
 
 
 def plot_confusion(evaluation: Evaluation) -> Any:
-    """The confusion matrix of `evaluate`; with many classes, the pairs that are most confused."""
+    """Draw the confusion matrix, or with many classes the pairs that are most often confused.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        What `evaluate` returned.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sparse_clgc import CLGC, evaluate
+    >>> figure = plot_confusion(evaluate(CLGC(), *load_iris(return_X_y=True)))
+    """
     counts = evaluation.confusion_matrix
     names = list(map(_literal, evaluation.classes))
     if len(names) > _LEGEND:
@@ -84,7 +118,7 @@ def plot_confusion(evaluation: Evaluation) -> Any:
 
 
 def _draw_matrix(axes: Any, counts: Array, names: list[str]) -> None:
-    """Shaded by the part of each given class."""
+    """Draw the confusion matrix, shaded by the share of each given class."""
     shades = counts / np.maximum(counts.sum(axis=1), 1)[:, None]
     axes.imshow(shades, cmap="Blues", vmin=0, vmax=1)
     axes.set_xticks(range(len(names)), names, rotation=90 if max(map(len, names)) > 3 else 0)
@@ -110,7 +144,24 @@ def _draw_pairs(axes: Any, counts: Array, names: list[str]) -> None:
 
 
 def plot_convergence(model: Classifier) -> Any:
-    """What the solver held against `tol`, in its worst column, after each iteration."""
+    """Draw the solver's residual, in its worst column, after each iteration.
+
+    Parameters
+    ----------
+    model : fitted estimator
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sparse_clgc import CLGC
+    >>> X, digit = load_digits(return_X_y=True)
+    >>> model = CLGC().fit(X, dict(enumerate(digit[:100])))
+    >>> figure = plot_convergence(model)
+    """
     check_is_fitted(model)
     figure, history = _figure(6, 4), model.report_["history"]
     axes = figure.subplots()

@@ -80,7 +80,7 @@ def _plain_warnings() -> Iterator[None]:
 
 @contextmanager
 def _terminate_as_interrupt() -> Iterator[None]:
-    """A scheduler's SIGTERM, or a hang-up, should clean up as Ctrl-C does."""
+    """Make a scheduler's SIGTERM, or a hang-up, clean up as Ctrl-C does."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

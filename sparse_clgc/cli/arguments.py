@@ -50,10 +50,12 @@ class Arguments(argparse.Namespace):
 
 
 def parse_arguments(argv: Sequence[str] | None) -> Arguments:
+    """Parse a command line, or the process's own if `argv` is None."""
     return Arguments(**vars(make_parser().parse_args(argv)))
 
 
 def make_parser() -> argparse.ArgumentParser:
+    """Make the parser of all commands."""
     parser = argparse.ArgumentParser(
         prog="sparse-clgc",
         description="Turn a few labels into labels for millions of rows.",

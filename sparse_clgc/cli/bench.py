@@ -25,6 +25,7 @@ _HEADINGS = (*_STAGES, "peak GB", "iter.", "recall", "accuracy", "vs dense")
 
 
 def run_bench(args: Arguments) -> None:
+    """Run `bench`, which measures time and memory as the rows grow."""
     check_destinations(args, args.data, args.labels)
     data = Data(args.data, args.labels, args.label_column)
     if args.data not in GENERATED:
@@ -60,6 +61,7 @@ def _cells(record: dict[str, Any]) -> list[str]:
 
 
 def plot_scaling(records: list[dict[str, Any]], title: str) -> Any:
+    """Draw time and memory against the number of rows."""
     figure = require("matplotlib.figure", "plot").Figure((10, 4.2), layout="constrained")
     time, memory = figure.subplots(1, 2, sharex=True)
     for name, group in series(records).items():
@@ -88,6 +90,7 @@ def plot_scaling(records: list[dict[str, Any]], title: str) -> Any:
 
 
 def run_demo(_: Arguments) -> None:
+    """Run `demo`, which labels handwritten digits and prints the accuracy."""
     from sklearn.datasets import load_digits
 
     X, truth = load_digits(return_X_y=True)

@@ -43,6 +43,7 @@ from .route import Job, check_task_options, describe, make_job, select
 
 
 def run_label(args: Arguments) -> None:
+    """Run `label`, which fits and writes a label for every row."""
     if args.task == "classes" and (args.workers or args.scheduler):
         from .on_cluster import label_on_cluster
 
@@ -86,7 +87,10 @@ def _rank(args: Arguments, job: Job) -> None:
 
 
 def _read_checks(args: Arguments, job: Job) -> Labels:
-    """A check names the class that is spelt alike, be that a number or text."""
+    """Read an audit's sheet.
+
+    A check names the class that is spelt alike, be that a number or text.
+    """
     notes: list[str] = []
     request = replace(select(args, Request), label_column=None)
     cells = read_labels_for(replace(job.data, notes=notes), args.audit, request)
@@ -103,7 +107,7 @@ def _read_checks(args: Arguments, job: Job) -> Labels:
 
 
 def _check_random(sheet: str, job: Job, known: Labels, checks: Labels) -> None:
-    """Only a first part of the order in which `audit` draws the rows is a random sample."""
+    """Refuse checks that are not the first rows of the order in which `audit` draws them."""
     order = random_rows(known.mask, known.n_rows, job.settings.draw_seed())
     is_checked = checks.mask[order]
     end = np.flatnonzero(is_checked).max(initial=0)
@@ -142,6 +146,7 @@ def _audited(args: Arguments, fit: Fit, result: Result, checks: Labels) -> tuple
 
 
 def run_predict(args: Arguments) -> None:
+    """Run `predict`, which labels new rows with a saved model."""
     check_destinations(args, args.input, args.features, args.model)
     saved = read_saved(args.model)
     if isinstance(saved, Graph) or not _takes_rows(saved[1].problem):
@@ -170,7 +175,10 @@ def run_predict(args: Arguments) -> None:
 
 
 def _takes_rows(problem: Problem) -> bool:
-    """Beside the user's own graph, only a table's columns can be found again by name."""
+    """Tell whether a model can answer for a file of new rows.
+
+    Beside the user's own graph, only a table's columns can be found again by name.
+    """
     return bool(problem.index or (problem.graph.projection and problem.schema.names is not None))
 
 
@@ -201,6 +209,7 @@ def _read_new_rows(args: Arguments, schema: Schema) -> tuple[Any, Dataset]:
 
 
 def run_evaluate(args: Arguments) -> None:
+    """Run `evaluate`, which estimates the accuracy from the given labels."""
     from ..plot import plot_confusion
     from ..workflows.evaluation import cross_validate
 
@@ -230,6 +239,7 @@ def _write_report(name: str, found: Any) -> None:
 
 
 def run_tune(args: Arguments) -> None:
+    """Run `tune`, which chooses settings on held-out labels."""
     from ..workflows.tuning import search_settings
 
     job = make_job(args)

@@ -17,7 +17,7 @@ _TABLES = ("text", "parquet", "jsonl", "xlsx")
 
 
 def check_files(args: Arguments, options: tuple[str, ...], *inputs: str | None) -> None:
-    """The files that these options name must cost no input, and nobody's work."""
+    """Refuse to write the files of these options over an input, or over anybody's work."""
     outputs = [name for option in options if (name := getattr(args, option)) and name != "-"]
     check_outputs(outputs, list(filter(None, [*inputs, args.text_model])))
     for name in outputs:
@@ -27,11 +27,13 @@ def check_files(args: Arguments, options: tuple[str, ...], *inputs: str | None) 
 
 
 def is_for_spreadsheets(name: str) -> bool:
+    """Tell whether people would open a file of this name in a spreadsheet."""
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     return suffix in (".csv", ".tsv", ".tab", ".xls", ".xlsx", ".ods")
 
 
 def check_destinations(args: Arguments, *inputs: str | None) -> None:
+    """Check all of a run's outputs before any work is done."""
     check_files(args, ("output", "save", "plot", "json", "graph", "report"), *inputs)
     if args.report and not args.report.lower().endswith((".html", ".htm")):
         raise InputError(f"--report {args.report}: end the name with .html.")

@@ -35,6 +35,8 @@ def add_help_options(parser: argparse.ArgumentParser, command: str) -> None:
 
 
 class _ShortHelp(argparse.Action):
+    """The action of --help, which prints only the common options."""
+
     def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:  # type: ignore[override]
         formatter = parser.formatter_class(prog=parser.prog)
         formatter.add_usage(parser.usage, [], [])

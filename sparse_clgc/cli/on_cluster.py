@@ -25,6 +25,7 @@ from .route import (
 
 
 def label_on_cluster(args: Arguments) -> None:
+    """Run `label` on a cluster, from a folder of Parquet files to another."""
     _check_arguments(args)
     settings, request = make_settings(args), select(args, Request)
     check_supported(settings)

@@ -26,6 +26,7 @@ _SHOWN_CLASSES = 20
 
 
 def judge_fit(job: Job, fit: Fit) -> Any:
+    """Give each fitted row its label and status, under the run's limits."""
     return judge_rows(fit, job.data.ids, select(job.args, Acceptance))
 
 
@@ -62,12 +63,14 @@ def write_report_page(job: Job, fit: Fit, result: Any) -> None:
 
 
 def summarize_labels(labels: Labels) -> dict[str, Any]:
+    """Count the rows and each class's labels, for the closing summary."""
     counts = np.bincount(labels.codes, minlength=len(labels.classes)).tolist()
     classes = dict(zip(map(str, labels.classes), counts))
     return {"rows": labels.n_rows, "classes": classes, "given": len(labels.rows)}
 
 
 def write_plot(args: Arguments, draw: Callable[[], Any]) -> None:
+    """Draw and write the figure of --plot, if one was asked for."""
     if args.plot:
         figure = draw()
         with replacing(args.plot) as draft:
@@ -75,6 +78,7 @@ def write_plot(args: Arguments, draw: Callable[[], Any]) -> None:
 
 
 def write_text(name: str, text: str) -> None:
+    """Write a text to a file, so that no spreadsheet would run any of it."""
     if is_for_spreadsheets(name):  # each line as one cell, whatever the user's text holds
         first, *lines = text.splitlines()
         return write_table(name, {first: np.array(lines, object)})
@@ -83,6 +87,7 @@ def write_text(name: str, text: str) -> None:
 
 
 def write_json(name: str | None, content: Any) -> None:
+    """Write the report of --json to a file, or to standard output if `name` is "-"."""
     if name is None:
         return
     text = json.dumps(_plain(content), indent=2)
@@ -94,7 +99,7 @@ def write_json(name: str | None, content: Any) -> None:
 
 
 def _plain(value: Any) -> Any:
-    """Strict JSON has no NaN, and knows nothing of NumPy."""
+    """Convert a value to strict JSON, which has no NaN and knows nothing of NumPy."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
@@ -122,7 +127,7 @@ def finish(args: Arguments, summary: dict[str, Any], of_fit: Any = (), /, **repo
 
 
 def list_classes(counts: dict[str, tuple[int, str]]) -> str:
-    """The largest first, each with its count and what follows that."""
+    """List the classes for a message, the largest first, each with its count and any interval."""
     ranked = sorted(counts.items(), key=lambda item: -item[1][0])
     shown = [
         f"{x if x.isprintable() else repr(x)} ({count:,}{more})" for x, (count, more) in ranked

@@ -57,6 +57,8 @@ NO_LABELS = (
 
 @dataclass(frozen=True)
 class Job:
+    """All that a command has read and checked, ready to be fitted."""
+
     args: Arguments
     settings: Settings
     data: Dataset
@@ -67,7 +69,7 @@ class Job:
     listed: tuple[str, ...] = ()  # the classes of --classes
 
     def graph(self) -> Graph | None:
-        """That of --graph, or the input's own beside its features."""
+        """Return the graph of --graph or --links, or None if the fit is to build its own."""
         return None if self.args.graph is None and self.links is None else self.build_graph()
 
     def build_graph(self) -> Graph:
@@ -90,13 +92,16 @@ class Job:
 
 
 def select(args: Arguments, record: Any) -> Any:
-    """The `Request` or `Acceptance` that the arguments ask for."""
+    """Return the `Request` or `Acceptance` that the arguments ask for."""
     given = {entry.name: getattr(args, entry.name) for entry in fields(record)}
     return record(**{name: value for name, value in given.items() if value is not None})
 
 
 def check_left_to_infer(args: Arguments, counts: Counter[Any]) -> None:
-    """`counts` are of the labels, with None for unknown. A marker often passes for a class."""
+    """Refuse data in which every row has a label, since a marker often passes for a class.
+
+    `counts` has the number of each label, with None for unknown.
+    """
     if None not in counts and not args.save:
         ((name, count),) = counts.most_common(1)
         raise InputError(
@@ -107,6 +112,7 @@ def check_left_to_infer(args: Arguments, counts: Counter[Any]) -> None:
 
 
 def make_settings(args: Arguments) -> Settings:
+    """Turn the arguments into `Settings`, and refuse options that clash."""
     for name, others in _CLASHES.items():
         if getattr(args, name) and (other := next((x for x in others if getattr(args, x)), None)):
             clash = flag(other.replace("text_columns", "text_column"))
@@ -139,6 +145,7 @@ def check_task_options(args: Arguments, task: str, foreign: list[str]) -> None:
 
 
 def make_job(args: Arguments) -> Job:
+    """Check the arguments, and read the data and the labels."""
     check_destinations(
         args, args.input, args.features, *args.labels, args.audit, args.links, args.classes
     )
@@ -199,7 +206,7 @@ def _labels_to_screen(settings: Settings, y: Any) -> Any:
 
 
 def _read_input(args: Arguments, request: Request) -> tuple[Dataset, list[list[str]]]:
-    """And the cells of each --guess-column, which is read as a shown column that is no feature."""
+    """Read the data, and the cells of each --guess-column, which is no feature."""
     raters = args.guess_columns or []
     if loosely(args.label_column or "") in map(loosely, raters):
         raise InputError(
@@ -293,6 +300,7 @@ def _check_ids_for_a_sheet(data: Dataset) -> None:
 
 
 def describe(data: Dataset) -> None:
+    """Tell the user what was noticed while the data was read."""
     for note in data.notes:
         announce(note)
     if data.ids and (repeats := len(data.ids) - len(set(data.ids))):
@@ -300,6 +308,7 @@ def describe(data: Dataset) -> None:
 
 
 def describe_features(X: Any, schema: Schema) -> None:
+    """Tell the user which features are used, and how they were prepared."""
     for sentence in summarize(schema.treatments) if schema.preparation else ():
         announce(sentence)
     listed = "" if schema.preparation or schema.names is None else f": {some(schema.names)}"
@@ -307,7 +316,7 @@ def describe_features(X: Any, schema: Schema) -> None:
 
 
 def with_prior(settings: Settings, y: Any, weak: WeakLabels | None = None) -> Settings:
-    """--class-prior may name classes, which only the labels show."""
+    """Resolve a --class-prior that names classes, now that the labels show them."""
     if settings.class_prior in ("uniform", "labels"):
         return settings
     classes = with_classes(read_labels(y, settings.unlabeled), weak).classes
@@ -315,6 +324,7 @@ def with_prior(settings: Settings, y: Any, weak: WeakLabels | None = None) -> Se
 
 
 def parse_prior(text: str, classes: Array) -> Any:
+    """Read shares such as cat=0.7,dog=0.3 or 0.7,0.3."""
     by_name = {str(name): name for name in classes.tolist()}
     items = [item.rpartition("=") for item in text.split(",")]
     try:
@@ -329,7 +339,7 @@ def parse_prior(text: str, classes: Array) -> Any:
 
 
 def _kept_graph(settings: Settings, options: GraphOptions, X: Any, path: str | None) -> Graph:
-    """--graph FILE keeps it between runs. It is built again when the data has changed."""
+    """Load the graph of --graph FILE, or build and save it if the data has changed."""
     if path is None:
         return _built(settings, options, X)
     source = {"data": _digest(X), **vars(options), "random_state": settings.random_state}

@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 
 def mixture(n_rows: int) -> tuple[Array, Array]:
-    """Ten overlapping Gaussians in 8 dimensions, bent into 32 features."""
+    """Generate ten overlapping Gaussians in 8 dimensions, bent into 32 features."""
     rng = np.random.default_rng(0)
     y = rng.integers(10, size=n_rows)
     latent = rng.normal(size=(10, 8))[y] * 1.5 + rng.normal(size=(n_rows, 8))
@@ -40,13 +40,14 @@ def mixture(n_rows: int) -> tuple[Array, Array]:
 
 
 def moons(n_rows: int) -> tuple[Array, Array]:
+    """Generate two noisy half-moons, whose graph is long and thin."""
     from sklearn.datasets import make_moons
 
     return make_moons(n_rows, noise=0.1, random_state=0)
 
 
 def draw_labels(truth: Array, per_class: Any, seed: int = 0) -> Array:
-    """`truth` with -1 in all but `per_class` rows of each class (one count, or one a class)."""
+    """Hide all but `per_class` labels of each class. That is one count, or one for each class."""
     rng = np.random.default_rng(seed)
     classes = np.unique(truth)
     y = np.full(len(truth), -1)
@@ -56,7 +57,7 @@ def draw_labels(truth: Array, per_class: Any, seed: int = 0) -> Array:
 
 
 def accuracy(predicted: Array, truth: Array, y: Array) -> float:
-    """The share of the unlabelled rows that is right."""
+    """Return the share of the unlabelled rows that is right."""
     return float(np.mean((predicted == truth)[y < 0]))
 
 
@@ -100,7 +101,7 @@ class Data:
 
 
 def measure(data: Data, n_rows: int, solver: str, power: int, per_class: int) -> dict[str, Any]:
-    """The figures of one fit in a process of its own, or why it was skipped."""
+    """Return the figures of one fit in a process of its own, or why it was skipped."""
     record = {"rows": n_rows, "solver": solver, "power": power}
     try:
         if solver == "dense":
@@ -151,7 +152,7 @@ def _fit(data: Data, n_rows: int, solver: str, power: int, per_class: int) -> di
 
 
 def series(records: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
-    """The measurements that ran, for each solver and power, by size."""
+    """Group the measurements that ran by solver and power, and sort each group by size."""
     groups: dict[str, list[dict[str, Any]]] = {}
     for record in sorted(records, key=lambda record: record["rows"]):
         if "skipped" not in record:
@@ -160,7 +161,10 @@ def series(records: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
 
 
 def growth(records: list[dict[str, Any]]) -> dict[str, float] | None:
-    """The slope of log time on log rows, over the last factor of 100: small fits are overhead."""
+    """Return the slope of log time on log rows.
+
+    Small fits are mostly overhead, so only the last factor of 100 counts.
+    """
     last = [record for record in records if 100 * record["rows"] >= records[-1]["rows"]]
     last = last if len(last) > 1 else records[-2:]
     rows, seconds = [r["rows"] for r in last], [r["seconds"]["total"] for r in last]
@@ -174,7 +178,7 @@ def growth(records: list[dict[str, Any]]) -> dict[str, float] | None:
 
 
 def peak_bytes() -> int:
-    """The most memory that this process has held."""
+    """Return the most memory that this process has held."""
     status = Path("/proc/self/status")
     if status.exists():  # Linux's getrusage would count the parent's peak too
         return 1024 * int(status.read_text().partition("VmHWM:")[2].split()[0])
@@ -193,6 +197,6 @@ def _measured(task: Callable[..., T], *args: Any) -> tuple[T, int]:
 
 
 def in_own_process(task: Callable[..., T], *args: Any) -> tuple[T, int]:
-    """The result of ``task(*args)`` in a fresh process, and that process's peak bytes."""
+    """Return the result of ``task(*args)`` in a fresh process, and that process's peak bytes."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_measured, task, *args).result()

@@ -28,6 +28,7 @@ Listing = dict[str, Array]
 
 
 def run_suggest(args: Arguments) -> None:
+    """Run `suggest`, which lists the rows to label next."""
     check_table_format(args.output or "")
     job = make_job(args)
     known = read_labels(job.y, job.settings.unlabeled)
@@ -54,6 +55,7 @@ def run_suggest(args: Arguments) -> None:
 
 
 def run_audit(args: Arguments) -> None:
+    """Run `audit`, which lists random rows to check."""
     check_table_format(args.output or "")
     job = make_job(args)
     fit = job.fit()
@@ -67,6 +69,7 @@ def run_audit(args: Arguments) -> None:
 
 
 def run_review(args: Arguments) -> None:
+    """Run `review`, which lists the labels that look wrong."""
     from ..workflows.suspects import find_suspects
 
     check_table_format(args.output or "")
@@ -106,6 +109,7 @@ def run_review(args: Arguments) -> None:
 
 
 def run_discover(args: Arguments) -> None:
+    """Run `discover`, which lists examples of groups that may be a new class."""
     check_table_format(args.output or "")
     job = make_job(args)
     fit = job.fit()
@@ -129,6 +133,7 @@ def run_discover(args: Arguments) -> None:
 
 
 def run_explain(args: Arguments) -> None:
+    """Run `explain`, which says why some rows got their labels."""
     from ..io.joining import row_of_id
 
     job = make_job(args)

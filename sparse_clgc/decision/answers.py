@@ -154,7 +154,7 @@ class Answering:
         return int(is_undecided.sum())
 
     def _answer_among_candidates(self, given: Labels, rows: RowBlock) -> int:
-        """Of many classes, score only those that the graph offers for any of these rows."""
+        """Score only the classes that the graph offers for any of these rows."""
         top: TopClasses = rows.values
         classes = top.candidates() if rows.reached.all() else np.arange(top.n_classes)
         values, weak = top.columns(classes), rows.weak_scores

@@ -49,7 +49,7 @@ class Examples:
 
 @dataclass(frozen=True)
 class Folds:
-    """Which labels make an example, and which are held out together."""
+    """The grouping of the labels into examples, and into folds that are held out together."""
 
     fold: Array  # of each label
     leaders: Array  # for each example, the place of its first label

@@ -150,6 +150,7 @@ def walk_from(store: RowStore, keys: Array) -> tuple[Array, sparse.csr_array]:
 
 
 def join_blocks(blocks: list[RowBlock]) -> RowBlock:
+    """Put the rows of several blocks together."""
     if len(blocks) == 1:
         return blocks[0]
     return RowBlock(*map(np.concatenate, zip(*(vars(block).values() for block in blocks))))

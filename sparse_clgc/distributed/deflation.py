@@ -30,11 +30,12 @@ MakeLaplacian = Callable[[Shard], Laplacian]  # its weights have the shard's col
 
 
 def groups_a_shard(n_rows: int, n_shards: int) -> int:
+    """Return how many coarse groups each shard may have."""
     return max(_LEAST_A_SHARD, min(_GROUPS, n_rows // _ROWS_A_GROUP) // n_shards)
 
 
 def coarse_groups(weights: sparse.csr_array, outward: Array, most: int) -> Array:
-    """Each row's group on the first level that is coarse enough. Numbers are below 2 `most`.
+    """Return each row's group on the first level that is coarse enough. Numbers are below 2 `most`.
 
     A cluster that is tied more to other shards, by its `outward` weight, than to its own stays a
     group if there is room: nothing else could move it together with its far side.
@@ -57,6 +58,8 @@ class Patch:
 
 
 class CoarseSolver:
+    """The client's solver of the coarse system Z'AZ."""
+
     def __init__(self, patches: list[Patch]) -> None:
         names = np.concatenate([patch.names[: len(patch.lengths)] for patch in patches])
         self.used = [np.searchsorted(names, patch.names) for patch in patches]
@@ -72,7 +75,7 @@ class CoarseSolver:
         self.coupling, self.scale = self.levels[0].coupling, (lengths * graph.factors)[:, None]
 
     def solve(self, load: Array) -> tuple[Array, Array]:
-        """Nearly the e of Z'AZ e = load, and e'Z'AZ e for each column."""
+        """Solve Z'AZ e = load roughly, and return e with e'Z'AZ e for each column."""
         residual, multiply = self.scale * load, unit_multiply(self.coupling)
         x, size = like(residual), np.sqrt(dot(residual, residual))
         combine(residual, ratio(np.ones(1), size), residual, 0.0, residual)
@@ -86,6 +89,8 @@ class CoarseSolver:
 
 @dataclass(frozen=True)
 class Operator:
+    """One shard's rows of the system, with its own multigrid levels."""
+
     inner: sparse.csr_array  # C among the shard's rows
     outer: sparse.csr_array  # C from them to the ghosts
     border: Border
@@ -120,7 +125,7 @@ class Deflation:
 def set_up(
     graph: ShardedGraph, make_laplacian: MakeLaplacian, sigmas: Round
 ) -> tuple[Round, Round, CoarseSolver]:
-    """An `Operator` and a `Deflation` for each shard, and the client's part."""
+    """Build an `Operator` and a `Deflation` for each shard, and the client's part."""
     shards, most = graph.shards, groups_a_shard(graph.n_rows, len(graph.shards))
     factors = shards.then(_share_factors, sigmas, make_laplacian=make_laplacian)
     built = shards.then(

@@ -159,7 +159,10 @@ def _share_values(shard: Shard, part: RowBlock) -> Step:
 
 
 def _unified(shard: Shard, part: RowBlock, column_keys: Array, inbox: Inbox) -> Step:
-    """A copy has an edge to its original, which is therefore a row or a ghost of its shard."""
+    """Give each copy of a row the values of its original.
+
+    A copy has an edge to its original, which is therefore a row or a ghost of its shard.
+    """
     order = np.argsort(column_keys)
     sources = order[np.searchsorted(column_keys, part.originals, sorter=order)]
     return Step(replace(part, values=shard.border.extended(part.values, inbox)[sources]))

@@ -44,14 +44,14 @@ _SUPPORTED: dict[str, tuple[Any, ...]] = {
 
 
 class _Unsupported(InputError, AttributeError):
-    """`hasattr` says no, and a call says why."""
+    """The error for a method that a cluster lacks. `hasattr` says no, and a call says why."""
 
 
 class DaskCLGC(Parameterized, method="CLGC", more=("n_shards",)):
-    """`CLGC` on the cluster of the current `distributed.Client`.
+    """Label every row as `CLGC` does, on the cluster of the current `distributed.Client`.
 
-    `metric` is "euclidean", "cosine" or "correlation", `power`
-    is 1, `solver` is "amg", the search is approximate, and threads are the workers' own.
+    The `metric` must be "euclidean", "cosine" or "correlation", and the `power` 1. The search is
+    always approximate, and the threads are the workers' own. docs/cluster.md has an example.
 
     Attributes
     ----------
@@ -118,7 +118,7 @@ class DaskCLGC(Parameterized, method="CLGC", more=("n_shards",)):
         )
 
     def fit_predict(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        """`fit`, and return `transduction_`."""
+        """Fit, and return `transduction_`."""
         return self.fit(X, y, sample_weight).transduction_
 
     def __getattr__(self, name: str) -> NoReturn:
@@ -131,7 +131,7 @@ class DaskCLGC(Parameterized, method="CLGC", more=("n_shards",)):
 
 
 def _prepared(X: Any, settings: Settings) -> tuple[Any, Preparation | None]:
-    """Of a Dask collection, the preparation is learnt on some rows of every partition."""
+    """Prepare X. For a Dask collection, the steps are learnt on some rows of every partition."""
     if not dask.is_dask_collection(X):
         return prepare_table(read_frame(X), settings)
     if not hasattr(X, "columns") and settings.prepare is not True:
@@ -163,6 +163,7 @@ def _measure(table: RawTable, n_parts: int) -> tuple[int, RawTable]:
 
 
 def check_supported(settings: Settings) -> None:
+    """Refuse the settings that a cluster does not support."""
     for name, allowed in _SUPPORTED.items():
         if (value := getattr(settings, name)) not in allowed:
             raise InputError(
@@ -172,13 +173,13 @@ def check_supported(settings: Settings) -> None:
 
 
 def get_answers(model: DaskCLGC) -> Round:
-    """A fitted model's `Answers`, for tasks that run beside them."""
+    """Return a fitted model's `Answers`, for tasks that run beside them."""
     return model._answers  # noqa: SLF001
 
 
 @dataclass(frozen=True)
 class Answers:
-    """For one block of the user's rows."""
+    """The results for one block of the user's rows."""
 
     scores: Array
     probabilities: Array
@@ -193,7 +194,7 @@ class Answers:
 
 
 def in_user_order(shards: Round, parts: Round, bounds: Array, n_classes: int) -> Round:
-    """`Answers` for each block. It waits for them, so that a failure is the fit's."""
+    """Gather the `Answers` for each block, and wait for them, so that a failure is the fit's."""
     places = shards.cluster.spread(len(bounds) - 1)
     inboxes = shards.then(_send, parts, bounds=bounds).inboxes(places)
     answers = shards.cluster.start(_collect, np.diff(bounds).tolist(), inboxes, n_classes=n_classes)
@@ -203,7 +204,7 @@ def in_user_order(shards: Round, parts: Round, bounds: Array, n_classes: int) ->
 
 
 def fitted_arrays(answers: Round, bounds: Array, classes: Array) -> dict[str, da.Array]:
-    """The estimator's attributes, by name."""
+    """Return the estimator's attributes, by name."""
 
     def array(read: Callable[[Answers], Array], dtype: Any, *width: int) -> da.Array:
         # Not by concatenating, which would drop the empty chunks that X has.

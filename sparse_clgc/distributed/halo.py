@@ -33,7 +33,7 @@ class Listed:
 
 
 def search_shards(layout: Layout, k: int, seed: int) -> tuple[Round, dict[str, Any]]:
-    """`Listed` for each shard, and a report."""
+    """Find every row's neighbours. Returns a `Listed` for each shard, and a report."""
     homes, bounds = layout.homes, layout.bounds
     for_overlap, for_recall = Probes.draw(layout, k)
     overlap = calibrate(layout.tree, layout.sample, *for_overlap.pairs(layout))
@@ -99,7 +99,10 @@ def _merge(listed: Listed, inbox: Inbox, first: int, probes: Array) -> Step:
 
 
 def weigh(lists: Round, bounds: Array, affinity: str) -> Round:
-    """`ShardRows` for each shard. An edge's weight needs the radius of the row at its far end."""
+    """Turn the lists into `ShardRows`.
+
+    An edge's weight needs the radius of the row at its far end.
+    """
     asked = lists.then(_ask, bounds=bounds)
     answers = lists.then(_answer, asked.inboxes()).inboxes()
     bandwidth = paper_bandwidth(np.array(sum(asked.notes) / bounds[-1]))
@@ -133,13 +136,18 @@ def _weigh(
 
 @dataclass(frozen=True)
 class Probes:
+    """Some rows whose true neighbours are known, by which the search is planned and measured."""
+
     positions: Array
     neighbors: Array  # their positions, or -1
     distances: Array
 
     @classmethod
     def draw(cls, layout: Layout, k: int) -> tuple["Probes", "Probes"]:
-        """Two separate sets, since the overlap is bound to suit the one that it was fitted to."""
+        """Draw two sets of probes.
+
+        The overlap is fitted to one, so only the other can measure the recall.
+        """
         points = layout.sample[:_PROBES]
         points = points[layout.space.has_direction(points)]
         found = layout.homes.then(
@@ -156,7 +164,7 @@ class Probes:
         return first, second
 
     def pairs(self, layout: Layout) -> tuple[Array, Array]:
-        """The points of each probe and of each of its neighbours, pair by pair."""
+        """Return the points of each probe and of each of its neighbours, pair by pair."""
         rows, slots = np.nonzero(self.neighbors >= 0)
         wanted = np.append(self.positions, self.neighbors[rows, slots])
         points = np.empty((len(wanted), layout.sample.shape[1]), layout.sample.dtype)
@@ -167,7 +175,7 @@ class Probes:
 
 
 def rows_by_shard(positions: Array, bounds: Array) -> tuple[list[Array], list[Array]]:
-    """For every shard, its places in `positions` and the rows that those are to it."""
+    """Return, for every shard, its places in `positions` and their row numbers within it."""
     owned = by_owner(positions, bounds)
     places = [owned.get(number, np.empty(0, int)) for number in range(len(bounds) - 1)]
     return places, [positions[at] - first for at, first in zip(places, bounds)]

@@ -24,6 +24,8 @@ _CELLS = 1 << 19
 
 @dataclass(frozen=True)
 class Block:
+    """Some consecutive rows of the input, on a worker."""
+
     first: int
     values: Any  # rows of X, or of W
     codes: Array  # each row's class, or -1
@@ -50,6 +52,7 @@ class Outline:
 def read_input(
     cluster: Cluster, X: Any, y: Any, unlabeled: Any, is_graph: bool
 ) -> tuple[Round, Outline]:
+    """Bring X and y to the workers as checked blocks, and return an outline of them."""
     if y is None:
         raise InputError("y is None. Give one class a row, with -1 or None where it is unknown.")
     labels = _on_workers(cluster, y).then(_read_labels, unlabeled=unlabeled)
@@ -93,7 +96,7 @@ def _length(rows: Any) -> int:
 
 
 def _hold(pieces: list[Any]) -> Step:
-    """The same rows, with their columns in one or more pieces."""
+    """Join the pieces that hold the columns of the same rows."""
     join: Any = sparse.hstack if sparse.issparse(pieces[0]) else np.hstack
     rows = pieces[0] if len(pieces) == 1 else join(pieces)
     return Step(rows, note=_length(rows))

@@ -54,6 +54,8 @@ class _Texts:
 
 @dataclass(frozen=True)
 class Parts:
+    """A folder of Parquet files that the workers have looked through."""
+
     paths: list[Path]
     folder: Path | None
     request: Request
@@ -70,7 +72,10 @@ class Parts:
         ), schema
 
     def labels(self, marker: str) -> tuple[da.Array, Counter[Any]]:
-        """y, and its counts. All parts together settle whether classes are numbers or text."""
+        """Return y, and its counts.
+
+        All parts together settle whether classes are numbers or text.
+        """
         cells = sum(self.texts.then(_count_cells).notes, Counter[str]())
         values, counts = label_values(cells, marker), Counter[Any]()
         for cell, count in cells.items():
@@ -86,7 +91,7 @@ class Parts:
     def write(
         self, folder: Path, answers: Round, classes: Array, acceptance: Acceptance
     ) -> list[Any]:
-        """One file for each part. Returns their `Result.counts`."""
+        """Write one file for each part, and return their `Result.counts`."""
         paths = [folder / part_name(number, len(answers)) for number in range(len(answers))]
         firsts = self.bounds[:-1]
         return answers.then(
@@ -95,7 +100,10 @@ class Parts:
 
 
 def read_parts(cluster: Cluster, name: str, request: Request, label_files: list[str]) -> Parts:
-    """The largest part settles which columns are the features."""
+    """Look through a folder of Parquet files, and join any files of labels to it.
+
+    The largest part settles which columns are the features.
+    """
     top = Path(name).resolve(strict=True)
     folder = top if top.is_dir() else None
     paths = list_parts(top) if folder else [top]
@@ -134,7 +142,11 @@ def read_parts(cluster: Cluster, name: str, request: Request, label_files: list[
 def _survey_labels(
     label_files: list[str], names: list[str], request: Request
 ) -> tuple[set[str], list[str], Request]:
-    """All that could be an id in the files, the columns that join them, and the data's request."""
+    """Look through the files of labels.
+
+    Returns all that could be an id in them, the columns that join them, and the request for the
+    data.
+    """
     cells, shared, tables = set(), [], []
     for name in label_files:
         with open_source(name) as source:
@@ -152,7 +164,7 @@ def _survey_labels(
 
 
 def _excerpt(parts: list[_Texts], notes: list[str], is_numbered: bool) -> Dataset:
-    """The rows that the files of labels mention, so that the join needs no more than these."""
+    """Make a `Dataset` of only the rows that the files of labels mention."""
     ids = [name for part in parts for name in part.ids or ()]
     names = [name for name in parts[0].keys if all(name in part.keys for part in parts)]
     keys = {name: [cell for part in parts for cell in part.keys[name]] for name in names}
@@ -187,7 +199,10 @@ def _look(path: Path, folder: Path | None) -> Step:
 def _read_part(
     path: Path, folder: Path | None, request: Request, shared: list[str] | None = None
 ) -> Dataset:
-    """`shared` is None if no file of labels refers to the rows."""
+    """Read one file.
+
+    `shared` is None if no file of labels refers to the rows.
+    """
     table = ParquetTable(str(path), path, folder)
     return read_features(table, request, shared is not None, shared or ())
 
@@ -216,6 +231,8 @@ def _list_features(data: Dataset) -> list[str]:
 
 @dataclass(frozen=True)
 class _Reader:
+    """Reads one file's features on a worker."""
+
     folder: Path | None
     request: Request
     schema: Schema
@@ -283,6 +300,7 @@ def _write(
 
 
 def part_name(number: int, n_parts: int) -> str:
+    """Name one file of the output, so that the names sort in order."""
     return f"labels-{number:0{max(5, len(str(n_parts)))}}.parquet"
 
 

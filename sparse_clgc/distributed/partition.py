@@ -45,7 +45,10 @@ class Cut:
 
 
 def grow(sample: Array, n_cells: int, numbers: Iterator[int] | None = None) -> Cut | int:
-    """Cells with equal shares of `sample`. There are fewer if it has too few distinct points."""
+    """Cut space into cells with equal shares of `sample`.
+
+    There are fewer if it has too few distinct points.
+    """
     numbers = numbers or count()
     if n_cells == 1:
         return next(numbers)
@@ -65,16 +68,17 @@ def grow(sample: Array, n_cells: int, numbers: Iterator[int] | None = None) -> C
 
 
 def _heights(points: Array, axis: Array) -> Array:
-    """Not by BLAS, whose rounding depends on where a row is: equal rows must stay together."""
+    """Project points on an axis. BLAS could round equal rows differently, and so part them."""
     return np.einsum("ij,j->i", points, axis, dtype=np.float64)
 
 
 def count_cells(tree: Cut | int) -> int:
+    """Count the leaves of a tree of cuts."""
     return count_cells(tree.high) if isinstance(tree, Cut) else tree + 1
 
 
 def find_cells(tree: Cut | int, points: Array, margins: Array, rows: Array) -> dict[int, Array]:
-    """For each cell, those of `rows` that are in it or within their margin of it."""
+    """Return for each cell, those of `rows` that are in it or within their margin of it."""
     if not len(rows):
         return {}
     if not isinstance(tree, Cut):
@@ -98,7 +102,7 @@ class Overlap:
 
 
 def calibrate(tree: Cut | int, sample: Array, left: Array, right: Array) -> Overlap:
-    """The least overlap at which the neighbours `left[i]` and `right[i]` mostly share a cell."""
+    """Find the least overlap at which most neighbours `left[i]` and `right[i]` share a cell."""
     n_cells, landmarks = count_cells(tree), sample[-_LANDMARKS:]
     groups = [(points, Overlap(landmarks, 1.0).margins(points)) for points in (sample, left, right)]
 
@@ -147,6 +151,7 @@ class Layout:
 def lay_out(
     blocks: Round, outline: Outline, n_shards: int, metric: str, name: str, seed: int
 ) -> Layout:
+    """Cut space into cells, and send each row to the shard of its cell."""
     sample = _sample(blocks, outline.n_rows, max(_SAMPLE, _SAMPLE_A_SHARD * n_shards), seed)
     space = Space.fit(sample, metric)
     # One search of this many rows compares as many pairs as all of a worker's shards do.
@@ -165,7 +170,7 @@ def lay_out(
 
 
 def _sample(blocks: Round, n_rows: int, size: int, seed: int) -> Array:
-    """The distinct rows with the least hashes."""
+    """Return the distinct rows with the least hashes."""
     size = min(size, max(n_rows // 4, 50))
     share = 1.2 * size / n_rows
     while True:

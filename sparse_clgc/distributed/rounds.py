@@ -36,7 +36,10 @@ class Step:
 
 @sizeof.register(Step)
 def _bytes(value: Any) -> int:
-    """Dask decides what to move and what to spill by size, and cannot see into a record."""
+    """Tell Dask the size of a step.
+
+    Dask decides what to move and what to spill by size, and cannot see into a record.
+    """
     if is_dataclass(value) or sparse.issparse(value):
         value = vars(value)
     if isinstance(value, dict):
@@ -59,12 +62,12 @@ def reporting_bad_input(task: Callable[..., Step]) -> Callable[..., Step]:
 
 
 def running_bounds(lengths: Any) -> Array:
-    """Where each of some consecutive ranges starts, and where the last one ends."""
+    """Return where each of some consecutive ranges starts, and where the last one ends."""
     return np.cumsum([0, *lengths])
 
 
 def by_owner(positions: Array, bounds: Array) -> dict[int, Array]:
-    """For each range of `bounds`, the places in `positions` that fall into it, if any do."""
+    """Return for each range of `bounds`, the places in `positions` that fall into it, if any do."""
     owners = np.searchsorted(bounds, positions, "right") - 1
     order = np.argsort(owners, kind="stable")
     numbers, starts = np.unique(owners[order], return_index=True)
@@ -72,7 +75,7 @@ def by_owner(positions: Array, bounds: Array) -> dict[int, Array]:
 
 
 def stacked(inbox: Inbox) -> list[Any]:
-    """Messages that are tuples of arrays, joined place by place."""
+    """Return messages that are tuples of arrays, joined place by place."""
     return [
         sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
         for parts in zip(*inbox.values())
@@ -89,7 +92,10 @@ _MEMORY_CURE = "Give the workers more memory, add workers, or use more shards."
 
 
 def local_client(n_workers: int, **options: Any) -> Client:
-    """A client with workers of its own. Every port is on loopback, the scheduler's web page too."""
+    """Start a client with workers of its own.
+
+    Every port is on loopback, the scheduler's web page too.
+    """
     options = {"threads_per_worker": max(1, CPU_COUNT // n_workers)} | options
     return Client(n_workers=n_workers, host="127.0.0.1", dashboard_address="127.0.0.1:0", **options)
 
@@ -126,7 +132,7 @@ class Cluster:
         self.network = Network(n_workers, max(1, ceil(n_bytes / n_workers / self.memory)))
 
     def spread(self, count: int) -> list[int]:
-        """Places for some tasks: evenly, with consecutive ones together."""
+        """Choose places for some tasks: evenly, with consecutive ones together."""
         return [number * len(self.workers) // count for number in range(count)]
 
     def start(self, task: ShardTask, *columns: Sequence[Any], **constants: Any) -> "Round":
@@ -150,7 +156,7 @@ class Cluster:
         return Round(self, self.submit(task.__name__, call, places, rows), places)
 
     def submit(self, name: str, call: Any, places: list[int], rows: list[Any]) -> list[Future]:
-        """``call(*row)`` for each row, on the worker at its place."""
+        """Run ``call(*row)`` for each row, on the worker at its place."""
         # The scheduler's time grows with the messages and with the distinct first parts of keys.
         group, turn = f"{name.strip('_')}-{self._token}", next(self._turns)
         pins = {(group, turn, number): self.workers[place] for number, place in enumerate(places)}
@@ -161,7 +167,7 @@ class Cluster:
             return self.client.map(call, *zip(*rows), key=list(pins))
 
     def wait(self, futures: Sequence[Future]) -> None:
-        """Until all have finished. The first failure is raised."""
+        """Wait until all have finished, and raise the first failure."""
         try:
             moving = time.monotonic()
             while not _finish_within(futures, _PATIENCE / 12):
@@ -212,7 +218,7 @@ class Round:
         return self.futures[number]
 
     def then(self, task: ShardTask, *columns: Any, **constants: Any) -> "Round":
-        """Beside each step, run ``task(kept, *columns' entries, **constants)``.
+        """Run ``task(kept, *columns' entries, **constants)`` beside each step.
 
         A column is a round, whose entries are what it kept; or `inboxes`; or a list.
         """
@@ -220,21 +226,24 @@ class Round:
 
     @property
     def notes(self) -> list[Any]:
-        """Waits for the round."""
+        """The steps' notes. Reading them waits for the round."""
         return [note for note, _ in self._headers]
 
     @property
     def routes(self) -> Routes:
-        """Waits for the round."""
+        """The receivers of each step's messages. Reading them waits for the round."""
         return [receivers for _, receivers in self._headers]
 
     def inboxes(self, places: list[int] | None = None) -> list["_Inbox"]:
-        """For receivers at `places`, by default the round's own. It waits for the round."""
+        """Wait for the round, and deliver its messages.
+
+        The receivers are at `places`, by default the round's own.
+        """
         receivers = self.places if places is None else places
         return self.send(self.cluster.network.plan(self.routes, self.places, receivers))
 
     def send(self, plan: RoutePlan) -> list["_Inbox"]:
-        """As `inboxes`, without waiting, for messages whose routes were known before."""
+        """Deliver messages whose routes were known before, without waiting for the round."""
         held = self.futures
         for hop, batches in enumerate(plan.hops):
             # Packed where the sources are, so that only the batch travels.
@@ -263,12 +272,17 @@ class Round:
 
 @dataclass(frozen=True)
 class _Inbox:
+    """The batches that hold one receiver's messages."""
+
     receiver: int
     batches: list[Future]
 
 
 def _sealed(argument: Any) -> Any:
-    """Dask looks for futures in an inbox, and must not take a plain value for a task."""
+    """Wrap an argument of a task.
+
+    Dask looks for futures in an inbox, and must not take a plain value for a task.
+    """
     if isinstance(argument, _Inbox):
         return [argument.receiver, argument.batches]
     return argument if isinstance(argument, Future) else Step(argument)
@@ -281,7 +295,7 @@ def _run(task: ShardTask, *args: Any) -> Step:
 
 
 def _pack(receivers: Step, senders: dict[int, Step]) -> Step:
-    """A batch is a step whose messages are an `Inbox` for each receiver."""
+    """Pack messages into a batch, which is a step with an `Inbox` for each receiver."""
     inboxes: dict[int, dict[int, Any]] = {receiver: {} for receiver in receivers.kept}
     for sender, step in senders.items():
         for receiver in step.messages.keys() & receivers.kept:
@@ -303,7 +317,9 @@ def _header(step: Step) -> tuple[Any, list[int]]:
 
 
 def _wake_stranded(dask_scheduler: Any, token: str) -> None:
-    """If no worker was running when a pinned task became ready, Dask waits for that very worker.
+    """Wake this fit's tasks that wait for a lost worker.
+
+    If no worker was running when a pinned task became ready, Dask waits for that very worker.
 
     Only keys that carry this fit's `token` are woken: the scheduler may have other clients.
     """

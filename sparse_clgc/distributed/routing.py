@@ -28,6 +28,8 @@ class Batch:
 
 @dataclass(frozen=True)
 class RoutePlan:
+    """The batches of each hop, and where the last ones are delivered."""
+
     hops: list[list[Batch]]
     deliveries: list[list[int]]  # for each receiver, its batches of the last hop
 
@@ -38,11 +40,16 @@ class RoutePlan:
 
 @dataclass(frozen=True)
 class Network:
+    """The workers of a cluster, each with one or more worker groups."""
+
     n_workers: int
     groups_a_worker: int = 1
 
     def plan(self, routes: Routes, senders: Sequence[int], receivers: Sequence[int]) -> RoutePlan:
-        """For senders and receivers at these places. It relays only if that saves tasks."""
+        """Plan the batches between senders and receivers at these places.
+
+        It relays only to save tasks.
+        """
         n_groups = self.n_workers * self.groups_a_worker
         n_hops = next(n for n in count(1) if _MAX_RADIX**n >= n_groups)
         radix = next(n for n in count(1) if n**n_hops >= n_groups)
@@ -52,7 +59,7 @@ class Network:
         return relayed if relayed.n_tasks < direct.n_tasks else direct
 
     def _groups(self, places: Sequence[int]) -> list[int]:
-        """Each worker's tasks, dealt evenly to its groups, with consecutive ones together."""
+        """Deal each worker's tasks evenly to its groups, with consecutive ones together."""
         totals, seen, groups = Counter(places), Counter[int](), []
         for place in places:
             within = seen[place] * self.groups_a_worker // totals[place]

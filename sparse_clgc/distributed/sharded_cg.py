@@ -34,6 +34,8 @@ from .shards import ShardedGraph
 
 @dataclass(frozen=True)
 class State:
+    """One shard's vectors of the iteration."""
+
     x: Array
     r: Array  # the residual
     p: Array  # the last direction
@@ -42,7 +44,7 @@ class State:
 
 
 class Sums(NamedTuple):
-    """Inner products over all rows, one a column, with w = A y."""
+    """The inner products over all rows, one a column, with w = A y."""
 
     rr: Array
     yr: Array
@@ -53,7 +55,7 @@ class Sums(NamedTuple):
 
 
 class ShardedSolver:
-    """As `IterativeSolver`, with rounds in the place of arrays."""
+    """The counterpart of `IterativeSolver` on a cluster, with rounds in the place of arrays."""
 
     def __init__(
         self, graph: ShardedGraph, make_laplacian: MakeLaplacian, sigmas: Round, tol: float,
@@ -63,7 +65,7 @@ class ShardedSolver:
         self.operators, self.deflations, self.coarse = set_up(graph, make_laplacian, sigmas)
 
     def solve(self, loads: Round, n_columns: int) -> tuple[Round, Solution]:
-        """Each shard's values and noise; and a `Solution` with the rest, and no values."""
+        """Return each shard's values and noise; and a `Solution` with the rest, and no values."""
         batches, residuals = [], np.empty(n_columns)
         history: list[float] = []
         for columns in column_batches(n_columns):
@@ -135,7 +137,10 @@ def _scaled_load(operator: Operator, load: sparse.csc_array, columns: slice) -> 
 
 
 def _start(operator: Operator, load: sparse.csc_array, columns: slice) -> Step:
-    """The load is its own first guess, and the iterations solve for what that leaves."""
+    """Load the right-hand side, which is its own first guess.
+
+    The iterations solve for what it leaves.
+    """
     start = _scaled_load(operator, load, columns)
     return Step(start, operator.border.pack(start))
 
@@ -157,7 +162,10 @@ def _sum(a: Array | float, x: Array, b: Array | float, y: Array) -> Array:
 
 
 def _at_rest(operator: Operator, target: Array) -> Step:
-    """With y = 0, the first step is the coarse correction alone, as this preconditioner needs."""
+    """Make the first state.
+
+    With y = 0, the first step is the coarse correction alone, as this preconditioner needs.
+    """
     r, zero = (like(target, operator.coupling.dtype) for _ in range(2))
     combine(r, 1.0, target, 0.0, target)
     return Step(State(like(target), r, zero, zero, zero), operator.border.pack(zero))

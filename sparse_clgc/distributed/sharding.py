@@ -29,12 +29,15 @@ _WORKING_SHARE = 0.2
 
 @dataclass(frozen=True)
 class ShardFeatures:
+    """What the decision needs of one shard's features."""
+
     coordinates: Array | None
     originals: Array  # as keys
     random_rank: Array | None = None
 
 
 def deal_features(cluster: Cluster, graph: WeightedGraph, bounds: Array) -> Round:
+    """Send each shard its rows' features, from a graph that the client holds."""
     columns = graph.coordinates, graph.originals, graph.random_rank
     shards = (graph.order[first:last] for first, last in zip(bounds, bounds[1:]))
     features = [ShardFeatures(*(x if x is None else x[ids] for x in columns)) for ids in shards]  # type: ignore[arg-type]
@@ -52,6 +55,8 @@ def _hold_features(features: ShardFeatures) -> Step:
 
 @dataclass(frozen=True)
 class Built:
+    """A sharded graph, with what was learnt while it was built."""
+
     graph: ShardedGraph
     features: Round | None
     outline: Outline
@@ -60,6 +65,7 @@ class Built:
 
 
 def from_features(settings: Settings, cluster: Cluster, X: Any, y: Any) -> Built:
+    """Build the sharded graph by searching the neighbours in X."""
     blocks, outline = _read(settings, cluster, X, y, is_graph=False)
     k = min(settings.n_neighbors, outline.n_rows - 1)
     seed = settings.draw_seed()
@@ -79,6 +85,7 @@ def from_features(settings: Settings, cluster: Cluster, X: Any, y: Any) -> Built
 
 
 def from_weights(settings: Settings, cluster: Cluster, W: Any, y: Any) -> Built:
+    """Build the sharded graph from a W or a `Graph` that the user has."""
     report: dict[str, Any] = {"neighbors": "precomputed", "recall": None, "copies": None}
     positions = whole = None
     if not dask.is_dask_collection(W):

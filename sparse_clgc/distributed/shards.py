@@ -54,6 +54,8 @@ class Border:
 
 @dataclass(frozen=True)
 class Shard:
+    """One shard's rows of the symmetric W."""
+
     number: int
     ids: Array  # the user's row numbers
     keys: (
@@ -71,6 +73,8 @@ class Shard:
 
 @dataclass(frozen=True)
 class ShardedGraph:
+    """All shards, and the plan for the messages between them."""
+
     shards: Round
     plan: RoutePlan  # for messages across the borders
     bounds: Array  # of the positions
@@ -81,7 +85,7 @@ class ShardedGraph:
         return int(self.bounds[-1])
 
     def exchange(self, sent: Round) -> Any:
-        """Inboxes for a round whose messages are `Border.pack`."""
+        """Deliver the messages of a round that has sent `Border.pack`."""
         return sent.send(self.plan)
 
 
@@ -97,7 +101,7 @@ def join(rows: Round, bounds: Array, given: bool) -> ShardedGraph:
 
 
 def entries_outside(matrix: sparse.csr_array, first: int, last: int) -> tuple[Array, Array, Array]:
-    """The rows, columns and values of the entries that are not in the columns [first, last)."""
+    """Return the rows, columns and values of the entries outside the columns [first, last)."""
     entries = np.flatnonzero((matrix.indices < first) | (matrix.indices >= last))
     rows = np.searchsorted(matrix.indptr, entries, "right") - 1
     return rows.astype(np.int32), matrix.indices[entries], matrix.data[entries]
@@ -148,7 +152,7 @@ def _assemble(own: ShardRows, inbox: Inbox, bounds: Array, given: bool) -> Step:
 def shard_weights(
     blocks: Round, outline: Outline, n_shards: int, positions: Array | None
 ) -> ShardedGraph:
-    """Equal ranges of positions, which W's columns are. By default they are the row numbers."""
+    """Cut W into equal ranges of positions. By default those are the row numbers."""
     bounds = np.arange(n_shards + 1) * outline.n_rows // n_shards
     spans = zip(outline.bounds, outline.bounds[1:])
     own = [None if positions is None else positions[a:b] for a, b in spans]
@@ -176,7 +180,7 @@ def _settle_weights(number: int, inbox: Inbox) -> Step:
 
 
 def reach(graph: ShardedGraph) -> tuple[Round, Array]:
-    """Whether each row is reached, and the number of rows at each count of hops.
+    """Find which rows are reached, and count the rows at each number of hops from a label.
 
     Each shard searches through all its rows at once, and corrects them as news comes in.
     So the rounds are as many as the borders that a path crosses, and not as its edges.

@@ -48,7 +48,10 @@ class Graph:
     _inner: WeightedGraph
 
     def laplacian(self, kind: str = "normalized", eta: float = PAPER_ETA) -> sparse.csr_array:
-        """L = ηI - D^-½ W D^-½, or ηD - W if `kind` is "unnormalized", in your own row order."""
+        """Return the Laplacian, in your own row order.
+
+        It is ηI - D^-½ W D^-½, or ηD - W if `kind` is "unnormalized".
+        """
         check_parameters(laplacian=kind, eta=eta)
         if isinstance(eta, str):
             raise InputError('eta="auto" goes by labels, and a Graph has none. Give a number.')
@@ -94,6 +97,7 @@ class Graph:
 
 
 def unwrap(graph: Graph) -> WeightedGraph:
+    """Return the record behind a user's `Graph`."""
     return graph._inner  # noqa: SLF001
 
 
@@ -113,10 +117,20 @@ def as_graph(graph_or_X: Any, n_jobs: int | None = -1) -> Graph:
 def build_graph(X: Any, **parameters: Any) -> Graph:
     """Join each row to its nearest rows, once, for any number of fits.
 
-    X is a frame, or a dense or sparse matrix of features; or n_rows × n_rows if `metric` or
-    `affinity` is "precomputed"; or a networkx graph, whose weights are distances under
-    `metric="precomputed"`. The parameters are those of `CLGC`.
+    Parameters
+    ----------
+    X : frame, array-like, sparse matrix or networkx graph
+        Features, or an n_rows × n_rows matrix if `metric` or `affinity` is "precomputed".
+        A networkx graph's weights are taken for distances if `metric` is "precomputed".
+    **parameters
+        Those of `CLGC` that make the graph.
 
+    Returns
+    -------
+    Graph
+
+    Examples
+    --------
     >>> build_graph([[0.0], [1.0], [3.0], [7.0]], n_neighbors=1)
     Graph(4 rows, 3 edges, affinity='local')
     """
@@ -134,6 +148,7 @@ def build_graph(X: Any, **parameters: Any) -> Graph:
 
 
 def connect_rows(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
+    """Build the graph from checked features, distances or weights."""
     if options.precomputed:
         check_square(*X.shape)
     elif options.metric == Settings.metric:
@@ -154,6 +169,7 @@ def connect_rows(X: Matrix, options: GraphOptions, seed: int) -> WeightedGraph:
 
 
 def graph_from_neighbors(lists: Neighbors, options: GraphOptions) -> WeightedGraph:
+    """Weigh the neighbour lists, and make the symmetric graph."""
     with stage("graph"):
         if lists.cells is None:
             return WeightedGraph.from_weights(
@@ -168,6 +184,7 @@ def graph_from_neighbors(lists: Neighbors, options: GraphOptions) -> WeightedGra
 
 
 def check_square(n_rows: int, n_columns: int) -> None:
+    """Refuse a precomputed X that is not square."""
     if n_rows != n_columns:
         raise InputError(
             f"A precomputed X must be square, and this one is {n_rows} × {n_columns}. "

@@ -27,7 +27,7 @@ FAR = 6.0
 
 @dataclass(frozen=True)
 class Projection:
-    """From the points of a `Space` to centred coordinates whose median length is 1."""
+    """A map from the points of a `Space` to centred coordinates whose median length is 1."""
 
     space: Space
     columns: Array | None
@@ -78,7 +78,7 @@ class Projection:
 
     @property
     def n_features(self) -> int:
-        """Of X. Sparse rows may have more than the projection reads."""
+        """The number of X's features. Sparse rows may have more than the projection reads."""
         return (
             np.size(self.space.center)
             if np.ndim(self.space.center)
@@ -101,12 +101,12 @@ class Projection:
 
 
 def has_columns(projection: Projection | None) -> bool:
-    """Whether the coordinates are X's own columns, and no mixtures of them."""
+    """Tell whether the coordinates are X's own columns, and no mixtures of them."""
     return projection is not None and projection.axes is None
 
 
 def _is_table(sample: Matrix) -> bool:
-    """Whether most columns stand for categories. Trees need those as they are."""
+    """Tell whether most columns stand for categories. Trees need those as they are."""
     if sparse.issparse(sample) or sample.shape[1] > _MOST_EXACT:
         return False
     is_extreme = (sample == sample.min(axis=0)) | (sample == sample.max(axis=0))
@@ -126,7 +126,7 @@ def _drawn_in(points: Matrix, usual: float) -> Matrix:
 
 
 def _principal_axes(sample: Matrix) -> Array:
-    """It centres a dense sample in place."""
+    """Return the leading principal axes of a sample. A dense sample is centred in place."""
     if not sparse.issparse(sample):
         sample -= sample.mean(axis=0)
     if sample.shape[1] <= _MOST_EXACT:

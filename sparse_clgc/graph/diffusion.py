@@ -25,12 +25,22 @@ _BATCHES, _WIDTH = 8, 16
 
 @takes(("mu", *SOLVER_PARAMETERS, "n_jobs"))
 def smooth(graph: Any, values: Any, **parameters: Any) -> Array:
-    """Each row's `values` become a weighted mean of all rows', by personalised PageRank.
+    """Replace each row's values by a weighted mean of all rows', by personalised PageRank.
 
-    `graph` is a `Graph`, a networkx graph, a sparse W or features.
-    `values` is a real vector or matrix, or a dict by node. The mean reaches over about 1 / `mu`
-    steps of a random walk. Constants stay constant, and probabilities stay probabilities.
+    The result is μ (L + μD)⁻¹ D values, with L = D - W. The mean reaches over about 1 / `mu` steps
+    of a random walk. Constants stay constant, and probabilities stay probabilities.
 
+    Parameters
+    ----------
+    graph : Graph, networkx graph, sparse matrix of weights, or features
+    values : array-like of shape (n_rows,) or (n_rows, n_columns), or a dict by node
+
+    Returns
+    -------
+    ndarray of the shape of `values`
+
+    Examples
+    --------
     >>> smooth([[0.0], [1.0], [2.0]], [1.0, 1.0, 1.0]).tolist()
     [1.0, 1.0, 1.0]
     """
@@ -49,7 +59,7 @@ def smooth(graph: Any, values: Any, **parameters: Any) -> Array:
 
 
 class Averaging:
-    """μ (L + μD)⁻¹ D with L = D - W. Its rows are positive and sum to 1."""
+    """The operator μ (L + μD)⁻¹ D with L = D - W. Its rows are positive and sum to 1."""
 
     def __init__(self, graph: WeightedGraph, settings: Settings) -> None:
         degree = graph.degree[graph.rank]
@@ -63,11 +73,21 @@ class Averaging:
 
 
 def relevance(graph_or_X: Any, rows: Any, *, n_jobs: int | None = Settings.n_jobs) -> Array:
-    """A score for every row, from 0 to 1: the higher, the more it is like the examples.
+    """Score every row by how much it is like some examples.
 
-    `rows` are the examples' row numbers, a mask, or the nodes of a networkx graph. They get 1.
-    The scores order the rows, and are not probabilities.
+    Parameters
+    ----------
+    graph_or_X : Graph, networkx graph, sparse matrix of weights, or features
+    rows : array-like
+        The examples, as row numbers, a mask, or the nodes of a networkx graph.
 
+    Returns
+    -------
+    ndarray of shape (n_rows,)
+        From 0 to 1, and 1 for the examples. The scores order the rows, and are not probabilities.
+
+    Examples
+    --------
     >>> X = [[0.0], [0.1], [0.3], [5.0], [5.2], [5.3]]
     >>> sorted(relevance(X, [0]).argsort()[-3:].tolist())
     [0, 1, 2]
@@ -82,6 +102,7 @@ def relevance(graph_or_X: Any, rows: Any, *, n_jobs: int | None = Settings.n_job
 
 
 def rank_by_relevance(graph: WeightedGraph, examples: Array, settings: Settings) -> Array:
+    """Do the work of `relevance`, for checked examples."""
     if not len(examples):
         raise InputError("There are no examples. Give at least one row that is relevant.")
     with settings.applied():
@@ -111,7 +132,7 @@ def _standardized(scores: Array) -> Array:
 
 
 def diffusion_embedding(graph: WeightedGraph, eta: float, rows: Array, seed: int) -> Array:
-    """Random noise, smoothed twice as labels are, at `rows`; each is scaled to unit length."""
+    """Embed some rows by random noise that is smoothed over the graph. Each gets unit length."""
     rng = np.random.default_rng(seed)
     laplacian = make_laplacian(graph, "unnormalized", max(eta, 1 + 1e-6))
     mass = laplacian.diagonal[laplacian.rank]

@@ -105,7 +105,7 @@ class Index:
             )
 
     def equal_rows(self, queries: Matrix) -> Array:
-        """For each query, a row of the graph that is the same point, or -1."""
+        """Return for each query, a row of the graph that is the same point, or -1."""
         hashes, wanted = self._hashes, fingerprints(queries)
         if np.array_equal(hashes, wanted):
             return np.arange(len(hashes))
@@ -118,7 +118,10 @@ class Index:
         return replace(self.lists, indices=indices, distances=distances, cells=None)
 
     def extended(self, X: Matrix, search: str, seed: int) -> "Index":
-        """With the rows X after the old ones. `search` is the user's `neighbors`."""
+        """Return the index with the rows X after the old ones.
+
+        `search` is the user's `neighbors`.
+        """
         features = _stacked(self.features, X)
         options = self.graph.options
         k = self.lists.indices.shape[1]
@@ -131,7 +134,10 @@ class Index:
         return Index(_grown(self.graph, lists, features), features)
 
     def _linked(self, X: Matrix, search: str, seed: int) -> Neighbors:
-        """Only the rows of X that are no copies are searched."""
+        """Return the neighbour lists of the old rows and the new.
+
+        Only the rows of X that are no copies are searched.
+        """
         n_old, k = self.lists.indices.shape
         queries = self.embed(X)
         searched, originals = searchable(self.space, queries)

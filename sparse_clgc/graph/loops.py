@@ -9,6 +9,7 @@ from ..solver.lanes import prefetch_entry
 
 @kernel
 def squared_distance(x: Array, i: int, y: Array, j: int) -> float:
+    """Return the squared distance from row i of x to row j of y."""
     total = x.dtype.type(0)
     for feature in range(x.shape[1]):
         difference = x[i, feature] - y[j, feature]
@@ -45,7 +46,7 @@ def keep_nearest(
 def measure_pairs(
     out: Array, queries: Array, points: Array, candidates: Array, start: int, stop: int
 ) -> None:
-    """The squared distance from each query to each of its candidates; -1 is no candidate."""
+    """Write the squared distance from each query to each of its candidates; -1 is no candidate."""
     for row in range(start, stop):
         for slot in range(candidates.shape[1]):
             other = candidates[row, slot]
@@ -82,6 +83,7 @@ def select_nearest(
 
 @kernel
 def hash_rows(out: Array, words: Array, salts: Array, start: int, stop: int) -> None:
+    """Write a 64-bit hash of each row of `words`."""
     for row in range(start, stop):
         total = np.uint64(0)
         for column in range(words.shape[1]):
@@ -109,7 +111,10 @@ def add_mirrors(
     ends: Array, columns: Array, values: Array, is_one_way: Array,
     indptr: Array, indices: Array, data: Array,
 ) -> None:  # fmt: skip
-    """A CSR matrix of the entries, and of the marked ones' mirrors. `ends` starts as zeros."""
+    """Write a CSR matrix of the entries, and of the marked ones' mirrors.
+
+    `ends` starts as zeros.
+    """
     for entry in range(len(indices)):
         ends[indices[entry]] += is_one_way[entry]
     total = 0
@@ -127,7 +132,10 @@ def add_mirrors(
 
 @kernel
 def _flood(indptr: Array, indices: Array, hops: Array, queue: Array, head: int, tail: int) -> int:
-    """Breadth-first search from queue[head:tail] through rows whose hops are -1. The new tail."""
+    """Search breadth first from queue[head:tail] through rows whose hops are -1.
+
+    Returns the new tail.
+    """
     while head < tail:
         row = queue[head]
         head += 1
@@ -141,7 +149,7 @@ def _flood(indptr: Array, indices: Array, hops: Array, queue: Array, head: int, 
 
 @kernel
 def count_hops(indptr: Array, indices: Array, sources: Array) -> Array:
-    """The edges on the shortest path from each row to any source, or -1."""
+    """Count the edges on the shortest path from each row to any source, or -1."""
     hops, queue = np.full(len(indptr) - 1, -1, np.int32), np.empty(len(indptr) - 1, np.int32)
     for place in range(len(sources)):
         queue[place], hops[sources[place]] = sources[place], 0
@@ -168,7 +176,7 @@ def shorten_hops(indptr: Array, indices: Array, hops: Array, seeds: Array) -> No
 
 @kernel
 def breadth_first_order(indptr: Array, indices: Array) -> Array:
-    """Cuthill-McKee without its sorting, which costs time and makes no product faster."""
+    """Order the rows as Cuthill-McKee does, without its sorting, which makes no product faster."""
     hops, queue = np.full(len(indptr) - 1, -1, np.int32), np.empty(len(indptr) - 1, np.int32)
     tail = np.intp(0)
     for row in range(len(hops)):
@@ -199,7 +207,10 @@ def walk_to_nearest(
     indices: Array, squared: Array, queries: Array, points: Array, entries: Array,
     graph: tuple[Array, Array], order: Array, rank: Array, start: int, stop: int,
 ) -> None:  # fmt: skip
-    """Best-first search: from its entry points, each query expands its list until it is stable."""
+    """Search the graph best first.
+
+    From its entry points, each query expands its list until that is stable.
+    """
     indptr, neighbors = graph
     # A cache of the rows that are measured. It may forget one, and so need not be as long as all.
     seen = np.empty(4096, np.int32)

@@ -32,6 +32,7 @@ class ScaleWarning(UserWarning):
 
 
 def check_radians(X: Matrix) -> None:
+    """Refuse an X that cannot be latitude and longitude in radians."""
     wanted = "The metric haversine takes two columns, latitude and then longitude, in radians"
     if X.shape[1] != 2:
         raise InputError(f"{wanted}, and X has {X.shape[1]:,}. Pass those two alone.")
@@ -43,10 +44,12 @@ def check_radians(X: Matrix) -> None:
 
 
 def are_radians(X: Matrix) -> bool:
+    """Tell whether two columns lie within the ranges of latitude and longitude in radians."""
     return bool((np.abs(as_dense(X)) <= 1.001 * np.array([np.pi / 2, 2 * np.pi])).all())
 
 
 def warn_if_one_column_decides(X: Matrix, space: Space) -> None:
+    """Warn if one column varies so much that the others hardly affect the distances."""
     if space.metric not in _SCALED_METRICS:
         return
     columns, spread = _spreads(X[:: max(1, X.shape[0] // _SAMPLED_ROWS)], space.dense)
@@ -61,7 +64,7 @@ def warn_if_one_column_decides(X: Matrix, space: Space) -> None:
 
 
 def _spreads(sample: Matrix, dense: bool) -> tuple[Array, Array]:
-    """Some columns, and how far each varies. Those left out hold only zeros."""
+    """Return some columns, and how far each varies. Those left out hold only zeros."""
     if dense:
         # Not the deviation, which one outlier would set.
         values = as_dense(sample).astype(np.float64)
@@ -74,7 +77,7 @@ def _spreads(sample: Matrix, dense: bool) -> tuple[Array, Array]:
 
 
 def widest_column(spread: Array) -> tuple[int, float]:
-    """The column that varies most, and by what factor over the median of those that vary."""
+    """Return the column that varies most, and by what factor over the median of those that vary."""
     varied = np.sort(spread[spread > 0])
     if not len(varied):
         return 0, 1.0
@@ -82,7 +85,7 @@ def widest_column(spread: Array) -> tuple[int, float]:
 
 
 def look_like_distances(weights: sparse.csr_array) -> bool:
-    """Whether a row's heavier edges lead to rows less like it, and no triangle is impossible.
+    """Tell whether a row's heavier edges lead to rows less like it, and no triangle is impossible.
 
     Two rows are alike if their rows of the symmetric `weights` are, by the cosine.
     """
@@ -117,6 +120,6 @@ def _spaced(values: Array, most: int) -> Array:
 
 
 def _standard_scores(values: Array, even: float = 1e-9) -> Array:
-    """Zeros if the deviation is under `even` times the largest value."""
+    """Standardise values, or return zeros if their deviation is under `even` times the largest."""
     deviation = values.std()
     return (values - values.mean()) / deviation if deviation > even * values.max() else 0 * values

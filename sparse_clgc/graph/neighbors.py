@@ -23,7 +23,10 @@ Lists = tuple[Array, Array]  # the `indices` and `distances` of `Neighbors`
 
 @dataclass(frozen=True)
 class Neighbors:
-    """n × k lists, nearest first. An empty slot is index -1 at an infinite distance."""
+    """The k nearest rows of each row, nearest first.
+
+    An empty slot is -1 at an infinite distance.
+    """
 
     indices: Array
     distances: Array
@@ -38,7 +41,7 @@ class Neighbors:
         return replace(self, indices=indices, distances=self.distances[:, :k].copy())
 
     def permuted(self, order: Array) -> "Neighbors":
-        """With row `order[i]` as row i."""
+        """Return the lists with row `order[i]` as row i."""
         indices, distances = reordered(
             (self.indices, self.distances), order, inverse_permutation(order)
         )
@@ -46,11 +49,12 @@ class Neighbors:
 
 
 def empty_lists(n_rows: int, k: int, dtype: DTypeLike) -> Lists:
+    """Make neighbour lists whose slots are all empty."""
     return np.full((n_rows, k), -1, np.int32), np.full((n_rows, k), np.inf, dtype)
 
 
 def select_nearest(candidates: Array, lengths: Array, k: int, skip: Array | None) -> Lists:
-    """The k nearest of each row's candidates, leaving out `skip[row]`."""
+    """Return the k nearest of each row's candidates, leaving out `skip[row]`."""
     lists = empty_lists(len(candidates), k, lengths.dtype)
     skip = np.full(len(candidates), -1, np.int32) if skip is None else skip.astype(np.int32)
     over_rows(loops.select_nearest, len(candidates), *lists, candidates, lengths, skip)
@@ -58,7 +62,7 @@ def select_nearest(candidates: Array, lengths: Array, k: int, skip: Array | None
 
 
 def renumbered(indices: Array, rows: Array) -> Array:
-    """Positions among `rows` as row numbers. An empty slot stays -1."""
+    """Turn positions among `rows` into row numbers. An empty slot stays -1."""
     return np.append(rows, -1).astype(np.int32)[indices]
 
 
@@ -77,14 +81,14 @@ def reordered(lists: Lists, order: Array, numbers: Array) -> Lists:
 
 
 def merged(old: Lists, new: Lists, first_new: int, k: int) -> Lists:
-    """The nearest of two lists a row. `new` counts its rows from `first_new`."""
+    """Return the nearest of two lists a row. `new` counts its rows from `first_new`."""
     candidates = np.hstack([old[0], np.where(new[0] >= 0, new[0] + first_new, -1)])
     lengths = np.hstack([old[1], new[1]], dtype=old[1].dtype)
     return select_nearest(candidates, lengths, k, None)
 
 
 def listed_neighbors(distances: Any, k: int, skip_diagonal: bool = True) -> Neighbors:
-    """The k nearest in each row of a matrix of distances. Stored zeros count."""
+    """Return the k nearest in each row of a matrix of distances. Stored zeros count."""
     refuse_entries(
         distances, lambda values: values < 0, "Negative values in data", "Distances cannot be."
     )
@@ -108,7 +112,7 @@ def listed_neighbors(distances: Any, k: int, skip_diagonal: bool = True) -> Neig
 
 
 def first_equal(points: Matrix) -> Array:
-    """For each point, the first one that equals it."""
+    """Return for each point, the first one that equals it."""
     hashes = fingerprints(points)
     originals = np.arange(len(hashes), dtype=np.int32)
     ordered = np.sort(hashes)
@@ -119,7 +123,7 @@ def first_equal(points: Matrix) -> Array:
 
 
 def listed_originals(indices: Array, distances: Array, first_row: int = 0) -> Array:
-    """`first_equal`, read from the lists of the rows from `first_row` on."""
+    """Find each row's first copy from the lists of the rows from `first_row` on."""
     rows = first_row + np.arange(len(indices), dtype=np.int32)
     return np.where(distances[:, 0] == 0, np.minimum(indices[:, 0], rows), rows)
 
@@ -148,7 +152,7 @@ class NearCopies:
     sample_rows: int = 20_000
 
     def originals(self, indices: Array, distances: Array, order: Array) -> Array | None:
-        """The first in `order` of each row's group, or None if too few groups matter."""
+        """Return the first in `order` of each row's group, or None if too few groups matter."""
         n_rows, k = indices.shape
         if k < 3:
             return None
@@ -170,7 +174,7 @@ class NearCopies:
         return order[np.unique(group[order], return_index=True)[1][group]]
 
     def _group_sizes(self, distances: Array, mean: float) -> Array:
-        """How many of each row's neighbours come before its gap. A pair fills no list."""
+        """Return how many of each row's neighbours come before its gap. A pair fills no list."""
         steps = _log_steps(distances)
         before = np.arange(1, distances.shape[1])
         is_gap = (steps > np.log(self.gap)) & (steps * before > self.surprise * mean) & (before > 1)

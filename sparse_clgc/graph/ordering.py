@@ -19,7 +19,7 @@ _MOST_COPIED = 1 << 27  # bytes
 
 
 def leading_axes(sample: Array, count: int = _AXES) -> Array:
-    """Roughly the first principal axes, as columns, by subspace iteration."""
+    """Return roughly the first principal axes, as columns, by subspace iteration."""
     sample = np.nan_to_num(sample - np.median(sample[:255], axis=0)).astype(np.float64)
     axes = np.random.default_rng(0).normal(size=(sample.shape[1], count))
     for _ in range(3):
@@ -28,7 +28,7 @@ def leading_axes(sample: Array, count: int = _AXES) -> Array:
 
 
 def spatial_order(points: Array) -> Array:
-    """The leaves of a KD-tree on the leading axes, left to right."""
+    """Return the leaves of a KD-tree on the leading axes, left to right."""
     from scipy.spatial import KDTree
 
     axes = leading_axes(points[:: max(1, len(points) // 1000)]).astype(points.dtype)
@@ -58,7 +58,7 @@ def gathered(points: Matrix, rows: Array) -> Iterator[Matrix]:
 
 
 def permuted(matrix: sparse.csr_array, order: Array) -> sparse.csr_array:
-    """matrix[order][:, order], with the columns of each row in no particular order."""
+    """Return matrix[order][:, order], with the columns of each row in no particular order."""
     rank = inverse_permutation(order)
     rows = matrix[order]
     return sparse.csr_array(
@@ -67,6 +67,7 @@ def permuted(matrix: sparse.csr_array, order: Array) -> sparse.csr_array:
 
 
 def check_edges(count: int) -> None:
+    """Refuse a graph with more entries than 32-bit indices can hold."""
     if count > MAX_EDGES:
         raise InputError(
             f"The graph has {count:,} entries, and the limit is {MAX_EDGES:,}. "
@@ -75,6 +76,7 @@ def check_edges(count: int) -> None:
 
 
 def locality_order(weights: sparse.csr_array) -> Array:
+    """Order the rows of any W, so that neighbours are close in memory."""
     check_edges(weights.nnz)
     return by_length(loops.breadth_first_order(*arrays(weights)[:2]), weights)
 

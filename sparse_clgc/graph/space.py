@@ -40,7 +40,9 @@ class Space:
 
     @classmethod
     def fit(cls, X: Any, metric: str, shuffled: Array | None = None) -> "Space":
-        """It goes by a sample, which follows `shuffle_rows` if that is given."""
+        """Learn the centre and the unit from a sample of X. The sample follows the order
+        `shuffled`, if that is given.
+        """
         if shuffled is not None:
             X = X[
                 spaced(
@@ -112,7 +114,7 @@ class Space:
         return points
 
     def has_direction(self, points: Any) -> Array:
-        """False for the rows that an angular metric cannot place, such as empty documents."""
+        """Tell which rows can be placed. Under an angular metric, an empty document cannot."""
         if self.metric not in ANGULAR:
             return np.ones(points.shape[0], bool)
         squared = squared_norms(points)
@@ -122,13 +124,13 @@ class Space:
         return squared > 0.5
 
     def from_squared(self, squared: Array) -> Array:
-        """The metric's distances for squared euclidean ones, in place."""
+        """Turn squared euclidean distances into the metric's own, in place."""
         if self.metric in ANGULAR:
             return np.divide(squared, 2, out=squared)
         return np.sqrt(squared, out=squared)
 
     def neighbor_distances(self, squared: Array) -> Array:
-        """`from_squared`, with infinity for pairs that must not be neighbours."""
+        """Do as `from_squared` does, with infinity for pairs that must not be neighbours."""
         distances = self.from_squared(squared)
         if self.metric in ANGULAR:
             # Rows that share nothing are all equally far, so any choice would be invented.
@@ -158,7 +160,7 @@ def _densify(rows: Any) -> Array:
 
 
 def fingerprints(points: Any) -> Array:
-    """A 64-bit hash of each point: equal points have equal hashes, be they sparse or dense."""
+    """Hash each point to 64 bits. Equal points have equal hashes, be they sparse or dense."""
     if sparse.issparse(points):
         width = points.dtype.itemsize // 4
         salts = _salts((width * points.indices[:, None] + np.arange(width)).ravel())
@@ -176,7 +178,7 @@ def _salts(columns: Array) -> Array:
 
 
 def shuffle_rows(X: Matrix) -> Array:
-    """The rows in a random order that goes by their content, and not by where they stand."""
+    """Return the rows in a random order that goes by their content, and not by where they stand."""
 
     if (
         X.shape[0] * X.shape[1] <= _MOST_QUANTISED

@@ -39,7 +39,10 @@ class Theta(InverseOperator):
     def __init__(
         self, graph: WeightedGraph, sigma: Array, settings: Settings, knob: str = "eta"
     ) -> None:
-        """`knob` is the parameter by which the user can make the system easier to solve."""
+        """Set up the solver.
+
+        `knob` is the parameter by which the user can make the system easier to solve.
+        """
         super().__init__(graph.n_rows)
         self._settings, self._names, self._knob = settings, graph.names, knob
         with using_threads(settings.n_jobs):
@@ -62,7 +65,10 @@ class Theta(InverseOperator):
 
 
 def _set_up(system: System, settings: Settings) -> Solver:
-    """At power 1, solve as `LaplacianSolver` does, until the true residual is small."""
+    """Set up a solver.
+
+    At power 1 it works as `LaplacianSolver` does, until the true residual is small.
+    """
     if system.power > 1 or settings.solver == "dense":
         return set_up_solver(system, settings.solver, settings.tol, settings.max_iter)
     laplacian, multigrid = system.laplacian, settings.solver != "cg"
@@ -79,13 +85,26 @@ def _set_up(system: System, settings: Settings) -> Solver:
 
 @takes(("laplacian", "eta", "power", *SOLVER_PARAMETERS, "n_jobs"), eta=PAPER_ETA)
 def theta(graph: Any, sigma: Any, **parameters: Any) -> Theta:
-    """Θ = (Lᵖ + Σ)⁻¹ as a `scipy.sparse.linalg.LinearOperator`, set up once.
+    """Set up Θ = (Lᵖ + Σ)⁻¹ for a graph, as a SciPy operator.
 
-    `graph` is a `Graph`, a networkx graph, a sparse W or features. For a matrix of your own, such
-    as a Laplacian, use `LaplacianSolver`. `sigma` is Σ's diagonal: one number, or one a row.
-    The other parameters are those of `CLGC`. ``theta(...) @ B`` takes a vector or a
-    block of columns, in your own row order.
+    For a matrix of your own, such as a Laplacian, use `LaplacianSolver`.
 
+    Parameters
+    ----------
+    graph : Graph, networkx graph, sparse matrix of weights, or features
+    sigma : float or array-like of shape (n_rows,)
+        The diagonal of Σ.
+    **parameters
+        Those of `CLGC` that make and solve the system.
+
+    Returns
+    -------
+    scipy.sparse.linalg.LinearOperator
+        ``operator @ B`` takes a vector or a block of columns, in your own row order. Afterwards the
+        operator has that solve's `residuals`, `iterations`, `status` and `route`.
+
+    Examples
+    --------
     >>> operator = theta([[0.0], [1.0], [3.0]], 0.5, laplacian="unnormalized", eta=1)
     >>> (operator @ [1, 1, 1]).round(3).tolist()
     [2.0, 2.0, 2.0]
@@ -112,7 +131,10 @@ def checked_values(values: Any, n_rows: int, name: str) -> Array:
 
 
 def _refuse_singular(graph: WeightedGraph, sigma: Array, settings: Settings) -> None:
-    """At η = 1 every island needs some Σ; else only a lone row of the unnormalised L does."""
+    """Refuse a singular system, and name the islands that make it so.
+
+    At η = 1 every island needs some Σ; else only a lone row of the unnormalised L does.
+    """
     if sigma.all() or (settings.eta != 1 and settings.laplacian == "normalized"):
         return
     is_lone = graph.degree[graph.rank] == 0

@@ -27,7 +27,7 @@ PAPER_ETA = 1.01
 
 @dataclass(frozen=True, eq=False)
 class WeightedGraph:
-    """W in locality order: its row i is the user's row ``order[i]``."""
+    """A graph whose W is kept in locality order: its row i is the user's row ``order[i]``."""
 
     options: GraphOptions  # with the search that "auto" became
     lists: Neighbors | None  # None for the user's own W
@@ -42,7 +42,7 @@ class WeightedGraph:
     def from_weights(
         cls, options: GraphOptions, lists: Neighbors | None, weights: sparse.csr_array
     ) -> "WeightedGraph":
-        """From a W in the user's order."""
+        """Make the graph from a W in the user's order."""
         order = locality_order(weights)
         search = lists.search if lists else "precomputed"
         return cls(replace(options, neighbors=search), lists, permuted(weights, order), order)
@@ -57,7 +57,7 @@ class WeightedGraph:
 
     @cached_property
     def rank(self) -> Array:
-        """Where each of the user's rows is kept."""
+        """The place at which each of the user's rows is kept."""
         return inverse_permutation(self.order)
 
     @cached_property
@@ -111,7 +111,7 @@ class WeightedGraph:
         return weights
 
     def content(self) -> dict[str, Any]:
-        """What a saved file holds of it."""
+        """Return what a saved file holds of it."""
         lists = self.lists
         return {
             "n_neighbors": self.options.n_neighbors,
@@ -161,7 +161,7 @@ class WeightedGraph:
 
 
 def _hash_surroundings(weights: sparse.csr_array) -> Array:
-    """Of all within two hops of each row, as in the test of Weisfeiler and Leman (1968)."""
+    """Hash all that lies within two hops of each row, after Weisfeiler and Leman (1968)."""
     words = scramble(np.round(16 * np.log2(weights.data)).astype(np.int64))
     edges = sparse.csr_array((words, weights.indices, weights.indptr), weights.shape)
     hashes = np.ones(edges.shape[0], np.uint64)
@@ -171,18 +171,18 @@ def _hash_surroundings(weights: sparse.csr_array) -> Array:
 
 
 def by_clusters(graph: WeightedGraph) -> WeightedGraph:
-    """The same graph in an order that costs more to find, and keeps each cluster together."""
+    """Put the graph in an order that keeps each cluster together, and costs more to find."""
     order = cluster_order(graph.weights)
     return replace(graph, weights=permuted(graph.weights, order), order=graph.order[order])
 
 
 def make_laplacian(graph: WeightedGraph, kind: str, eta: float) -> Laplacian:
-    """ηI - D^-½ W D^-½, or ηD - W."""
+    """Make the Laplacian ηI - D^-½ W D^-½, or ηD - W."""
     return Laplacian(graph.weights, *paper_factors(graph.degree, kind, eta), graph.order, eta)
 
 
 def paper_factors(degree: Array, kind: str, eta: float) -> tuple[Array, Array, Array]:
-    """The `scale`, `diagonal` and `near_null` of one of the paper's two Laplacians."""
+    """Return the `scale`, `diagonal` and `near_null` of one of the paper's two Laplacians."""
     ones = np.ones(len(degree))
     if kind == "unnormalized":
         return ones, eta * degree, ones
@@ -191,13 +191,13 @@ def paper_factors(degree: Array, kind: str, eta: float) -> tuple[Array, Array, A
 
 
 def hops_to(graph: WeightedGraph, rows: Array) -> Array:
-    """For each row, the edges on the shortest path to any of `rows`, or -1."""
+    """Return for each row, the edges on the shortest path to any of `rows`, or -1."""
     indptr, indices, _ = arrays(graph.weights)
     return loops.count_hops(indptr, indices, graph.rank[rows])[graph.rank]
 
 
 def automatic_eta(rows_by_hops: Array, labels_per_class: float, power: int) -> float:
-    """A label fades over about (η - 1)^-½ hops: let it reach nine rows in ten.
+    """Choose an η at which labels reach nine rows in ten. A label fades over about (η - 1)^-½ hops.
 
     The more labels, the less ground each must cover. The floor keeps the condition number
     of L^power within what float64 can solve.

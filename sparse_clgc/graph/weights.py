@@ -20,7 +20,7 @@ _LIGHTEST = 1e-100
 
 
 def radii(distances: Array) -> Array:
-    """Each row's distance to its last neighbour, or 0 if it has none."""
+    """Return each row's distance to its last neighbour, or 0 if it has none."""
     radius = distances[:, -1].astype(np.float64)
     short = np.flatnonzero(np.isinf(radius))
     radius[short] = np.where(np.isfinite(distances[short]), distances[short], 0).max(axis=1)
@@ -28,18 +28,19 @@ def radii(distances: Array) -> Array:
 
 
 def paper_bandwidth(radius: Array) -> float:
-    """σ: a third of the mean distance to the k-th neighbour."""
+    """Return the paper's σ, which is a third of the mean distance to the k-th neighbour."""
     return float(radius.mean()) / 3 or 1.0
 
 
 def gaussian(distances: Array, bandwidth: float) -> Array:
+    """Return the RBF kernel at these distances."""
     return np.exp(-0.5 * np.square(distances / bandwidth))
 
 
 def edge_weights(
     found: Neighbors, affinity: str, known_radius: Array, bandwidth: float | None = None
 ) -> Array:
-    """A weight for each slot of `found`, whose indices point at rows of `known_radius`."""
+    """Return a weight for each slot of `found`, whose indices point at rows of `known_radius`."""
     weights = np.empty(found.indices.shape)
     bandwidth = bandwidth or paper_bandwidth(known_radius)
 
@@ -61,7 +62,7 @@ def edge_weights(
 
 
 def as_matrix(indices: Array, weights: Array, n_columns: int) -> sparse.csr_array:
-    """Neighbour lists as a sparse matrix, one row a list."""
+    """Turn neighbour lists into a sparse matrix, with one row a list."""
     check_edges(weights.size)
     indptr = weights.shape[1] * np.arange(len(weights) + 1, dtype=np.int32)
     entries = weights.flatten(), indices.clip(0).ravel(), indptr
@@ -71,12 +72,13 @@ def as_matrix(indices: Array, weights: Array, n_columns: int) -> sparse.csr_arra
 
 
 def neighbor_weights(found: Neighbors, affinity: str) -> sparse.csr_array:
+    """Make the symmetric W from neighbour lists."""
     weights = edge_weights(found, affinity, radii(found.distances))
     return joined(as_matrix(found.indices, weights, len(weights)))
 
 
 def joined(directed: sparse.csr_array) -> sparse.csr_array:
-    """Rows i and j are joined if either lists the other, by the larger of the two weights.
+    """Join rows i and j if either lists the other, by the larger of the two weights.
 
     It changes `directed`. SciPy's `maximum` with the transpose takes more time and memory.
     """
@@ -90,6 +92,7 @@ def joined(directed: sparse.csr_array) -> sparse.csr_array:
 
 
 def check_weights(matrix: Any, first_row: int = 0) -> sparse.csr_array:
+    """Return a user's weights as a CSR matrix, and refuse negative ones."""
     problem, cure = "Negative values in data", "Weights cannot be negative."
     refuse_entries(matrix, lambda values: values < 0, problem, cure, first_row)
     weights = sparse.csr_array(matrix, dtype=np.float64)
@@ -100,7 +103,10 @@ def check_weights(matrix: Any, first_row: int = 0) -> sparse.csr_array:
 
 
 def given_weights(matrix: Any) -> sparse.csr_array:
-    """The user's W, made symmetric and without self-loops. Their own arrays are not changed."""
+    """Return the user's W, made symmetric and without self-loops.
+
+    Their own arrays are not changed.
+    """
     weights, loops, skew = repaired(check_weights(matrix))
     if not loops and look_like_distances(weights):
         warn(
@@ -116,7 +122,10 @@ def given_weights(matrix: Any) -> sparse.csr_array:
 
 
 def repaired(weights: sparse.csr_array) -> tuple[sparse.csr_array, int, float]:
-    """Also the number of self-loops, and the largest difference between a pair's two weights."""
+    """Make a W symmetric, and drop its self-loops.
+
+    Returns it with the number of loops, and the largest difference between a pair's two weights.
+    """
     if loops := np.count_nonzero(diagonal := weights.diagonal()):
         weights = weights - sparse.diags_array(diagonal)
     skew = 0.0
@@ -129,6 +138,7 @@ def repaired(weights: sparse.csr_array) -> tuple[sparse.csr_array, int, float]:
 
 
 def note_repairs(loops: int, skew: float, heaviest: float) -> None:
+    """Warn of what `repaired` had to change."""
     repairs = [f"its {loops:,} self-loops were dropped"] if loops else []
     if skew > 1e-6 * heaviest:
         repairs.append(

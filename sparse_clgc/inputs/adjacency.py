@@ -13,6 +13,7 @@ _FEWEST_ROWS = 5  # fewer rows of features could look like a graph by chance
 
 
 def is_square_sparse(X: Any) -> bool:
+    """Tell whether X is a sparse matrix with as many columns as rows."""
     return sparse.issparse(X) and X.ndim == 2 and X.shape[0] == X.shape[1]
 
 

@@ -41,7 +41,7 @@ def check_matrix(X: Any, min_rows: int = 2, first_row: int = 0) -> Any:
 
 
 def is_plain(X: Any) -> bool:
-    """Whether X needs none of scikit-learn's conversions, whose import takes two seconds."""
+    """Tell whether X needs none of scikit-learn's conversions, whose import takes two seconds."""
     is_array = type(X) in (np.ndarray, np.memmap, sparse.csr_array)
     return is_array and X.ndim == 2 and min(X.shape) > 1 and X.dtype.kind in "biuf"
 
@@ -78,7 +78,10 @@ def refuse_entries(X: Any, is_bad: Any, problem: str, cure: str, first_row: int 
 
 
 def column_scaling(X: Any) -> tuple[Array, Array]:
-    """Each column's mean and standard deviation. Sparse columns keep their zeros, so no mean."""
+    """Return each column's mean and standard deviation.
+
+    Sparse columns keep their zeros, so no mean.
+    """
     from sklearn.preprocessing import StandardScaler
 
     scaler = StandardScaler(with_mean=not sparse.issparse(X))
@@ -93,6 +96,7 @@ def column_medians(X: Array) -> Array:
 
 
 def standardized(X: Any, mean: Array, deviation: Array) -> Any:
+    """Return X with each column shifted by its `mean` and divided by its `deviation`."""
     if sparse.issparse(X) and not mean.any():
         return sparse.csr_array(X @ sparse.diags_array(1 / deviation)).sorted_indices()
     out = np.empty(X.shape, np.float32)
@@ -102,12 +106,13 @@ def standardized(X: Any, mean: Array, deviation: Array) -> Any:
 
 
 def is_networkx(X: Any) -> bool:
+    """Tell whether X is a networkx graph, without importing networkx."""
     networkx = sys.modules.get("networkx")
     return networkx is not None and isinstance(X, networkx.Graph)
 
 
 def networkx_matrix(graph: Any, are_distances: bool) -> sparse.csr_array:
-    """The edges' "weight", or else 1, in the graph's node order.
+    """Return the matrix of the edges' "weight", or else 1, in the graph's node order.
 
     As in an edge list, parallel edges count once: at their largest weight, or least distance.
     """
@@ -126,6 +131,7 @@ def networkx_matrix(graph: Any, are_distances: bool) -> sparse.csr_array:
 
 
 def refuse_anndata(X: Any) -> None:
+    """Refuse an AnnData as X, and name the function that takes one."""
     if hasattr(X, "obsm") and hasattr(X, "obs"):
         raise InputError(
             "X is an AnnData. Use annotate(adata, label_key), or pass one of its matrices, such "
@@ -134,7 +140,7 @@ def refuse_anndata(X: Any) -> None:
 
 
 def in_memory(X: Any) -> Any:
-    """The sparse matrix of a backed AnnData, which NumPy would read a row at a time."""
+    """Load the sparse matrix of a backed AnnData, which NumPy would read a row at a time."""
     return X.to_memory() if hasattr(X, "to_memory") else X
 
 
@@ -214,7 +220,7 @@ class Schema:
 
 @dataclass(frozen=True)
 class Features:
-    """X, prepared and checked. It may also hold distances or weights."""
+    """The user's X, prepared and checked. It may also hold distances or weights."""
 
     matrix: Matrix
     schema: Schema
@@ -241,7 +247,10 @@ class Features:
         return cls(matrix, schema, index_names(X))
 
     def graph_options(self, settings: Settings) -> GraphOptions:
-        """Text alone is compared by the cosine, under which a blank text is like no other."""
+        """Return the options for this data's graph.
+
+        Text alone is compared by the cosine, under which a blank text is like no other.
+        """
         preparation = self.schema.preparation
         is_text = preparation and not preparation.encoders and settings.metric == Settings.metric
         return replace(settings.graph, metric="cosine") if is_text else settings.graph

@@ -54,7 +54,7 @@ class RowNames:
         return RowNames(self.keys + more.keys, self.are_nodes)
 
     def content(self) -> dict[str, Any]:
-        """What a saved file holds of them."""
+        """Return what a saved file holds of them."""
         keys = None if self.are_default else np.array(self.keys, object)
         return {"keys": keys, "are_nodes": self.are_nodes}
 
@@ -65,7 +65,7 @@ class RowNames:
 
 
 def index_names(values: Any) -> RowNames | None:
-    """None for anything but a pandas frame or Series."""
+    """Return the names in a pandas object's index, or None for any other object."""
     if not is_from("pandas", values):
         return None
     index, count = values.index, len(values)
@@ -74,7 +74,10 @@ def index_names(values: Any) -> RowNames | None:
 
 
 def in_row_order(values: Any, names: RowNames | None, n_rows: int, what: str = "y") -> Any:
-    """A dict or a pandas object with one entry a row, which is missing where it had none."""
+    """Put the values of a dict or a pandas object in the rows' order.
+
+    A row that it lacks gets a blank.
+    """
     if isinstance(values, Mapping):
         listed: list[Any] = [None] * n_rows
         for row, value in zip(_rows_of_keys(names, n_rows, list(values), what), values.values()):
@@ -97,7 +100,10 @@ def in_row_order(values: Any, names: RowNames | None, n_rows: int, what: str = "
 
 
 def check_same_order(features: Any, names: RowNames | None) -> None:
-    """Either order could be the one that the user expects of the results."""
+    """Refuse a frame that has a graph's rows in another order.
+
+    Either order could be the one that the user expects of the results.
+    """
     own = _spelt_as(index_names(features), names)
     if own and names and len(own.values) == len(names.values) and _share_names(own, names):
         raise _two_readings("X", names)
@@ -118,7 +124,10 @@ def find_rows(names: RowNames | None, n_rows: int, wanted: list[Any]) -> list[in
 
 
 def _rows_of_keys(names: RowNames | None, n_rows: int, keys: list[Any], what: str) -> list[int]:
-    """A dict goes by a frame's index if only that fits its keys."""
+    """Find the rows that a dict's keys name.
+
+    A dict goes by a frame's index if only that fits its keys.
+    """
     if names and not (names.are_nodes or names.are_default):
         by_index = [names.rows.get(names.respell(key), -1) for key in keys]
         by_number = [_number(key, n_rows) for key in keys]
@@ -143,7 +152,7 @@ def _spelt_as(own: RowNames | None, names: RowNames | None) -> RowNames | None:
 
 
 def _share_names(own: RowNames, names: RowNames) -> bool:
-    """Whether pairing by position would pair most of `own` with another name."""
+    """Tell whether pairing by position would pair most of `own` with another name."""
     if own.equals(names):
         return False
     if _may_count_rows(own, names):
@@ -152,7 +161,10 @@ def _share_names(own: RowNames, names: RowNames) -> bool:
 
 
 def _may_count_rows(own: RowNames, names: RowNames) -> bool:
-    """A default index is what an array gets on its way into pandas, whatever its order."""
+    """Tell whether either index may be mere row numbers.
+
+    A default index is what an array gets on its way into pandas, whatever its order.
+    """
     return own.are_default or (names.are_default and len(own.values) == len(names.values))
 
 
@@ -170,7 +182,7 @@ def _cures(what: str, names: RowNames) -> str:
 
 
 def _as_key(name: Any) -> Any:
-    """A number or text, which a saved file can hold."""
+    """Turn a name into a number or text, which a saved file can hold."""
     name = name.item() if isinstance(name, np.number | np.bool_ | np.str_) else name
     if isinstance(name, tuple):
         return repr(tuple(map(_as_key, name)))

@@ -136,7 +136,7 @@ def _refuse_totals(columns: list[Array], source: str) -> None:
 
 
 def _set_counters_aside(data: Dataset, leave_out: bool, keep_keys: bool) -> None:
-    """A column that only counts the rows is an index under another name."""
+    """Take out of the features any column that only counts the rows, as an index does."""
     names = data.feature_names or []
     columns = dict(zip(names, data.X.T)) | data.raw
     counters = []

@@ -55,6 +55,8 @@ class Request:
 
 @dataclass
 class Dataset:
+    """The content of an input file: its features or graph, and any ids, labels and groups."""
+
     X: Any
     ids: list[Any] | None = None  # text, or integers where the file types them so
     labels: Any = None  # one cell a row, as the file has it
@@ -84,12 +86,15 @@ class Dataset:
 
 
 def loosely(name: str) -> str:
-    """A name without its case, spaces and underscores."""
+    """Return a name without its case, spaces and underscores."""
     return re.sub(r"[\s_\ufeff]+", "", name).casefold()
 
 
 def whole_columns(feature_names: list[str], names: Sequence[str] = ()) -> list[str]:
-    """The columns that features come from: the parts of an embedding are "column[0]" and so on."""
+    """Name the columns that features come from.
+
+    The parts of an embedding are "column[0]" and so on.
+    """
     plain = set(map(loosely, names))
     wholes = (x if loosely(x) in plain else _PART.sub("", x) for x in feature_names)
     return list(dict.fromkeys(wholes))

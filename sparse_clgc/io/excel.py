@@ -26,6 +26,8 @@ _STALE = re.compile(rb'fullCalcOnLoad="(1|true)"')
 
 
 class Sheet(Grid):
+    """A `Table` that is one sheet of a workbook."""
+
     def __init__(self, source: InputFile, request: Request) -> None:
         self.source = source.name
         self.rows: list[list[Any]] = []
@@ -83,7 +85,7 @@ class Sheet(Grid):
                     self.flaws.append((line, column, f"the cell holds the error {cell.value}"))
 
     def _fill_down(self, column: int, first: int, last: int) -> None:
-        """A cell that is merged over several rows speaks for each."""
+        """Copy a cell that is merged over several rows into each of them."""
         rows = self.rows[first - 1 : last]
         for row in rows[1:] if rows and len(rows[0]) > column else ():
             if row:

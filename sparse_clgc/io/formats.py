@@ -10,6 +10,7 @@ from .typed import JsonTable, ParquetTable
 
 
 def open_table(source: InputFile, request: Request, of_labels: bool = False) -> Table:
+    """Open a file as the kind of `Table` that its format needs."""
     if of_labels:  # the options of spelling are the data's
         request = Request(request.label_column, request.id_column, encoding=request.encoding)
     if source.kind == "text":

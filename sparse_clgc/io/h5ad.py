@@ -20,6 +20,7 @@ from .table import find_columns
 def choose_representation(
     graphs: list[str], tables: list[str], has_X: bool, use_rep: str | None
 ) -> tuple[str, str]:
+    """Choose the graph or the features to use, and return their slot and key."""
     sole_table = tables if len(tables) == 1 else []
     for key in [use_rep] if use_rep else ["connectivities", "X_pca", "X", *sole_table]:
         if key == "X" and has_X:
@@ -35,16 +36,17 @@ def choose_representation(
 
 
 def holds_distances(slot: str, key: str) -> bool:
-    """By scanpy's names: "distances", or "<key_added>_distances"."""
+    """Tell whether a matrix holds distances, by scanpy's habit of saying so in its key."""
     return slot == "obsp" and "distance" in key.lower()
 
 
 def features_beside(slot: str, tables: list[str], use_rep: str | None) -> str | None:
-    """The key of the features that join the object's own graph, unless the user chose one thing."""
+    """Return the key of the features to use beside the object's own graph, if any."""
     return "X_pca" if slot == "obsp" and use_rep is None and "X_pca" in tables else None
 
 
 def describe_representation(slot: str, key: str) -> str:
+    """Name a slot and key as a user would type them."""
     return f"{slot}[{key!r}]" if key else slot
 
 
@@ -57,7 +59,7 @@ def check_labels_kept(label_key: str | None, key_added: str, cure: str) -> None:
 
 @contextmanager
 def _open(path: Path, source: str) -> Iterator[tuple[Any, Callable[[str], Any]]]:
-    """The file, and a reader that checks an element's declared size first."""
+    """Yield the file, and a reader that checks an element's declared size first."""
     h5py, elements = require("h5py", "anndata"), require("anndata.io", "anndata")
 
     def read(key: str) -> Any:
@@ -87,6 +89,7 @@ def _open(path: Path, source: str) -> Iterator[tuple[Any, Callable[[str], Any]]]
 
 
 def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
+    """Read the cells' features or graph, and their labels, without loading the rest."""
     with _open(path, source) as (file, read):
         graphs, tables = list(file.get("obsp", [])), list(file.get("obsm", []))
         slot, key = choose_representation(graphs, tables, "X" in file, request.use_rep)

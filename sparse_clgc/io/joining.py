@@ -38,7 +38,10 @@ def row_of_id(data: Dataset, shared: str | None = None) -> dict[str, int]:
 
 
 def join_labels(data: Dataset, table: Table, request: Request, add_nodes: bool) -> list[str]:
-    """One cell for each row of `data`. With `add_nodes`, a graph gains the ids that it lacks."""
+    """Return a label for each row of `data`.
+
+    With `add_nodes`, a graph gains the ids that it lacks.
+    """
     shared = shared_column(table, list(data.keys), request)
     row_of = row_of_id(data, shared) if table.names[1:] else {}
     file = read_label_file(table, request, row_of, data, shared)
@@ -77,7 +80,10 @@ def join_labels(data: Dataset, table: Table, request: Request, add_nodes: bool) 
 
 
 def _check_same_ids(source: str, keys: list[str], row_of: dict[str, int], data: Dataset) -> None:
-    """The run that wrote the file may have taken its ids from elsewhere than this one does."""
+    """Refuse a file of ours whose ids are not this run's.
+
+    The run that wrote the file may have taken its ids from elsewhere than this one does.
+    """
     if data.is_indexed or not data.ids:
         is_counted = len(keys) == len(row_of) and keys == list(map(str, range(len(keys))))
         if set(keys) - {"", *row_of} or (is_counted and keys != list(row_of)):
@@ -96,7 +102,7 @@ def _add_nodes(data: Dataset, names: list[str]) -> None:
 
 
 def _check_spelling(source: str, strays: set[str], row_of: dict[str, int]) -> None:
-    """A spreadsheet turns 007 into 7, and a long id into 1.23E+17. Their labels would be lost."""
+    """Refuse ids that a spreadsheet has altered, as 007 into 7. Their labels would be lost."""
     known = set(map(outline, row_of)) if strays else ()
     if odd := [name for name in strays if name and (outline(name) in known or _ROUNDED(name))]:
         raise InputError(
@@ -106,6 +112,7 @@ def _check_spelling(source: str, strays: set[str], row_of: dict[str, int]) -> No
 
 
 def check_positions(source: str, length: int, data: Dataset) -> None:
+    """Refuse a file without ids, unless it can meet the rows by position."""
     n_rows = data.X.shape[0]
     if data.kind in ("partitions", "edges"):
         raise InputError(
@@ -120,7 +127,7 @@ def check_positions(source: str, length: int, data: Dataset) -> None:
 
 
 def aligned(source: str, features: Dataset, data: Dataset) -> Any:
-    """The rows of `features`, in the order of `data`."""
+    """Return the rows of `features`, in the order of `data`."""
     if not (features.ids and data.ids):
         check_positions(source, features.X.shape[0], data)
         _check_not_shuffled(source, list(map(str, features.ids or ())))
@@ -134,7 +141,10 @@ def aligned(source: str, features: Dataset, data: Dataset) -> Any:
 
 
 def link_rows(source: str, edges: Dataset, data: Dataset, request: Request) -> Any:
-    """The W of an edge list, among the rows of `data`. A row that it does not name has no edge."""
+    """Make W from an edge list among the rows of `data`.
+
+    A row that it does not name has no edge.
+    """
     row_of, nodes, n_rows = row_of_id(data), list(row_of_id(edges)), data.X.shape[0]
     if len(row_of) < n_rows:
         _refuse_repeats(data.ids or [], nodes)
@@ -165,7 +175,7 @@ def link_rows(source: str, edges: Dataset, data: Dataset, request: Request) -> A
 
 
 def overlaid(layers: list[Any], marker: str, notes: list[str]) -> Any:
-    """The cells of several files. Where two label one row, the later counts, as a correction."""
+    """Combine the labels of several files. Where two label one row, the later one counts."""
     if len(layers) == 1:
         return layers[0]
     if any(isinstance(x, np.ndarray) and {x.shape} != {(len(y),) for y in layers} for x in layers):
@@ -256,7 +266,10 @@ def _by_id(
 
 
 def check_agreement(file: LabelFile, rows: list[int], data: Dataset) -> bool:
-    """`rows` has each label's row in `data`, or -1. Returns whether a column could tell."""
+    """Refuse a join that other shared columns contradict, and tell whether any could test it.
+
+    `rows` has each label's row in `data`, or -1.
+    """
     places = [at for at, row in enumerate(rows) if row >= 0 and file.cells[at].strip()]
     places = places[:: 1 + len(places) // _MOST_ROWS]
     names = [name for name in data.compared if loosely(name) in file.others and places]
@@ -280,7 +293,7 @@ def check_agreement(file: LabelFile, rows: list[int], data: Dataset) -> bool:
 
 
 def _are_alike(cell: str, own: str) -> bool:
-    """But for case, spaces, punctuation and rounding."""
+    """Tell whether two cells are equal but for case, spaces, punctuation and rounding."""
     numbers = [(parse(cell, first), parse(own, second)) for first in ".," for second in ".,"]
     if gaps := [abs(a - b) - 1e-6 * abs(b) for a, b in numbers if a == a and b == b]:
         decimals = re.search(r"[.,](\d+)", cell)

@@ -19,12 +19,15 @@ _LIST = re.compile(rf"\[[-+.,\deE\s]+\]|[\[({{]?\s*{_BIT}([,;|\s]+{_BIT})+\s*[\]
 
 
 def marker_value(marker: str) -> Any:
-    """--unlabeled as the estimators' parameter, to which "auto" is no marker."""
+    """Turn the text of --unlabeled into the estimators' parameter."""
     return int(marker) if is_plain_integer(marker) else None if marker in ("", "auto") else marker
 
 
 def as_labels(cells: Any, marker: str) -> Any:
-    """y, with None for the cells that are empty or hold `marker`. Numeric arrays pass through."""
+    """Turn cells into y, with None where they are empty or hold `marker`.
+
+    Numeric arrays pass through.
+    """
     if isinstance(cells, np.ndarray):
         if cells.dtype.kind not in "SU" or cells.ndim != 1:
             return cells
@@ -34,7 +37,7 @@ def as_labels(cells: Any, marker: str) -> Any:
 
 
 def real_values(cells: Any, marker: str, decimal: str | None) -> Array:
-    """y for a regression, with NaN for the cells that are empty or hold `marker`."""
+    """Turn cells into y for a regression, with NaN where they are empty or hold `marker`."""
     import pyarrow as pa
 
     from ..preparation.notation import parse
@@ -55,7 +58,10 @@ def real_values(cells: Any, marker: str, decimal: str | None) -> Array:
 
 
 def label_sets(cells: Any, marker: str) -> Any:
-    """y from cells such as a|b. `[]` is no label at all, and a|? leaves the others unknown."""
+    """Turn cells such as a|b into sets.
+
+    `[]` is no label at all, and a|? leaves the others unknown.
+    """
     if isinstance(cells, np.ndarray) and cells.ndim == 2:
         return cells.astype(np.float64)
 

@@ -17,6 +17,7 @@ from .opening import InputFile
 
 
 def check_sparse_shape(source: str, shape: Any, entries: int = 0) -> None:
+    """Refuse a sparse matrix whose declared size is beyond the limits or the memory."""
     n_rows, n_columns = map(int, shape)
     needed = fit_bytes(n_rows, 0, 2, 1) + 32 * entries
     ensure_memory(needed, f"{source}, with {n_rows:,} rows,", "Check the size that it declares.")
@@ -77,6 +78,7 @@ def _named(arrays: dict[str, Array], name: str | None, source: InputFile, option
 
 
 def read_label_array(source: InputFile, request: Request) -> Array:
+    """Read labels from an .npy file, or from the named or only array of an .npz file."""
     if source.kind == "npy":
         return read_npy(source.path)
     arrays = read_npz(source.path)
@@ -85,7 +87,10 @@ def read_label_array(source: InputFile, request: Request) -> Array:
 
 
 def _matrix_market(source: InputFile, request: Request) -> Dataset:
-    """SciPy's reader kills the process on much that is checked here."""
+    """Read a Matrix Market file.
+
+    It is checked first, since SciPy's reader kills the process on much bad input.
+    """
     from scipy.io import mmread
 
     with source.bytes() as stream:

@@ -16,17 +16,21 @@ _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def is_text(column: Any) -> bool:
+    """Tell whether an Arrow column holds text."""
     return column.type in (pa.string(), pa.large_string())
 
 
 def as_numpy(numbers: Any) -> Array:
-    """Nulls become NaN. Arrow's own way would spend a third of a second importing pandas."""
+    """Convert Arrow's numbers, with NaN for nulls.
+
+    This spares the slow import of pandas where it can.
+    """
     is_plain = isinstance(numbers, pa.Array) and not numbers.null_count
     return np.from_dlpack(numbers) if is_plain else numbers.to_numpy(zero_copy_only=False)
 
 
 def as_text(column: Any) -> list[str]:
-    """As a CSV file would hold it."""
+    """Return a column's cells as a CSV file would hold them."""
     if pa.types.is_timestamp(column.type) and column.type.unit == "ns":
         # Python's own times end at microseconds, and Arrow would need pandas for finer ones.
         column = column.cast(pa.timestamp("us", column.type.tz), safe=False)
@@ -48,7 +52,7 @@ def _as_seconds(times: Any) -> Array:
 
 
 def as_column(cells: Sequence[Any]) -> pa.Array:
-    """Numbers or lists if all cells are that and fit Arrow's types, and otherwise text."""
+    """Make an Arrow column of numbers or lists if all cells are those, and otherwise of text."""
     kinds = set(map(type, cells)) - {type(None)}
     with suppress(pa.ArrowException, OverflowError):
         if kinds <= {int, float} or kinds == {list}:
@@ -58,6 +62,7 @@ def as_column(cells: Sequence[Any]) -> pa.Array:
 
 
 def spelt(cell: Any) -> str:
+    """Return one cell as text."""
     if cell is None or cell != cell:
         return ""
     if isinstance(cell, bytes):
@@ -68,6 +73,8 @@ def spelt(cell: Any) -> str:
 
 
 class BadCell(Exception):
+    """A cell that should be a number and is not."""
+
     def __init__(self, row: int, complaint: str, can_be_prepared: bool = False) -> None:
         super().__init__(complaint)
         self.row = row
@@ -94,7 +101,10 @@ class NumberReader:
                     break  # a column of text
 
     def convert(self, column: Any, blanks: bool = False) -> Array:
-        """A row for each cell, which may be a list. With `blanks`, a missing number is NaN."""
+        """Return a row of numbers for each cell, which may be a list.
+
+        With `blanks`, a missing one is NaN.
+        """
         if isinstance(column, pa.ExtensionArray):
             column = column.storage
         if is_text(column) and len(column) and is_vector(str(column[0])):
@@ -127,7 +137,10 @@ class NumberReader:
         return np.fromiter(map(values.__getitem__, cells), float, len(cells))
 
     def _decide_unclear(self, column: Any) -> None:
-        """Only cells like 1,234 or 1.234 were seen. A comma between fields is no decimal mark."""
+        """Settle the decimal mark, or ask for it.
+
+        Only cells like 1,234 or 1.234 were seen. A comma between fields is no decimal mark.
+        """
         for mark in ",.":
             rows = pc.indices_nonzero(pc.match_substring(column, mark))
             if not len(rows) or not is_number(cell := str(column[row := rows[0].as_py()])):

@@ -58,13 +58,15 @@ FOREIGN = {suffix: name for name, (suffixes, _) in _UNREAD.items() for suffix in
 
 @dataclass(frozen=True)
 class InputFile:
+    """A file to read, with the name that the user gave and its format."""
+
     name: str
     path: Path
     kind: str = ""
 
     @contextmanager
     def bytes(self) -> Iterator[Any]:
-        """The content, unpacked if it is compressed."""
+        """Open the content, and unpack it if it is compressed."""
         with self.path.open("rb") as raw:
             packings = [_PACKINGS[start] for start in _PACKINGS if re.match(start, raw.peek())]
             try:
@@ -104,7 +106,10 @@ class InputFile:
 
 @contextmanager
 def open_source(name: str) -> Iterator[InputFile]:
-    """A file or folder, or a copy of standard input or a pipe, which could not be read twice."""
+    """Open a file or folder.
+
+    Standard input or a pipe is copied first, so that it can be read twice.
+    """
     with ExitStack() as stack:
         path = Path(name)
         if name == "-" or path.is_fifo():

@@ -109,7 +109,7 @@ def _confirmed(cells: list[str], verdicts: dict[str, list[str]], source: str) ->
 
 
 def _named_by_group(cells: list[str], verdicts: dict[str, list[str]]) -> list[str]:
-    """In a sheet of `discover`, give a group's first label to the blank rows below it."""
+    """Give a group's first label to the blank rows below it, in a sheet of `discover`."""
     if "group" not in verdicts:
         return cells
     first: dict[str, str] = {}

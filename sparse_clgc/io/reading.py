@@ -18,7 +18,10 @@ from .writing import as_written
 def read_dataset(
     name: str, request: Request, label_files: Sequence[str] = (), need_ids: bool = False
 ) -> Dataset:
-    """The request's label column counts in the data and in each of `label_files` that has it."""
+    """Read the input, and join any files of labels to its rows.
+
+    The request's label column counts in the data and in each of `label_files` that has it.
+    """
     with ExitStack() as stack:
         files = [open_labels(stack.enter_context(open_source(x)), request) for x in label_files]
         tables = [file for file in files if not isinstance(file, np.ndarray)]
@@ -49,7 +52,7 @@ def read_dataset(
 
 
 def read_labels_for(data: Dataset, name: str, request: Request, in_data: bool = False) -> Any:
-    """One cell for each row of `data`."""
+    """Read a file of labels, and return a cell for each row of `data`."""
     with open_source(name) as source:
         file = open_labels(source, request)
         return _labels_for(data, file, for_labels(file, request, in_data), False)
@@ -99,7 +102,10 @@ def _read_table(
 
 
 def _for_cells(request: Request) -> Request:
-    """A model of cells names its features as genes, or as the parts of one key of obsm."""
+    """Ask an .h5ad file for the features that a model was fitted on.
+
+    A model of cells names its features as genes, or as the parts of one key of obsm.
+    """
     if request.fitted is None:
         return request
     wholes = whole_columns(request.fitted)
@@ -109,7 +115,7 @@ def _for_cells(request: Request) -> Request:
 
 
 def open_labels(source: InputFile, request: Request) -> Any:
-    """An array or a table."""
+    """Open a file of labels as an array or as a table."""
     if source.kind in ("npy", "npz"):
         return read_label_array(source, request)
     from .formats import open_table
@@ -118,7 +124,7 @@ def open_labels(source: InputFile, request: Request) -> Any:
 
 
 def for_labels(file: Any, request: Request, in_data: bool) -> Request:
-    """The request, with the label column only if that is to be found in `file`."""
+    """Return the request for a file of labels, with the label column only if the file has it."""
     if isinstance(file, np.ndarray) or not request.label_column:
         return request
     from .roles import has_label_column
@@ -128,7 +134,7 @@ def for_labels(file: Any, request: Request, in_data: bool) -> Request:
 
 
 def beside_labels(request: Request, files: list[Any]) -> Request:
-    """The request for the data, given the files of labels."""
+    """Return the request for the data, given the files of labels."""
     names = [file.first_row for file in files if not isinstance(file, np.ndarray)]
     elsewhere = any(for_labels(file, request, False).label_column for file in files)
     compared = [as_written(name) for row in names if len(row) > 2 for name in row]

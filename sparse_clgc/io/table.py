@@ -28,6 +28,8 @@ class RawCells(InputError):
 
 
 class Table(ABC):
+    """The base class of the readers, each of which yields its file's rows in batches."""
+
     unit = "row"
     preamble: tuple[str, ...] = ()  # lines of comment above the table
 
@@ -43,11 +45,14 @@ class Table(ABC):
 
     @abstractmethod
     def batches(self, columns: list[int], needed: int = 0) -> Iterator[Batch]:
-        """A row may be cut short after its first `needed` cells."""
+        """Yield the rows' places and these columns, a batch at a time.
+
+        A row may be cut short after its first `needed` cells.
+        """
 
     @abstractmethod
     def sample(self, column: int) -> list[str]:
-        """The first cells."""
+        """Return the first cells of a column."""
 
     @property
     def index_columns(self) -> list[int]:
@@ -66,7 +71,9 @@ class Table(ABC):
     def read(
         self, features: list[int], others: list[int], at_once: bool = True
     ) -> tuple[Array, list[str], list[Any]]:
-        """The `features` as one array, the names of its columns, and the `others` as they are.
+        """Read the table.
+
+        Returns the `features` as one array, the names of its columns, and the `others` as they are.
 
         `at_once` reads on after a fault, to name every column that has one.
         """
@@ -139,7 +146,7 @@ class Table(ABC):
 
 
 def find_columns(names: list[str], wanted: list[str], source: str) -> list[int]:
-    """Where each wanted name is: as spelt, or else in any case and spacing."""
+    """Find each wanted name as it is spelt, or else in any case and spacing."""
     exact, loose = defaultdict(list), defaultdict(list)
     for place, name in enumerate(names):
         exact[name].append(place)
@@ -153,7 +160,10 @@ def find_columns(names: list[str], wanted: list[str], source: str) -> list[int]:
 
 
 def as_ids(column: Any) -> list[Any]:
-    """Ids keep their spelling, but a whole column such as 2.0 is integers that became floats."""
+    """Turn a column into ids.
+
+    Ids keep their spelling, but a whole column such as 2.0 is integers that became floats.
+    """
     if pa.types.is_integer(column.type) and not column.null_count and column.type != pa.uint64():
         return column.to_pylist()
     ids = as_text(column)
@@ -161,11 +171,13 @@ def as_ids(column: Any) -> list[Any]:
 
 
 def usual_width(widths: list[int]) -> tuple[int, int]:
-    """The commonest number of cells, the larger in a tie, and how many rows have it."""
+    """Return the commonest number of cells, the larger in a tie, and how many rows have it."""
     return max(Counter(widths).items(), key=lambda pair: pair[::-1], default=(0, 0))
 
 
 class Grid(Table):
+    """A `Table` that people lay out themselves, perhaps with a title, blank rows or no header."""
+
     unit = "line"
 
     def __init__(self, source: str, top: list[Record], request: Request, numbers: NumberReader):
@@ -192,7 +204,7 @@ class Grid(Table):
         self.width = max(self.width, len(self.names))
 
     def filled(self, batch: Batch, columns: list[int]) -> Batch:
-        """Some of the batch's columns, without the rows that are blank in all."""
+        """Return some of the batch's columns, without the rows that are blank in all."""
         lines, cells = batch
         blank = np.full(len(lines), not self.keeps_blank_rows)
         for column in cells:
@@ -230,6 +242,7 @@ class Grid(Table):
 
 
 def is_blank(column: object) -> np.ndarray:
+    """Tell which cells of an Arrow column are null or hold only spaces."""
     if is_text(column):
         return as_numpy(pc.binary_length(pc.utf8_trim_whitespace(column))) == 0
     return pc.is_null(column).to_numpy(zero_copy_only=False)

@@ -29,6 +29,8 @@ _ATTRIBUTES = re.compile(r"(?<=[ \t,])\{(?:.*'weight': (?:np\.\w+\()?([^,})]+))?
 
 
 class TextTable(Grid):
+    """A `Table` in a file of delimited text, such as CSV."""
+
     def __init__(self, source: InputFile, request: Request, of_labels: bool = False) -> None:
         csv.field_size_limit(MAX_LINE)
         self.file, self.source, self.is_edges = source, source.name, request.edges
@@ -93,7 +95,7 @@ class TextTable(Grid):
             yield from iter(lambda: self._read(text, size), "")
 
     def _read(self, text: IO[str], size: int = 0) -> str:
-        """`size` characters, and the rest of their last line."""
+        """Read `size` characters, and the rest of their last line."""
         start, rest = text.read(size), text.readline(MAX_LINE)
         if len(rest) == MAX_LINE:
             raise InputError(f"{self.source} has a line over the limit, {MAX_LINE:,} characters.")
@@ -129,7 +131,10 @@ class TextTable(Grid):
         return None
 
     def _split(self, block: str, first: int, more: Iterator[str]) -> tuple[list[Record], int]:
-        """The rows, and the next line's number. A quoted cell may run on into `more`."""
+        """Split a block into rows, and return the next line's number too.
+
+        A quoted cell may run on into `more`.
+        """
         lines, mark = io.StringIO(block, newline="").readlines(), self.delimiter
         records, at = [], 0
         while at < len(lines):
@@ -155,7 +160,10 @@ class TextTable(Grid):
         return records, first + at
 
     def _complete(self, line: int, cells: list[str], needed: int) -> list[str]:
-        """A row may lack the cells after those that are needed, or have more that are blank."""
+        """Bring a row to the table's width, or refuse it.
+
+        A row may lack the cells after those that are needed, or have more that are blank.
+        """
         if len(cells) == self.width:
             return cells
         words = " ".join(cells).split()
@@ -175,7 +183,7 @@ class TextTable(Grid):
 
 
 def _guess_delimiter(head: list[str], request: Request, of_labels: bool) -> str:
-    """The one that gives most rows one width. In a tie, a comma is a decimal mark."""
+    """Find the delimiter that gives most rows one width. In a tie, a comma is a decimal mark."""
     lines = "".join(head).strip().splitlines()
     filled = [line.strip(" \r\n") for line in head if line.strip()]
     texts = map(loosely, request.text_columns or request.fitted or ())

@@ -37,7 +37,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def list_parts(folder: Path) -> list[Path]:
-    """All files but the hidden ones and the documentation, with part 2 before part 10."""
+    """List all files but the hidden ones and the documentation, with part 2 before part 10."""
     parts, waiting, seen = [], [folder], set()
     while waiting:
         if (real := (path := waiting.pop()).resolve()) in seen:
@@ -59,7 +59,7 @@ def list_parts(folder: Path) -> list[Path]:
 
 
 class ParquetTable(Table):
-    """`folder` is that of which `path` is one part."""
+    """A `Table` in a Parquet file or a folder of them. If `path` is one part, `folder` holds it."""
 
     def __init__(self, source: str, path: Path, folder: Path | None = None) -> None:
         from pyarrow import parquet
@@ -105,7 +105,10 @@ class ParquetTable(Table):
                     done += len(batch)
 
     def _types(self, names: set[str]) -> dict[str, Any]:
-        """What all parts' columns fit into. A part without any label has one of another type."""
+        """Find types that all parts' columns fit into.
+
+        A part without any label has another type there.
+        """
         schemas = [
             pa.schema((x.name, _plain(x.type)) for x in schema if x.name in names)
             for schema in (meta.schema.to_arrow_schema() for meta in self.metadata if meta.num_rows)
@@ -115,7 +118,10 @@ class ParquetTable(Table):
         return {field.name: field.type for field in united}
 
     def _ranges(self, schema: Any, n_rows: int) -> dict[str, range]:
-        """pandas keeps an index that counts evenly in the metadata, where it outlives a filter."""
+        """Rebuild the index columns that are stored as ranges.
+
+        pandas keeps an index that counts evenly in the metadata, where it outlives a filter.
+        """
         ranges = {}
         for index in (schema.pandas_metadata or {}).get("index_columns", []):
             if isinstance(index, dict) and index.get("kind") == "range":
@@ -147,6 +153,8 @@ def _count_cells(meta: Any, names: list[str]) -> int:
 
 
 class JsonTable(Table):
+    """A `Table` in a file of JSON Lines."""
+
     def __init__(self, source: InputFile, encoding: str | None) -> None:
         from pyarrow.json import ReadOptions, read_json
 
@@ -170,7 +178,10 @@ class JsonTable(Table):
 
 
 def _may_be_altered(column: Any) -> bool:
-    """Arrow rounds long integers to floats, and takes text that looks like a date for one."""
+    """Tell whether Arrow may have changed a column's values as it read them.
+
+    Arrow rounds long integers to floats, and takes text that looks like a date for one.
+    """
     is_long = column.type == pa.float64() and (pc.max(pc.abs(column)).as_py() or 0) >= 2**53
     return is_long or pa.types.is_timestamp(column.type)
 

@@ -16,6 +16,7 @@ _LONGEST_NUMBER = 10**15  # Excel rounds whole numbers from here on
 
 
 def is_workbook(name: str | None) -> bool:
+    """Tell whether a file's name is that of an Excel workbook."""
     return (name or "").lower().endswith(".xlsx")
 
 

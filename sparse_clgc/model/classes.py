@@ -27,7 +27,7 @@ from ..solver.system import Laplacian, Solution
 
 @dataclass(frozen=True)
 class Equation:
-    """(Lᵖ + Σ) [U | v] = [ΣY | 1], and then the columns that hold out folds of the labels.
+    """The system (Lᵖ + Σ) [U | v] = [ΣY | 1]. Further columns hold out folds of the labels.
 
     Methods without class totals leave v out.
     """
@@ -49,7 +49,7 @@ class Equation:
     def terms(
         self, keys: Array, reached: Array, laplacian: Laplacian
     ) -> tuple[Array, sparse.csc_array]:
-        """Σ and the right-hand sides of the rows that have these `keys`."""
+        """Return Σ and the right-hand sides of the rows that have these `keys`."""
         settings = self.settings
         here, among_labels = self.labels.effective.find(keys)
         hold = self._hold()
@@ -76,11 +76,14 @@ class Equation:
         return sigma, sparse.hstack(columns, format="csc")
 
     def split(self, solved: Array, degree: Array) -> tuple[Array, Array, Array]:
-        """U, v and the folds."""
+        """Split a solution into U, v and the folds' columns."""
         return solved[:, : len(self.prior)], *self.split_rest(solved[:, len(self.prior) :], degree)
 
     def split_rest(self, rest: Array, degree: Array) -> tuple[Array, Array]:
-        """A method without v gets L's smoothest vector in its place."""
+        """Split the columns after U into v and the folds'.
+
+        A method without v gets L's smoothest vector in its place.
+        """
         if self.settings.method.solves_for_ones:
             return rest[:, 0], rest[:, 1:]
         return np.sqrt(degree) if self.settings.laplacian == "normalized" else np.ones(
@@ -88,7 +91,7 @@ class Equation:
         ), rest
 
     def _hold(self) -> Array:
-        """The factor of each labelled row in ΣY. A pinned row holds Y itself."""
+        """Return the factor of each labelled row in ΣY. A pinned row holds Y itself."""
         weights = self.labels.effective.weights
         return np.ones(len(weights)) if self.settings.method.pinned else self.settings.mu * weights
 
@@ -110,6 +113,8 @@ class Engine(RowStore, Protocol):
 
 
 class Inference(NamedTuple):
+    """What `infer` returns, beside the probabilities that it leaves in the engine."""
+
     answering: Answering
     report: dict[str, Any]
     has_scores: bool  # whether the engine's rows hold the method's own F
@@ -172,12 +177,16 @@ def infer(settings: Settings, engine: Engine, given: Labels, weak: WeakSources) 
 
 
 def deal_folds(engine: Engine, keys: Array, codes: Array, n_reached: int) -> Folds:
-    """Nodes of the user's own graph differ by their edges, however alike their attributes are."""
+    """Deal the labels into folds, with near-copies together.
+
+    Nodes of the user's own graph differ by their edges, however alike their attributes are.
+    """
     sample = None if engine.given_graph else draw_sample(engine, 1000 / n_reached, "coordinates")
     return Folds.deal(engine, keys, codes, sample)
 
 
 def resolve_eta(settings: Settings, labels: Labels, rows_by_hops: Array) -> float:
+    """Return the user's η, or work out the one that "auto" stands for."""
     if isinstance(settings.eta, str):
         return automatic_eta(rows_by_hops, labels_per_class(labels.tally), settings.power)
     return float(settings.eta)
@@ -205,13 +214,13 @@ def _write_scores(scoring: _Scoring, part: RowBlock) -> None:
 
 
 def _placed(rows: Array, factors: Array, n_rows: int) -> sparse.csc_array:
-    """The matrix that sends row i of another to `rows[i]`, times `factors[i]`."""
+    """Return the matrix that sends row i of another to `rows[i]`, times `factors[i]`."""
     entries = factors, rows.astype(np.int32), np.arange(len(rows) + 1, dtype=np.int32)
     return sparse.csc_array(entries, (n_rows, len(rows)))
 
 
 def _undetermined(sigma: Array, reached: Array, laplacian: Laplacian) -> Array:
-    """The rows that would make the system singular, such as islands at η = 1."""
+    """Return the rows that would make the system singular, such as islands at η = 1."""
     loose = np.flatnonzero(~reached)
     if laplacian.eta > 1:
         loose = loose[laplacian.diagonal[laplacian.rank[loose]] == 0]

@@ -62,7 +62,10 @@ def warn_of_guesses(report: dict[str, Any], labels: Any, settings: Settings) -> 
 
 
 def _warn_of_islands(reach: Array, labels: Labels) -> None:
-    """`reach` counts the rows on which each class's labels have any influence."""
+    """Warn of classes whose labels all lie on a tiny island.
+
+    `reach` counts the rows on which each class's labels have any influence.
+    """
     is_tiny = reach < _TINY_ISLAND * labels.n_rows / len(reach)
     if len(stranded := np.flatnonzero(is_tiny & (labels.counts > 0))):
         first = stranded[0]
@@ -77,6 +80,7 @@ def _warn_of_islands(reach: Array, labels: Labels) -> None:
 
 
 def check_new_rows(reached: Array) -> None:
+    """Warn of new rows whose answer is a guess."""
     if unreached := np.sum(~reached):
         warn(
             f"{unreached:,} of {len(reached):,} rows are unreached: they are blank, or far from "

@@ -50,7 +50,7 @@ class Fit:
         return np.asarray(self.values)
 
     def chances(self, rows: Array, codes: Array) -> Array:
-        """The probabilities of some classes, with a row of `codes` for each of the `rows`."""
+        """Return some classes' probabilities. `codes` has a row for each of the `rows`."""
         parts = row_slices(len(rows), len(self.classes))
         return np.vstack(
             [codes[:0], *(np.take_along_axis(self.values[rows[x]], codes[x], 1) for x in parts)]

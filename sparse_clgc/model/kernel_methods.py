@@ -22,7 +22,10 @@ from .problem import Problem
 
 
 def fit_kernel(problem: Problem, equation: Equation) -> tuple[Array, Solution, str]:
-    """F, a solution whose values stand for the influence U, and the route's name."""
+    """Fit a kernel method.
+
+    Returns F, a solution that stands for the influence U, and the route's name.
+    """
     settings, graph, labels = equation.settings, problem.graph, equation.labels
     name, learner = settings.method.name, lapsvm if settings.method.learner == "lapsvm" else laprls
     if problem.features is None:
@@ -58,7 +61,7 @@ def fit_kernel(problem: Problem, equation: Equation) -> tuple[Array, Solution, s
 
 
 def choose_landmarks(n_rows: int, labelled: Array, count: int, seed: int) -> Array:
-    """Labelled rows for up to half of them, and the rest at random."""
+    """Choose the kernel's landmarks. Up to half are labelled rows, and the rest are random."""
     if count >= n_rows:
         return np.arange(n_rows)
     rng = np.random.default_rng(seed)
@@ -68,7 +71,7 @@ def choose_landmarks(n_rows: int, labelled: Array, count: int, seed: int) -> Arr
 
 
 def kernel_columns(X: Any, metric: str, landmarks: Array, k: int) -> Array:
-    """K[:, landmarks], at the paper's bandwidth if every row is a landmark.
+    """Return K[:, landmarks], at the paper's bandwidth if every row is a landmark.
 
     That bandwidth is a third of the distance to the k-th neighbour. With fewer landmarks it is
     measured among them, or most rows would be out of every landmark's range.
@@ -100,7 +103,7 @@ def _distances(space: Space, points: Any, anchors: Any) -> Array:
 
 
 def roughness(columns: Array, laplacian: Laplacian, power: int) -> Array:
-    """C' L^power C."""
+    """Return C' L^power C for the kernel's columns C."""
     matrix, (n_rows, count) = explicit(laplacian), columns.shape
     result = np.empty((count, count))
     # Wide slabs for BLAS, narrow blocks for the sparse product.

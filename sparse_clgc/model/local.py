@@ -40,6 +40,8 @@ _MOST_UNCLEAR = 0.001  # of the rows, after a rough solve
 
 @dataclass(frozen=True)
 class WarmStart:
+    """A solution that is kept as the first guess of `refit` and `extend`."""
+
     # The solution over L's smoothest vector. That hardly moves when a row's degree does.
     smooth: Array
     reached: Array
@@ -47,7 +49,7 @@ class WarmStart:
 
     @staticmethod
     def smoothest(laplacian: Laplacian, n_columns: int) -> Array | None:
-        """That vector in the user's order, or None if the solution is too large to keep."""
+        """Return L's smoothest vector, or None if the solution is too large to keep."""
         if n_columns > _MOST_COLUMNS or n_columns * len(laplacian.order) > _MOST_CELLS:
             return None
         return laplacian.near_null[laplacian.rank]
@@ -65,11 +67,14 @@ class WarmStart:
         return cls(smooth, reached, labels.effective)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """It is not worth a larger pickle, and comes back as None."""
+        """Pickle as None, since a warm start is not worth a larger pickle."""
         return type(None), ()
 
     def guess(self, equation: Equation, laplacian: Laplacian, reached: Array) -> Array | None:
-        """For the same rows and any after them, which start at the mean of their neighbours."""
+        """Guess the solution for the same rows and any new ones.
+
+        A new row starts at the mean of its neighbours.
+        """
         n_old, n_columns = self.smooth.shape
         if equation.n_columns != n_columns or not self._keeps_labels(equation.labels.effective):
             return None
@@ -85,7 +90,7 @@ class WarmStart:
         return guess
 
     def _keeps_labels(self, labels: Labels) -> bool:
-        """Or a trace of a lost label would stay on rows that its class no longer reaches."""
+        """Tell whether all old labels still stand. A lost one would leave a trace in the guess."""
         _, among_labels = labels.find(self.labels.rows)
         return np.array_equal(labels.codes[among_labels], self.labels.codes)
 
@@ -113,7 +118,7 @@ def describe_rows(
 
 
 class LocalEngine:
-    """Its rows are in the user's order, and their keys are their numbers."""
+    """The engine that holds all rows in one `RowBlock`, in the user's order."""
 
     keeps_scores = True
     can_solve_later = True
@@ -126,7 +131,10 @@ class LocalEngine:
         labels: Labels | None = None,
         weak_scores: Array | None = None,
     ) -> None:
-        """`labels` stand in for the problem's own, if pseudo-labels have joined those."""
+        """Take a problem to solve.
+
+        `labels` stand in for the problem's own, if pseudo-labels have joined those.
+        """
         self.weak_scores = weak_scores
         self.warm_start = warm_start
         self.problem = problem

@@ -32,7 +32,7 @@ _MERGING = 0.03
 
 
 class Placed(NamedTuple):
-    """New rows beside a graph."""
+    """The edges from some new rows into a fitted graph."""
 
     edges: sparse.csr_array  # with a column for each fitted row
     closeness: Array  # 1 among the fitted rows, and 0 far from them
@@ -92,6 +92,7 @@ def _are_answered(fit: Fit, placed: Placed) -> Array:
 
 
 def no_features(action: str) -> InputError:
+    """Make the error for an action that needs features, on a model that has none."""
     return InputError(
         f"This model was fitted on a graph alone, and {action} needs features to place new rows. "
         "Fit it with fit(X, y), or with fit(X, y, graph=graph) to keep the graph. "
@@ -100,7 +101,7 @@ def no_features(action: str) -> InputError:
 
 
 def is_fitted_graph(X: Any, problem: Problem) -> bool:
-    """False for a matrix, and an error for any other graph."""
+    """Tell whether X is the graph that was fitted. Any other graph is refused."""
     if not (isinstance(X, Graph) or is_networkx(X)):
         return False
     own = problem.graph
@@ -217,7 +218,10 @@ def predict_novelty(settings: Settings, fit: Fit, X: Any, edges: Any = None) -> 
 
 
 def _discount_unseen(problem: Problem, X: Matrix, distances: Array) -> None:
-    """A new category adds 1 to the squared distance from every fitted row, and so says nothing."""
+    """Take unseen categories out of the distances, and warn of them.
+
+    A new category adds 1 to the squared distance from every fitted row, and so says nothing.
+    """
     preparation, index = problem.schema.preparation, problem.index
     if not (preparation and index and isinstance(X, np.ndarray)) or problem.schema.scaling:
         return

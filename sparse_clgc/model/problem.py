@@ -27,6 +27,8 @@ _TOP_CLASSES_COLUMNS = 400  # as many take the memory of a fit that keeps the li
 
 @dataclass(frozen=True)
 class Problem:
+    """The checked input of a fit."""
+
     graph: WeightedGraph
     index: Index | None  # the features that the graph was built from
     schema: Schema
@@ -38,7 +40,7 @@ class Problem:
         return None if self.index is None else self.index.features
 
     def with_graph(self, graph: WeightedGraph) -> Self:
-        """Another graph of the same rows."""
+        """Return the problem with another graph of the same rows."""
         own = self.graph
         graph = replace(
             graph,
@@ -75,6 +77,7 @@ def read_classes(
     guesses: Any,
     prototypes: Any,
 ) -> tuple[Labels, WeakLabels | None]:
+    """Read y, the guesses and the prototypes, in the order of the rows."""
     y, sample_weight, guesses = by_row(X, graph, y=y, sample_weight=sample_weight, guesses=guesses)
     weak = read_weak_labels(guesses, prototypes, _count_rows(X, graph), settings.unlabeled)
     return checked_labels(settings, y, sample_weight, weak), weak
@@ -86,7 +89,7 @@ def _count_rows(X: Any, graph: Graph | None) -> int:
 
 
 def by_row(X: Any, graph: Graph | None = None, **named: Any) -> list[Any]:
-    """y and its like in the order of the rows, where they come by name."""
+    """Put y and its like in the order of the rows, where they come by name."""
     given, n_rows = X if isinstance(X, Graph) else graph, _count_rows(X, graph)
     names = _row_names(index_names(X), unwrap(given) if given else None)
     return [in_row_order(values, names, n_rows, what) for what, values in named.items()]
@@ -144,6 +147,7 @@ def for_features(settings: Settings, has_text_prototypes: bool) -> Settings:
 
 
 def relabelled(settings: Settings, problem: Problem, labels: Any) -> Problem:
+    """Return the problem with other labels, after the checks that they need."""
     checked_graph(settings, problem.graph)
     check_length(labels.n_rows, problem.graph.n_rows)
     check_fit_size(settings, labels, 0)
@@ -153,6 +157,7 @@ def relabelled(settings: Settings, problem: Problem, labels: Any) -> Problem:
 def checked_labels(
     settings: Settings, y: Any, sample_weight: Any = None, weak: WeakLabels | None = None
 ) -> Labels:
+    """Read y, and refuse labels that cannot be fitted."""
     y = np.full(len(weak.guesses), None) if y is None and weak else y
     labels = read_labels(y, settings.unlabeled, sample_weight)
     if weak:
@@ -171,6 +176,7 @@ def checked_labels(
 
 
 def check_fit_size(settings: Settings, labels: Any, n_dense_features: int) -> None:
+    """Refuse a fit that is beyond the limits or the memory, before any work is done."""
     if settings.solver == "dense":
         check_dense_size(labels.n_rows, settings.power)
     n_classes = labels.shares.shape[1]
@@ -179,7 +185,10 @@ def check_fit_size(settings: Settings, labels: Any, n_dense_features: int) -> No
 
 
 def keeps_top_classes(settings: Settings, labels: Any) -> bool:
-    """The other rules, the kernel methods and the other tasks need the full arrays."""
+    """Tell whether the fit keeps only each row's likeliest classes.
+
+    The other rules, the kernel methods and the other tasks need the full arrays.
+    """
     method = settings.method
     is_pooled = method.task == "classes" and settings.decision == "auto" and not method.learner
     return is_pooled and is_too_wide(labels.n_rows, labels.shares.shape[1])

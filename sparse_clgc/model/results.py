@@ -18,7 +18,7 @@ GIVEN, INFERRED, UNCERTAIN, UNREACHED, NOVEL = range(len(STATUSES))
 
 @dataclass(frozen=True)
 class Acceptance:
-    """Which rows get their label, and which columns stand beside it."""
+    """The limits within which a row gets its label, and whether probabilities stand beside it."""
 
     min_confidence: float = 0.0
     max_novelty: float | None = None
@@ -27,6 +27,8 @@ class Acceptance:
 
 @dataclass(frozen=True)
 class Result:
+    """Each row's class, confidence and status, as they are written out."""
+
     ids: list[Any] | None
     classes: Array
     guesses: Array  # each row's position in `classes`, whatever its status
@@ -79,7 +81,7 @@ class Result:
 
     @property
     def codes(self) -> Array:
-        """-1 where the label is left empty."""
+        """Each row's position in `classes`, or -1 where its label is left empty."""
         return np.where(self.statuses <= INFERRED, self.guesses, -1)
 
     @property
@@ -87,7 +89,7 @@ class Result:
         return STATUSES[self.statuses]
 
     def further_columns(self) -> dict[str, Array]:
-        """Those that were asked for."""
+        """Return the columns of novelty and of probabilities, if they were asked for."""
         columns = {} if self.novelty is None else {"novelty": self.novelty}
         if self.probabilities is not None:
             columns |= {f"p_{name}": p for name, p in zip(self.classes, self.probabilities.T)}
@@ -111,7 +113,7 @@ class Result:
         return summarize_counts(self.classes, *self.counts())
 
     def counts(self) -> tuple[Array, Array]:
-        """The rows in each class, and with each status that can occur."""
+        """Count the rows in each class, and those with each status that can occur."""
         codes = self.codes
         n_statuses = NOVEL if self.novelty is None else len(STATUSES)
         in_class = np.bincount(codes[codes >= 0], minlength=len(self.classes))
@@ -133,7 +135,7 @@ class Result:
 
 @dataclass(frozen=True)
 class ValueResult:
-    """As `Result`, for the tasks whose answers are no classes."""
+    """The counterpart of `Result` for the tasks whose answers are not classes."""
 
     ids: list[Any] | None
     answers: dict[str, Array]
@@ -154,7 +156,10 @@ class ValueResult:
 def judge_rows(
     fit: Fit, ids: list[Any] | None, acceptance: Acceptance, new: tuple[Any, ...] | None = None
 ) -> Any:
-    """The result for the fitted rows, or for `new` ones: their values, reach and novelty."""
+    """Make the result for the fitted rows.
+
+    For other rows, `new` has their values, reach and novelty.
+    """
     labels = fit.problem.labels
     values, reached, novelty = new or (fit.values, fit.answered, fit.novelty)
     given = [] if new else labels.rows if isinstance(labels, Labels) else labels.complete
@@ -177,6 +182,7 @@ def judge_rows(
 
 
 def summarize_counts(classes: Array, counts: Array, statuses: Any) -> dict[str, Any]:
+    """Make the summary of a run from its counts by class and by status."""
     return {
         "rows": int(sum(statuses)),
         "classes": dict(zip(map(str, classes), counts.tolist())),
@@ -185,4 +191,5 @@ def summarize_counts(classes: Array, counts: Array, statuses: Any) -> dict[str, 
 
 
 def row_ids(ids: list[Any] | None, rows: Array) -> Array:
+    """Return the ids of some rows, which are their numbers if the data has no ids."""
     return rows if ids is None else np.array(ids, int if isinstance(ids[0], int) else object)[rows]

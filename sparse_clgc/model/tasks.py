@@ -29,8 +29,10 @@ from .weak_scores import weigh_weak_labels
 
 
 class Task(Protocol):
+    """What an estimator predicts: classes, real values or sets of labels."""
+
     def read(self, settings: Settings, y: Any, sample_weight: Any = None) -> Any:
-        """y as `Labels` or `Values`, checked to be enough for a fit."""
+        """Read y as `Labels` or `Values`, checked to be enough for a fit."""
 
     def solve(self, settings: Settings, problem: Problem, warm_start: WarmStart | None) -> Fit: ...
 
@@ -38,13 +40,15 @@ class Task(Protocol):
         """Give the stacker's answer for any rows, in the form of the fit's `values`."""
 
     def answers(self, fit: Fit, values: Array) -> Array:
-        """What `predict` gives for those."""
+        """Turn values into what `predict` returns."""
 
     def score(self, settings: Settings, fit: Fit, answers: Array, y: Any, weights: Any) -> float:
-        """On the rows where y is known."""
+        """Score answers on the rows where y is known."""
 
 
 class Classes:
+    """The task of one class a row."""
+
     def read(self, settings: Settings, y: Any, sample_weight: Any = None) -> Labels:
         return checked_labels(settings, y, sample_weight)
 
@@ -93,6 +97,8 @@ class Classes:
 
 
 class RealValues:
+    """The task of regression."""
+
     def read(self, settings: Settings, y: Any, sample_weight: Any = None) -> Values:
         return read_values(y)
 
@@ -114,7 +120,7 @@ class RealValues:
 
 
 class LabelSets(RealValues):
-    """A label's score is its log-odds."""
+    """The task of several labels a row. A label's score is its log-odds."""
 
     def read(self, settings: Settings, y: Any, sample_weight: Any = None) -> Values:
         return read_label_sets(y)
@@ -145,7 +151,7 @@ TASKS: dict[str, Task] = {
 def run_fit(
     settings: Settings, get_problem: Callable[[], Problem], warm_start: WarmStart | None = None
 ) -> Fit:
-    """A fit as users see it: timed from the preparation on, and with its warnings."""
+    """Run a fit as users see it: timed from the preparation on, and with its warnings."""
     with settings.applied() as seconds:
         fit = solve_problem(settings, get_problem(), warm_start)
     fit.report["seconds"] = seconds
@@ -154,6 +160,7 @@ def run_fit(
 
 
 def solve_problem(settings: Settings, problem: Problem, warm_start: WarmStart | None = None) -> Fit:
+    """Fit a problem, without timing or warnings."""
     fit = TASKS[settings.method.task].solve(settings, problem, warm_start)
     graph, treatments = problem.graph, problem.schema.treatments
     fit.report.update(
@@ -163,7 +170,7 @@ def solve_problem(settings: Settings, problem: Problem, warm_start: WarmStart | 
 
 
 def solve_scores(settings: Settings, problem: Problem) -> Array:
-    """The method's own F, for a fit that has not kept it."""
+    """Solve for the method's own F, for a fit that has not kept it."""
     settings = replace(settings, decision="argmax")
     check_fit_size(settings, problem.labels, 0)
     with settings.applied():
@@ -189,7 +196,10 @@ def predict_values(settings: Settings, fit: Fit, X: Any, edges: Any = None) -> t
 
 
 def _packed(columns: Any) -> Any:
-    """The leading columns of an array, moved together within it. A copy would set the peak."""
+    """Move the leading columns of an array together, within it.
+
+    A copy would set the peak memory.
+    """
     if isinstance(columns, TopClasses) or columns.flags.c_contiguous or columns.base is None:
         return columns
     packed = columns.base.reshape(-1)[: columns.size].reshape(columns.shape)

@@ -40,6 +40,7 @@ _NOTHING_SOLVED = {"solver": "amg", "status": "converged", "iterations": 0, "res
 
 
 def regress(settings: Settings, problem: Problem) -> Fit:
+    """Fit real values: stack the harmonic solution with the other sources."""
     graph, rows, y = problem.graph, problem.labels.rows, problem.labels.shares
     # Scale and offset come off here, so the result follows them exactly.
     center = y.mean() if np.ptp(y) else y[0, 0]
@@ -75,6 +76,7 @@ def regress(settings: Settings, problem: Problem) -> Fit:
 
 
 def fit_label_sets(settings: Settings, problem: Problem) -> Fit:
+    """Fit several labels a row: stack each label's mean near by with the other sources."""
     graph, rows, given = problem.graph, problem.labels.rows, problem.labels.shares
     is_known = ~np.isnan(given)
     # Half an example each way keeps a label that is always or never given from certainty.
@@ -190,7 +192,7 @@ def _as_fit(
 def _harmonic(
     settings: Settings, graph: WeightedGraph, rows: Array, targets: Array
 ) -> tuple[Array, Array, dict[str, Any]]:
-    """Eq. 1 on L = D - W, which alone leaves constants as they are. Islands are held at 0."""
+    """Solve eq. 1 on L = D - W, which alone leaves constants as they are. Islands are held at 0."""
     with stage("solve"):
         options = {name: getattr(settings, name) for name in ("tol", "max_iter", "n_jobs")}
         values, solver = interpolate(graph.weights, graph.rank[rows], targets, **options)
@@ -202,7 +204,10 @@ def _harmonic(
 def _graph_scores(
     averaging: Averaging, n_rows: int, rows: Array, centred: Array, folds: Array
 ) -> tuple[Array, Array]:
-    """Each label's mean over the rows near by where it is known; and the same without each fold."""
+    """Average each label over the rows near by where it is known.
+
+    Also returns that mean at each labelled row without its own fold.
+    """
     is_known = ~np.isnan(centred)
     patterns, pattern_of = np.unique(is_known, axis=1, return_inverse=True)
     # The values, and then where they are known.

@@ -16,7 +16,10 @@ from ..runtime.unknown import find_likely_markers
 
 @dataclass(frozen=True)
 class Values:
-    """As `Labels`, with dense `shares`: real values, or 1, 0 and NaN for each class."""
+    """The counterpart of `Labels` for the other tasks.
+
+    Its `shares` are dense, and hold real values, or 1, 0 and NaN for each class.
+    """
 
     classes: Array | None
     rows: Array
@@ -34,12 +37,13 @@ class Values:
         return self.rows[~np.isnan(self.shares).any(axis=1)]
 
     def select(self, answers: Array, weights: Any) -> tuple[Array, Array | None]:
-        """Those of the known rows."""
+        """Return the answers and the weights of the rows whose values are known."""
         check_length(self.n_rows, len(answers))
         return answers[self.rows], None if weights is None else np.asarray(weights)[self.rows]
 
 
 def read_values(y: Any) -> Values:
+    """Read the y of a regression, in which NaN or None is unknown."""
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
     if hasattr(y, "isna"):
@@ -78,6 +82,7 @@ def _warn_of_marker(values: Array) -> None:
 
 
 def read_label_sets(y: Any, names: Array | None = None) -> Values:
+    """Read a y with several labels a row, from a matrix or from sets."""
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
     rows = y.tolist() if getattr(y, "ndim", 0) == 1 and not sparse.issparse(y) else y
@@ -107,7 +112,10 @@ def read_label_sets(y: Any, names: Array | None = None) -> Values:
 
 
 def _are_sets(rows: Any) -> bool:
-    """Lists of numbers that are all as long are the rows of a matrix."""
+    """Tell whether y has a set of labels a row.
+
+    Lists of numbers that are all as long are the rows of a matrix.
+    """
     if any(row is None or isinstance(row, set | frozenset | dict | str) for row in rows):
         return True
     if not all(isinstance(row, Iterable) for row in rows):
@@ -117,7 +125,10 @@ def _are_sets(rows: Any) -> bool:
 
 
 def _from_sets(rows: Any, names: Array | None) -> tuple[Array, Array]:
-    """A set is complete. A dict from label to 1 or 0 says nothing of the other labels."""
+    """Turn sets and dicts of labels into a matrix.
+
+    A set is complete. A dict from label to 1 or 0 says nothing of the other labels.
+    """
     for number, row in enumerate(rows):
         if isinstance(row, str):
             raise InputError(f"Row {number} of y is the text {row!r}. Make it a set of labels.")

@@ -21,6 +21,8 @@ from ..runtime.spelling import canonical
 
 @dataclass(frozen=True)
 class WeakLabels:
+    """The guesses and prototypes of a fit."""
+
     classes: Array  # all that they name
     guesses: Array  # rows × raters: a position in `classes`, or -1
     described: Array  # the positions of the classes that have
@@ -31,7 +33,7 @@ class WeakLabels:
         return WeakLabels(classes, codes[self.guesses], codes[self.described], self.prototypes)
 
     def followed_by(self, n_rows: int, guesses: Any, unlabeled: Any) -> "WeakLabels":
-        """With more rows, and any guesses for them."""
+        """Return them for more rows, with any guesses for those."""
         n_old, n_raters = self.guesses.shape
         more = read_weak_labels(guesses, None, n_rows, unlabeled)
         if more is None:
@@ -57,6 +59,7 @@ class WeakLabels:
 def read_weak_labels(
     guesses: Any, prototypes: Any, n_rows: int, unlabeled: Any
 ) -> WeakLabels | None:
+    """Read the user's guesses and prototypes, or return None if there are neither."""
     if guesses is None and prototypes is None:
         return None
     columns = [] if guesses is None else _by_rater(_without_sparsity(guesses, unlabeled), n_rows)
@@ -104,7 +107,7 @@ def _by_rater(guesses: Any, n_rows: int) -> list[Any]:
 
 
 def with_classes(labels: Labels, weak: WeakLabels | None) -> Labels:
-    """The classes of a fit are those of the labels and the weak together."""
+    """Add to the labels' classes those that only the guesses and prototypes name."""
     if weak is None:
         return labels
     classes = all_classes(labels.classes, weak.classes)
@@ -138,7 +141,7 @@ def check_names(labels: Labels, weak: WeakLabels | None, unlabeled: Any) -> None
 def place_prototypes(
     weak: WeakLabels, settings: Settings, schema: Schema, features: Matrix | None, width: int | None
 ) -> WeakLabels:
-    """As rows of the prepared features, which have this `width`."""
+    """Turn the prototypes into rows of the prepared features, which have this `width`."""
     if not isinstance(weak.prototypes, list):
         return weak
     if not weak.prototypes:
@@ -169,7 +172,10 @@ def _as_row(given: Any, schema: Schema) -> Array:
 
 
 def _embed(texts: list[str], settings: Settings, schema: Schema, features: Any) -> Array:
-    """Beside the text, a prototype has the other columns' means."""
+    """Embed the classes' names.
+
+    Beside the text, a prototype has the other columns' means.
+    """
     if settings.text_model is None:
         raise InputError(
             f"A prototype that is text needs {option('text_model')}, such as "

@@ -33,6 +33,11 @@ _KEEP = "INSERT OR REPLACE INTO embeddings VALUES (?, ?)"
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
+    """A text model as a step of the preparation.
+
+    Its `probe` shows whether the model has changed.
+    """
+
     model: str
     probe: Array
     role: str | None = "document"  # which chooses the prompt; None leaves that to the model
@@ -48,7 +53,7 @@ class Embedding:
         return embedding, _stacked(texts, vectors)
 
     def as_queries(self, texts: list[str]) -> Array:
-        """For the names and descriptions of classes."""
+        """Embed the names and descriptions of classes, under the model's prompt for queries."""
         return _stacked(texts, _vectors(replace(self, role="query"), texts, False))
 
     @property
@@ -60,7 +65,7 @@ class Embedding:
         return f"embedded by {self.model}, in {self.width:,} dimensions"
 
     def __call__(self, texts: list[str], verbose: bool) -> Array:
-        """Rows of unit length, or of zeros for a blank text."""
+        """Embed texts as rows of unit length, or of zeros for a blank text."""
         # New rows must be embedded as the fitted ones were, which may have been with no role.
         for embedding in (self, replace(self, role=None)):
             vectors = _vectors(embedding, texts, verbose)
@@ -78,7 +83,10 @@ def _stacked(texts: list[str], vectors: dict[str, Array]) -> Array:
 
 
 def _vectors(embedding: Embedding, texts: list[str], verbose: bool) -> dict[str, Array]:
-    """By text, with the probe. The model is loaded only if some are not kept."""
+    """Return each text's vector, and the probe's.
+
+    The model is loaded only if some are not in the cache.
+    """
     distinct = [text for text in dict.fromkeys([_PROBE, *texts]) if text]
     cache = EmbeddingCache(embedding)
     vectors = cache.find(distinct)
@@ -127,7 +135,7 @@ def _is_e5(model: str) -> bool:
 
 
 def _find_revision(model: str, verbose: bool) -> str | None:
-    """That of the Hub's model on this machine, which is downloaded if there is none."""
+    """Return the revision of a Hub model on this machine. It is downloaded if there is none."""
     if os.path.isdir(model):
         return None
     hub = require("huggingface_hub", "text")
@@ -169,7 +177,7 @@ def _loaded(model: str, revision: str | None, verbose: bool) -> Any:
 
 @contextmanager
 def _loading_bars(verbose: bool) -> Iterator[None]:
-    """transformers has only a switch for the whole process."""
+    """Hide the progress bars of transformers meanwhile, unless they are wanted."""
     switch = require("transformers.utils.logging", "text")
     must_hide = not shows_bars(verbose) and switch.is_progress_bar_enabled()
     if must_hide:
@@ -225,7 +233,10 @@ class EmbeddingCache:
 
 
 def _identity(embedding: Embedding) -> str:
-    """A folder's model may be trained again in place, so its files count too."""
+    """Return what identifies a model in the cache.
+
+    A folder's model may be trained again in place, so its files count too.
+    """
     model = embedding.model
     files = sorted(Path(model).rglob("*")) if os.path.isdir(model) else []
     states = [(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]

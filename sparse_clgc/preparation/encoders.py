@@ -29,7 +29,7 @@ class Numbers:
 
     @classmethod
     def learn(cls, name: str, values: Array, notation: Notation) -> "Numbers":
-        """`values` have been read in that notation."""
+        """Learn the fill, the limits and the scale from values that were read in this notation."""
         values = _as_block(name, values)
         is_blank = np.isnan(values)
         fill = np.nanmedian(np.where(is_blank.all(axis=0), 0.0, values), axis=0)
@@ -112,6 +112,7 @@ def _sign_codes(names: Array) -> Array:
 
 
 def as_texts(cells: Array) -> list[str]:
+    """Return cells as text, with "" for NaN."""
     return cells.tolist() if cells.dtype == object else [str(x) * (x == x) for x in cells.tolist()]
 
 

@@ -80,7 +80,7 @@ class Preparation:
 
     @property
     def text_names(self) -> list[str]:
-        """Those of `names` that must be read as text, even where they look like numbers."""
+        """The columns that must be read as text, even where they look like numbers."""
         numbers = {e.name for e in self.encoders if getattr(e, "notation", None) == Notation()}
         return [name for name in self.names if name not in numbers]
 
@@ -89,7 +89,7 @@ class Preparation:
         return sum(part.width for part in (*self.encoders, self.text) if part)
 
     def count_unseen(self, X: Array) -> Array:
-        """For each prepared row, the columns in which it has a category that no fitted row had."""
+        """Count each prepared row's categories that no fitted row had."""
         counts, start = np.zeros(len(X)), 0
         for encoder in self.encoders:
             if isinstance(encoder, Categories):
@@ -99,7 +99,7 @@ class Preparation:
 
 
 def prepare_table(X: Any, settings: Settings) -> tuple[Any, Preparation | None]:
-    """The features, and what made them. X is as `read_frame` leaves it, and may stay so."""
+    """Turn a table into features if it needs that, and return them with their `Preparation`."""
     is_asked = settings.prepare not in ("auto", False) or list_text_columns(settings)
     if not isinstance(X, RawTable) and is_asked:
         if sparse.issparse(X) or np.ndim(X) != 2:
@@ -119,6 +119,7 @@ def prepare_table(X: Any, settings: Settings) -> tuple[Any, Preparation | None]:
 
 
 def list_text_columns(settings: Settings) -> list[str]:
+    """Return the names of the text columns, and refuse a text model that has none to embed."""
     named = settings.text_columns
     if settings.text_model is not None and not named:
         raise InputError(
@@ -129,7 +130,7 @@ def list_text_columns(settings: Settings) -> list[str]:
 
 
 def summarize(treatments: dict[str, str]) -> list[str]:
-    """One sentence for each treatment."""
+    """Return one sentence for each treatment."""
     groups: dict[str, list[str]] = {}
     for name, treatment in treatments.items():
         groups.setdefault(treatment, []).append(name)
@@ -175,7 +176,10 @@ def _learn_encoders(
 def _scaled(
     encoders: dict[str, Encoder], rescale: bool, may_change: bool
 ) -> Iterator[tuple[str, Numbers, str]]:
-    """Numbers in one unit keep their proportions, and are scaled only to stand beside others."""
+    """Choose the scale of the numeric columns.
+
+    Numbers in one unit keep their proportions, and are scaled only to stand beside others.
+    """
     numbers = [encoder for encoder in encoders.values() if isinstance(encoder, Numbers)]
     are_plain = all(encoder.notation == numbers[0].notation for encoder in numbers)
     deviations = np.concatenate([encoder.deviation for encoder in numbers] or [np.ones(1)])
@@ -227,7 +231,7 @@ def _texts(names: list[str], columns: Columns) -> list[str]:
 
 
 def _balancing_weight(X: Array, vectors: Array) -> float:
-    """The factor that gives `vectors` the same total variance as X."""
+    """Return the factor that gives `vectors` the same total variance as X."""
     step = 1 + len(X) // 20_000
     own, other = (part[::step].var(axis=0, dtype=np.float64).sum() for part in (vectors, X))
     return float(np.sqrt(other / own)) if own and other else 1.0

@@ -33,7 +33,10 @@ class RawTable:
 
     @classmethod
     def stack(cls, parts: list["RawTable"]) -> "RawTable":
-        """A column that is text in one part becomes text in all."""
+        """Put the rows of several tables together.
+
+        A column that is text in one part becomes text in all.
+        """
         parts = [part for part in parts if part.columns] or parts
         columns = {}
         for name in parts[0].columns:
@@ -43,7 +46,7 @@ class RawTable:
         return replace(parts[0], columns=columns, whole=None)
 
     def sample(self, n_parts: int) -> "RawTable":
-        """This part's share of the rows from which a table in `n_parts` is prepared."""
+        """Draw this part's share of the rows from which a table in `n_parts` is prepared."""
         rows = np.sort(
             np.random.default_rng(0).permutation(self.shape[0])[: 1 + _SAMPLED // n_parts]
         )
@@ -61,7 +64,7 @@ class RawTable:
 
     @cached_property
     def matrix(self) -> Any:
-        """Numeric columns side by side."""
+        """The numeric columns side by side."""
         return np.column_stack([*self.columns.values()]) if self.whole is None else self.whole
 
     @property
@@ -82,12 +85,16 @@ class RawTable:
 
 
 def is_from(library: str, value: Any) -> bool:
+    """Tell whether a value is a frame or Series of this library, without importing it."""
     module = sys.modules.get(library)
     return module is not None and isinstance(value, module.DataFrame | module.Series)
 
 
 def read_frame(X: Any) -> Any:
-    """A frame as a `RawTable`, a Series of vectors as a matrix, and anything else as it is."""
+    """Turn a frame into a `RawTable`, and a Series of vectors into a matrix.
+
+    Anything else stays as it is.
+    """
     if (
         not (is_from("pandas", X) or is_from("polars", X))
         or hasattr(X, "sparse")
@@ -128,7 +135,7 @@ def _read_series(series: Any, name: str) -> Array:
 
 
 def _read_cells(cells: Array, name: str) -> Array:
-    """Vectors as the rows of a matrix, and anything else as text, with "" for blanks."""
+    """Return vectors as the rows of a matrix, and anything else as text, with "" for blanks."""
     width = next((np.size(cell) for cell in cells if isinstance(cell, _VECTORS)), None)
     if width is None:
         return np.array(["" if x is None or x != x else str(x) for x in cells.tolist()], object)

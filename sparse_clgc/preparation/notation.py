@@ -39,7 +39,7 @@ _FEW_ROWS, _ROWS_A_SLIP, _CLEAR_MAJORITY = 3, 100, 4
 
 
 def parse(cell: str, mark: str) -> float:
-    """The cell's value under a decimal mark, or NaN."""
+    """Return the cell's value under a decimal mark, or NaN."""
     cell = cell.strip().replace("\u2212", "-")
     if not _GRAMMAR[mark].fullmatch(cell):
         return _TRUTH.get(cell.lower(), math.nan)
@@ -50,10 +50,12 @@ def parse(cell: str, mark: str) -> float:
 
 
 def is_number(cell: str) -> bool:
+    """Tell whether a cell is a number under either decimal mark."""
     return any(not math.isnan(parse(cell, mark)) for mark in _GRAMMAR)
 
 
 def is_missing(cell: str) -> bool:
+    """Tell whether a cell is blank, or a usual word for a missing value."""
     return not cell.strip() or cell.strip().casefold() in MISSING_WORDS
 
 
@@ -132,7 +134,7 @@ class Notation:
         return np.fromiter(map(values.__getitem__, texts), float, len(texts))
 
     def read_cell(self, cell: str) -> float:
-        """NaN if it is not in this notation."""
+        """Return a cell's value, or NaN if it is not in this notation."""
         if self.dates:
             days = _read_date(cell.strip(), self.dates)
             return days if days == days else _read_date(cell.strip(), "iso")
@@ -145,7 +147,7 @@ class Notation:
 
 
 def find_notation(name: str, cells: Array) -> Notation | None:
-    """None for text that stands for no numbers."""
+    """Find how a column spells its numbers, or return None if its text stands for none."""
     if cells.dtype != object:
         return Notation(dates="iso" if cells.dtype.kind == "M" else None)
     counts = Counter(cells)

@@ -26,6 +26,7 @@ DECISIVE_WIDTH = 25.0
 
 
 def reason_to_leave_out(cells: Array) -> str | None:
+    """Say why a column is no feature, if it is none."""
     return _screen_text(cells) if cells.dtype == object else _screen_numbers(cells)
 
 
@@ -46,7 +47,10 @@ def _screen_numbers(values: Array) -> str | None:
 
 
 def _is_counter(values: Array) -> bool:
-    """Whole numbers that never repeat, though they lie so close that measurements would."""
+    """Tell whether a column counts the rows.
+
+    Its whole numbers then never repeat, though they lie so close that measurements would.
+    """
     n_rows, n_places = len(values), np.ptp(values) + 1
     is_crowded = n_places == n_rows or n_rows**2 / (2 * n_places) > _EXPECTED_REPEATS
     if n_rows < 3 or not is_crowded or (values != np.round(values)).any():
@@ -65,6 +69,7 @@ def _screen_text(cells: Array) -> str | None:
 
 
 def hardly_repeat(n_values: int, n_cells: int) -> bool:
+    """Tell whether a column has too many distinct values to hold categories."""
     return n_values > max(n_cells / 2, _FEW_CATEGORIES)
 
 
@@ -78,7 +83,7 @@ def _is_prose(cells: Array) -> bool:
 
 
 def share_a_unit(columns: list[Array]) -> bool:
-    """Whether the columns are like an embedding, pixels or principal components."""
+    """Tell whether the columns are like an embedding, pixels or principal components."""
     step = 1 + len(columns[0]) // 5000
     sample = np.column_stack([column[::step] for column in columns]).astype(np.float64)
     sample = sample[:, np.fmax.reduce(sample) > np.fmin.reduce(sample)]

@@ -25,6 +25,8 @@ _BATCH = 4096
 
 @dataclass(frozen=True, eq=False)
 class Tfidf:
+    """The vocabulary, weights and axes that turn texts into features."""
+
     words: Array
     letters: Array
     idf: Array  # of the words, and then of the letters
@@ -60,7 +62,7 @@ class Tfidf:
         return f"TF-IDF of {len(self.idf):,} words and parts of words, in {self.width} dimensions"
 
     def __call__(self, texts: list[str], verbose: bool) -> Array:
-        """Rows of unit length, or of zeros for a text with no known term."""
+        """Turn texts into rows of unit length, or of zeros for a text with no known term."""
         from sklearn.preprocessing import normalize
         from tqdm import tqdm
 

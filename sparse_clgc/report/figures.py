@@ -22,6 +22,8 @@ _SAMPLED_ROWS, _SAMPLED_CELLS = 100_000, 20_000_000
 
 
 class ClassSummary(NamedTuple):
+    """What the page says about one class."""
+
     code: int
     name: str
     colour: str

@@ -38,6 +38,15 @@ def write_report(model: "Classifier", path: str | os.PathLike[str], show: Any = 
     show : frame or Series, optional
         Columns to print beside the example rows, such as their text, with a row for each fitted
         row. Anyone who gets the page can read those rows' cells.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from sklearn.datasets import load_iris
+    >>> from sparse_clgc import CLGC
+    >>> X, species = load_iris(return_X_y=True, as_frame=True)
+    >>> with TemporaryDirectory() as folder:
+    ...     write_report(CLGC().fit(X, species[::10]), f"{folder}/page.html", show=X)
     """
     from ..estimators import open_classifier
 

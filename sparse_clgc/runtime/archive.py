@@ -33,7 +33,7 @@ def write_archive(path: PathLike, content: dict[str, Any]) -> None:
 
 
 def read_archive(path: PathLike) -> dict[str, Any]:
-    """What was saved, and the format's "version"."""
+    """Read what was saved, with the format's "version" added."""
     arrays = read_npz(path)
     try:
         header = json.loads(arrays.pop("header").tobytes())
@@ -57,13 +57,14 @@ def read_archive(path: PathLike) -> dict[str, Any]:
 
 
 def damaged(path: PathLike, error: Exception) -> InputError:
+    """Make the error for a damaged file."""
     fault = str(error) if isinstance(error, InputError) else repr(error)
     return InputError(f"{path} is damaged ({fault}). Copy or save it again.")
 
 
 @contextmanager
 def reporting_damage(path: PathLike) -> Iterator[None]:
-    """Around code that takes the file's content apart."""
+    """Report any error inside as damage to the file."""
     try:
         yield
     except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
@@ -71,7 +72,10 @@ def reporting_damage(path: PathLike) -> Iterator[None]:
 
 
 def _checksum(header: dict[str, Any], arrays: dict[str, Array]) -> int:
-    """The zip's own sums cover each member alone, and any tool that repacks it renews them."""
+    """Compute one checksum over the whole content.
+
+    The zip's own sums cover each member alone, and any tool that repacks it renews them.
+    """
     checksum = zlib.crc32(json.dumps([header["version"], header["content"]]).encode())
     for name, array in sorted(arrays.items()):
         checksum = zlib.crc32(json.dumps([name, array.dtype.str, array.shape]).encode(), checksum)
@@ -82,7 +86,7 @@ def _checksum(header: dict[str, Any], arrays: dict[str, Array]) -> int:
 
 
 def _encode(value: Any, name: str, arrays: dict[str, Array]) -> Any:
-    """JSON for `value`. Each JSON object has one key, which says what it stands for."""
+    """Turn a value into JSON, in which each object has one key that says what it stands for."""
 
     def inner(item: Any, key: Any) -> Any:
         return _encode(item, f"{name}.{key}".lstrip("."), arrays)

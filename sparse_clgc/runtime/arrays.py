@@ -16,28 +16,32 @@ NO_DISTANCE = 1e-6
 
 
 def inverse_permutation(order: Array) -> Array:
+    """Return the place of each number in `order`."""
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order), dtype=order.dtype)
     return rank
 
 
 def as_dense(rows: Any) -> Array:
+    """Return a sparse matrix as an array, and an array as it is."""
     return rows.toarray() if sparse.issparse(rows) else rows
 
 
 def squared_norms(points: Any) -> Array:
+    """Return the squared length of each row, dense or sparse."""
     if sparse.issparse(points):
         return np.asarray(points.multiply(points).sum(axis=1))
     return np.einsum("ij,ij->i", points, points)
 
 
 def unit_rows(points: Array) -> Array:
+    """Scale each row to length 1. A row of zeros stays so."""
     points = points.astype(np.float64, copy=False)
     return points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-300)
 
 
 def ratio(top: Array, bottom: Array) -> Array:
-    """top / bottom, and 0 where bottom is not positive: padding, or a column that is finished."""
+    """Divide, with 0 where `bottom` is not positive."""
     return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
 
 
@@ -47,7 +51,7 @@ def totals(results: Iterable[tuple[Any, ...]]) -> list[Any]:
 
 
 def scramble(keys: Array) -> Array:
-    """A 64-bit hash of each whole number: the finaliser of SplitMix64 (Steele et al., 2014)."""
+    """Hash whole numbers to 64 bits, by the finaliser of SplitMix64 (Steele et al., 2014)."""
     mixed = (keys.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -55,7 +59,7 @@ def scramble(keys: Array) -> Array:
 
 
 def spaced(rows: Array, count: int) -> Array:
-    """At most `count` of them, at even steps."""
+    """Take at most `count` of the rows, at even steps."""
     return rows[:: max(1, -(-len(rows) // count))]
 
 

@@ -19,7 +19,7 @@ _waiting: ContextVar[Drafts | None] = ContextVar("waiting", default=None)
 
 @contextmanager
 def together() -> Iterator[None]:
-    """The files that are written inside take their places at the end: all, or none."""
+    """Make the files that are written inside take their places at the end: all of them, or none."""
     drafts: Drafts = {}
     token = _waiting.set(drafts)
     try:
@@ -66,12 +66,13 @@ def _prepare_undo(target: Path, backup: Path, undo: ExitStack) -> None:
 
 
 def find_descriptor(path: str | os.PathLike[str]) -> int | None:
-    """That of a name such as /dev/stdout."""
+    """Return the file descriptor that a name such as /dev/stdout stands for, or None."""
     found = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d+)", os.fspath(path))
     return int(found[1]) if found else {"/dev/stdout": 1, "/dev/stderr": 2}.get(os.fspath(path))
 
 
 def is_stream(path: str | os.PathLike[str]) -> bool:
+    """Tell whether a path is a pipe or a device, which cannot be replaced."""
     is_special = Path(path).exists() and not Path(path).is_file() and not Path(path).is_dir()
     return is_special or find_descriptor(path) is not None
 

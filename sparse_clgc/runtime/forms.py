@@ -47,10 +47,12 @@ class Or:
 
 
 def maybe(form: Any) -> Or:
+    """Return a form that also allows None."""
     return Or(type(None), form)
 
 
 def shaped_sparse(axes: str) -> Shaped:
+    """Return the form of a sparse matrix with these axes."""
     return Shaped(axes, "biuf", (sparse.csr_array,))
 
 
@@ -86,10 +88,12 @@ def check_form(value: Any, form: Any, sizes: Sizes, name: str) -> None:
 
 
 def check_axis(length: int, axis: str, sizes: Sizes, name: str) -> None:
+    """Refuse a length that differs from the axis's length elsewhere in the file."""
     expected = sizes.setdefault(axis, length)
     ensure(length == expected, f"{name} has {length:,} {axis}, and other parts {expected:,}")
 
 
 def ensure(sound: Any, fault: str) -> None:
+    """Raise an InputError with this `fault`, unless `sound` is true."""
     if not sound:
         raise InputError(fault)

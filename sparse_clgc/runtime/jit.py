@@ -18,13 +18,13 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """A part of a kernel, which is compiled with it."""
+    """Mark a function as a part of a kernel, which is compiled with it."""
     return numba.njit(inline="always", **_OPTIONS)(function)
 
 
 @contextmanager
 def forgiving_cache() -> Iterator[None]:
-    """Functions that are defined inside compile afresh where numba's own cache would raise."""
+    """Give the kernels that are defined inside a cache that never raises."""
     usual, dispatcher.FunctionCache = dispatcher.FunctionCache, _open_cache
     try:
         yield
@@ -40,6 +40,8 @@ def _open_cache(function: Callable[..., Any]) -> Any:
 
 
 class _Cache(caching.FunctionCache):
+    """A numba cache whose failures only cost a compilation."""
+
     def load_overload(self, *key: Any) -> Any:
         try:
             return super().load_overload(*key)

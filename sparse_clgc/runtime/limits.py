@@ -23,7 +23,7 @@ _CGROUP_V1 = ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total
 
 
 def fit_bytes(n_rows: int, n_features: int, n_classes: int, k: int) -> float:
-    """Roughly what a fit allocates beyond X: the larger of the search and the solve."""
+    """Return roughly what a fit allocates beyond X: the larger of the search and the solve."""
     k = min(k, n_rows)
     search = 4 * n_features + 55 * k
     solve = 50 * k + 4 * min(n_features, 256) + 16 * n_classes + 30 * min(16, 2 * n_classes)
@@ -31,6 +31,7 @@ def fit_bytes(n_rows: int, n_features: int, n_classes: int, k: int) -> float:
 
 
 def check_classes(n_classes: int) -> None:
+    """Refuse more classes than the limit."""
     if n_classes > MAX_CLASSES:
         raise InputError(
             f"y has {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. Are the labels ids?"
@@ -38,6 +39,7 @@ def check_classes(n_classes: int) -> None:
 
 
 def check_cluster_rows(n_rows: int) -> None:
+    """Refuse more rows than a cluster can number."""
     if n_rows > MAX_CLUSTER_ROWS:
         raise InputError(
             f"X has {n_rows:,} rows, and the limit is {MAX_CLUSTER_ROWS:,}. Fit it in parts."
@@ -45,7 +47,10 @@ def check_cluster_rows(n_rows: int) -> None:
 
 
 def check_size(n_rows: int, n_features: int, n_classes: int, k: int, n_kept: int) -> None:
-    """`n_kept` columns are held for all rows, and several times all columns for the examples."""
+    """Refuse a fit that would not fit in memory.
+
+    It holds `n_kept` columns for all rows, and several times all columns for the examples.
+    """
     check_classes(n_classes)
     ensure_memory(
         fit_bytes(n_rows, n_features, min(n_kept, n_classes), k) + 90 * n_classes**2,
@@ -55,7 +60,7 @@ def check_size(n_rows: int, n_features: int, n_classes: int, k: int, n_kept: int
 
 
 def free_bytes() -> int:
-    """What this process can still take: the least of the machine's, the cgroups' and its own."""
+    """Return the memory that is left under the machine's, the cgroups' and the process's limits."""
     import psutil
 
     limits = [psutil.virtual_memory().available, *cgroup_headroom()]
@@ -68,7 +73,7 @@ def free_bytes() -> int:
 
 
 def cgroup_headroom(root: Path = Path("/")) -> Iterator[int]:
-    """The bytes left under each memory limit on this process's cgroup and its parents."""
+    """Yield the bytes left under each memory limit on this process's cgroup and its parents."""
     try:
         memberships = (root / "proc/self/cgroup").read_text().splitlines()
     except OSError:
@@ -90,6 +95,7 @@ def cgroup_headroom(root: Path = Path("/")) -> Iterator[int]:
 
 
 def describe_bytes(count: float) -> str:
+    """Write a number of bytes in MB or GB."""
     return f"{count / 1e9:,.1f} GB" if count >= 1e8 else f"{count / 1e6:,.0f} MB"
 
 
@@ -103,7 +109,7 @@ def ensure_memory(needed: float, task: str, cure: str) -> None:
 
 
 def release_pages(array: Any) -> None:
-    """If `array` is a read-only mapped file, stop holding the parts that have been read."""
+    """Stop holding the parts of a read-only mapped file that have been read."""
     read_only = False
     while array is not None and not isinstance(array, mmap.mmap):
         read_only = getattr(array, "mode", None) == "r"
@@ -113,7 +119,7 @@ def release_pages(array: Any) -> None:
 
 
 def make_room(n_bytes: float) -> None:
-    """Before a large allocation, have glibc give back the memory that it holds for small ones."""
+    """Have glibc give back the memory that it holds for small allocations, before a large one."""
     if n_bytes > 1e8 and sys.platform == "linux":
         with suppress(AttributeError):  # another C library
             ctypes.CDLL(None).malloc_trim(0)

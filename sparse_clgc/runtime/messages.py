@@ -20,7 +20,7 @@ class InputError(ValueError):
 
 @contextmanager
 def as_input_error(prefix: str = "") -> Iterator[None]:
-    """Around a library's own check of the user's input, whose ValueError is an InputError."""
+    """Turn a ValueError from a library's own check of the user's input into an InputError."""
     try:
         yield
     except InputError:
@@ -31,6 +31,8 @@ def as_input_error(prefix: str = "") -> Iterator[None]:
 
 @dataclass
 class _Recorder:
+    """The timings and the progress bar of the running fit."""
+
     verbose: bool
     seconds: dict[str, float] = field(default_factory=dict)
     bar: Any = None
@@ -51,7 +53,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 @contextmanager
 def command_wording() -> Iterator[None]:
-    """Messages that are made inside name the command's options, and not Python's parameters."""
+    """Make the messages inside name the command's options, and not Python's parameters."""
     token = _in_command.set(True)
     try:
         yield
@@ -60,15 +62,17 @@ def command_wording() -> Iterator[None]:
 
 
 def wording(in_python: str, by_command: str) -> str:
+    """Choose the words for a user of Python or of the command, whichever is running."""
     return by_command if _in_command.get() else in_python
 
 
 def flag(name: str) -> str:
+    """Return the command's option for a parameter."""
     return "--" + name.replace("_", "-")
 
 
 def option(name: str, value: Any = ...) -> str:
-    """A parameter, with its value if one is given, as the user would type it."""
+    """Spell a parameter, with its value if one is given, as the user would type it."""
     if value is ...:
         return wording(name, flag(name))
     typed = flag(name) if value is True else f"{flag(name)} {quote(str(value))}"
@@ -87,7 +91,7 @@ def announce(message: str) -> None:
 
 
 def some(names: Any, most: int = 8) -> str:
-    """A list for a message."""
+    """List the first few names for a message, and count the rest."""
     names = list(names)
     shown = ", ".join(repr(name[:40] if isinstance(name, str) else name) for name in names[:most])
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -21,7 +21,7 @@ _BAD_HEADER = (SyntaxError, TokenError, TypeError, ValueError)
 
 
 def declared_bytes(stream: IO[bytes], name: str) -> int:
-    """The size that a .npy header declares. The stream is left at the data."""
+    """Return the size that a .npy header declares. The stream is left at the data."""
     try:
         old = npy.read_magic(stream) == (1, 0)
         shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
@@ -38,7 +38,7 @@ def declared_bytes(stream: IO[bytes], name: str) -> int:
 
 
 def read_npy(path: str | os.PathLike[str]) -> Array:
-    """The array, memory-mapped."""
+    """Open an .npy file as a memory-mapped array."""
     with open(path, "rb") as stream:
         declared = declared_bytes(stream, os.fspath(path))
         present = os.fstat(stream.fileno()).st_size - stream.tell()
@@ -51,7 +51,7 @@ def read_npy(path: str | os.PathLike[str]) -> Array:
 
 
 def read_npz(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """Every array in the file, once their declared sizes are known to fit."""
+    """Read every array in the file, once their declared sizes are known to fit."""
     try:
         with zipfile.ZipFile(path) as bundle:
             declared = sum(_member_bytes(bundle, member, path) for member in bundle.infolist())

@@ -103,6 +103,8 @@ class GraphOptions:
 
 @dataclass(frozen=True)
 class Method:
+    """One estimator's formula, task and parameters."""
+
     name: str
     parameters: tuple[str, ...]  # those that a user may set
     formula: str = "lgc"  # from U and v to F
@@ -171,21 +173,27 @@ class Settings:
         Rule("a name or a folder", lambda value: isinstance(value, str | os.PathLike)).or_none(),
         "A sentence-transformers model that embeds the text in place of TF-IDF.",
     )
-    n_neighbors: int = _parameter(10, COUNT, "Two rows are joined if either lists the other.")
+    n_neighbors: int = _parameter(
+        10, COUNT, "The number of nearest rows that each row is joined to."
+    )
     metric: str = _parameter(
         "euclidean",
         Rule('a name, such as "euclidean" or "cosine"', lambda value: isinstance(value, str)),
-        'Or "cosine", another of pynndescent\'s that takes no arguments, or "precomputed" if X '
-        "holds distances, dense or as KNeighborsTransformer gives them.",
+        'The distance between rows: "euclidean", "cosine", or another of pynndescent\'s that takes '
+        'no arguments. "precomputed" says that X holds distances, dense or as '
+        "KNeighborsTransformer gives them.",
     )
     affinity: str = _parameter(
         "local",
         _one_of("local", "rbf", "connectivity", "precomputed"),
-        "The edge weights: exp(-4 d² / (sᵢ sⱼ)) with s the k-th distance, the paper's kernel, 1, "
-        "or X itself.",
+        'The weight of an edge. "local" is exp(-4 d² / (sᵢ sⱼ)), where s is the distance to the '
+        'last neighbour. "rbf" is the paper\'s kernel, and "connectivity" is 1. "precomputed" says '
+        "that X holds the weights.",
     )
     neighbors: str = _parameter(
-        "auto", _one_of("auto", "exact", "blocks", "approximate"), "The search."
+        "auto",
+        _one_of("auto", "exact", "blocks", "approximate"),
+        "The method of the search for neighbours.",
     )
     recall: float | str = _parameter(
         "auto",
@@ -193,45 +201,61 @@ class Settings:
         'The share of true neighbours that an inexact search aims at. "auto" is enough for labels.',
     )
     laplacian: str = _parameter(
-        "normalized", _one_of("normalized", "unnormalized"), "ηI - D^-½ W D^-½, or ηD - W."
+        "normalized",
+        _one_of("normalized", "unnormalized"),
+        'The Laplacian L: "normalized" is ηI - D^-½ W D^-½, and "unnormalized" is ηD - W.',
     )
     eta: float | str = _parameter(
         "auto",
         _number("a number of at least 1, such as 1.01", lambda value: value >= 1).or_auto(),
-        "The nearer to 1, the farther a label reaches.",
+        "The η in L. The nearer it is to 1, the farther a label reaches.",
     )
     power: int = _parameter(
-        1, _whole("a whole number from 1 to 5", lambda value: 1 <= value <= 5), "L is raised to it."
+        1, _whole("a whole number from 1 to 5", lambda value: 1 <= value <= 5), "The power of L."
     )
-    mu: float = _parameter(0.1, _POSITIVE, "Σ on labelled rows: how closely they keep their label.")
+    mu: float = _parameter(
+        0.1, _POSITIVE, "How closely a labelled row is held to its label. This is Σ on those rows."
+    )
     mu_unlabeled: float | None = _parameter(
-        0.0, _NOT_NEGATIVE.or_none(), "Σ on the other rows. In LGC, None means Σ = μI."
+        0.0, _NOT_NEGATIVE.or_none(), "Σ on the unlabelled rows. In LGC, None makes it equal to mu."
     )
     class_prior: Any = _parameter(
         "uniform",
         _ANYTHING,
-        'ω. Or "labels", or shares by class or in the order of the classes (cat=0.7,dog=0.3 or '
-        "0.7,0.3 by the command). Unequal shares are enforced, so give them only if you know them.",
+        'The shares of the classes, ω: "uniform", "labels" for those among the labels, or your own '
+        "as a dict or a list (cat=0.7,dog=0.3 or 0.7,0.3 by the command). Unequal shares are "
+        "enforced, so give them only if you know them.",
     )
     decision: str = _parameter(
         "auto",
         _one_of("auto", "argmax", "scaled"),
-        'From scores to classes. "argmax" is the paper\'s rule, and "scaled" meets ω. Both use the '
-        "graph alone.",
+        'How scores become classes. "auto" stacks all sources. "argmax" is the paper\'s rule, and '
+        '"scaled" gives each class its share. Those two use the graph alone.',
     )
     feature_weight: float | str = _parameter(
         "auto",
         SHARE.or_auto(),
-        "The part of the pool's weight that sources other than the method's own solve have.",
+        "The share of the stacker's weight that goes to other sources than the graph.",
     )
-    gamma_a: float = _parameter(1e-4, _POSITIVE, "Kernel methods: the kernel norm's weight.")
-    gamma_i: float = _parameter(1.0, _NOT_NEGATIVE, "Kernel methods: the graph's weight.")
-    n_components: int = _parameter(2000, COUNT, "Kernel methods: the rank of the Nyström kernel.")
+    gamma_a: float = _parameter(
+        1e-4, _POSITIVE, "The weight of the kernel norm, in LapRLS and LapSVM."
+    )
+    gamma_i: float = _parameter(
+        1.0, _NOT_NEGATIVE, "The weight of the graph, in LapRLS and LapSVM."
+    )
+    n_components: int = _parameter(
+        2000, COUNT, "The rank of the Nyström kernel, in LapRLS and LapSVM."
+    )
     solver: str = _parameter(
-        "auto", _one_of("auto", "amg", "cg", "dense"), '"dense" is exact, up to 15,000 rows.'
+        "auto",
+        _one_of("auto", "amg", "cg", "dense"),
+        '"amg" is CG under multigrid, and "cg" is plain CG. "dense" is exact, up to 15,000 rows.',
     )
     tol: float = _parameter(
-        1e-6, CHANCE, "At power 1, it bounds each column's relative residual; above, its error."
+        1e-6,
+        CHANCE,
+        "The bound on each column's relative residual in the scores, or on its error at a power "
+        "above 1.",
     )
     max_iter: int = _parameter(2000, COUNT, "The solver's limit on iterations.")
     unlabeled: Any = _parameter(
@@ -243,11 +267,13 @@ class Settings:
     n_jobs: int | None = _parameter(
         -1,
         _whole("a number of threads, or -1 for all", lambda value: value != 0).or_none(),
-        "Threads. pynndescent repeats exactly only at the same number.",
+        "The number of threads, or -1 for all. pynndescent repeats exactly only at one number.",
     )
     random_state: Any = _parameter(0, _SEED, "The seed of the search and of the workflows.")
     verbose: int = _parameter(
-        0, Rule("0 or 1", lambda value: isinstance(value, Integral), int), "Show progress."
+        0,
+        Rule("0 or 1", lambda value: isinstance(value, Integral), int),
+        "Show progress on a terminal.",
     )
     n_shards: int | str = _parameter(
         "auto",
@@ -301,6 +327,7 @@ PARAMETERS = {entry.name: entry for entry in fields(Settings) if entry.metadata}
 
 
 def check_parameters(**parameters: Any) -> None:
+    """Refuse any value that its parameter's rule does not allow."""
     for name, value in parameters.items():
         PARAMETERS[name].metadata["rule"].check(name, value)
 
@@ -327,7 +354,7 @@ def takes(names: Sequence[str], **defaults: Any) -> Callable[[Any], Any]:
 
 
 def describe_parameters(names: Sequence[str], **defaults: Any) -> str:
-    """As a section of a docstring."""
+    """Describe some parameters as a section of a docstring."""
     lines = ["Parameters", "----------"]
     for name in names:
         entry = PARAMETERS[name]

@@ -37,7 +37,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def thread_count() -> int:
-    """The threads that the current `n_jobs` stands for, by joblib's convention."""
+    """Return the threads that the current `n_jobs` stands for, by joblib's convention."""
     n_jobs = _n_jobs.get() or 1
     return max(1, min(_cores(), n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs))
 
@@ -66,7 +66,9 @@ def using_threads(n_jobs: int | None) -> Iterator[None]:
 
 
 class _SerialBlas:
-    """Inside it, BLAS runs on one thread: its idle ones would spin on the cores that ours need.
+    """A context in which BLAS runs on one thread.
+
+    Its idle ones would spin on the cores that ours need.
 
     The limit is the whole process's, so the last of several concurrent fits lifts it.
     """
@@ -119,7 +121,7 @@ def over_rows(task: Callable[..., T], n_rows: int, *args: Any, grain: int = 4096
 
 
 def row_slices(n_rows: int, width: int, cells: int = 1 << 17) -> Iterator[slice]:
-    """Slices of about `cells` entries, so that NumPy's temporaries stay in cache."""
+    """Yield slices of about `cells` entries, so that NumPy's temporaries stay in cache."""
     step = max(1, cells // max(width, 1))
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
@@ -134,7 +136,7 @@ def over_slices(
 
 
 def ahead(task: Callable[[Any], T], items: Iterable[Any]) -> Iterator[tuple[Any, T]]:
-    """Each item with its result, in order, while other threads work on the next few."""
+    """Yield each item with its result, in order, while other threads work on the next few."""
     n_threads = min(thread_count(), 4)
     with ThreadPoolExecutor(n_threads) as pool:
         started = ((item, pool.submit(task, item)) for item in items)

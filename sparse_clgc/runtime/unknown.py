@@ -47,7 +47,7 @@ def _is_auto(unlabeled: Any) -> bool:
 
 
 def is_unknown(item: Any, marker: Any) -> bool:
-    """Whether a label is missing, blank or the marker, which as a number has many spellings."""
+    """Tell whether a label is missing, blank, or the marker in any spelling."""
     pandas = sys.modules.get("pandas")
     if item is None or (pandas and item is pandas.NA) or item != item:
         return True

@@ -45,6 +45,7 @@ _UNSAVED = ("problem", "stacker", "novelty_model", "warm_start")
 
 
 def save_fit(path: PathLike, settings: Settings, fit: Fit) -> None:
+    """Write a fit and its settings to one file."""
     parameters = settings.parameters
     prior = settings.class_prior
     if hasattr(prior, "to_dict") or isinstance(prior, Mapping):
@@ -56,6 +57,7 @@ def save_fit(path: PathLike, settings: Settings, fit: Fit) -> None:
 
 
 def pack_fit(fit: Fit) -> dict[str, Any]:
+    """Turn a fit into the content of a saved file."""
     problem, labels = fit.problem, fit.problem.labels
     names = ("classes", "rows", "shares", "n_rows", "sample_weight")
     preparation = problem.schema.preparation
@@ -72,7 +74,10 @@ def pack_fit(fit: Fit) -> dict[str, Any]:
 
 
 def _pack_answers(fit: Fit) -> dict[str, Any]:
-    """Of a fit that keeps the likeliest classes, the scores are worked out again when read."""
+    """Pack what the fit found for each row.
+
+    Of a fit that keeps the likeliest classes, the scores are worked out again when read.
+    """
     answers = {x.name: getattr(fit, x.name) for x in fields(fit) if x.name not in _UNSAVED}
     if isinstance(fit.values, TopClasses):
         return (
@@ -82,6 +87,7 @@ def _pack_answers(fit: Fit) -> dict[str, Any]:
 
 
 def unpack_problem(content: dict[str, Any]) -> Problem:
+    """Rebuild the `Problem` from a saved file's content."""
     graph, schema = WeightedGraph.from_content(content["graph"]), content["schema"]
     index = None if content["features"] is None else Index(graph, content["features"])
     preparation = schema["preparation"] and _unpack_steps(schema["preparation"])
@@ -93,6 +99,7 @@ def unpack_problem(content: dict[str, Any]) -> Problem:
 
 
 def unpack_fit(content: dict[str, Any], settings: Settings) -> Fit:
+    """Rebuild the `Fit` from a saved file's content."""
     saved = content["stacker"]
     models = {name: _unpack_part(model) for name, model in saved["models"].items()}
     weights = {name: Weights(**saved[name]) for name in ("weights", "fallback")}

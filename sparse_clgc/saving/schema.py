@@ -178,6 +178,7 @@ _CLASSES = {
 
 
 def check_content(content: dict[str, Any]) -> None:
+    """Refuse a saved file's content unless it is whole and consistent."""
     sizes = check_problem(content)
     if content["kind"] != "Graph":
         check_form(content, _FIT, sizes, "")
@@ -194,7 +195,7 @@ def check_content(content: dict[str, Any]) -> None:
 
 
 def check_problem(content: dict[str, Any]) -> Sizes:
-    """All but what the fit found."""
+    """Check all but what the fit found, and return the lengths of the axes."""
     sizes: Sizes = {}
     check_form(content, {"kind": str, "graph": _GRAPH}, sizes, "")
     if content["kind"] != "Graph":
@@ -232,7 +233,10 @@ def _check_stacker(stacker: dict[str, Any], sizes: Sizes) -> None:
 
 
 def _check_graph(graph: dict[str, Any], sizes: Sizes) -> None:
-    """`WeightedGraph.from_content` checks the order and the neighbours' indices."""
+    """Check that the parts of a graph belong together.
+
+    `WeightedGraph.from_content` checks the order and the neighbours' indices.
+    """
     check_parameters(
         n_neighbors=graph["n_neighbors"], affinity=graph["affinity"], recall=graph["recall"]
     )
@@ -281,7 +285,7 @@ def _check_part(part: dict[str, Any]) -> None:
 
 
 def _check_indices(indices: Array, stop: int | None, name: str) -> None:
-    """They rise from 0 or more to under `stop`, if that is known."""
+    """Refuse indices unless they rise from 0 or more to under `stop`, if that is known."""
     ensure((indices >= 0).all(), f"{name} is out of range")
     ensure((indices[1:] > indices[:-1]).all(), f"{name} is out of order")
     ensure(stop is None or (indices < stop).all(), f"{name} is out of range")

@@ -26,6 +26,7 @@ _LOG_ODDS_A_PROBABILITY = 4.0
 
 
 def read_saved(path: PathLike) -> Graph | tuple[Settings, Fit]:
+    """Read a saved graph, or a saved fit and its settings."""
     with checked_content(path) as content:
         if content["kind"] == "Graph":
             return Graph(WeightedGraph.from_content(content["graph"]))
@@ -37,7 +38,7 @@ def read_saved(path: PathLike) -> Graph | tuple[Settings, Fit]:
 
 @contextmanager
 def checked_content(path: PathLike) -> Iterator[dict[str, Any]]:
-    """The file's content. An error in building objects from it is also reported as damage."""
+    """Yield the file's content. An error in building objects from it is also reported as damage."""
     content = read_archive(path)
     with reporting_damage(path):
         upgrade(content)
@@ -46,6 +47,7 @@ def checked_content(path: PathLike) -> Iterator[dict[str, Any]]:
 
 
 def upgrade(content: dict[str, Any]) -> None:
+    """Bring the content of an older format to today's, in place."""
     version, graph, is_model = content.pop("version"), content["graph"], content["kind"] != "Graph"
     if version < 2:
         graph.update(coordinates=None, projection=None)
@@ -77,7 +79,10 @@ def _find_medians(schema: dict[str, Any], features: Any) -> Array | None:
 
 
 def _upgrade_preparation(preparation: dict[str, Any] | None) -> None:
-    """Before format 5, no values were squashed and no text was read as times."""
+    """Add what format 5 brought to a preparation.
+
+    Before format 5, no values were squashed and no text was read as times.
+    """
     for encoder in preparation["encoders"] if preparation else ():
         if encoder["kind"] == "numbers":
             encoder["limits"] = no_limits(len(encoder["mean"]))
@@ -115,7 +120,10 @@ def _upgrade_classes(content: dict[str, Any]) -> None:
 
 
 def _upgrade_values(content: dict[str, Any]) -> None:
-    """These files do not say which values were given."""
+    """Upgrade a fit of real values or of label sets to format 4.
+
+    These files do not say which values were given.
+    """
     old = content["fitted"]["columns"]
     values = old["values"]
     given = {"rows": np.empty(0, int), "shares": values[:0], "n_rows": len(values)}
@@ -127,7 +135,7 @@ def _upgrade_values(content: dict[str, Any]) -> None:
 
 
 def _as_pools(kernel: dict[str, Any] | None, weight: float, offsets: Array) -> dict[str, Any]:
-    """The one model of the features, whose coefficients hold its unit."""
+    """Make the pools of format 4 from the one model of the features that older formats had."""
     models = {"kernel": kernel | {"kind": "kernel"}} if kernel else {}
     ones = dict.fromkeys(models, 1.0)
     weights = {"graph": 1 - weight} | dict.fromkeys(models, weight)

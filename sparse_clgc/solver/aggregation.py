@@ -25,7 +25,7 @@ _RUN = 512
 
 
 def aggregate(graph: GroundedGraph, thorough: bool = False) -> Array:
-    """Each row's group, or -1 where the ground holds it so firmly that smoothing is enough.
+    """Return each row's group, or -1 where the ground holds it so firmly that smoothing is enough.
 
     pyamg groups the rows that have strong edges. Any other row follows its heaviest edge, so a
     light row never joins two heavy ones. `thorough` finds better groups, and takes longer.
@@ -47,7 +47,10 @@ def aggregate(graph: GroundedGraph, thorough: bool = False) -> Array:
 
 
 def _without_misfits(group: Array, graph: GroundedGraph) -> Array:
-    """A row between many groups, such as a hub, would tie its own to them all. It stays alone."""
+    """Take out of their groups the rows that hardly belong there.
+
+    A row between many groups, such as a hub, would tie its own to them all. It stays alone.
+    """
     inside = np.empty(len(group))
     over_rows(_weigh_inside, len(group), inside, *arrays(graph.weights), group)
     share = inside / graph.diagonal
@@ -60,7 +63,7 @@ def _without_misfits(group: Array, graph: GroundedGraph) -> Array:
 
 
 def membership(group: Array, values: Array) -> sparse.csr_array:
-    """The matrix with values[i] at (i, group[i])."""
+    """Return the matrix with values[i] at (i, group[i])."""
     is_member = group >= 0
     indptr = np.zeros(len(group) + 1, np.int32)
     np.cumsum(is_member, out=indptr[1:])
@@ -69,7 +72,10 @@ def membership(group: Array, values: Array) -> sparse.csr_array:
 
 
 def contract(graph: GroundedGraph, group: Array) -> GroundedGraph:
-    """Each group as one row: the Galerkin product. An edge to no group goes to the ground."""
+    """Make each group one row, which is the Galerkin product.
+
+    An edge to no group goes to the ground.
+    """
     members = membership(group, np.diff(graph.weights.indptr)).T.tocsr()
     bounds = np.append(0, np.cumsum(members.data))[members.indptr]
     column = np.where(group < 0, members.shape[0], group).astype(np.uint32)
@@ -81,7 +87,10 @@ def contract(graph: GroundedGraph, group: Array) -> GroundedGraph:
 def _find_heaviest(
     peaks: Array, partners: Array, indptr: Array, indices: Array, data: Array, is_held: Array
 ) -> None:
-    """Each row's heaviest edge, and its other end. That of a held row is infinite, and to -1."""
+    """Find each row's heaviest edge, and its other end.
+
+    That of a held row is infinite, and to -1.
+    """
     for i in range(len(peaks)):
         peak, partner = 0.0, -1
         for entry in range(indptr[i], indptr[i + 1]):
@@ -95,7 +104,7 @@ def _list_strong(
     starts: Array, columns: Array, indptr: Array, indices: Array, data: Array, peaks: Array,
     partners: Array, share: float,
 ) -> None:  # fmt: skip
-    """The CSR pattern of the strong edges. `columns` needs one place more than `indices`."""
+    """Write the CSR pattern of the strong edges. `columns` needs one place more than `indices`."""
     count = 0
     for i in range(len(peaks)):
         # pyamg puts a row that is left over into the group of the first neighbour that it lists.
@@ -110,7 +119,10 @@ def _list_strong(
 
 @kernel
 def _follow(group: Array, partners: Array) -> None:
-    """Without a strong edge, a row's partner has a much heavier one, so these walks are short."""
+    """Put each row without a group into that of its partner.
+
+    Without a strong edge, a row's partner has a much heavier one, so these walks are short.
+    """
     for i in range(len(group)):
         j = i
         for _ in range(len(group)):
@@ -136,7 +148,7 @@ def _sum_groups(
     last_seen: Array, indptr: Array, indices: Array, data: Array, ground: Array, firsts: Array,
     members: Array, group: Array, start: int, stop: int,
 ) -> int:  # fmt: skip
-    """Rows of the contracted graph. The last of `sums` is for the rows of no group."""
+    """Write rows of the contracted graph. The last of `sums` is for the rows of no group."""
     count = 0
     for row in range(start, stop):
         first, leak = count, 0.0
@@ -158,7 +170,7 @@ def _sum_groups(
 
 
 def affinities(graph: GroundedGraph) -> sparse.csr_array:
-    """Each weight over the distance between its two rows in some smoothed random vectors.
+    """Return each weight over the distance between its two rows in some smoothed random vectors.
 
     Smoothing levels a cluster long before it crosses to the next, so an edge between two
     clusters shows as long, whatever its weight.
@@ -194,7 +206,9 @@ def _divide_by_distance(
 
 
 def nested_groups(graph: GroundedGraph) -> Iterator[Array]:
-    """Each row's group, on ever coarser levels until none can join another. The rows come first.
+    """Yield each row's group, on ever coarser levels until none can join another.
+
+    The rows come first.
 
     A group that joins no other, as an island, stays a group, and is numbered after the others.
     """

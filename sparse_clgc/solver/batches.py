@@ -26,12 +26,12 @@ _TALL_ROWS = 5_000_000
 
 
 def is_wide(n_columns: int) -> bool:
-    """Whether there are enough columns to afford the widest blocks."""
+    """Tell whether there are enough columns to afford the widest blocks."""
     return _AT_WORK * n_columns >= WIDTHS[-1]
 
 
 def is_tall(n_rows: int) -> bool:
-    """Whether blocks of the usual width would set the peak memory of a large machine."""
+    """Tell whether blocks of the usual width would set the peak memory of a large machine."""
     return n_rows > _TALL_ROWS
 
 
@@ -44,7 +44,7 @@ def _batches(n_rows: int, n_columns: int) -> list[slice]:
 
 
 def over_batches(task: Callable[[slice], T], n_rows: int, n_columns: int) -> Iterator[T]:
-    """The results of `task` for batches of columns, in order.
+    """Yield the results of `task` for batches of columns, in order.
 
     Where memory allows, each thread takes whole batches, and so never waits for another.
     """
@@ -110,12 +110,12 @@ def solve_in_batches(
 
 
 def worst_history(first: list[float], second: list[float]) -> list[float]:
-    """One history for two batches of columns."""
+    """Merge the histories of two batches of columns, by the larger residual at each step."""
     return [max(pair) for pair in zip_longest(first, second, fillvalue=0.0)]
 
 
 def join_solutions(first: Solution, second: Solution) -> Solution:
-    """What was measured of two sets of columns, with the values of the first."""
+    """Merge what was measured of two sets of columns, and keep the values of the first."""
     history = worst_history(first.history, second.history)
     noise = (
         first.noise

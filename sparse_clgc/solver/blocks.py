@@ -18,7 +18,10 @@ _CACHE_LINE = 64
 
 
 def new_block(n_rows: int, n_columns: int, dtype: DTypeLike = np.float64) -> Array:
-    """Zeros, padded to a width that is compiled, with rows that start on cache lines."""
+    """Make a block of zeros.
+
+    It is padded to a width that is compiled, and its rows start on cache lines.
+    """
     width = next(width for width in WIDTHS if width >= n_columns)
     size = n_rows * width * np.dtype(dtype).itemsize
     # Not `np.zeros`: it may touch the memory before NumPy has asked for huge pages.
@@ -30,6 +33,7 @@ def new_block(n_rows: int, n_columns: int, dtype: DTypeLike = np.float64) -> Arr
 
 
 def like(block: Array, dtype: DTypeLike | None = None) -> Array:
+    """Make a block of zeros in the shape of another."""
     return new_block(len(block), block.shape[1], dtype or block.dtype)
 
 
@@ -43,13 +47,17 @@ def as_block(columns: Array) -> Array:
 
 
 def column_batches(n_columns: int, width: int = USUAL_WIDTH) -> Iterator[slice]:
+    """Yield slices of at most `width` columns."""
     return (slice(first, min(first + width, n_columns)) for first in range(0, n_columns, width))
 
 
 def gather(
     rhs: Any, columns: slice, rank: Array, scale: Array, dtype: DTypeLike = np.float64
 ) -> Array:
-    """Some columns of a dense or CSC matrix as a block: row i goes to `rank[i]`, and is scaled."""
+    """Copy some columns of a dense or CSC matrix into a block.
+
+    Row i goes to `rank[i]`, and is scaled.
+    """
     width = columns.stop - columns.start
     block = new_block(len(rank), width, dtype)
 
@@ -68,12 +76,15 @@ def gather(
 
 
 def scatter(out: Array, columns: slice, rank: Array, scale: Array, block: Array) -> None:
-    """The way back from `gather`."""
+    """Copy a block back into some columns of `out`, which undoes `gather`."""
     over_rows(kernels.scatter, len(rank), out[:, columns], block, rank, scale)
 
 
 def arrays(matrix: sparse.csr_array) -> kernels.Csr:
-    """Unsigned indices spare numba its test for negative ones."""
+    """Return a CSR matrix's arrays for a kernel.
+
+    Unsigned indices spare numba its test for negative ones.
+    """
     indptr, indices = (
         part.astype(np.int32, copy=False).view(np.uint32)
         for part in (matrix.indptr, matrix.indices)
@@ -82,19 +93,24 @@ def arrays(matrix: sparse.csr_array) -> kernels.Csr:
 
 
 def with_entries(matrix: sparse.csr_array, data: Array) -> sparse.csr_array:
+    """Return the matrix of the same pattern with other values."""
     return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
 
 
 def scaled(
     matrix: sparse.csr_array, left: Array, right: Array | None = None, dtype: DTypeLike = np.float64
 ) -> sparse.csr_array:
-    """diag(left) matrix diag(right), on the same index arrays. `right` defaults to `left`."""
+    """Return diag(left) matrix diag(right), on the same index arrays.
+
+    `right` defaults to `left`.
+    """
     data, right = np.empty(len(matrix.data), dtype), left if right is None else right
     over_rows(kernels.scale_entries, len(left), data, *arrays(matrix), left, right)
     return with_entries(matrix, data)
 
 
 def lanes_for(block: Array, dtype: DTypeLike | None = None) -> tuple[Any, ...]:
+    """Return the tuple by which a kernel is compiled for this block's width and precision."""
     return (np.dtype(dtype or block.dtype).type(0),) * block.shape[1]
 
 
@@ -110,7 +126,7 @@ def _by_columns(kernel: Callable[..., None], block: Array, *args: Any, grain: in
 
 
 def _grain(matrix: sparse.csr_array) -> int:
-    """The fewest rows of a product that repay waking a thread."""
+    """Return the fewest rows of a product that repay waking a thread."""
     return 50_000 * matrix.shape[0] // (len(matrix.data) + matrix.shape[0])
 
 
@@ -146,28 +162,30 @@ def combine(out: Array, a: Any, x: Array, b: Any, y: Array, z: Array | None = No
 
 
 def dot(x: Array, y: Array) -> Array:
+    """Return the inner product of each column of x with the same column of y."""
     return _by_columns(kernels.dot, x, x, y, lanes_for(x)).sum(axis=0)
 
 
 def converted(block: Array, dtype: DTypeLike) -> Array:
+    """Copy a block into another precision."""
     out = like(block, dtype)
     over_slices(lambda rows: np.copyto(out[rows], block[rows]), *block.shape)
     return out
 
 
 def largest(block: Array) -> Array:
-    """The largest magnitude in each column."""
+    """Return the largest magnitude in each column."""
     return _by_columns(kernels.largest, block, block).max(axis=0)
 
 
 def row_peaks(block: Array, factors: Array) -> Array:
-    """The largest magnitude in each row, after a factor for each column."""
+    """Return the largest magnitude in each row, after a factor for each column."""
     peaks = np.empty(len(block))
     over_rows(kernels.row_peaks, len(block), peaks, block, factors, grain=16384)
     return peaks
 
 
 def explicit(laplacian: Laplacian, shift: float = 0.0) -> sparse.csr_array:
-    """L - shift I as one matrix."""
+    """Return L - shift I as one matrix."""
     diagonal = sparse.diags_array(laplacian.diagonal - shift, format="csr")
     return diagonal - scaled(laplacian.weights, laplacian.scale)

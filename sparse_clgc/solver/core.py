@@ -27,10 +27,12 @@ _STEEP = 6
 
 
 def step_precision(gap: float) -> type:
+    """Return the type for the iteration's steps, given a lower bound on the eigenvalues."""
     return np.float32 if gap >= _SINGLE_PRECISION_GAP else np.float64
 
 
 def needs_krylov(gap: float) -> bool:
+    """Tell whether a system with this least eigenvalue needs a K-cycle."""
     return gap < _KRYLOV_GAP
 
 

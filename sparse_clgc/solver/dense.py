@@ -15,6 +15,7 @@ _REFINEMENTS = 30
 
 
 def check_dense_size(n_rows: int, power: int = 1) -> None:
+    """Refuse a dense solve that is beyond the limit on rows, or beyond the memory."""
     needed = 8 * n_rows**2 * (2 if power == 1 else 4)
     task = f"{option('solver', 'dense')} on {n_rows:,} rows"
     cure = f"Use {option('solver', 'auto')}, which solves the same system without an n × n matrix."
@@ -61,7 +62,7 @@ class DenseSolver:
         return linalg.cholesky(block.T, overwrite_a=True, check_finite=False)
 
     def _qr(self) -> Array:
-        """The same factor from the system's square root, which needs half the digits."""
+        """Factor the system from its square root, which needs half the digits."""
         self.squared = False
         ensure_memory(48 * len(self.free) ** 2, "An exact solve this ill-conditioned", "Raise η.")
         half = self._powered(np.eye(self.matrix.shape[0])[:, self.free], self.system.power // 2)

@@ -29,7 +29,7 @@ class Elimination:
     scale: Array  # from the core's unknowns to the whole's
 
     def reduce(self, block: Array) -> Array:
-        """The core's right-hand side. `block` changes into what `substitute` needs."""
+        """Return the core's right-hand side. `block` changes into what `substitute` needs."""
         lanes, reduced = lanes_for(block), new_block(len(self.core), block.shape[1], block.dtype)
         for rows, _, *multipliers in self.rounds:
             _forward(block, rows, *multipliers, lanes)
@@ -37,11 +37,11 @@ class Elimination:
         return reduced
 
     def restrict(self, x: Array) -> Array:
-        """The core's part of a solution."""
+        """Return the core's part of a solution."""
         return x[self.core] * ratio(np.ones(1), self.scale)[:, None]
 
     def substitute(self, block: Array, solved: Array) -> Array:
-        """The whole solution from the core's, in `block`."""
+        """Work out the whole solution from the core's, in `block`."""
         lanes = lanes_for(block)
         _put_core(block, solved, self.core, self.scale, lanes)
         for factor in reversed(self.rounds):
@@ -126,7 +126,10 @@ def _schur(
     last_seen: Array, indptr: Array, indices: Array, data: Array, ground: Array, kept: Array,
     place: Array, shares: Array, start: int, stop: int,
 ) -> int:  # fmt: skip
-    """Rows of the Schur complement: an edge to a chosen row is shared out among that one's own."""
+    """Write rows of the Schur complement.
+
+    An edge to an eliminated row is shared out among that row's own edges.
+    """
     count = 0
     for row in range(start, stop):
         i, first, last_seen[row] = kept[row], count, row

@@ -15,6 +15,8 @@ from ..runtime.arrays import Array
 
 
 class Totals(NamedTuple):
+    """The sums over all rows that the formulas need."""
+
     n_rows: int
     influence: Array  # U'1
     response: float  # v'1
@@ -25,7 +27,10 @@ class Totals(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """F = offset + centred, kept apart because on a large graph F is 1/c plus something tiny."""
+    """The scores F, as offset + centred.
+
+    The two are kept apart because on a large graph F is 1/c plus something tiny.
+    """
 
     centred: Array
     offset: Array | float
@@ -35,12 +40,15 @@ Formula = Callable[[Array, Array, Array, Totals], Scores]
 
 
 def lgc(U: Array, v: Array, prior: Array, totals: Totals) -> Scores:
-    """Eq. 3, or Eq. 1 when pinned. The prior plays no part."""
+    """Apply Eq. 3, or Eq. 1 when pinned. The prior plays no part."""
     return Scores(U, 0.0)
 
 
 def rmgt(U: Array, v: Array, prior: Array, totals: Totals) -> Scores:
-    """Eq. 5, U + v (nω - U'1)' / 1'v: the smoothest correction under which columns sum to nω."""
+    """Apply Eq. 5, U + v (nω - U'1)' / 1'v.
+
+    It is the smoothest correction under which the columns sum to nω.
+    """
     n_classes = len(prior)
     portion = (v / (totals.response or 1.0))[:, None]
     centred = portion * (totals.n_rows * (prior - 1 / n_classes) - totals.influence)
@@ -49,14 +57,17 @@ def rmgt(U: Array, v: Array, prior: Array, totals: Totals) -> Scores:
 
 
 def clgc(U: Array, v: Array, prior: Array, totals: Totals) -> Scores:
-    """Eq. 8, or Eq. 6 when pinned: Eq. 5, and the constant that makes each row sum to 1."""
+    """Apply Eq. 8, or Eq. 6 when pinned: Eq. 5, and the constant that makes each row sum to 1."""
     centred = rmgt(U, v, prior, totals).centred
     centred -= np.einsum("ij->i", centred)[:, None] / len(prior)
     return Scores(centred, 1 / len(prior))
 
 
 def ones_column(sigma: Array, size: float) -> sparse.csc_array:
-    """The right-hand side of v, with zeros on pinned rows. The formulas allow it any `size`."""
+    """Return the right-hand side of v, with zeros on pinned rows.
+
+    The formulas allow it any `size`.
+    """
     free = np.flatnonzero(np.isfinite(sigma)).astype(np.int32)
     ends = np.array([0, len(free)], np.int32)
     return sparse.csc_array((np.full(len(free), size), free, ends), (len(sigma), 1))

@@ -44,12 +44,16 @@ class GroundedGraph:
         return float(np.min(self.ground[is_free] / self.diagonal[is_free], initial=1.0))
 
     def coupling(self, dtype: DTypeLike) -> sparse.csr_array:
-        """At a unit diagonal, the matrix is I - coupling."""
+        """Return the off-diagonal part C of the matrix at a unit diagonal, which is I - C."""
         return scaled(self.weights, self.factors, dtype=dtype)
 
 
 def ground_laplacian(laplacian: Laplacian, sigma: Array) -> GroundedGraph:
-    """V (L + Σ) V, where V has the near-null vector on its diagonal. Its weights are W itself."""
+    """Turn L + Σ into a grounded graph.
+
+    That is V (L + Σ) V, where V has the near-null vector on its diagonal, so its weights are W
+    itself.
+    """
     mass, eta = laplacian.near_null**2, laplacian.eta
     excess = laplacian.diagonal * ((eta - 1) / eta) + sigma
     ground = np.full(len(mass), np.inf)
@@ -58,7 +62,10 @@ def ground_laplacian(laplacian: Laplacian, sigma: Array) -> GroundedGraph:
 
 
 def assemble(kernel: Callable[..., int], bounds: Array, *inputs: Array) -> GroundedGraph:
-    """The coarse graph whose rows `kernel` lists. They end within `bounds`, as within `indptr`."""
+    """Assemble the coarse graph whose rows `kernel` lists.
+
+    They end within `bounds`, as within `indptr`.
+    """
     size = len(bounds) - 1
     indptr, ground = np.zeros(size + 1, np.int32), np.empty(size)
 

@@ -23,7 +23,7 @@ _MAX_DEGREE = 600
 def fit_polynomial(
     bounds: tuple[float, float], power: int, shift: float, error: float
 ) -> Array | None:
-    """The shortest Chebyshev series within a *relative* `error` of 1 / (λ^power + shift).
+    """Return the shortest Chebyshev series within a *relative* `error` of 1 / (λ^power + shift).
 
     A preconditioner needs no more, and this takes half the terms of a truncated series.
     None if there is no such series that float64 can evaluate in good time.
@@ -46,6 +46,8 @@ def fit_polynomial(
 
 
 class PolynomialInverse:
+    """An approximate inverse of Lᵖ + shift, as a Chebyshev series in L."""
+
     name = "chebyshev"
 
     def __init__(self, laplacian: Laplacian, bounds: tuple[float, float], series: Array) -> None:
@@ -57,7 +59,7 @@ class PolynomialInverse:
         self.matrix = explicit(laplacian, laplacian.diagonal[0] if uniform else centre)
 
     def __call__(self, block: Array) -> Array:
-        """Clenshaw's recurrence: one pass over the graph for each term."""
+        """Apply the series by Clenshaw's recurrence, with one pass over the graph for each term."""
         newer, older = like(block), like(block)
         for degree in range(len(self.series) - 1, -1, -1):
             factor = (2 if degree else 1) / self.radius
@@ -67,7 +69,7 @@ class PolynomialInverse:
 
 
 class RepeatedInverse:
-    """(L + root)^-p by p multigrid solves, for spectra too wide for a polynomial."""
+    """The inverse (L + root)^-p by p multigrid solves, for spectra too wide for a polynomial."""
 
     name = "amg"
 
@@ -84,8 +86,10 @@ class RepeatedInverse:
 
 
 def smallest_eigenvalue(laplacian: Laplacian, diagonal: Array) -> float:
-    """A lower bound for L + diag(diagonal): its inverse is non-negative, so has no eigenvalue
-    above its largest row sum."""
+    """Return a lower bound on the eigenvalues of L + diag(diagonal).
+
+    Its inverse is non-negative, and so has no eigenvalue above its largest row sum.
+    """
     solver = _ordered_solver(laplacian, diagonal, 1e-4)
     return 0.99 / solver.solve(np.isfinite(diagonal)[:, None] * 1.0).values.max(initial=1e-300)
 
@@ -96,7 +100,7 @@ def _ordered_solver(laplacian: Laplacian, diagonal: Array, tol: float) -> Iterat
 
 
 class Woodbury:
-    """(G⁻¹ + diag(weights on rows))⁻¹, for G = `inverse`. A weight may be infinite.
+    """The inverse (G⁻¹ + diag(weights on rows))⁻¹, for G = `inverse`. A weight may be infinite.
 
     Only G's block on `rows` is kept: memory is that of one batch plus len(rows)².
     """

@@ -22,7 +22,7 @@ _Outcome = tuple[Array, Array, list[float], Array]  # x, its true residuals, the
 
 
 def unit_scale(diagonal: Array, sigma: Array) -> Array:
-    """The S that gives S (L + Σ) S a unit diagonal. It is 0 on pinned rows."""
+    """Return the S that gives S (L + Σ) S a unit diagonal. It is 0 on pinned rows."""
     return 1 / np.sqrt(diagonal + sigma)
 
 
@@ -114,7 +114,7 @@ class IterativeSolver:
         return x, residuals, history, noise + row_peaks(x, _ROUNDING * sizes)
 
     def _solve_core(self, target: Array, guess: Array | None, sizes: Array, tol: float) -> _Outcome:
-        """`sizes` are those of the columns, before they were scaled to `target`."""
+        """Solve on the core. `sizes` are the columns' norms before they were scaled to `target`."""
         solved = self.core.solve(target, guess, tol, self.max_iter)
         # Multigrid turns a residual into an error. Without it, the error is larger than the
         # residual by about the distance that the iterations have carried it.

@@ -72,7 +72,7 @@ def combine(
 
 @kernel
 def dot(x: Array, y: Array, lanes: Any, sums: Array, start: int, stop: int) -> None:
-    """The column sums of x * y."""
+    """Write the column sums of x * y."""
     running = widen(zeros(lanes))
     for i in range(start, stop):
         running += widen(load(x, i, lanes)) * widen(load(y, i, lanes))
@@ -130,6 +130,7 @@ def row_peaks(out: Array, block: Array, factors: Array, start: int, stop: int) -
 
 @kernel
 def largest(block: Array, peaks: Array, start: int, stop: int) -> None:
+    """Write the largest magnitude in each column."""
     for i in range(start, stop):
         for column in range(len(peaks)):
             peaks[column] = np.maximum(peaks[column], abs(block[i, column]))

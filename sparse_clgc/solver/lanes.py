@@ -19,6 +19,8 @@ _INT32 = ir.IntType(32)
 
 
 class Lanes(types.Type):
+    """The numba type of a SIMD vector."""
+
     def __init__(self, dtype: Any, width: int) -> None:
         self.dtype, self.width = dtype, width
         super().__init__(f"Lanes({dtype} x {width})")
@@ -26,13 +28,15 @@ class Lanes(types.Type):
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
+    """How numba represents `Lanes` in LLVM."""
+
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
 
 
 def _convert(context: Any, builder: Any, value: Any, source: Any, target: Lanes) -> Any:
-    """A scalar spread over the lanes, or lanes in another precision."""
+    """Spread a scalar over the lanes, or convert lanes to another precision."""
     vector = context.get_value_type(target)
     if not isinstance(source, Lanes):
         scalar = context.cast(builder, value, source, target.dtype)
@@ -61,13 +65,14 @@ def ask_for(builder: Any, address: Any, offset: int = 0) -> None:
 
 @intrinsic
 def zeros(_: Any, lanes: Any) -> Any:
+    """Return a vector of zeros, of the type and width of `lanes`."""
     result = Lanes(lanes.dtype, lanes.count)
     return result(lanes), lambda context, *_: context.get_value_type(result)(None)
 
 
 @intrinsic
 def load(_: Any, block: Any, row: Any, lanes: Any) -> Any:
-    """Row `row` of a C-ordered block that is exactly as wide as `lanes`."""
+    """Load row `row` of a C-ordered block that is exactly as wide as `lanes`."""
     stored, result = Lanes(block.dtype, lanes.count), Lanes(lanes.dtype, lanes.count)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -79,6 +84,7 @@ def load(_: Any, block: Any, row: Any, lanes: Any) -> Any:
 
 @intrinsic
 def store(_: Any, block: Any, row: Any, value: Any) -> Any:
+    """Write a vector into one row of a block."""
     stored = Lanes(block.dtype, value.width)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -116,7 +122,7 @@ def prefetch(_: Any, block: Any, row: Any, lanes: Any) -> Any:
 
 @intrinsic
 def widen(_: Any, value: Any) -> Any:
-    """The same lanes in float64, for long sums."""
+    """Return the same lanes in float64, for long sums."""
     result = Lanes(types.float64, value.width)
     return result(value), lambda context, builder, _, args: _convert(
         context, builder, args[0], value, result
@@ -124,7 +130,10 @@ def widen(_: Any, value: Any) -> Any:
 
 
 def _define(instruction: str, *operators: Any) -> None:
-    """Lanes or a scalar on the left, lanes on the right; the right sets the precision."""
+    """Define an operator with lanes or a scalar on its left.
+
+    The lanes on its right set the precision.
+    """
 
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:

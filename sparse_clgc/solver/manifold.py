@@ -11,7 +11,8 @@ from .system import Solution, Status
 
 
 def smooth_modes(landmark_kernel: Array, roughness: Array) -> tuple[Array, Array]:
-    """Combinations of kernel columns C with unit kernel norm that diagonalise `roughness` = C'LC.
+    """Find the combinations of the kernel's columns C that diagonalise `roughness` = C'LC. Each has
+    a kernel norm of 1.
 
     Returns them as columns, with the f'Lf of each.
     """
@@ -23,11 +24,12 @@ def smooth_modes(landmark_kernel: Array, roughness: Array) -> tuple[Array, Array
 
 
 def regularized_basis(modes: Array, energies: Array, gamma_a: float, gamma_i: float) -> Array:
+    """Scale the modes, so that the squared length of the weights is the method's whole penalty."""
     return modes / np.sqrt(gamma_a + gamma_i * energies)
 
 
 def ridge(Z: Array, targets: Array, weights: Array) -> Array:
-    """The w that minimises Σ weights (Zw - targets)² + ‖w‖², by the smaller of two systems."""
+    """Return the w that minimises Σ weights (Zw - targets)² + ‖w‖²."""
     root = np.sqrt(weights)[:, None]
     Z, targets = root * Z, root * targets
     if len(Z) < Z.shape[1]:
@@ -36,7 +38,7 @@ def ridge(Z: Array, targets: Array, weights: Array) -> Array:
 
 
 def laprls(Z: Array, Y: Array, weights: Array, tol: float, max_iter: int) -> Solution:
-    """Squared loss against Y, on the labelled rows Z of the basis."""
+    """Minimise the squared loss against Y, on the labelled rows Z of the basis."""
     w = ridge(Z, Y, weights)
     residuals = _relative_gradient(Z, w, weights[:, None] * (Y - Z @ w), weights[:, None] * Y)
     error = float(residuals.max())
@@ -44,7 +46,7 @@ def laprls(Z: Array, Y: Array, weights: Array, tol: float, max_iter: int) -> Sol
 
 
 def lapsvm(Z: Array, Y: Array, weights: Array, tol: float, max_iter: int) -> Solution:
-    """Squared hinge loss, one class against the rest, by Newton's method in the primal.
+    """Minimise each class's squared hinge loss, by Newton's method in the primal.
 
     A soft label counts as a positive row with its share and a negative row with the rest.
     """

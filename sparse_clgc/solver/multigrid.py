@@ -65,12 +65,15 @@ def build_levels(graph: GroundedGraph, dtype: DTypeLike, thorough: bool = False)
 
 
 def unit_multiply(coupling: sparse.csr_array) -> Multiply:
-    """Multiplication by I - coupling, in the coupling's precision, since its terms cancel."""
+    """Return a function that multiplies by I - coupling.
+
+    It works in the coupling's precision, since the terms cancel.
+    """
     return lambda out, x: product(out, -1.0, coupling, x, 1.0, x, dtype=coupling.dtype)
 
 
 def with_swept(level: Level) -> Level:
-    """The same cycle, in which a product with `swept` stands for two that cost more.
+    """Return the level with `swept`, a product with which stands for two that cost more.
 
     Forming it takes as long as a few products.
     """
@@ -81,7 +84,7 @@ def with_swept(level: Level) -> Level:
 
 
 def _work(level: Level) -> int:
-    """Of a visit, in entries. A row's passes over the vectors cost about as much as four."""
+    """Estimate the work of a visit, in entries. A row's passes over the vectors cost about four."""
     return level.coupling.nnz + 4 * level.coupling.shape[0]
 
 
@@ -117,7 +120,7 @@ class Cycle:
         self.coarser = type(self)(below, width, krylov, dtype, 0 if self.krylov else work_above)
 
     def __call__(self, residual: Array) -> Array:
-        """An approximate solution for `residual`, valid until the next call."""
+        """Return an approximate solution for `residual`, valid until the next call."""
         level, work = self.level, self.work
         if level.inverse is not None:
             with serial_blas:

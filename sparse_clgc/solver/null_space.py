@@ -14,10 +14,13 @@ from .grounded import GroundedGraph
 
 
 class NullSpace:
-    """Orthonormal null vectors. Each is constant on its component, up to the sign."""
+    """A set of orthonormal null vectors. Each is constant on its component, up to the sign."""
 
     def __init__(self, component: Array, signs: Array) -> None:
-        """`component` numbers each row's null vector from 0, and is -1 where there is none."""
+        """Build the vectors.
+
+        `component` numbers each row's null vector from 0, and is -1 where there is none.
+        """
         sizes = np.bincount(component[component >= 0])
         self._vectors = membership(component, signs / np.sqrt(sizes[component]))
         self._transposed = self._vectors.T.tocsr()

@@ -30,6 +30,8 @@ _WOODBURY_ROWS = {2: 120, 3: 1200, 4: 15_000, 5: 15_000}
 
 
 class PowerSolver:
+    """Solves (Lᵖ + Σ) X = B for p above 1, by CG under a preconditioner of known quality."""
+
     def __init__(self, system: System, tol: float, max_iter: int) -> None:
         self.system, self.tol, self.max_iter = system, tol, max_iter
         self.matrix = explicit(system.laplacian)

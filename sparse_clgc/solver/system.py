@@ -13,7 +13,9 @@ from ..runtime.arrays import Array, inverse_permutation
 
 @dataclass(frozen=True)
 class Laplacian:
-    """L = diag(diagonal) - S W S with S = diag(scale), kept in factors so that W is shared.
+    """The Laplacian L = diag(diagonal) - S W S, with S = diag(scale).
+
+    It is kept in factors, so that W is shared.
 
     Rows are in the graph's locality order: row i here is the user's row ``order[i]``.
     """
@@ -39,7 +41,7 @@ class Laplacian:
 
 @dataclass(frozen=True)
 class System:
-    """(L^power + diag(sigma)) X = B, with sigma, X and B in the user's row order.
+    """The system (L^power + diag(sigma)) X = B, with sigma, X and B in the user's row order.
 
     A row whose sigma is infinite is *pinned*: its equation is X = B.
     """
@@ -50,7 +52,7 @@ class System:
 
 
 class Status(IntEnum):
-    """Why a solve ended. Of several batches of columns, the greatest counts."""
+    """The reason why a solve ended. Of several batches of columns, the greatest counts."""
 
     CONVERGED = 0
     ITERATION_LIMIT = 1  # more iterations would help
@@ -65,7 +67,7 @@ class Status(IntEnum):
 
 @dataclass(frozen=True)
 class Solution:
-    """X, and for each column what the solver measured after it had finished.
+    """The solution X, and for each column what the solver measured after it had finished.
 
     ``residuals`` are true relative residuals. ``errors`` are what ``tol`` is held against:
     the residuals for CG at power 1, and elsewhere the largest error over the largest entry.

@@ -59,11 +59,32 @@ class Audit:
 def audit_sample(
     model: "Classifier", n: int, *, given: bool = False, random_state: Any = 0
 ) -> Array:
-    """The numbers of `n` unlabelled rows, drawn at random, for a person to check.
+    """Draw random rows for a person to check.
 
-    Their order is random too, so the first few are a sample as well, and a larger `n` with the
-    same `random_state` begins with the same rows. With `given`, they are labelled rows, by which
-    the labels themselves can be checked.
+    Their order is random too, so the first few are a sample as well. A larger `n` with the same
+    `random_state` begins with the same rows.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    n : int
+        The number of rows to draw. About 400 is a good start.
+    given : bool, default=False
+        Whether to draw labelled rows, in order to check the labels themselves.
+
+    Returns
+    -------
+    ndarray of shape (n,)
+        Row numbers.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sparse_clgc import CLGC
+    >>> X, digit = load_digits(return_X_y=True)
+    >>> model = CLGC().fit(X, dict(enumerate(digit[:100])))
+    >>> bool(audit_sample(model, 400).min() >= 100)
+    True
     """
     from ..estimators import open_classifier
 
@@ -73,6 +94,7 @@ def audit_sample(
 
 
 def random_rows(is_labelled: Array, n: int, seed: int) -> Array:
+    """Draw `n` unlabelled rows, in an order that depends only on the seed and the labels."""
     # A stream of its own: `suggest` draws its pool from the same seed.
     rng = np.random.default_rng([seed, 1])
     return rng.permutation(np.flatnonzero(~is_labelled))[:n]
@@ -81,11 +103,35 @@ def random_rows(is_labelled: Array, n: int, seed: int) -> Array:
 def audit(
     model: "Classifier", rows: Any, labels: Any, *, accuracy: float = 0.95, risk: float = 0.05
 ) -> Audit:
-    """The most rows that are at least `accuracy` right, given the true `labels` of random `rows`.
+    """Find the most rows whose labels can be promised to be at least `accuracy` right.
 
-    The chance that the sample leads to a false promise is at most `risk`. It holds for this
-    fit alone, and for one look at the checks. The model keeps it as `audit_threshold_`, also
-    when saved, until `refit` or `extend`.
+    The promise holds for this fit alone, and for one look at the checks. The model keeps it as
+    `audit_threshold_`, also when it is saved, until `refit` or `extend`.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    rows : array-like
+        The rows that `audit_sample` drew.
+    labels : array-like
+        Their true classes. Give a word that is no class where you cannot tell.
+    accuracy : float, default=0.95
+    risk : float, default=0.05
+        The greatest chance that the sample leads to a false promise.
+
+    Returns
+    -------
+    Audit
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sparse_clgc import CLGC
+    >>> X, digit = load_digits(return_X_y=True)
+    >>> model = CLGC().fit(X, dict(enumerate(digit[:100])))
+    >>> rows = audit_sample(model, 400)
+    >>> audit(model, rows, digit[rows], accuracy=0.9).coverage > 0.8
+    True
     """
     from ..estimators import open_classifier, with_fit
 
@@ -112,7 +158,7 @@ def with_audit(fit: Fit, found: Audit, rows: Array, truth: Array) -> Fit:
 def certify(
     fit: Fit, rows: Array, truth: Array, eligible: Array, accuracy: float, risk: float
 ) -> Audit:
-    """`audit` among the `eligible` rows, which the checks must have had no part in choosing."""
+    """Do the work of `audit` among the `eligible` rows, which must not depend on the checks."""
     CHANCE.check("accuracy", accuracy)
     check_sample(fit, rows, truth, risk)
     right = fit.classes[fit.codes[rows]].astype(object) == truth.astype(object)
@@ -151,7 +197,7 @@ def certify(
 def last_certified(
     expected: Array, counts: Array, errors: Array, accuracy: float, risk: float
 ) -> int | None:
-    """The largest of some nested sets of rows that is at least `accuracy` right, if any is.
+    """Return the largest of some nested sets of rows that is at least `accuracy` right, if any is.
 
     Each set has `counts` checks with `errors`, where it was `expected` to get some number. It is
     tested by the exact binomial bound (Clopper and Pearson, 1934). The tests run in a fixed order,
@@ -178,7 +224,7 @@ def last_certified(
 def checks_needed(
     n_checks: int, counts: Array, errors: Array, accuracy: float, risk: float
 ) -> int | None:
-    """About how many more would certify some set, if errors went on at the rate seen so far."""
+    """Estimate how many more checks would certify some set, if errors went on at the same rate."""
     for factor in np.geomspace(1.25, 40, 16):
         total = n_checks * factor
         more_counts, more_errors = np.round(factor * counts), np.ceil(factor * errors)
@@ -188,7 +234,7 @@ def checks_needed(
 
 
 def exact_interval(n_right: int, n_checks: int, risk: float = 0.05) -> tuple[float, float]:
-    """Clopper and Pearson's."""
+    """Return the exact interval of a proportion (Clopper and Pearson, 1934)."""
     n_wrong = n_checks - n_right
     low = betaincinv(n_right, n_wrong + 1, risk / 2) if n_right else 0.0
     high = betaincinv(n_right + 1, n_wrong, 1 - risk / 2) if n_wrong else 1.0

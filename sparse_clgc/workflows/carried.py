@@ -65,7 +65,7 @@ def _is_graph(X: Any) -> bool:
 
 
 def _in_fitted_order(problem: Problem, X: Any, *others: Any) -> list[Any]:
-    """If X is a frame of the fitted rows in another order, sort it and the others as the fit."""
+    """Sort a frame of the fitted rows, and the values beside it, into the fit's order."""
     own, fitted = index_names(X), problem.graph.names
     if not own or not fitted or own.are_default or own.rows.keys() != fitted.rows.keys():
         return [X, *others]

@@ -16,7 +16,7 @@ _ODD_SAMPLE = 1e-6
 
 
 def read_checks(settings: Settings, fit: Fit, rows: Any, labels: Any) -> tuple[Array, Array]:
-    """The rows, and their true classes."""
+    """Return the checked rows' numbers, and their true classes."""
     rows, graph = np.asarray(rows), fit.problem.graph
     if rows.dtype.kind in "OU" and rows.ndim == 1:
         rows = np.array(find_rows(graph.names, graph.n_rows, rows.tolist()), int)
@@ -36,7 +36,7 @@ def read_checks(settings: Settings, fit: Fit, rows: Any, labels: Any) -> tuple[A
 
 
 def _order_checks(rows: Array, labels: Any, fit: Fit) -> Any:
-    """A pandas Series of checks is joined to the rows by its index."""
+    """Join a pandas Series of checks to the rows by its index."""
     if rows.dtype.kind not in "iu" or rows.ndim != 1 or not hasattr(labels, "index"):
         return labels
     keys = fit.problem.graph.names.keys if fit.problem.graph.names else None
@@ -45,6 +45,7 @@ def _order_checks(rows: Array, labels: Any, fit: Fit) -> Any:
 
 
 def check_sample(fit: Fit, rows: Array, truth: Array, risk: float) -> None:
+    """Refuse checks that cannot test the fit, or that are plainly not a random sample."""
     CHANCE.check("risk", risk)
     labels = fit.problem.labels
     if not len(rows):

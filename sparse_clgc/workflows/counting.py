@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class ClassCounts:
-    """Over all rows. Each interval holds on its own, and not all of them together."""
+    """The number of rows in each class. Each interval holds on its own, and not all together."""
 
     classes: Array  # the model's, and any more that the checks name
     counts: Array
@@ -26,11 +26,32 @@ class ClassCounts:
 
 
 def class_counts(model: "Classifier", rows: Any, labels: Any, *, risk: float = 0.05) -> ClassCounts:
-    """Each class's number of rows, given the true `labels` of the random `rows` of `audit_sample`.
+    """Estimate the number of rows in each class, with an interval.
 
-    The predicted counts are biased. The checks show by how much, and so correct them
-    (prediction-powered inference; Angelopoulos et al., 2023). The chance that a class's true count
-    is outside its interval is about `risk`, or less.
+    The predicted counts are biased. A random sample of checks shows by how much, and so corrects
+    them (prediction-powered inference; Angelopoulos et al., 2023).
+
+    Parameters
+    ----------
+    model, rows, labels
+        As for `audit`.
+    risk : float, default=0.05
+        About the greatest chance that a class's true count lies outside its interval.
+
+    Returns
+    -------
+    ClassCounts
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sparse_clgc import CLGC, audit_sample
+    >>> X, digit = load_digits(return_X_y=True)
+    >>> model = CLGC().fit(X, dict(enumerate(digit[:100])))
+    >>> rows = audit_sample(model, 400)
+    >>> found = class_counts(model, rows, digit[rows])
+    >>> bool(found.low[0] <= sum(digit == 0) <= found.high[0])
+    True
     """
     from ..estimators import open_classifier
 
@@ -39,6 +60,7 @@ def class_counts(model: "Classifier", rows: Any, labels: Any, *, risk: float = 0
 
 
 def count_classes(fit: Fit, rows: Array, truth: Array, risk: float) -> ClassCounts:
+    """Do the work of `class_counts`, for checks that have been read."""
     check_sample(fit, rows, truth, risk)
     classes = with_more_classes(fit.classes, truth)
 

@@ -31,7 +31,7 @@ _MOST_SAMPLED = 200_000  # rows, from which the groups' centres are worked out
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """Similar rows that may be of a class of their own."""
+    """A group of similar rows that may be of a class of their own."""
 
     rows: Array  # their row numbers
     examples: Array  # a few typical ones, the most typical first

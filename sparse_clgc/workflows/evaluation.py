@@ -89,6 +89,10 @@ def evaluate(
     n_splits : int, optional
         The number of folds: by default 10 for up to 200 labels, and 5 for more.
 
+    Returns
+    -------
+    Evaluation
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -139,7 +143,10 @@ def cross_validate(inputs: Inputs, n_splits: int | None) -> Evaluation:
 
 
 def _check_representative(ranks: Array, n_labels: int, n_unlabelled: int) -> bool:
-    """By Mann and Whitney's test."""
+    """Tell whether the labelled rows are like the others, and warn if not.
+
+    This is Mann and Whitney's test.
+    """
     less_sure, nearer = 0.5 - ranks.mean(axis=0)
     error = np.sqrt((1 / n_labels + 1 / max(n_unlabelled, 1)) / 12)
     least = max(_UNLIKE * error, _LEAST_SHIFT)
@@ -165,7 +172,7 @@ def _wilson(share: float, trials: int) -> tuple[float, float]:
 
 
 def baselines(problem: Problem, folds: Array) -> dict[str, float]:
-    """The accuracy of naming the commonest class, and of a logistic regression."""
+    """Return the accuracy of naming the commonest class, and of a logistic regression."""
     codes = problem.labels.codes
     found = {"majority": float(np.bincount(codes[folds >= 0]).max() / np.sum(folds >= 0))}
     features = problem.graph.coordinates if problem.features is None else problem.features
@@ -181,6 +188,7 @@ def baselines(problem: Problem, folds: Array) -> dict[str, float]:
 
 
 def logistic(known: Matrix, codes: Array, unknown: Matrix) -> Array:
+    """Fit a logistic regression on the known rows, and predict the unknown ones."""
     from sklearn.linear_model import LogisticRegression
 
     with warnings.catch_warnings():
@@ -190,7 +198,10 @@ def logistic(known: Matrix, codes: Array, unknown: Matrix) -> Array:
 
 
 def _normalized(rows: Matrix) -> Matrix:
-    """Of unit mean square length, so that one C suits any data. Sparse rows keep their zeros."""
+    """Scale rows to a mean square length of 1, so that one C suits any data.
+
+    Sparse rows keep their zeros.
+    """
     rows = rows.astype(np.float64)
     if not sparse.issparse(rows):
         rows -= rows.mean(axis=0)

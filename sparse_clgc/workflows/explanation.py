@@ -41,11 +41,31 @@ class Explanation:
 
 
 def explain(model: "Classifier", rows: Any, n: int = 5) -> Explanation:
-    """The `n` labelled rows that count most for each of the `rows`, and each source's view.
+    """Say why some rows got their labels.
 
-    Label j's share at row i is Θᵢⱼσⱼ over its sum, or its harmonic weight where labels are clamped.
-    That is exact for the graph, whose part of the answer is in `report_["sources"]`. `rows` are
-    row numbers, or the nodes of a networkx graph.
+    The share of label j at row i is Θᵢⱼσⱼ over its sum, or its harmonic weight where labels are
+    clamped. That is exact for the graph, whose part of the answer is in `report_["sources"]`.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    rows : array-like
+        Row numbers, or the names of rows.
+    n : int, default=5
+        The number of labelled rows to list for each.
+
+    Returns
+    -------
+    Explanation
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sparse_clgc import CLGC
+    >>> X, digit = load_digits(return_X_y=True)
+    >>> model = CLGC().fit(X, dict(enumerate(digit[:100])))
+    >>> int(digit[100]), explain(model, [100], n=3).classes.tolist()
+    (4, [[4, 4, 4]])
     """
     from ..estimators import open_classifier
 
@@ -58,6 +78,7 @@ def explain(model: "Classifier", rows: Any, n: int = 5) -> Explanation:
 
 
 def explain_rows(settings: Settings, fit: Fit, rows: Array, n: int) -> Explanation:
+    """Do the work of `explain`, for row numbers."""
     COUNT.check("n", n)
     if settings.method.learner:
         raise InputError(
@@ -89,7 +110,7 @@ def _ask_sources(fit: Fit, labels: Labels, rows: Array) -> dict[str, Array]:
 
 
 def _share_influence(settings: Settings, fit: Fit, labels: Labels, rows: Array) -> Array:
-    """Rows × labels. Θ is symmetric, so its column i is also its row i."""
+    """Return each label's share of the influence at each of the rows, from columns of Θ."""
     graph, known, eta = fit.problem.graph, labels.effective.rows, float(settings.eta)
     laplacian = make_laplacian(graph, settings.laplacian, eta)
     equation = Equation(settings, labels, np.array(fit.report["class_prior"]), eta, None)

@@ -19,7 +19,7 @@ from ..runtime.parameters import Settings
 
 
 def group_codes(labels: Labels, groups: Any) -> Array:
-    """The group of each labelled row, from 0. A row without one is a group of its own."""
+    """Return the group of each labelled row, from 0. A row without one is a group of its own."""
     if groups is None:
         return np.arange(len(labels.rows))
     if len(groups) != labels.n_rows:
@@ -31,7 +31,7 @@ def group_codes(labels: Labels, groups: Any) -> Array:
 
 
 def assign_folds(labels: Labels, n_splits: int | None, groups: Any, random_state: Any) -> Array:
-    """The fold of each labelled row, balanced by class; -1 if it must never be held out."""
+    """Return the fold of each labelled row, balanced by class; -1 if it must never be held out."""
     if n_splits is None:
         n_splits = 10 if len(labels.rows) <= 200 else 5
     if not isinstance(n_splits, int | np.integer) or n_splits < 2:
@@ -62,7 +62,7 @@ def assign_folds(labels: Labels, n_splits: int | None, groups: Any, random_state
 
 
 class HeldOut(NamedTuple):
-    """For each labelled row, from a fit that never saw its fold's labels."""
+    """The answer for each labelled row, from a fit that never saw its fold's labels."""
 
     probabilities: Array
     # Its rank among the unlabelled rows, from 0 to 1, by confidence and by remoteness. For labels
@@ -71,7 +71,10 @@ class HeldOut(NamedTuple):
 
 
 def hold_out(settings: Settings, problem: Problem, folds: Array) -> HeldOut:
-    """The prior and every "auto" are worked out anew in each fold, so nothing leaks."""
+    """Fit without each fold in turn, and collect the answers for its rows.
+
+    The prior and every "auto" are worked out anew in each fold, so nothing leaks.
+    """
     labels = problem.labels
     unlabelled = np.flatnonzero(~labels.mask)
     unlabelled = unlabelled[:: 1 + len(unlabelled) // 50_000]
@@ -111,12 +114,18 @@ def _ranks(values: Array, among: Array) -> Array:
 
 
 class LabeledKFold(BaseCrossValidator):
-    """K folds of the labelled rows, for `cross_val_score`, `GridSearchCV` and the like.
+    """Split the labelled rows into folds, for `cross_val_score`, `GridSearchCV` and the like.
 
-    Unlabelled rows are in every training set, and only `cross_val_predict` asks for them.
-    Folds are balanced by class,
-    and with `groups` each group stays in one fold.
+    The unlabelled rows are in every training set, and only `cross_val_predict` asks for them. The
+    folds are balanced by class, and with `groups` each group stays in one fold.
 
+    Parameters
+    ----------
+    n_splits : int, default=5
+        The number of folds.
+
+    Examples
+    --------
     >>> y = [0, 0, 1, 1, -1]
     >>> [(len(train), len(test)) for train, test in LabeledKFold(2).split(y, y)]
     [(3, 2), (3, 2)]

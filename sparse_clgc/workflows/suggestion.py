@@ -28,14 +28,35 @@ _STEP = 500
 
 
 def suggest(model: Any, n: int = 10, *, y: Any = None, seek: Any = None) -> Array:
-    """The numbers of `n` unlabelled rows to label next, most useful first.
+    """List the rows to label next, the most useful first.
 
-    `model` is a fitted estimator. Unreached islands then come first, largest first. Each further
-    row stands for the most uncertain rows that no label or earlier suggestion stands for yet.
+    Islands that no label reaches come first. Each further row stands for many doubtful rows that no
+    label or earlier suggestion stands for yet.
 
-    Before there are labels of two classes, pass X or its `Graph` instead, with any labels as `y`.
+    Parameters
+    ----------
+    model : fitted estimator, Graph or features
+        Pass the data itself until you have labels of two classes.
+    n : int, default=10
+        The number of rows to list.
+    y : array-like of shape (n_rows,), optional
+        Any labels so far, if `model` is the data.
+    seek : class, optional
+        List the rows that are likeliest to be of this class instead.
 
-    With a class to `seek`, they are the rows that are likeliest to be of it.
+    Returns
+    -------
+    ndarray of shape (n,)
+        Row numbers.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sparse_clgc import CLGC
+    >>> X, digit = load_digits(return_X_y=True)
+    >>> model = CLGC().fit(X, dict(enumerate(digit[:100])))
+    >>> digit[suggest(model, 3, seek=7)].tolist()
+    [7, 7, 7]
     """
     COUNT.check("n", n)
     if hasattr(model, "get_params"):
@@ -63,6 +84,7 @@ def suggest(model: Any, n: int = 10, *, y: Any = None, seek: Any = None) -> Arra
 
 
 def likeliest_rows(fit: Fit, n: int, sought: Any) -> Array:
+    """List the unlabelled rows that are likeliest to be of one class."""
     names = fit.classes.tolist()
     if not np.isscalar(sought) or sought not in names:
         raise InputError(
@@ -81,7 +103,10 @@ def likeliest_rows(fit: Fit, n: int, sought: Any) -> Array:
 
 
 def first_rows(graph: WeightedGraph, known: Array, n: int, seed: int) -> Array:
-    """With no classes to go by, every row is as much in doubt as any other."""
+    """Choose the rows that cover the data best.
+
+    With no classes to go by, every row is as much in doubt as any other.
+    """
     is_open = np.ones(graph.n_rows, bool)
     is_open[known] = False
     # Labels would have to reach as far as they do from any rows of that number.
@@ -93,6 +118,7 @@ def first_rows(graph: WeightedGraph, known: Array, n: int, seed: int) -> Array:
 
 
 def next_rows(fit: Fit, n: int, seed: int) -> Array:
+    """Choose the rows whose labels would teach a fitted model the most."""
     _warn_of_unseen_classes(fit)
     graph = fit.problem.graph
     is_open = ~fit.problem.labels.mask
@@ -115,7 +141,7 @@ def next_rows(fit: Fit, n: int, seed: int) -> Array:
 
 
 def _island_centres(graph: WeightedGraph, is_lost: Array) -> Array:
-    """The best-connected row of each unreached island."""
+    """Return the best-connected row of each unreached island."""
     lost = np.flatnonzero(is_lost[graph.order])
     if not len(lost):
         return lost
@@ -135,7 +161,7 @@ def _cover(
     seed: int,
     by_features: bool,
 ) -> Array:
-    """The `wanted` rows that most raise how well labels cover the doubtful rows of a pool."""
+    """Choose the `wanted` rows that best cover a pool of doubtful rows."""
     rng = np.random.default_rng(seed)
     pool = rng.permutation(np.flatnonzero(wanted))[: max(_POOL, 2 * count)]
     if not min(count, len(pool)):
@@ -152,7 +178,10 @@ def _cover(
 
 
 def _n_unseen(fit: Fit) -> float:
-    """Chao's lower bound (1984), in its unbiased form. Equal counts were chosen: no evidence."""
+    """Estimate how many classes no label shows, by Chao's lower bound (1984) in its unbiased form.
+
+    Equal counts were chosen so, and are no evidence.
+    """
     counts = np.bincount(fit.problem.labels.codes)
     once, twice = np.sum(counts == 1), np.sum(counts == 2)
     return (
@@ -182,7 +211,7 @@ def _warn_of_unseen_classes(fit: Fit) -> None:
 
 
 def best_cover(candidates: Array, chosen: Array, demand: Array, count: int) -> Array:
-    """The places of `count` candidates, which are unit vectors like the `chosen` ones.
+    """Return the places of `count` candidates, which are unit vectors like the `chosen` ones.
 
     The first len(demand) candidates are also the rows to be covered, each as far as its demand.
     """

@@ -32,9 +32,29 @@ class Suspects:
 
 
 def suspect_labels(model: Classifier, *, groups: Any = None) -> Suspects:
-    """Rank a fitted model's labels by the chance that each is wrong, and count the wrong ones.
+    """Rank a model's labels by the chance that each is wrong, and estimate how many are.
 
     If the model has `guesses`, it ranks those instead, and the overruled ones come first.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    groups : array-like of shape (n_rows,), optional
+        As for `evaluate`.
+
+    Returns
+    -------
+    Suspects
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sparse_clgc import CLGC
+    >>> X, digit = load_digits(return_X_y=True)
+    >>> model = CLGC().fit(X, dict(enumerate(digit[:100])))
+    >>> mistaken = dict(enumerate(digit[:100])) | {6: 3}
+    >>> int(suspect_labels(model.refit(mistaken)).rows[0])
+    6
     """
     settings, fit = open_classifier(model)
     (groups,) = by_row(model.graph_, groups=groups)
@@ -42,6 +62,7 @@ def suspect_labels(model: Classifier, *, groups: Any = None) -> Suspects:
 
 
 def find_suspects(settings: Settings, fit: Fit, groups: Any) -> Suspects:
+    """Do the work of `suspect_labels`."""
     problem, labels = fit.problem, fit.problem.labels
     if problem.weak and problem.weak.guesses.size:
         return _rank_guesses(fit, problem.weak.among(fit.classes).guesses)
@@ -62,7 +83,10 @@ def find_suspects(settings: Settings, fit: Fit, groups: Any) -> Suspects:
 
 
 def _rank_guesses(fit: Fit, guesses: Array) -> Suspects:
-    """A row's guess is that of most raters; in a tie, the likelier."""
+    """Rank the guesses by the chance that each is wrong.
+
+    A row's guess is that of most raters; in a tie, the likelier.
+    """
     rows = np.flatnonzero((guesses >= 0).any(axis=1))
     guesses = guesses[rows]
     chances = fit.chances(rows, guesses)

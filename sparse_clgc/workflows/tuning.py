@@ -53,6 +53,17 @@ def tune(
         A fitted model brings the network, guesses and prototypes that it was fitted with.
     X, y, groups, n_splits, graph, guesses, prototypes
         As for `evaluate`.
+
+    Returns
+    -------
+    fitted estimator
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sparse_clgc import CLGC
+    >>> tune(CLGC(), *load_iris(return_X_y=True), n_splits=2).report_["tuning"]["chosen"]
+    {}
     """
     fit = search_settings(gather_inputs(model, X, y, groups, graph, guesses, prototypes), n_splits)
     tuned = clone(model).set_params(**fit.report["tuning"]["chosen"])
@@ -110,7 +121,10 @@ class _Trials:
         return settings, self._problems[k]
 
     def attempt(self, changes: Changes) -> float:
-        """Its lead over the settings as given. A change whose solve fails is no candidate."""
+        """Try a change, and return its lead over the settings as given.
+
+        One whose solve fails is no candidate.
+        """
         progress(str(changes or "as given"))
         with recording(0), warnings.catch_warnings():
             warnings.simplefilter("error" if self.results else "default", ConvergenceWarning)

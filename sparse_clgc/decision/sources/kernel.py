@@ -27,6 +27,8 @@ _GRAPH_ROWS = 50  # and its mean by the graph as this many sampled rows
 
 @dataclass(frozen=True)
 class KernelModel:
+    """A fitted kernel ridge regression."""
+
     metric: Array  # to points between which the kernel's bandwidth is 1
     anchors: Array  # the labelled points
     coefficients: Array
@@ -50,6 +52,8 @@ class KernelModel:
 
 @dataclass(frozen=True)
 class KernelRidge:
+    """The examples and the ridge from which a `KernelModel` is fitted."""
+
     examples: Examples  # those that become anchors
     ridge: float
     # Each class's mean over all the rows that the graph gives it, where the sample is too small.
@@ -57,7 +61,7 @@ class KernelRidge:
 
     @classmethod
     def choose(cls, examples: Examples, n_rows: int) -> "KernelRidge":
-        """With the ridge that best predicts examples that are left out."""
+        """Choose the anchors, and the ridge that best predicts examples that are left out."""
         count = int(np.clip(_COMPARISONS / n_rows, _FEWEST_ANCHORS, _MOST_ANCHORS))
         some, ridge = examples.first(_FEWEST_ANCHORS), _RIDGES[0]
         if len(some.targets) >= max(FEWEST_TO_CHOOSE, 2 * some.targets.shape[1]):
@@ -107,7 +111,10 @@ class KernelRidge:
     def _solve(
         self, points: Array, targets: Array, weights: Array, metric: Array
     ) -> tuple[KernelModel, Array]:
-        """Leaving one out is exact, and needs no second fit (Rifkin and Lippert, 2007)."""
+        """Fit the model, and score each point as if it had been left out.
+
+        Leaving one out is exact, and needs no second fit (Rifkin and Lippert, 2007).
+        """
         some = self.examples.sample.coordinates[:1000] @ metric
         bandwidth = np.sqrt(2 * some.var(axis=0).sum()) or 1.0  # the usual distance between rows
         metric = (metric / bandwidth).astype(np.float32)

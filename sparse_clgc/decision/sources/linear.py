@@ -16,6 +16,8 @@ _USUAL_RIDGE = 0.3
 
 @dataclass(frozen=True)
 class LinearModel:
+    """A fitted linear model of some of a row's fields."""
+
     inputs: list[str]  # fields of a `RowBlock`
     coefficients: Array
     intercept: Array
@@ -32,7 +34,10 @@ class LinearModel:
 
 
 def fit_linear(examples: Examples, *inputs: str) -> Source:
-    """Each input has the same spread. The ridge is that which best predicts left-out examples."""
+    """Fit a ridge regression on these fields of the examples.
+
+    Each input has the same spread. The ridge is that which best predicts left-out examples.
+    """
     spreads = [getattr(examples.sample, x)[:1000].var(axis=0).sum() * len(inputs) for x in inputs]
     columns = [getattr(examples.rows, name) for name in inputs]
     scale = np.repeat([(x or 1.0) ** -0.5 for x in spreads], [x.shape[1] for x in columns])

@@ -47,7 +47,7 @@ class Balanced:
 
 @dataclass(frozen=True)
 class Scaled:
-    """U with a factor for each class, under which the classes get the shares that were asked."""
+    """The influence U, with factors under which the classes get the shares that were asked."""
 
     offsets: Array  # the logs of those factors
 

@@ -36,6 +36,7 @@ AUTO_RECALL, _LEAST_RECALL = 0.8, 0.6
 
 
 def choose_search(space: Space, X: Matrix, name: str = "auto") -> Search:
+    """Return the search of this name, or under "auto" the fastest one that suits the data."""
     if name in SEARCHES:
         return SEARCHES[name]
     n_rows, n_columns = X.shape
@@ -55,6 +56,7 @@ def choose_search(space: Space, X: Matrix, name: str = "auto") -> Search:
 def find_neighbors(
     space: Space, X: Matrix, k: int, options: GraphOptions, seed: int, shuffled: Array
 ) -> Neighbors:
+    """Find each row's k nearest rows, and warn if the recall is low."""
     search = choose_search(space, X, options.neighbors)
     recall, least = (
         (AUTO_RECALL, _LEAST_RECALL) if isinstance(options.recall, str) else (options.recall, None)
@@ -82,7 +84,7 @@ def _points(space: Space, X: Matrix, search: Search) -> Matrix:
 
 
 def searchable(space: Space, points: Matrix) -> tuple[Array, Array]:
-    """Which points take part in a search, and the original of each point."""
+    """Tell which points take part in a search, and return the original of each point too."""
     rows = np.arange(points.shape[0], dtype=np.int32)
     has_direction = space.has_direction(points)
     originals = np.where(has_direction, first_equal(points), rows)
@@ -92,7 +94,10 @@ def searchable(space: Space, points: Matrix) -> tuple[Array, Array]:
 def search_points(
     space: Space, points: Matrix, k: int, search: Search, seed: int, shuffled: Array | None = None
 ) -> Neighbors:
-    """The neighbours of embedded points. Ties and random choices go by the order `shuffled`."""
+    """Return the neighbours of embedded points.
+
+    Ties and random choices go by the order `shuffled`.
+    """
     order = np.arange(points.shape[0]) if shuffled is None else shuffled
     searched, originals = searchable(space, points)
     lists, recall, cells = _among(space, points, order[searched[order]], k, search, seed)
@@ -111,7 +116,7 @@ def search_points(
 
 
 def _measured(space: Space, points: Matrix, rows: Array, listed: Array) -> Lists:
-    """The `listed` neighbours of some rows, nearest first. Ties keep their order."""
+    """Return the `listed` neighbours of some rows, nearest first. Ties keep their order."""
     own = points[rows]
     distances = np.column_stack([paired_distances(space, own, points[slot]) for slot in listed.T])
     distances[listed < 0] = np.inf
@@ -121,7 +126,10 @@ def _measured(space: Space, points: Matrix, rows: Array, listed: Array) -> Lists
 
 
 def _among(space: Space, points: Matrix, rows: Array, k: int, search: Search, seed: int) -> Found:
-    """Points that are not among `rows` get empty lists, and are in none."""
+    """Search among some rows only.
+
+    Points that are not among `rows` get empty lists, and are in none.
+    """
     if not len(rows):
         return Found(empty_lists(points.shape[0], k, points.dtype), 1.0)
     with gathered(points, rows) as some:

@@ -24,6 +24,8 @@ _SMALL = 25_000  # rows, whose whole search takes a moment
 
 @dataclass(frozen=True)
 class ApproximateSearch:
+    """The search by pynndescent, for any metric and for sparse rows."""
+
     name = "approximate"
     precision = np.float32
 
@@ -93,7 +95,7 @@ class ApproximateSearch:
 
 
 def _efforts(n_rows: int, k: int) -> list[dict[str, Any]]:
-    """A quick search, and a thorough one for when that falls short.
+    """Return a quick search, and a thorough one for when that falls short.
 
     Many candidates for a short list buy recall more cheaply than a long list does.
     """
@@ -129,7 +131,10 @@ def _improved(index: InvertedFile, start: Array, seed: int, effort: dict[str, An
 
 
 def _fits(n_rows: int, effort: dict[str, Any]) -> bool:
-    """NN-descent holds 16 bytes for each candidate and 25 for each neighbour."""
+    """Tell whether a search of this effort fits in memory.
+
+    NN-descent holds 16 bytes for each candidate and 25 for each neighbour.
+    """
     return bool(
         n_rows * (16 * effort["max_candidates"] + 25 * effort["n_neighbors"]) < free_bytes()
     )
@@ -141,6 +146,8 @@ class TooSlow(Exception):
 
 @dataclass(frozen=True)
 class BlockSearch(ApproximateSearch):
+    """The default search for dense rows: an inverted-file search in 8-bit codes."""
+
     name = "blocks"
 
     least_recall: float | None = None  # it settles for this, where the aim takes over `usual_pairs`

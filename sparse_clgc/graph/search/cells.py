@@ -15,7 +15,7 @@ _ROWS_A_CENTER = 64  # that the first level trains on
 
 @dataclass(frozen=True)
 class Cells:
-    """Cell c holds the points order[bounds[c]:bounds[c + 1]]."""
+    """The cells of some points. Cell c holds the points order[bounds[c]:bounds[c + 1]]."""
 
     order: Array
     bounds: Array

@@ -93,6 +93,7 @@ def _imported() -> ModuleType:
 
 
 def check_metric(metric: str) -> None:
+    """Refuse a metric that pynndescent lacks, or that needs arguments."""
     if metric in _UNUSABLE:
         raise InputError(f"{option('metric', metric)} {_UNUSABLE[metric]}")
     _distance_function(metric)
@@ -117,12 +118,13 @@ def _all_pairs(distance: Any, left: Array, right: Array) -> Array:
 
 
 def pairwise_by_name(metric: str, left: Array, right: Array) -> Array:
+    """Return all distances between two sets of points, under a metric of pynndescent's."""
     distance = _distance_function(metric)
     return _all_pairs(distance, left.astype(np.float32), right.astype(np.float32))
 
 
 def descend(points: Any, metric: str, seed: int, effort: dict[str, Any]) -> tuple[Array, Array]:
-    """Candidates for each point, itself among them; -1 and infinity fill short rows."""
+    """Find candidates for each point, itself among them; -1 and infinity fill short rows."""
     if _forked_from_openmp:
         return _descend_in_a_new_process(points, metric, seed, effort)
     if sparse.issparse(points):
@@ -136,7 +138,10 @@ def descend(points: Any, metric: str, seed: int, effort: dict[str, Any]) -> tupl
 
 
 def _descend_in_a_new_process(*args: Any) -> tuple[Array, Array]:
-    """GNU OpenMP kills a forked child that uses it again. A pool's worker may not use a pool."""
+    """Run `descend` in a fresh Python process.
+
+    GNU OpenMP kills a forked child that uses it again. A pool's worker may not use a pool.
+    """
     program = (
         f"import pickle, sys; sys.path[:] = {sys.path!r}; from {__name__} import descend;"
         "pickle.dump(descend(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)"

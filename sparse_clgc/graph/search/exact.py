@@ -28,6 +28,8 @@ _ROUNDING = 1e-10
 
 
 class ExactSearch:
+    """The search that compares all pairs, or uses a KD-tree where there are few features."""
+
     name = "exact"
     precision = np.float64
 
@@ -65,7 +67,7 @@ class ExactSearch:
 
 
 def _within_reach(space: Space, points: Matrix, reach: Array, queries: Matrix) -> Array:
-    """Rows among which are all that have a query no farther away than their `reach`."""
+    """List at least all the rows that have a query within their `reach`."""
     if not space.euclidean or queries.shape[0] > _TILE[0]:
         return np.arange(len(reach))
     shift = (1 - _ROUNDING) * squared_norms(queries)[:, None]
@@ -82,7 +84,7 @@ def _within_reach(space: Space, points: Matrix, reach: Array, queries: Matrix) -
 
 
 def nearest_targets(space: Space, targets: Targets, queries: Matrix, k: int) -> Lists:
-    """The k nearest of the targets' rows to each query."""
+    """Return the k nearest of the targets' rows to each query."""
     if space.euclidean and not space.dense:
         candidates = _scan_inverted(targets, queries, k + 1 + _SPARE)
         found = nearest_among(space, targets.points, queries, candidates, k, None)
@@ -92,7 +94,7 @@ def nearest_targets(space: Space, targets: Targets, queries: Matrix, k: int) -> 
 
 
 def _nearest_in_tree(space: Space, targets: Targets, queries: Array, k: int) -> Lists:
-    """`nearest_targets` without a scan, but for queries whose ties the tree would break."""
+    """Do as `nearest_targets` does by the KD-tree, except for queries whose ties it would break."""
     lengths, candidates = targets.tree.query(queries, k + 1 + _SPARE)
     found = nearest_among(space, targets.points, queries, candidates.astype(np.int32), k, None)
     indices, distances = _as_rows(space, targets, queries, found)
@@ -112,7 +114,7 @@ def _as_rows(space: Space, targets: Targets, queries: Matrix, found: Lists) -> L
 
 
 def _scan_inverted(targets: Targets, queries: sparse.csr_array, count: int) -> Array:
-    """The candidates of `_scan`, from only the features that the queries have."""
+    """Return the candidates of `_scan`, from only the features that the queries have."""
     n_targets = len(targets.rows)
     indices, lengths = empty_lists(queries.shape[0], min(count, n_targets), queries.dtype)
     inverted, shift = targets.inverted_index, targets.squared_norms
@@ -129,7 +131,7 @@ def _scan_inverted(targets: Targets, queries: sparse.csr_array, count: int) -> A
 def exact_neighbors(
     space: Space, points: Matrix, queries: Matrix, k: int, skip: Array | None = None
 ) -> Lists:
-    """The k nearest points to each query, leaving out point `skip[query]`."""
+    """Return the k nearest points to each query, leaving out point `skip[query]`."""
     count = min(k + 1 + _SPARE, points.shape[0])
     if suits_tree(space, points) and queries.shape[0] > _TILE[0]:
         tree = Targets.select(points, np.arange(len(points))).tree
@@ -146,6 +148,7 @@ def _tree_candidates(tree: Any, queries: Array, k: int) -> Array:
 
 
 def suits_tree(space: Space, points: Matrix) -> bool:
+    """Tell whether the points are dense and have few enough features for a KD-tree."""
     return space.euclidean and space.dense and points.shape[1] <= TREE_DIMENSIONS
 
 
@@ -166,7 +169,7 @@ def nearest_among(
 
 
 def paired_distances(space: Space, left: Matrix, right: Matrix) -> Array:
-    """The distance between each row of `left` and the same row of `right`."""
+    """Return the distance between each row of `left` and the same row of `right`."""
     if space.euclidean:
         return space.from_squared(squared_norms(left - right))
     rows = range(left.shape[0])
@@ -194,7 +197,7 @@ def _scan(space: Space, points: Matrix, queries: Matrix, count: int) -> Lists:
 
 
 def pairwise(metric: str, left: Any, right: Any) -> Array:
-    """All distances between two small sets of points, for a metric that is not euclidean."""
+    """Return all distances between two small sets of points, for a metric that is not euclidean."""
     from sklearn.metrics import pairwise_distances
 
     if metric == "jaccard":

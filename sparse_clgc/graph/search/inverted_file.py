@@ -38,7 +38,7 @@ class InvertedFile:
     def arrange(
         cls, space: Space, points: Array, k: int, seed: int, recall: float
     ) -> Iterator["InvertedFile"]:
-        """The points are moved in place, and back afterwards."""
+        """Sort the points into their cells, in place, and put them back afterwards."""
         n_rows = len(points)
         n_sampled = min(n_rows, int(np.clip(20 / (1.001 - recall), 256, 1024)))
         sample = np.random.default_rng(seed).choice(n_rows, n_sampled, replace=False)
@@ -49,7 +49,7 @@ class InvertedFile:
 
     @cached_property
     def truth(self) -> Lists:
-        """In float32, so that it also tests the codes."""
+        """The sample's true neighbours. They are found in float32, so they also test the codes."""
 
         def compare(start: int, stop: int) -> Lists:
             rows = self.sample[start:stop]
@@ -59,13 +59,13 @@ class InvertedFile:
         return indices, distances
 
     def probes_for(self, recall: float) -> int:
-        """How many cells each point must visit."""
+        """Return how many cells each point must visit."""
         ranks = self._ranks
         return int(np.quantile(ranks, recall, method="higher")) if len(ranks) else 1
 
     @cached_property
     def _ranks(self) -> Array:
-        """Of each true neighbour's cell, from 1 for the nearest."""
+        """The rank of each true neighbour's cell, from 1 for the nearest."""
         distances = center_distances(self.points[self.sample[PLANNING]], self.cells.centers)
         nearest = self.truth[0][PLANNING]
         homes = np.searchsorted(self.cells.bounds, nearest, side="right") - 1
@@ -77,11 +77,11 @@ class InvertedFile:
 
     @property
     def cell_size(self) -> float:
-        """Of the cell that the average point is in."""
+        """The size of the cell that the average point is in."""
         return float(np.square(np.diff(self.cells.bounds), dtype=float).sum() / len(self.points))
 
     def search(self, n_probes: int, k: int, spare: float = 0.3) -> Lists:
-        """The k nearest to each point, among those of its `n_probes` nearest cells.
+        """Return the k nearest to each point, among those of its `n_probes` nearest cells.
 
         Lists that are longer by the part `spare` are measured again in full.
         """
@@ -115,14 +115,14 @@ class InvertedFile:
         return measure_recall(lists[1][self.sample[part]], self.truth[1][part])
 
     def found(self, lists: Lists) -> Found:
-        """In the order in which the points were given."""
+        """Return the lists, in the order in which the points were given, with their recall."""
         rank = inverse_permutation(self.cells.order)
         given = reordered(lists, rank, self.cells.order)
         cells = np.searchsorted(self.cells.bounds, rank, "right").astype(np.int32) - 1
         return Found(given, self.recall(lists, HELD_OUT), cells)
 
     def _probes(self, cells: slice, n_probes: int) -> Array:
-        """For each point of some cells, the nearest of the centres around its own."""
+        """Return for each point of some cells, the nearest of the centres around its own."""
         centers, bounds = self.cells.centers, self.cells.bounds[cells.start : cells.stop + 1]
         points, count = self.points[bounds[0] : bounds[-1]], min(_NEARBY * n_probes, len(centers))
         members = Groups.between(np.arange(len(points), dtype=np.int32), bounds - bounds[0])

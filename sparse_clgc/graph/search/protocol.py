@@ -35,7 +35,7 @@ class Targets:
 
     @cached_property
     def inverted_index(self) -> sparse.csr_array:
-        """Of sparse points: for each feature, the points that have it."""
+        """For each feature of sparse points, the points that have it."""
         return sparse.csr_array(self.points.T)
 
     @cached_property
@@ -80,32 +80,39 @@ class Corpus:
 
 
 class Found(NamedTuple):
+    """The result of a search."""
+
     lists: Lists
     recall: float
     cells: Array | None = None  # as in `Neighbors`
 
 
 class Search(Protocol):
+    """A way of finding each point's nearest neighbours."""
+
     @property
     def name(self) -> str:
-        """As `report_` and saved files spell it."""
+        """The search's name, as `report_` and saved files spell it."""
 
     @property
     def precision(self) -> type:
         """The type of the points that it takes."""
 
     def among(self, space: Space, points: Matrix, k: int, seed: int) -> Found:
-        """Each point's neighbours among the others."""
+        """Return each point's neighbours among the others."""
 
     def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
-        """The neighbours of new points in the corpus."""
+        """Return the neighbours of new points in the corpus."""
 
     def link(self, corpus: Corpus, lists: Lists, queries: Matrix) -> tuple[Lists, Lists]:
-        """The corpus's `lists` once the queries have joined it, and their neighbours in it."""
+        """Return the corpus's `lists` once the queries have joined it, and the queries' own."""
 
 
 def measure_recall(found: Array, truth: Array) -> float:
-    """By distance and not by index, so that one tied neighbour is as good as another."""
+    """Return the share of true neighbours found.
+
+    It goes by distance, so ties do not count against it.
+    """
     exists = np.isfinite(truth)
     farthest = np.where(exists, truth, 0).max(axis=1, keepdims=True)
     hits = exists & (found <= farthest * (1 + 1e-5))
@@ -113,6 +120,7 @@ def measure_recall(found: Array, truth: Array) -> float:
 
 
 def warn_if_low(recall: float, aim: float, cure: str) -> None:
+    """Warn if the recall is well under its aim."""
     if recall < aim - _SHORTFALL:
         warn(
             f"The approximate search found only {recall:.0%} of the true neighbours (its recall). "

@@ -79,7 +79,7 @@ def multiply(
 
 @intrinsic
 def below(_: Any, tile: Any, query: Any, limit: Any) -> Any:
-    """Bit i says whether tile[query, i] < limit."""
+    """Return a number whose bit i says whether tile[query, i] < limit."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         place, vector = builder.mul(args[1], args[1].type(POINTS)), ir.VectorType(_FLOAT, POINTS)
@@ -92,6 +92,7 @@ def below(_: Any, tile: Any, query: Any, limit: Any) -> Any:
 
 @intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
+    """Return the place of the lowest bit that is set."""
     return bits(bits), lambda _, builder, __, args: builder.cttz(args[0], cgutils.true_bit)
 
 
@@ -130,6 +131,8 @@ def insert(_: Any, indices: Any, distances: Any, place: Any, index: Any, distanc
 
 @intrinsic
 def prefetch_flat(_: Any, array: Any, place: Any) -> Any:
+    """Ask the processor for an entry that will be read soon."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         ask_for(builder, _address(context, builder, array, args[0], args[1], _BYTE))
 
@@ -137,7 +140,7 @@ def prefetch_flat(_: Any, array: Any, place: Any) -> Any:
 
 
 class Groups(NamedTuple):
-    """Group g is rows[starts[g]:stops[g]]."""
+    """Some groups of rows. Group g is rows[starts[g]:stops[g]]."""
 
     rows: Array
     starts: Array
@@ -152,7 +155,7 @@ class Groups(NamedTuple):
 
 
 def scan_lists(n_rows: int, k: int) -> Lists:
-    """Empty lists for `scan`. The slots after the first k hold near misses."""
+    """Make empty lists for `scan`. The slots after the first k hold near misses."""
     return empty_lists(n_rows, -(-k // SLOTS) * SLOTS, np.float32)
 
 
@@ -178,12 +181,12 @@ def scan(
 
 
 def _typed(groups: Groups) -> list[Array]:
-    """So that the kernel is compiled once."""
+    """Give the groups' arrays fixed types, so that the kernel is compiled only once."""
     return [np.ascontiguousarray(*pair) for pair in zip(groups, (np.int32, np.intp, np.intp))]
 
 
 def _aligned(size: int) -> Array:
-    """A vector that straddles two cache lines costs two loads."""
+    """Allocate on a cache line, since a vector that straddles two lines costs two loads."""
     spare = np.empty(size + 16, np.float32)
     return spare[-spare.ctypes.data % 64 // 4 :][:size]
 
@@ -221,7 +224,10 @@ def _scan(
     stops: Array, panels: Array, terms: Array, words: Array, step: Array,
     codes: Array, packed: Array, scales: Array, norms: Array, tile: Array,
 ) -> None:  # fmt: skip
-    """|x - y|² = |x|² + |y|² - 2 x·y, from the block's first point so that little cancels."""
+    """Offer each block's points to its visitors.
+
+    |x - y|² = |x|² + |y|² - 2 x·y, from the block's first point so that little cancels.
+    """
     n_features, n_steps, n_slots = points.shape[1], len(packed), indices.shape[1]
     for block in range(len(starts)):
         first, size = starts[block], stops[block] - starts[block]
