@@ -426,10 +426,10 @@ class MultiLabelCLGC(ClassifierMixin, Estimator, method="MultiLabelCLGC"):
         X, graph
             As for `CLGC.fit`.
         y : array-like of shape (n_rows, n_labels) or (n_rows,)
-            A matrix has 1, 0, or NaN where an entry is unknown. Otherwise each row has a set of all its
-            labels, which may be empty; or None if they are unknown; or a dict from label to 1 or 0,
-            which leaves the other labels unknown. Give integer labels as sets, since lists of
-            numbers that are all as long are read as a matrix.
+            A matrix has 1, 0, or NaN where an entry is unknown. Otherwise each row has a set of
+            all its labels, which may be empty; or None if they are unknown; or a dict from label
+            to 1 or 0, which leaves the other labels unknown. Give integer labels as sets, since
+            lists of numbers that are all as long are read as a matrix.
         """
         return self._run(X, y, graph)
 

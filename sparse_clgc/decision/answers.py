@@ -140,7 +140,8 @@ class Answering:
         rows.values[:] = as_probabilities(scores)
         rows.answered[:] = rows.reached
         if len(lost := np.flatnonzero(~rows.reached)) and has_fallback:
-            near = self.novelty.is_near_labels(rows.coordinates[lost])
+            # A row without any neighbour, such as a blank text, has no features to go by.
+            near = self.novelty.is_near_labels(rows.coordinates[lost]) & (rows.degree[lost] > 0)
             rows.answered[lost] = self.given_graph or near
         elif self.default is not None:
             rows.values[lost] = self.default

@@ -17,6 +17,8 @@ from .stacker import Source, Stacker, Weights, prior_shares
 
 N_WATCHED = 2000  # sampled rows, which are enough to measure a mean
 _WATCHED_CELLS = 400_000
+# The variance of an offset's prior. It is small, since labels are often not drawn at random.
+_FREEDOM = 0.25
 
 
 def count_watched(n_classes: int) -> int:
@@ -62,7 +64,7 @@ class HeldOutTest:
         tests = np.flatnonzero(weights)
         loss = partial(class_loss, self.examples.targets[tests], weights[tests])
         held_out = {x: self.units[x] * self.sources[x].held_out[tests] for x in prior.by_source}
-        return prior.fit_as_asked(feature_weight, held_out, loss, is_free)
+        return prior.fit_as_asked(feature_weight, held_out, loss, _FREEDOM * is_free)
 
     def accuracy(self, name: str) -> float | None:
         """Return a source's accuracy on the held-out labels, if there are any."""

@@ -109,7 +109,8 @@ class Decision:
         # A node's averaged attributes do not weaken far from the labels. And without features,
         # there is nothing else to lean on.
         has_pseudo_labels = bool(len(self.weak.pseudo_labelled))
-        is_reached_well = has_pseudo_labels or sample.two_hops.size or not sample.coordinates.size
+        uses_features = self._has_other_sources and bool(sample.coordinates.size)
+        is_reached_well = has_pseudo_labels or sample.two_hops.size or not uses_features
         least_support = 1.0 if is_reached_well else is_mixed * separation(cut)
         stands_for = is_test * (examples.targets @ factors)
         graph = GraphSource.fit(rule, examples, stands_for, least_support, self._is_network(sample))
@@ -156,10 +157,13 @@ class Decision:
             return self.settings.decision
         return "balanced" if self.prior.is_even else "scaled"
 
+    @property
+    def _has_other_sources(self) -> bool:
+        return self.settings.decision == "auto" and self.settings.feature_weight != 0
+
     def _is_network(self, rows: RowBlock) -> bool:
         """Tell whether the sources for a user's own network take part."""
-        has_sources = self.settings.decision == "auto" and self.settings.feature_weight != 0
-        return has_sources and bool(rows.linked_labels.size)
+        return self._has_other_sources and bool(rows.linked_labels.size)
 
     def _draw_sample(self, store: RowStore, n_reached: int) -> RowBlock:
         n_classes = len(self.labels.classes)

@@ -88,8 +88,10 @@ class RowBlock:
 
     def copy_rows(self, rows: Array) -> "RowBlock":
         """Copy some rows. Unlike indexing, this leaves `TopClasses` as they are."""
-        columns = vars(self).values()
-        return RowBlock(*(x.take(rows) if isinstance(x, TopClasses) else x[rows] for x in columns))
+        columns: list[Any] = [
+            x.take(rows) if isinstance(x, TopClasses) else x[rows] for x in vars(self).values()
+        ]
+        return RowBlock(*columns)
 
     def write_back(self, rows: Array, block: "RowBlock") -> None:
         """Take over what a step has written into a copy of these rows."""

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, ratio
 from .losses import Loss
 from .rows import RowBlock
 
 Scores = Mapping[str, Array]  # by the name of the source
 
-# How firmly the prior holds the sources' shares of the weight, the total weight, and the offsets.
-_SHARE_PENALTY, _TOTAL_PENALTY, _OFFSET_PENALTY = 12.0, 2.0, 4.0
+# How firmly the prior holds the sources' shares of the weight, and the total weight.
+_SHARE_PENALTY, _TOTAL_PENALTY = 12.0, 2.0
 
 
 class Scorer(Protocol):
@@ -77,10 +77,10 @@ class Weights:
     def scaled(self, factor: float) -> "Weights":
         return replace(self, by_source={x: factor * w for x, w in self.by_source.items()})
 
-    def fit(self, held_out: Scores, loss: Loss, is_free: Any = True) -> "Weights":
+    def fit(self, held_out: Scores, loss: Loss, freedom: Any = 1.0) -> "Weights":
         """Minimise the loss of the held-out scores, with these weights as the prior.
 
-        An offset moves only where `is_free`.
+        `freedom` is the variance of each offset's prior. Where it is 0, the offset stays as it is.
         """
         from scipy.optimize import minimize
 
@@ -92,9 +92,10 @@ class Weights:
             value, slope = loss(np.tensordot(weights, scores, 1) + offsets)
             penalty, by_penalty = _penalize(weights, start[:count])
             moved = offsets - self.offsets
+            restoring = ratio(moved, freedom)
             by_weights = np.tensordot(scores, slope, 2) + by_penalty
-            by_offsets = is_free * slope.sum(axis=0) + _OFFSET_PENALTY * moved
-            value += penalty + _OFFSET_PENALTY * (moved @ moved) / 2
+            by_offsets = (freedom > 0) * slope.sum(axis=0) + restoring
+            value += penalty + (moved @ restoring) / 2
             return value, np.append(by_weights, by_offsets)
 
         # A weight is never quite zero, so that rows keep an order when no source is of any use.
@@ -103,17 +104,17 @@ class Weights:
         return Weights(dict(zip(self.by_source, best[:count].tolist())), best[count:])
 
     def fit_as_asked(
-        self, feature_weight: float | str, held_out: Scores, loss: Loss, is_free: Any = True
+        self, feature_weight: float | str, held_out: Scores, loss: Loss, freedom: Any = 1.0
     ) -> "Weights":
         """Fit, and then give the sources beside the graph the share that the user asked for."""
-        fitted = self.fit(held_out, loss, is_free)
+        fitted = self.fit(held_out, loss, freedom)
         others = 1 - fitted.shares.get("graph", 1.0)
         if isinstance(feature_weight, str) or not feature_weight or not others:
             return fitted
         shares = {name: share * feature_weight / others for name, share in fitted.shares.items()}
         mix = Weights(shares | {"graph": 1 - feature_weight}, 0 * self.offsets)
         mixed = {"mix": mix.combine(held_out, len(held_out["graph"]))}
-        whole = Weights({"mix": self.total}, self.offsets).fit(mixed, loss, is_free)
+        whole = Weights({"mix": self.total}, self.offsets).fit(mixed, loss, freedom)
         return replace(mix.scaled(whole.total), offsets=whole.offsets)
 
 

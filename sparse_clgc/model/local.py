@@ -270,7 +270,7 @@ def _leads(influence: Array) -> Array:
 def _is_clear(leads: Array, solution: Solution, reached: Array) -> bool:
     """Tell whether a solution's error is less than its best class's lead in nearly every row."""
     is_unclear = reached & ~(leads > solution.noise)
-    return solution.status is Status.CONVERGED and np.mean(is_unclear) <= _MOST_UNCLEAR
+    return solution.status is Status.CONVERGED and float(np.mean(is_unclear)) <= _MOST_UNCLEAR
 
 
 def _keep_top_classes(

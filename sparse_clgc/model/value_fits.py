@@ -157,7 +157,7 @@ def _fit_stacker(
         # Without offsets to learn, a lone source is left as it is.
         if len(some) < 2 - is_free:
             return prior(some)
-        return prior(some).fit_as_asked(settings.feature_weight, held_out, loss, is_free)
+        return prior(some).fit_as_asked(settings.feature_weight, held_out, loss, float(is_free))
 
     alone = {name: source for name, source in sources.items() if name not in NEED_GRAPH}
     models = {name: source.model for name, source in sources.items()}

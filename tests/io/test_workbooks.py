@@ -60,7 +60,9 @@ def test_a_filled_in_sheet_comes_back(run, tmp_path, program):
         options = "--headless", "--convert-to", "xlsx", "--outdir", "saved", name
         subprocess.run([program, profile, *options], check=True, capture_output=True)
         name = "saved/sheet.xlsx"
-    found = result(run("label", *DATA, "--labels", name)).loc[[row["id"].value for row in rows]]
+    found = result(run("label", *DATA, "--labels", name)).loc[
+        [int(row["id"].value) for row in rows]
+    ]
     assert found.status.tolist() == ["given"] * 3 + ["inferred"]
     assert found.label.str.lstrip("'").tolist()[:3] == [confirmed["guess"].value, "007", "dove"]
     assert name in refusal(run("suggest", *DATA, "--show", "note", "-o", name))

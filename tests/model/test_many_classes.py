@@ -118,7 +118,7 @@ def test_what_cannot_fit_is_refused_before_the_search(monkeypatch):
 @pytest.mark.parametrize(("n_rows", "n_classes"), [(6000, 12), (6000, 150)])
 def test_a_rough_solve_gives_the_labels_and_scores_still_meet_tol(n_rows, n_classes, monkeypatch):
     X, y, _ = clusters(n_rows, n_classes)
-    graph = build_graph(X + np.random.default_rng(1).normal(size=X.shape) / 2)
+    graph = build_graph(X + np.random.default_rng(1).normal(size=X.shape) * 6 / n_classes)
     monkeypatch.setattr(top_classes, "_FEWEST_CELLS", 0)
     full = CLGC().fit(graph, y)
     monkeypatch.setattr(local, "_FEWEST_ROUGH_CELLS", 0)

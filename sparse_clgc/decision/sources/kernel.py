@@ -33,17 +33,16 @@ class KernelModel:
     anchors: Array  # the labelled points
     coefficients: Array
 
-    def __call__(self, block: RowBlock) -> Array:
-        scores = np.empty((len(block), self.coefficients.shape[1]), np.float32)
-
+    def __call__(self, rows: RowBlock) -> Array:
+        scores = np.empty((len(rows), self.coefficients.shape[1]), np.float32)
         intercept = self.coefficients.sum(axis=0)
 
-        def fill(rows: slice) -> None:
-            points = block.coordinates[rows] @ self.metric
-            scores[rows] = laplace_kernel(points, self.anchors) @ self.coefficients + intercept
+        def fill(some: slice) -> None:
+            points = rows.coordinates[some] @ self.metric
+            scores[some] = laplace_kernel(points, self.anchors) @ self.coefficients + intercept
 
         cells = max(1 << 18, 256 * len(self.anchors))
-        over_slices(fill, len(block), len(self.anchors) + len(self.metric), cells)
+        over_slices(fill, len(rows), len(self.anchors) + len(self.metric), cells)
         return scores
 
     def for_classes(self, classes: Array) -> "KernelModel":
