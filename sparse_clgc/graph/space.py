@@ -82,7 +82,10 @@ class Space:
         points = np.empty(X.shape, dtype)
 
         def fill(rows: slice) -> None:
-            part = X[rows] if self.metric == "euclidean" else self._normalized(_densify(X[rows]))
+            part = X[rows]
+            if self.metric != "euclidean":
+                is_single = X.dtype == dtype == np.float32
+                part = self._normalized(_densify(part), is_single)
             if np.ndim(self.center):
                 moved = np.subtract(as_dense(part), self.center, dtype=np.float64)
                 moved *= 1 / self.unit
@@ -93,11 +96,12 @@ class Space:
         over_slices(fill, *X.shape)
         return points
 
-    def _normalized(self, rows: Array) -> Array:
+    def _normalized(self, rows: Array, is_single: bool = False) -> Array:
+        """Scale rows to unit length under an angular metric. Rows from float32 cannot overflow."""
         if self.metric == "correlation":
             rows -= rows.mean(axis=1, keepdims=True)
         if self.metric in ANGULAR:
-            for measure in (_largest, _length):  # the first keeps the squares in range
+            for measure in (_length,) if is_single else (_largest, _length):
                 sizes = measure(rows)
                 rows /= np.where(sizes > 0, sizes, 1.0)[:, None]
         return rows

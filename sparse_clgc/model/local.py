@@ -182,13 +182,16 @@ class LocalEngine:
             guess = self.warm_start.guess(equation, laplacian, reached) if self.warm_start else None
             smoothest = WarmStart.smoothest(laplacian, equation.n_columns)
             del laplacian  # the peak of the memory follows
+            history = []
             if _may_be_rough(equation, solver, rhs):
                 solution = solver.solve_roughly(rhs, guess)
-                guess = solution.values
+                guess, history = solution.values, solution.history
                 leads = _leads(guess[:, : len(equation.prior)])
                 self.keeps_scores = not _is_clear(leads, solution, reached)
-            if self.keeps_scores:
+            if self.keeps_scores:  # it goes on from any rough solution
                 solution = solver.solve(rhs, guess)
+                history = history + solution.history
+                solution = replace(solution, iterations=len(history), history=history)
             route = solver.route
             del solver, guess
             self.warm_start = WarmStart.keep(solution.values, smoothest, reached, equation.labels)
