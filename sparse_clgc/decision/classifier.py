@@ -19,6 +19,8 @@ N_WATCHED = 2000  # sampled rows, which are enough to measure a mean
 _WATCHED_CELLS = 400_000
 # The variance of an offset's prior. It is small, since labels are often not drawn at random.
 _FREEDOM = 0.25
+# With up to this many examples, the metric is learnt in several rounds: the most for one a class.
+_FEW_EXAMPLES, _MOST_ROUNDS = 500, 8
 
 
 def count_watched(n_classes: int) -> int:
@@ -116,13 +118,14 @@ def _stack(test: HeldOutTest, weights: Weights, fallback: Weights) -> Stacker:
 def _with_learnt_metric(test: HeldOutTest, stacker: Stacker, kernel: KernelRidge) -> HeldOutTest:
     """Fit the kernel again, in a metric that parts the classes that the stacker gives the sample.
 
-    With few labels those classes are poor enough to repay a second round.
+    The fewer the labels, the poorer those classes are, and the more rounds this repays, as in EM.
     """
     sample, (n_examples, n_classes) = test.examples.sample, test.examples.targets.shape
     if len(sample) < 5 * n_classes:  # too few rows a class to show its spread
         return test
     prior = test.sources["kernel"].prior
-    for _ in range(2 if n_examples <= 500 else 1):
+    n_rounds = max(2, _MOST_ROUNDS * n_classes // n_examples) if n_examples <= _FEW_EXAMPLES else 1
+    for _ in range(min(n_rounds, _MOST_ROUNDS)):
         guesses = np.concatenate(sample.map(partial(_best_classes, stacker)))
         source = kernel.source(test.examples, guesses)._replace(prior=prior)
         test = test.with_sources({"kernel": source})

@@ -12,7 +12,8 @@ from .examples import Examples
 # With fewer held-out labels than this, the rows themselves set the scale.
 _FEWEST_HELD_OUT = 10
 # Reach finds unseen classes better than distance does, but misses a row that is far from all.
-_DISTANCE_WEIGHT = 0.25
+# So distance counts for less, except beyond that of three in four held-out labels.
+_DISTANCE_WEIGHT, _FAR = 0.25, np.log(3)
 # An island has no reach at all, and may yet be of a known class. So a lack of reach counts for
 # at most these log-odds.
 _MOST_ISOLATION = 12.0
@@ -53,6 +54,7 @@ class Novelty:
     distance: LogisticScale
     isolation: LogisticScale
     isolation_weight: float  # against the distance
+    far_weight: float  # of the distance beyond `_FAR`, against the distance itself
     both: LogisticScale = LogisticScale()
 
     @classmethod
@@ -73,7 +75,7 @@ class Novelty:
         # A label that is alone on its island is no measure of reach.
         felt = reach[reach > 0] if reach.any() else np.ones(1)
         scales = LogisticScale.fit(distances), LogisticScale.fit(-np.log(felt))
-        novelty = cls(anchors, *scales, label_mixing**2 / _DISTANCE_WEIGHT)
+        novelty = cls(anchors, *scales, label_mixing**2 / _DISTANCE_WEIGHT, 1 / _DISTANCE_WEIGHT)
         return replace(novelty, both=LogisticScale.fit(novelty.remoteness(distances, reach)))
 
     @classmethod
@@ -95,13 +97,15 @@ class Novelty:
         return self.distance(_log_nearest(coordinates, self.anchors)) < np.log(99)
 
     def remoteness(self, distances: Array, reach: Array | None) -> Array:
+        """Add up the two signs of a novel row, each on the scale of the held-out labels."""
+        distance = self.distance(distances)
+        distance += self.far_weight * np.maximum(distance - _FAR, 0)
         if reach is None:
-            return self.distance(distances)
+            return distance
         isolation = self.isolation(-np.log(np.maximum(reach, 1e-290)))
         if self.anchors is None:
             return isolation
-        bounded = np.minimum(isolation, _MOST_ISOLATION)
-        return self.distance(distances) + self.isolation_weight * bounded
+        return distance + self.isolation_weight * np.minimum(isolation, _MOST_ISOLATION)
 
 
 def _log_nearest(points: Array, anchors: Array | None, skip_own: bool = False) -> Array:

@@ -162,7 +162,7 @@ _CLASSES = {
     "novelty": {
         "anchors": maybe(Shaped("anchors coordinates")),
         **dict.fromkeys(("distance", "isolation", "both"), _SCALE),
-        "isolation_weight": Real,
+        **dict.fromkeys(("isolation_weight", "far_weight"), Real),
     },
     "fitted": {
         **dict.fromkeys(("confidence", "reach", "novelty"), Shaped("rows")),

@@ -177,7 +177,7 @@ def _upgrade_to_stacker(content: dict[str, Any]) -> None:
     fitted["report"].setdefault("features_answer", bool(alone["weights"]))
     content["novelty"] = novelty = learnt.get("novelty")
     if novelty:
-        novelty.update(isolation=novelty.pop("weakness"), isolation_weight=0.5)
+        novelty.update(isolation=novelty.pop("weakness"), isolation_weight=0.5, far_weight=0.0)
     elif are_classes:
         _learn_novelty(content)
 
