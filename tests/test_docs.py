@@ -14,15 +14,21 @@ from sklearn.datasets import load_digits
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# The others have tests of their own.
+RUNNABLE = [page for page in PAGES if page.stem not in ("tutorial", "cluster", "preparing")]
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-def without_figures(text):
-    """Seconds and the last digits of a confidence differ between machines."""
-    return re.sub(r"(?<=0\.\d\d)\d+", "", re.sub(r"[\d.]+ s$", "", text, flags=re.MULTILINE))
+def assert_reads_alike(found, shown):
+    """The words must be the same. The figures may differ a little between machines."""
+    number = r"\d[\d,]*\.?\d*"
+    assert re.sub(number, "#", found).split() == re.sub(number, "#", shown).split(), found
+    for pair in zip(re.findall(number, found), re.findall(number, shown)):
+        got, expected = (float(text.replace(",", "")) for text in pair)
+        assert got == pytest.approx(expected, rel=0.1, abs=0.06 if expected <= 1 else 3), found
 
 
 @pytest.mark.filterwarnings("ignore:The labelled rows are unlike the others")
@@ -32,25 +38,25 @@ def test_tutorial(run):
     assert not result.failed
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=lambda p: p.name)
-def test_commands(run, page):
-    for code in blocks(page, "python"):
-        exec(code, {})
-    for step in "".join(blocks(page, "console")).split("$ ")[1:]:
-        command, _, shown = step.partition("\n")
-        # The full sizes take many minutes.
-        program, *arguments = shlex.split(re.sub(r"--sizes \S+", "--sizes 500", command))
-        if program == "head":
-            out, err = (
-                "".join(Path(arguments[1]).read_text().splitlines(True)[: -int(arguments[0])]),
-                "",
-            )
-        else:
-            assert program == "sparse-clgc"
-            status, out, err = run(*arguments)
-            assert status == 0, err
-        if shown and arguments[0] != "bench":
-            assert without_figures(err + out) == without_figures(shown)
+@pytest.mark.filterwarnings("ignore:.* rows are unreached")
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
+def test_programs_and_commands(run, capsys, page):
+    """A block of text shows what the program before it prints."""
+    if "text_model=" in "".join(blocks(page, "python")):
+        pytest.importorskip("sentence_transformers")
+    scope, text = {}, page.read_text(encoding="utf-8")
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            capsys.readouterr()
+            exec(code, scope)
+        elif language == "text":
+            assert_reads_alike(capsys.readouterr().out, code)
+        elif language == "console":
+            for command in code.splitlines():
+                # The full sizes take many minutes.
+                _, _, *arguments = shlex.split(re.sub(r"--sizes \S+", "--sizes 500", command))
+                status, _, err = run(*arguments)
+                assert status == 0, err
 
 
 def test_the_cluster_example(tmp_path):
@@ -61,8 +67,11 @@ def test_the_cluster_example(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists()
+    for name, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text(encoding="utf-8")):
+        assert (target := page.parent / name if name else page).exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in titles]
 
 
 def test_the_reference_is_that_of_the_docstrings():

@@ -16,7 +16,7 @@ from .dataset import Dataset, Request
 from .header import settle_edge_header, unclear_header
 from .numbers import as_numpy, as_text
 from .roles import check_no_relation, name_two_kinds, roles_in_edges
-from .table import Grid, Table, as_ids
+from .table import Grid, RawCells, Table, as_ids
 
 
 def read_edges(table: Table, request: Request) -> Dataset:
@@ -25,7 +25,11 @@ def read_edges(table: Table, request: Request) -> Dataset:
         raise _two_kinds(table, "its line '% bip' says", "remove that line")
     is_headed = settle_edge_header(table, request)
     roles = roles_in_edges(table, request)
-    values, _, columns = table.read(roles.weight, roles.ends + roles.spare)
+    try:
+        values, _, columns = table.read(roles.weight, roles.ends + roles.spare)
+    except RawCells as error:
+        cure = "Correct it, or name only the two ends with --columns to do without weights."
+        raise InputError(f"{error.fault} {cure}") from None
     if roles.spare:
         distinct = (set(map(canonical, as_text(column.unique()))) for column in columns)
         check_no_relation(table, roles, dict(zip(roles.ends + roles.spare, distinct)))

@@ -26,6 +26,10 @@ Record = tuple[int, list[str]]  # the line number and the cells
 class RawCells(InputError):
     """Columns hold what only a preparation can turn into numbers."""
 
+    def __init__(self, fault: str, advice: str = "") -> None:
+        super().__init__(f"{fault} {advice}".strip())
+        self.fault = fault
+
 
 class Table(ABC):
     """The base class of the readers, each of which yields its file's rows in batches."""
@@ -134,10 +138,10 @@ class Table(ABC):
         advice = f" To label by the words in {some(prose)}, pass --text-column, with --text-model "
         advice += "to embed them, or --features for embeddings made elsewhere."
         raise RawCells(
-            f"{next(iter(faults.values()))} Text or blanks are in {names}. Pass --prepare to "
-            "encode "
-            "categories and fill blanks; or correct the column, leave it out with --exclude, or "
-            f"name it with --id-column or --label-column.{advice if prose else ''}"
+            next(iter(faults.values())),
+            f"Text or blanks are in {names}. Pass --prepare to encode categories and fill blanks; "
+            "or correct the column, leave it out with --exclude, or "
+            f"name it with --id-column or --label-column.{advice if prose else ''}",
         )
 
     def _check_rows(self, n_rows: int) -> None:

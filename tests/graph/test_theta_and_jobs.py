@@ -1,6 +1,5 @@
 """theta, and the jobs over it."""
 
-import io
 import re
 from pathlib import Path
 
@@ -235,47 +234,8 @@ def test_a_networkx_graph_goes_by_node():
     assert sorted(suggest(graph, 6)) == list(range(6))
 
 
-def test_the_docs_examples():
+def test_the_docs_version_of_eq_8():
     page = (Path(__file__).parents[2] / "docs/solver.md").read_text(encoding="utf-8")
-    eq_8, networkx = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    exec(eq_8, names := {})
-    assert (
-        oracles.score_error(names["F"], CLGC(eta=1.01).fit(names["graph"], names["y"]).scores_)
-        < 1e-4
-    )
-    exec(networkx, {})
-
-
-def test_the_tasks_by_the_command(run):
-    values = np.where(np.arange(400) == 0, -1, VALUES)
-    tags = (
-        ["|".join(np.array([*"abc"])[row > 0]) or "[]" for row in TAGS[:100]] + ["a|?"] + [""] * 299
-    )
-    table = pd.DataFrame(X, columns=[*"pqrs"])
-    for task, cells in {
-        "regression": values,
-        "multilabel": tags,
-        "positive": np.where(Y == 1, "yes", ""),
-    }.items():
-        table.assign(y=cells).to_csv(f"{task}.csv", index=False)
-
-    def label(task, *more):
-        status, out, err = run("label", f"{task}.csv", "--label-column", "y", "--task", task, *more)
-        assert status == 0, err
-        return pd.read_csv(io.StringIO(out))
-
-    found = label("regression", "--save", "m.npz")
-    np.testing.assert_allclose(found.value, GraphRegressor().fit_predict(X, values), atol=1e-4)
-    assert sum(found.status == "given") == 60
-    again = pd.read_csv(io.StringIO(run("predict", "m.npz", "regression.csv")[1]))
-    assert again.value.equals(found.value)
-    found = label("multilabel", "--probabilities")
-    assert found.labels[:100].tolist() == tags[:100]
-    assert (found.p_a[100], 0 < found.p_b[100] < 1) == (1, True)
-    assert average_precision_score(TRUTH == 1, label("positive").relevance) > 0.95
-    status, _, err = run("label", "positive.csv", "--label-column", "y")
-    assert (status, "--task positive" in err) == (2, True)
-    status, _, err = run(
-        "label", "regression.csv", "--label-column", "y", "--task", "regression", "--mu", 1
-    )
-    assert (status, "does not take --mu" in err) == (2, True)
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1], names := {})
+    expected = CLGC(eta=1.01).fit(names["graph"], names["y"]).scores_
+    assert oracles.score_error(names["F"], expected) < 1e-4

@@ -23,8 +23,6 @@ PRIORS = {
 }
 # These say nothing of a row that has no edges to labelled rows.
 NEED_GRAPH = ("graph", "neighbours", "links", "averaged features", "features by hop")
-# These score a row from its own features alone.
-BY_FEATURES = ("kernel", "linear", "forest", "guesses by features")
 # Trees and links need this many examples, and this many for each class.
 _FEWEST_EXAMPLES, _FEWEST_A_CLASS = 20, 6
 
