@@ -97,17 +97,21 @@ def fit_classifier(
         prior = with_confidence(Weights(shares, 0 * offsets), test.watched, accuracy)
         return test.fit(replace(prior, offsets=offsets), feature_weight, is_free, "graph" in shares)
 
-    weights, fallback = fit(test, shares), fit(test, prior_shares(alone))
-    if kernel:
+    def fit_again(learnt: HeldOutTest, fair: Weights, shares: dict[str, float]) -> Weights:
         # The learnt metric has seen all labels, so no held-out label can test it fairly. The
-        # weights that were tested without it say how sure the stacker may be.
-        learnt = _with_learnt_metric(test, _stack(test, weights, fallback), kernel)
-        weights, fallback = (
-            with_confidence(fit(learnt, some), learnt.watched, mean_confidence(x, test.watched))
-            for x, some in ((weights, shares), (fallback, prior_shares(alone)))
-        )
-        test = learnt
-    return _stack(test, weights, fallback), test
+        # `fair` weights were tested without it. They say how sure the stacker may be, and keep
+        # the part of the say that one label has in its class.
+        n_examples, n_classes = test.examples.targets.shape
+        weights = fit(learnt, shares).towards(fair, min(n_classes / n_examples, 1.0))
+        return with_confidence(weights, learnt.watched, mean_confidence(fair, test.watched))
+
+    weights, fallback = fit(test, shares), fit(test, prior_shares(alone))
+    if not kernel:
+        return _stack(test, weights, fallback), test
+    learnt = _with_learnt_metric(test, _stack(test, weights, fallback), kernel)
+    weights = fit_again(learnt, weights, shares)
+    fallback = fit_again(learnt, fallback, prior_shares(alone))
+    return _stack(learnt, weights, fallback), learnt
 
 
 def _stack(test: HeldOutTest, weights: Weights, fallback: Weights) -> Stacker:

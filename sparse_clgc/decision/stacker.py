@@ -77,6 +77,12 @@ class Weights:
     def scaled(self, factor: float) -> "Weights":
         return replace(self, by_source={x: factor * w for x, w in self.by_source.items()})
 
+    def towards(self, other: "Weights", part: float) -> "Weights":
+        """Move the sources' shares this part of the way to the other's, at the same total."""
+        own, wanted = self.shares, other.shares
+        shares = {name: own[name] + part * (wanted[name] - own[name]) for name in own}
+        return replace(self, by_source=shares).scaled(self.total)
+
     def fit(self, held_out: Scores, loss: Loss, freedom: Any = 1.0) -> "Weights":
         """Minimise the loss of the held-out scores, with these weights as the prior.
 

@@ -11,6 +11,7 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import roc_auc_score
 
 from sparse_clgc import CLGC, build_graph, explain
+from sparse_clgc.cli.scaling import draw_labels
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*(unreached|barely touch|tiny island|different scales)"
@@ -174,3 +175,14 @@ def test_the_forest_leaves_the_callers_warning_filters_alone():
     before = list(warnings.filters)
     assert "forest" in CLGC().fit(X, hide(TRUTH, 10)).report_["sources"]
     assert warnings.filters == before
+
+
+def test_the_learnt_metric_does_not_outvote_the_graph_with_two_labels_a_class():
+    """The metric has seen the held-out labels, so its own score on them flatters it."""
+    table, truth = make_classification(
+        4000, 30, n_informative=14, n_classes=30, n_clusters_per_class=1, class_sep=2.0,
+        flip_y=0, random_state=0,
+    )  # fmt: skip
+    y = draw_labels(truth, 2)
+    stacked, alone = (accuracy(CLGC(feature_weight=x).fit(table, y), y, truth) for x in ("auto", 0))
+    assert stacked > alone - 0.02
