@@ -1,4 +1,4 @@
-"""The sources against refits and scikit-learn, and what the pool makes of them."""
+"""The sources against refits and scikit-learn, and what the stacker makes of them."""
 
 from functools import partial
 
@@ -19,10 +19,10 @@ from sparse_clgc import CLGC, GraphRegressor, MultiLabelCLGC, build_graph, load
 from sparse_clgc.decision.examples import Examples
 from sparse_clgc.decision.losses import class_loss
 from sparse_clgc.decision.rows import RowBlock
-from sparse_clgc.decision.sources.forest import fit_forest
+from sparse_clgc.decision.sources.forest import fit_forest, grow_forest
 from sparse_clgc.decision.sources.kernel import KernelRidge
 from sparse_clgc.decision.sources.linear import fit_linear
-from sparse_clgc.decision.stacker import Weights
+from sparse_clgc.decision.stacker import Source, Weights
 
 X, Y, TRUTH = blobs()
 
@@ -59,12 +59,19 @@ def test_the_forests_arrays_predict_as_scikit_learn_does():
     drawn = np.random.default_rng(0).multinomial(90, np.full(90, 1 / 90), 200)
     trees = [DecisionTreeRegressor(max_features=0.5, random_state=seed) for seed in range(200)]
     said = np.array([tree.fit(points, targets, n).predict(X) for tree, n in zip(trees, drawn)])
-    source = fit_forest(examples, len(X))
+    source = grow_forest(examples, 90, 200)
     assert_allclose(source.model(examples.sample)[:, 0], said.mean(axis=0), atol=1e-3)
     assert_allclose(source.held_out[:, 0], np.average(said[:, :90], 0, drawn == 0))
 
 
-def test_the_pool_finds_the_weights_that_made_the_labels():
+def test_a_large_fit_grows_more_trees_only_where_the_forest_leads():
+    examples = examples_from(X[:90], X[:90, :1] * X[:90, 1:2], X)
+    rivals = Source(None, examples.targets), Source(None, -examples.targets)
+    behind, ahead = (len(fit_forest(examples, 10**7, rival).model.roots) for rival in rivals)
+    assert (behind, ahead) == (25, 100)
+
+
+def test_the_stacker_finds_the_weights_that_made_the_labels():
     rng = np.random.default_rng(0)
     scores = dict(zip(("graph", "other", "idle"), rng.normal(size=(3, 20_000, 3))))
     offsets = np.array([0.5, 0, -0.5])

@@ -122,7 +122,7 @@ def test_more_classes_than_one_batch():
     [{}, {"metric": "cosine"}, {"affinity": "rbf", "neighbors": "approximate", "n_shards": 2}],
 )
 def test_from_features(case, settings):
-    """By the graph alone: the two deal the labels into other folds, and so pool otherwise."""
+    """By the graph alone: the two deal the labels into other folds, and so stack otherwise."""
     X, y, truth = case
     sharded = DaskCLGC(**{"feature_weight": 0, "n_shards": 4, "tol": 1e-5} | settings).fit(
         da.from_array(X, (1700, 20)), y

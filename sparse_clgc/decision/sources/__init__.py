@@ -40,7 +40,7 @@ def gather_sources(
         sources["kernel"] = kernel.source(examples)
         sources["linear"] = fit_linear(examples, "coordinates")
         if has_columns and are_many:
-            sources["forest"] = fit_forest(examples, n_rows)
+            sources["forest"] = fit_forest(examples, n_rows, sources["kernel"])
     if rows.linked_labels.size:
         sources["neighbours"] = count_neighbours(examples)
         if are_many:

@@ -13,7 +13,8 @@ from ..examples import Examples
 from ..rows import RowBlock
 from ..stacker import Source
 
-# More trees are more accurate. Their number times the rows to score bounds the time.
+# More trees are more accurate. Their number times the rows to score bounds the time, unless the
+# forest is the best source. It then has at least half of the most.
 _FEWEST_TREES, _MOST_TREES, _MOST_WORK = 25, 200, 20_000_000
 _ROWS_AN_EXAMPLE = 40  # to learn from an example takes as long as to score this many rows
 _MOST_CELLS = 200_000  # of the targets, which each tree's size follows
@@ -42,18 +43,33 @@ class Forest:
         return replace(self, values=self.values[:, classes])
 
 
-def fit_forest(examples: Examples, n_rows: int) -> Source:
-    """Grow the trees. An example's held-out scores are those of the trees that did not draw it."""
+def fit_forest(examples: Examples, n_rows: int, rival: Source) -> Source:
+    """Grow the trees that a fit of `n_rows` can afford, and more if they beat the `rival`."""
+
+    def error(source: Source) -> float:
+        return float(np.sum((source.held_out - examples.targets)[:count] ** 2))
+
+    count = min(len(examples.targets), _MOST_CELLS // examples.targets.shape[1])
+    affordable = _MOST_WORK // (n_rows + _ROWS_AN_EXAMPLE * count)
+    n_trees = int(np.clip(affordable, _FEWEST_TREES, _MOST_TREES))
+    forest = grow_forest(examples, count, n_trees)
+    if n_trees < _MOST_TREES // 2 and error(forest) < error(rival):
+        return grow_forest(examples, count, _MOST_TREES // 2)
+    return forest
+
+
+def grow_forest(examples: Examples, count: int, n_trees: int) -> Source:
+    """Grow trees on the first `count` examples.
+
+    An example's held-out scores are those of the trees that did not draw it.
+    """
     from sklearn.tree import DecisionTreeRegressor
 
-    width = examples.targets.shape[1]
-    some = examples.first(_MOST_CELLS // width)
+    some, width = examples.first(count), examples.targets.shape[1]
     # Rounding settles ties between splits, so the columns go in an order that ignores their names.
     order = np.lexsort(some.targets[::-1])
     targets = some.targets[:, order].astype(np.float64)
-    points, count = np.ascontiguousarray(some.rows.coordinates, np.float32), len(targets)
-    affordable = _MOST_WORK // (n_rows + _ROWS_AN_EXAMPLE * count)
-    n_trees = int(np.clip(affordable, _FEWEST_TREES, _MOST_TREES))
+    points = np.ascontiguousarray(some.rows.coordinates, np.float32)
     # Each tree draws the examples with replacement, as often as their weights say.
     chances = some.weights.clip(max=1) / some.weights.clip(max=1).sum()
     drawn = np.random.default_rng(0).multinomial(count, chances, n_trees).astype(np.float64)
