@@ -15,7 +15,7 @@ from ..graph.search import choose_search, searchable
 from ..graph.search.approximate import ApproximateSearch
 from ..graph.search.exact import exact_neighbors
 from ..graph.search.protocol import Search
-from ..graph.space import Space, fingerprints
+from ..graph.space import Space, column_extremes, fingerprints, hash_content, is_quantised
 from ..runtime.arrays import Array
 from ..runtime.threads import over_slices
 from .inputs import Block, Outline
@@ -134,6 +134,7 @@ class Home:
     codes: Array
     points: Array
     searched: Array
+    hashes: Array  # of the rows' content, by which one machine would shuffle them
 
 
 @dataclass(frozen=True)
@@ -161,7 +162,11 @@ def lay_out(
         search = replace(search, recall=_SHARD_RECALL)
     sample = space.embed(sample, search.precision)
     tree = grow(sample, n_shards)
-    dealt = blocks.then(_deal, tree=tree, space=space, search=search)
+    extremes = None
+    if is_quantised(outline.n_rows, outline.n_columns):
+        notes = blocks.then(_find_extremes).notes
+        extremes = column_extremes(np.vstack([note for note in notes if note is not None]))
+    dealt = blocks.then(_deal, tree=tree, space=space, search=search, extremes=extremes)
     inboxes = dealt.inboxes(blocks.cluster.spread(count_cells(tree)))
     del dealt
     homes = blocks.cluster.start(_settle, range(len(inboxes)), inboxes, space=space)
@@ -196,17 +201,25 @@ def _draw(block: Block, share: float, seed: int) -> Step:
     return Step(note=(hashes, values[rows[firsts]]))
 
 
-def _deal(block: Block, tree: Cut | int, space: Space, search: Search) -> Step:
+def _find_extremes(block: Block) -> Step:
+    return Step(note=None if block.values is None else column_extremes(block.values))
+
+
+def _deal(
+    block: Block, tree: Cut | int, space: Space, search: Search, extremes: Array | None
+) -> Step:
     if block.values is None:
         return Step()
     points, ids = space.embed(block.values, search.precision), block.ids
     cells = find_cells(tree, points, np.zeros(len(ids)), np.arange(len(ids)))
-    return Step(messages={to: (ids[at], block.codes[at], points[at]) for to, at in cells.items()})
+    columns = ids, block.codes, points, hash_content(block.values, extremes)
+    return Step(messages={to: tuple(x[at] for x in columns) for to, at in cells.items()})
 
 
 def _settle(number: int, inbox: Inbox, space: Space) -> Step:
-    ids, codes, points = stacked(inbox)
+    ids, codes, points, hashes = stacked(inbox)
     order = np.argsort(fingerprints(points), kind="stable")
     points = points[order]
-    home = Home(number, ids[order], codes[order], points, searchable(space, points)[0])
+    searched = searchable(space, points)[0]
+    home = Home(number, ids[order], codes[order], points, searched, hashes[order])
     return Step(home, note=len(ids))

@@ -5,6 +5,7 @@ from math import ceil
 from typing import Any
 
 import dask
+import numpy as np
 
 from ..graph.build import Graph, build_graph, check_square, unwrap
 from ..graph.coordinates import Projection
@@ -12,7 +13,7 @@ from ..graph.neighbors import listed_originals
 from ..graph.weighted import WeightedGraph, by_clusters
 from ..labels import Prior, check_enough
 from ..model.problem import checked_graph
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, scramble
 from ..runtime.limits import fit_bytes
 from ..runtime.messages import stage
 from ..runtime.parameters import Settings
@@ -33,7 +34,7 @@ class ShardFeatures:
 
     coordinates: Array | None
     originals: Array  # as keys
-    random_rank: Array | None = None
+    random_rank: Array
 
 
 def deal_features(cluster: Cluster, graph: WeightedGraph, bounds: Array) -> Round:
@@ -46,7 +47,11 @@ def deal_features(cluster: Cluster, graph: WeightedGraph, bounds: Array) -> Roun
 
 def _project_home(home: Home, listed: Listed, first: int, projection: Projection) -> Step:
     originals = listed_originals(listed.found.indices, listed.found.distances, int(first))
-    return Step(ShardFeatures(projection.project_points(home.points), originals))
+    keys = first + np.arange(len(originals))
+    # The hashes order the rows as on one machine, so the labels fall into the same folds. Copies
+    # need ranks of their own, or a sample would take all of them or none.
+    random_rank = np.where(originals == keys, home.hashes, scramble(keys))
+    return Step(ShardFeatures(projection.project_points(home.points), originals, random_rank))
 
 
 def _hold_features(features: ShardFeatures) -> Step:

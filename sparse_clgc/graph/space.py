@@ -183,13 +183,26 @@ def _salts(columns: Array) -> Array:
 
 def shuffle_rows(X: Matrix) -> Array:
     """Return the rows in a random order that goes by their content, and not by where they stand."""
+    extremes = column_extremes(X) if is_quantised(*X.shape) else None
+    return np.argsort(hash_content(X, extremes), kind="stable").astype(np.int32)
 
-    if (
-        X.shape[0] * X.shape[1] <= _MOST_QUANTISED
-    ):  # so that ties fall alike at any scale and offset
-        X = _densify(X)
-        X -= X.min(axis=0)
-        X = np.floor(X / np.where(X.any(axis=0), X.max(axis=0), 1) * _LEVELS)
+
+def is_quantised(n_rows: int, n_columns: int) -> bool:
+    """Tell whether data is so small that its rows are hashed on a grid."""
+    return n_rows * n_columns <= _MOST_QUANTISED
+
+
+def column_extremes(X: Matrix) -> Array:
+    """Return each column's least value and its greatest, as two rows."""
+    X = _densify(X)
+    return np.array([X.min(axis=0), X.max(axis=0)])
+
+
+def hash_content(X: Matrix, extremes: Array | None) -> Array:
+    """Hash each row. On a grid between `extremes`, the hashes ignore X's scale and offset."""
+    if extremes is not None:
+        low, high = extremes
+        X = np.floor((_densify(X) - low) / np.where(high > low, high - low, 1) * _LEVELS)
 
     def hash_some(rows: slice) -> Array:
         with np.errstate(over="ignore"):
@@ -197,5 +210,4 @@ def shuffle_rows(X: Matrix) -> Array:
         return fingerprints(some if sparse.issparse(some) else np.ascontiguousarray(some))
 
     width = 100 if sparse.issparse(X) else X.shape[1]
-    hashes = np.concatenate(over_slices(hash_some, X.shape[0], width, 1 << 19))
-    return np.argsort(hashes, kind="stable").astype(np.int32)
+    return np.concatenate(over_slices(hash_some, X.shape[0], width, 1 << 19))

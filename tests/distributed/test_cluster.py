@@ -122,14 +122,11 @@ def test_more_classes_than_one_batch():
     [{}, {"metric": "cosine"}, {"affinity": "rbf", "neighbors": "approximate", "n_shards": 2}],
 )
 def test_from_features(case, settings):
-    """By the graph alone: the two deal the labels into other folds, and so stack otherwise."""
     X, y, truth = case
-    sharded = DaskCLGC(**{"feature_weight": 0, "n_shards": 4, "tol": 1e-5} | settings).fit(
+    sharded = DaskCLGC(**{"n_shards": 4, "tol": 1e-5} | settings).fit(
         da.from_array(X, (1700, 20)), y
     )
-    single = CLGC(
-        feature_weight=0, **{k: v for k, v in settings.items() if k in ("metric", "affinity")}
-    ).fit(X, y)
+    single = CLGC(**{k: v for k, v in settings.items() if k in ("metric", "affinity")}).fit(X, y)
     assert sharded.report_["recall"] >= 0.97
     assert sharded.scores_.chunks == ((1700, 1700, 1700, 900), (10,))
     assert same_labels(sharded, single) >= 0.98

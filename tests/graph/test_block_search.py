@@ -125,9 +125,9 @@ def test_auto_leaves_the_blocks_if_the_sample_predicts_too_much(monkeypatch):
 
 def test_a_model_is_saved_and_takes_new_rows(tmp_path):
     y = hide(TRUTH[:5000], 5)
-    CLGC(neighbors="blocks", feature_weight=0).fit(X[:5000], y).save(tmp_path / "m.npz")
+    CLGC(neighbors="blocks").fit(X[:5000], y).save(tmp_path / "m.npz")
     model = load(tmp_path / "m.npz")
-    expected = CLGC(neighbors="exact", feature_weight=0).fit(X[:5000], y).predict(X[5000:])
+    expected = CLGC(neighbors="exact").fit(X[:5000], y).predict(X[5000:])
     assert np.mean(model.predict(X[5000:]) == expected) > 0.98
     assert true_recall(model.extend(X[5000:]).graph_, X) > 0.97
 

@@ -100,9 +100,9 @@ def in_one_unit(X):
 def test_numbers_in_one_unit_give_the_answer_of_the_array(digits):
     for name, X in in_one_unit(digits[0]).items():
         y = hide(digits[1][: len(X)], 5)
-        model = sc.CLGC(feature_weight=0).fit(pd.DataFrame(X).add_prefix("x"), y)
+        model = sc.CLGC().fit(pd.DataFrame(X).add_prefix("x"), y)
         assert set(model.report_["preparation"].values()) == {"used unscaled"}, name
-        assert_array_equal(model.scores_, sc.CLGC(feature_weight=0).fit(X, y).scores_)
+        assert_array_equal(model.scores_, sc.CLGC().fit(X, y).scores_)
 
 
 def test_an_embedding_beside_a_price_is_standardised(digits):
