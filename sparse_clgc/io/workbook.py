@@ -67,7 +67,7 @@ def _offer(openpyxl: Any, sheet: Any, letter: str, n_rows: int, items: str, hint
         "list", items, allow_blank=True, showErrorMessage=False, showInputMessage=bool(hint)
     )
     rule.prompt = hint or None
-    rule.add(f"{letter}2:{letter}{n_rows + 1}")
+    rule.add(f"{letter}2:{letter}{max(n_rows, 1) + 1}")  # a range cannot be empty
     sheet.data_validations.append(rule)
 
 

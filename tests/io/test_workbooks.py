@@ -72,3 +72,13 @@ def test_too_many_rows_are_refused_before_the_fit(run, monkeypatch):
     monkeypatch.setattr(workbook, "MOST_ROWS", 100)
     monkeypatch.setattr("sparse_clgc.cli.route.run_fit", None)
     assert "at most 100 rows" in refusal(run("label", *DATA, "-o", "out.xlsx"))
+
+
+@pytest.mark.parametrize("name", ["groups.xlsx", "groups.csv"])
+def test_a_sheet_without_rows_is_written_and_can_be_written_again(run, name):
+    half = pd.read_csv("data.csv").assign(kind=np.where(np.arange(120) % 2, KINDS[TRUTH], ""))
+    half.to_csv("data.csv", index=False)
+    status, _, err = run("discover", *DATA, "--show", "note", "-o", name)
+    assert status == 0 and "found nothing" in err
+    assert "has no rows" in refusal(run("label", *DATA, "--labels", name))
+    assert run("discover", *DATA, "-o", name)[0] == 0
