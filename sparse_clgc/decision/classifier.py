@@ -90,6 +90,7 @@ def fit_classifier(
     """
     shares = test.shares
     alone = {name: source for name, source in test.sources.items() if name not in NEED_GRAPH}
+    fallback_shares = prior_shares(alone)
 
     def fit(test: HeldOutTest, shares: dict[str, float]) -> Weights:
         if not shares:
@@ -99,18 +100,18 @@ def fit_classifier(
 
     def fit_again(learnt: HeldOutTest, fair: Weights, shares: dict[str, float]) -> Weights:
         # The learnt metric has seen all labels, so no held-out label can test it fairly. The
-        # `fair` weights were tested without it. They say how sure the stacker may be, and keep
-        # the part of the say that one label has in its class.
+        # `fair` weights were tested without it. They say how sure the stacker may be. With m
+        # labels a class, one label is 1/m of its class, so the shares move that far back to them.
         n_examples, n_classes = test.examples.targets.shape
         weights = fit(learnt, shares).towards(fair, min(n_classes / n_examples, 1.0))
         return with_confidence(weights, learnt.watched, mean_confidence(fair, test.watched))
 
-    weights, fallback = fit(test, shares), fit(test, prior_shares(alone))
+    weights, fallback = fit(test, shares), fit(test, fallback_shares)
     if not kernel:
         return _stack(test, weights, fallback), test
     learnt = _with_learnt_metric(test, _stack(test, weights, fallback), kernel)
     weights = fit_again(learnt, weights, shares)
-    fallback = fit_again(learnt, fallback, prior_shares(alone))
+    fallback = fit_again(learnt, fallback, fallback_shares)
     return _stack(learnt, weights, fallback), learnt
 
 

@@ -194,8 +194,8 @@ def is_quantised(n_rows: int, n_columns: int) -> bool:
 
 def column_extremes(X: Matrix) -> Array:
     """Return each column's least value and its greatest, as two rows."""
-    X = _densify(X)
-    return np.array([X.min(axis=0), X.max(axis=0)])
+    X = as_dense(X)
+    return np.array([X.min(axis=0), X.max(axis=0)], np.float64)
 
 
 def hash_content(X: Matrix, extremes: Array | None) -> Array:

@@ -11,7 +11,6 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import roc_auc_score
 
 from sparse_clgc import CLGC, build_graph, explain
-from sparse_clgc.cli.scaling import draw_labels
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*(unreached|barely touch|tiny island|different scales)"
@@ -183,6 +182,6 @@ def test_the_learnt_metric_does_not_outvote_the_graph_with_two_labels_a_class():
         4000, 30, n_informative=14, n_classes=30, n_clusters_per_class=1, class_sep=2.0,
         flip_y=0, random_state=0,
     )  # fmt: skip
-    y = draw_labels(truth, 2)
+    y = hide(truth, 2)
     stacked, alone = (accuracy(CLGC(feature_weight=x).fit(table, y), y, truth) for x in ("auto", 0))
     assert stacked > alone - 0.02

@@ -13,8 +13,8 @@ from ..examples import Examples
 from ..rows import RowBlock
 from ..stacker import Source
 
-# More trees are more accurate. Their number times the rows to score bounds the time, unless the
-# forest is the best source. It then has at least half of the most.
+# More trees are more accurate. To bound the time, trees times rows stays near `_MOST_WORK`.
+# A forest that beats its rival is worth more time, and gets at least half of `_MOST_TREES`.
 _FEWEST_TREES, _MOST_TREES, _MOST_WORK = 25, 200, 20_000_000
 _ROWS_AN_EXAMPLE = 40  # to learn from an example takes as long as to score this many rows
 _MOST_CELLS = 200_000  # of the targets, which each tree's size follows
