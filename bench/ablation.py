@@ -13,7 +13,7 @@ from measure import row
 from suites import find_sets, load
 
 from sparse_clgc.cli.scaling import draw_labels
-from sparse_clgc.decision import answers, classifier, decide
+from sparse_clgc.model.stacking import answers, classifier, decide
 
 ONE_LABEL, EDGES_ALONE = "vectors, one label a class", "networks, edges alone"
 

@@ -14,7 +14,7 @@ from paper_grid import K_VALUES, LABEL_COUNTS, errors_on_the_sparse_path, grid_e
 from scipy import stats
 from tqdm import tqdm
 
-from sparse_clgc.runtime.files import replacing
+from sparse_clgc.saving.replacing import replacing
 
 # Table I of Sousa and Batista (2016), with 10 and with 100 labels, in the order of SSL_BOOK.
 PUBLISHED = {

@@ -18,11 +18,12 @@ from sklearn.metrics.pairwise import cosine_distances
 
 from sparse_clgc import CLGC, Graph, build_graph
 from sparse_clgc.cli.scaling import accuracy
-from sparse_clgc.graph.weighted import PAPER_ETA
-from sparse_clgc.labels import read_labels
+from sparse_clgc.core.equations import Totals
+from sparse_clgc.core.graph.weighted import PAPER_ETA
+from sparse_clgc.core.methods import clgc, laprls, lapsvm, lgc, rmgt
+from sparse_clgc.core.solver.manifold import regularized_basis, smooth_modes
+from sparse_clgc.inputs.labels import read_labels
 from sparse_clgc.model.kernel_methods import kernel_columns
-from sparse_clgc.solver.formulas import Totals, clgc, lgc, rmgt
-from sparse_clgc.solver.manifold import laprls, lapsvm, regularized_basis, smooth_modes
 
 K_VALUES = range(4, 41, 2)
 LABEL_COUNTS = (10, 100)

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from measure import row, timed
 
+from sparse_clgc.cli.files.dataset import Request
+from sparse_clgc.cli.files.reading import read_dataset
 from sparse_clgc.cli.scaling import in_own_process
-from sparse_clgc.io.dataset import Request
-from sparse_clgc.io.reading import read_dataset
 
 
 def read(path: Path, options: dict) -> float:

@@ -8,11 +8,11 @@ from measure import row, timed
 
 from sparse_clgc import build_graph
 from sparse_clgc.cli.scaling import draw_labels
-from sparse_clgc.graph.build import unwrap
-from sparse_clgc.graph.weighted import make_laplacian
-from sparse_clgc.runtime.threads import using_threads
-from sparse_clgc.solver import blocks, set_up_solver
-from sparse_clgc.solver.system import System
+from sparse_clgc.core.graph.weighted import make_laplacian
+from sparse_clgc.core.runtime.threads import using_threads
+from sparse_clgc.core.solver import blocks, set_up_solver
+from sparse_clgc.core.solver.system import System
+from sparse_clgc.graphs.graph import unwrap
 
 
 def bandwidth() -> float:

@@ -10,9 +10,9 @@ from measure import row, timed
 from sklearn.neighbors import NearestNeighbors
 
 from sparse_clgc.cli.scaling import mixture
-from sparse_clgc.graph.search import find_neighbors
-from sparse_clgc.graph.space import Space, shuffle_rows
-from sparse_clgc.runtime.parameters import Settings
+from sparse_clgc.core.graph.search import find_neighbors
+from sparse_clgc.core.graph.space import Space, shuffle_rows
+from sparse_clgc.inputs.parameters import Settings
 
 K = 10
 

@@ -8,7 +8,7 @@ import sparse_clgc
 from sparse_clgc import plot
 from sparse_clgc.distributed import DaskCLGC
 from sparse_clgc.estimators import Classifier
-from sparse_clgc.runtime.parameters import PARAMETERS
+from sparse_clgc.inputs.parameters import PARAMETERS
 
 HEAD = """# Python reference
 

@@ -6,27 +6,22 @@ from typing import Any, ClassVar, Self, TypeVar
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .graph.build import Graph, unwrap
+from .core.runtime.arrays import Array
+from .core.runtime.errors import InputError
+from .graphs.graph import Graph, unwrap
+from .inputs.cross_validation import refuse_encoded_markers
+from .inputs.data_graph import DataGraph
 from .inputs.intake import Schema
+from .inputs.messages import require
 from .inputs.names import index_names
+from .inputs.parameters import METHODS, Settings, describe_parameters, takes
 from .model.extension import extended
 from .model.fit import Fit
 from .model.prediction import no_features, predict_novelty, read_new_rows
-from .model.problem import (
-    as_graphs,
-    by_row,
-    checked_labels,
-    make_problem,
-    read_classes,
-    relabelled,
-)
+from .model.problem import as_graphs, by_row, checked_labels, make_problem, read_classes, relabelled
 from .model.results import Acceptance, judge_rows
 from .model.tasks import TASKS, Task, predict_values, run_fit
-from .runtime.archive import PathLike
-from .runtime.arrays import Array
-from .runtime.messages import InputError, require
-from .runtime.parameters import METHODS, Settings, describe_parameters, takes
-from .runtime.unknown import is_unknown, marker_for
+from .saving.archive import PathLike
 from .saving.content import save_fit
 from .saving.upgrade import read_saved
 
@@ -103,7 +98,7 @@ class Estimator(Parameterized):
         names, new = fit.problem.graph.names, None
         if X is not None or edges is not None:
             novelty = predict_novelty(settings, fit, X, edges) if fit.novelty_model else None
-            names, new = index_names(X), (*predict_values(settings, fit, X, edges), novelty)
+            names, new = index_names(X), (*predict_values(settings, fit, unwrap(X), edges), novelty)
         columns = judge_rows(fit, None, Acceptance(max_novelty=1.0), new).columns()
         del columns["id"]
         pandas = require("pandas", "frames")
@@ -119,7 +114,7 @@ class Estimator(Parameterized):
             As for `fit`.
         """
         fit, settings = get_fit(self), read_settings(self)
-        X, _ = as_graphs(X, None, settings.graph)
+        X, _ = as_graphs(unwrap(X), None, settings.graph)
         y, sample_weight = by_row(X, y=y, sample_weight=sample_weight)
         return self._task.score(settings, fit, self.predict(X), y, sample_weight)
 
@@ -146,13 +141,13 @@ class Estimator(Parameterized):
 
     def _run(self, X: Any, y: Any, graph: Any) -> Self:
         settings = read_settings(self)
-        X, graph = as_graphs(X, graph, settings.graph)
-        labels = self._task.read(settings, *by_row(X, graph, y=y))
-        fit = run_fit(settings, lambda: make_problem(settings, X, labels, graph))
+        rows, network = as_graphs(unwrap(X), unwrap(graph), settings.graph)
+        labels = self._task.read(settings, *by_row(rows, network, y=y))
+        fit = run_fit(settings, lambda: make_problem(settings, rows, labels, network))
         return with_fit(self, fit, X if isinstance(X, Graph) else graph)
 
     def _predict_values(self, X: Any, edges: Any) -> Array:
-        return predict_values(read_settings(self), get_fit(self), X, edges)[0]
+        return predict_values(read_settings(self), get_fit(self), unwrap(X), edges)[0]
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -226,9 +221,9 @@ class Classifier(ClassifierMixin, Estimator):
         """
         settings = read_settings(self)
         refuse_encoded_markers(settings.unlabeled)
-        X, graph = as_graphs(X, graph, settings.graph)
-        labels, weak = read_classes(settings, X, graph, y, sample_weight, guesses, prototypes)
-        fit = run_fit(settings, lambda: make_problem(settings, X, labels, graph, weak))
+        rows, network = as_graphs(unwrap(X), unwrap(graph), settings.graph)
+        labels, weak = read_classes(settings, rows, network, y, sample_weight, guesses, prototypes)
+        fit = run_fit(settings, lambda: make_problem(settings, rows, labels, network, weak))
         return with_fit(self, fit, X if isinstance(X, Graph) else graph)
 
     def refit(self, y: Any, sample_weight: Any = None) -> Self:
@@ -240,7 +235,7 @@ class Classifier(ClassifierMixin, Estimator):
             As for `fit`. They replace the earlier ones, and may name new classes.
         """
         last, settings = get_fit(self), read_settings(self)
-        y, sample_weight = by_row(self.graph_, y=y, sample_weight=sample_weight)
+        y, sample_weight = by_row(last.problem.graph, y=y, sample_weight=sample_weight)
         labels = checked_labels(settings, y, sample_weight, last.problem.weak)
         fit = run_fit(settings, lambda: relabelled(settings, last.problem, labels), last.warm_start)
         return with_fit(self, fit, self.graph_)
@@ -271,7 +266,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def novelty(self, X: Any, *, edges: Any = None) -> Array:
         """Score each new row from 0 to 1, high where it is like none of the classes."""
-        return predict_novelty(read_settings(self), get_fit(self), X, edges)
+        return predict_novelty(read_settings(self), get_fit(self), unwrap(X), edges)
 
 
 class CLGC(Classifier, method="CLGC"):
@@ -465,42 +460,13 @@ def load(path: PathLike) -> Any:
     ['dog']
     """
     saved = read_saved(path)
-    return saved if isinstance(saved, Graph) else make_estimator(*saved)
+    return Graph(saved) if isinstance(saved, DataGraph) else make_estimator(*saved)
 
 
 def make_estimator(settings: Settings, fit: Fit | None = None) -> Any:
     """Make the estimator for these settings, fitted if a fit is given."""
     model = ESTIMATORS[settings.method.name](**settings.parameters)
     return model if fit is None else with_fit(model, fit)
-
-
-def cross_val_predict_locals() -> dict[str, Any]:
-    """Return the variables of a `cross_val_predict` that is among the callers, or else nothing.
-
-    It tells neither a splitter nor an estimator what it is about to do with them.
-    """
-    frame = inspect.currentframe()
-    while frame := frame and frame.f_back:
-        is_ours = frame.f_globals.get("__name__", "").startswith("sklearn.model_selection")
-        if is_ours and frame.f_code.co_name == "cross_val_predict":
-            return dict(frame.f_locals)
-    return {}
-
-
-def refuse_encoded_markers(unlabeled: Any) -> None:
-    """Refuse a y in which `cross_val_predict` has turned the marker of unknown into a class."""
-    encoder = cross_val_predict_locals().get("le")  # it makes one only for probabilities
-    names = getattr(encoder, "classes_", ())
-    if any(is_unknown(name, marker_for(unlabeled)) for name in names):
-        raise no_probabilities_by_fold()
-
-
-def no_probabilities_by_fold() -> InputError:
-    """Make the error for `cross_val_predict` with probabilities."""
-    return InputError(
-        "For probabilities, cross_val_predict would take the unlabelled rows for one more class. "
-        "Use sparse_clgc.evaluate(model, X, y), whose result has the held-out probabilities."
-    )
 
 
 def read_settings(model: Parameterized) -> Settings:
@@ -530,12 +496,12 @@ def checked_classifier(model: Any) -> Classifier:
     return model
 
 
-def with_fit(model: Model, fit: Fit, given: Graph | None = None) -> Model:
+def with_fit(model: Model, fit: Fit, given: Any = None) -> Model:
     """Make the model's attributes those of `fit`. `graph_` is the `given` one, if still true."""
     graph, schema = fit.problem.graph, fit.problem.schema
     attributes = {
         "_fit": fit,
-        "graph_": given if given and unwrap(given) is graph else Graph(graph),
+        "graph_": given if isinstance(given, Graph) and unwrap(given) is graph else Graph(graph),
         "transduction_": model._task.answers(fit, fit.values),  # noqa: SLF001
         "reached_": fit.reached,
         "report_": fit.report,

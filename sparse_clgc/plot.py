@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from .core.runtime.arrays import Array
+from .core.runtime.errors import InputError
 from .estimators import Classifier, open_classifier
+from .inputs.messages import require
 from .model.fit import Fit
-from .report.figures import map_rows
-from .runtime.arrays import Array
-from .runtime.messages import InputError, require
 from .workflows.evaluation import Evaluation
+from .workflows.report.figures import map_rows
 
 __all__ = ["plot_confusion", "plot_convergence", "plot_labels"]
 

@@ -13,14 +13,18 @@ from samples import blobs
 
 import sparse_clgc
 from sparse_clgc.estimators import ESTIMATORS
-from sparse_clgc.runtime.parameters import METHODS, Settings
+from sparse_clgc.inputs.parameters import METHODS, Settings
 
 ROOT = Path(sparse_clgc.__file__).parent
 LAYERS = [
-    "__main__", "__init__", "cli", "plot", "report", "anndata", "workflows", "distributed",
-    "estimators", "saving", "io", "model", "decision", "labels", "graph", "inputs", "preparation",
-    "solver", "runtime",
+    "__main__", "__init__", "cli", "plot", "workflows", "distributed", "estimators", "graphs",
+    "saving", "model", "inputs", "core",
 ]  # fmt: skip
+# The five packages of the design, those that they depend on, and psutil.
+CORE_NEEDS = {
+    "numpy", "scipy", "numba", "pyamg", "pynndescent", "llvmlite", "sklearn", "joblib",
+    "threadpoolctl", "psutil",
+}  # fmt: skip
 
 
 def imports(path):
@@ -48,7 +52,11 @@ def test_no_import_circle():
         for path in ROOT.rglob("*.py")
     }
     needs = {name: set(imports(path)) & set(names.values()) for path, name in names.items()}
-    for name in ("sparse_clgc", "sparse_clgc.graph", "sparse_clgc.solver"):  # `from . import x`
+    for name in (
+        "sparse_clgc",
+        "sparse_clgc.core.graph",
+        "sparse_clgc.core.solver",
+    ):  # `from . import x`
         needs[name] = set()
     assert len(list(TopologicalSorter(needs).static_order())) == len(names)
 
@@ -97,8 +105,32 @@ def test_the_solver_stands_without_the_estimators():
     program = "from sparse_clgc import theta, smooth, relevance; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     layers = {name.split(".")[1] for name in loaded if name.startswith("sparse_clgc.")}
-    assert "solver" in layers
-    assert layers.isdisjoint(["estimators", "model", "decision"])
+    assert "core" in layers
+    assert layers.isdisjoint(["estimators", "model"])
+
+
+def test_the_core_imports_only_itself_and_the_numerical_packages():
+    for path in (ROOT / "core").rglob("*.py"):
+        for name in imports(path):
+            is_own = f"{name}.".startswith("sparse_clgc.core.")
+            assert is_own or name.split(".")[0] in CORE_NEEDS | sys.stdlib_module_names, path
+
+
+def test_a_program_on_the_core_loads_nothing_else():
+    program = """
+import sys
+import numpy as np
+from sparse_clgc import core
+
+X = np.random.default_rng(0).normal(size=(5000, 12))
+y = np.where(np.arange(5000) < 20, X[:, 0] > 0, -1)
+W = core.knn_graph(X)
+core.clgc(W, y), core.clgc(W[:500, :500] + 1e-3 * (1 - np.eye(500)), y[:500], solver="dense")
+print(*sys.modules)
+"""
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert {name.split(".")[1] for name in loaded if name.startswith("sparse_clgc.")} == {"core"}
+    assert {"pandas", "pyarrow", "tqdm"}.isdisjoint(loaded)
 
 
 def test_public_names_resolve():

@@ -12,8 +12,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 
-from ..runtime.files import together
-from ..runtime.messages import InputError, announce, command_wording
+from ..core.runtime.errors import InputError, announce
+from ..inputs.messages import command_wording
+from ..saving.replacing import together
 from .arguments import parse_arguments
 
 _BAD_PATHS = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)

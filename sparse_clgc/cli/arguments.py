@@ -6,8 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from .. import __version__
-from ..runtime.messages import flag
-from ..runtime.parameters import CHANCE, COLUMN_NAMES, COUNT, METHODS, PARAMETERS, SHARE, Rule
+from ..core.options import CHANCE, COUNT, SHARE, Rule
+from ..inputs.messages import flag
+from ..inputs.parameters import COLUMN_NAMES, METHODS, PARAMETERS
 from .help_pages import add_help_options
 
 # `--task`, and the method that serves it. Classes have `--method`.

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
+from ..core.runtime.errors import announce
+from ..core.runtime.threads import thread_count
 from ..estimators import CLGC
-from ..runtime.messages import announce, require
-from ..runtime.threads import thread_count
+from ..inputs.messages import require
 from .arguments import Arguments
 from .destinations import check_destinations
 from .output import write_json, write_plot

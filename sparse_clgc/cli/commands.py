@@ -6,28 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.build import Graph
-from ..graph.diffusion import rank_by_relevance
+from ..core.runtime.errors import InputError, announce
+from ..graphs.diffusion import rank_by_relevance
+from ..inputs.data_graph import DataGraph
 from ..inputs.intake import Schema
-from ..io.dataset import Dataset, Request, loosely
-from ..io.label_cells import as_labels
-from ..io.reading import read_dataset, read_labels_for
-from ..io.workbook import check_workbook_size, is_workbook
-from ..io.writing import as_inert_text, check_table_format
-from ..labels import Labels, read_labels
+from ..inputs.labels import Labels, read_labels
+from ..inputs.messages import flag, some
+from ..inputs.preparation.frames import RawTable
+from ..inputs.spelling import canonical
 from ..model.fit import Fit
 from ..model.prediction import predict_novelty
 from ..model.problem import Problem, make_problem
 from ..model.results import GIVEN, INFERRED, Acceptance, Result, ValueResult, judge_rows, row_ids
 from ..model.tasks import predict_values
 from ..model.weak_labels import with_classes
-from ..preparation.frames import RawTable
-from ..runtime.messages import InputError, announce, flag, some
-from ..runtime.spelling import canonical
 from ..saving.upgrade import read_saved
 from ..workflows.audit import certify, random_rows, with_audit
 from .arguments import Arguments
 from .destinations import check_destinations, is_for_spreadsheets
+from .files.dataset import Dataset, Request, loosely
+from .files.label_cells import as_labels
+from .files.reading import read_dataset, read_labels_for
+from .files.workbook import check_workbook_size, is_workbook
+from .files.writing import as_inert_text, check_table_format
 from .output import (
     finish,
     judge_fit,
@@ -149,7 +150,7 @@ def run_predict(args: Arguments) -> None:
     """Run `predict`, which labels new rows with a saved model."""
     check_destinations(args, args.input, args.features, args.model)
     saved = read_saved(args.model)
-    if isinstance(saved, Graph) or not _takes_rows(saved[1].problem):
+    if isinstance(saved, DataGraph) or not _takes_rows(saved[1].problem):
         raise InputError(
             f"{args.model} holds a graph and no features, so it cannot place new rows. Save a "
             "model from features (for an .h5ad file, with --use-rep X_pca or --use-rep X)."

@@ -6,12 +6,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from ..io.dataset import Request, loosely
-from ..io.opening import open_source
-from ..io.writing import check_table_format
-from ..runtime.files import check_outputs, is_stream
-from ..runtime.messages import InputError, require
+from ..core.runtime.errors import InputError
+from ..inputs.messages import require
+from ..saving.replacing import check_outputs, is_stream
 from .arguments import Arguments
+from .files.dataset import Request, loosely
+from .files.opening import open_source
+from .files.writing import check_table_format
 
 _TABLES = ("text", "parquet", "jsonl", "xlsx")
 
@@ -49,7 +50,7 @@ def check_destinations(args: Arguments, *inputs: str | None) -> None:
         ):
             check_table_format(args.output)
         else:
-            from ..io.h5ad import check_labels_kept
+            from .files.h5ad import check_labels_kept
 
             cure = "Rename that column, or write a table such as out.csv."
             check_labels_kept(loosely(args.label_column or ""), "clgc", cure)
@@ -68,7 +69,7 @@ def check_unfilled(name: str, label_column: str | None, shown: Sequence[str] = (
             source = stack.enter_context(open_source(name))
             if source.kind not in _TABLES:
                 return
-            from ..io.formats import open_table
+            from .files.formats import open_table
 
             table = open_table(source, Request(label_column, "id"), of_labels=True)
         except InputError:
@@ -89,9 +90,9 @@ def check_unfilled(name: str, label_column: str | None, shown: Sequence[str] = (
 
 def _is_filled(table: Any, label_column: str | None, shown: Sequence[str]) -> bool:
     """Tell whether a person has typed into the table."""
-    from ..io.numbers import as_text
-    from ..io.own_tables import holds_work, shown_name
-    from ..io.table import Grid
+    from .files.numbers import as_text
+    from .files.own_tables import holds_work, shown_name
+    from .files.table import Grid
 
     if isinstance(table, Grid):
         table.take_header()

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from ..io.h5ad import write_h5ad
-from ..io.own_tables import beside
-from ..io.writing import write_table
-from ..labels import Labels
+from ..core.runtime.errors import announce
+from ..inputs.labels import Labels
 from ..model.fit import Fit
 from ..model.results import STATUSES, Acceptance, judge_rows
-from ..runtime.files import replacing
-from ..runtime.messages import announce
 from ..saving.content import save_fit
+from ..saving.replacing import replacing
 from .arguments import Arguments
 from .destinations import is_for_spreadsheets
+from .files.h5ad import write_h5ad
+from .files.own_tables import beside
+from .files.writing import write_table
 from .route import Job, select
 
 _SHOWN_CLASSES = 20
@@ -56,7 +56,7 @@ def write_result(args: Arguments, result: Any, shown: dict[str, list[str]]) -> d
 def write_report_page(job: Job, fit: Fit, result: Any) -> None:
     """Write the page of --report."""
     if job.args.report:
-        from ..report.page import write_page
+        from ..workflows.report.page import write_page
 
         with job.settings.applied():
             write_page(job.args.report, fit, result, job.data.shown)

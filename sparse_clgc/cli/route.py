@@ -13,31 +13,32 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..graph.build import Graph, connect_rows, unwrap
-from ..graph.weighted import WeightedGraph
+from ..core.options import GraphOptions
+from ..core.runtime.arrays import Array, Matrix
+from ..core.runtime.errors import InputError, announce, warn
+from ..core.runtime.threads import row_slices
+from ..inputs.data_graph import DataGraph, connect_rows
 from ..inputs.intake import Features, Schema, check_matrix
-from ..io.class_list import check_listed, read_classes_file
-from ..io.dataset import Dataset, Request, loosely
-from ..io.label_cells import as_labels, label_sets, marker_value, real_values
-from ..io.reading import read_dataset
-from ..io.workbook import check_workbook_size, is_workbook
-from ..labels import check_length, read_labels
+from ..inputs.labels import check_length, read_labels
+from ..inputs.messages import flag, some
+from ..inputs.parameters import METHODS, PARAMETERS, Settings
+from ..inputs.preparation.features import list_text_columns, summarize
+from ..inputs.spelling import canonical
+from ..inputs.unknown import is_unknown
 from ..model.fit import Fit
 from ..model.problem import checked_labels, for_features, make_problem
 from ..model.tasks import TASKS, run_fit
 from ..model.weak_labels import WeakLabels, read_weak_labels, with_classes
-from ..preparation.features import list_text_columns, summarize
-from ..runtime.archive import write_archive
-from ..runtime.arrays import Array, Matrix
-from ..runtime.files import together
-from ..runtime.messages import InputError, announce, flag, some, warn
-from ..runtime.parameters import METHODS, PARAMETERS, GraphOptions, Settings
-from ..runtime.spelling import canonical
-from ..runtime.threads import row_slices
-from ..runtime.unknown import is_unknown
+from ..saving.archive import write_archive
+from ..saving.replacing import together
 from ..saving.upgrade import checked_content
 from .arguments import CLASS_METHODS, MODEL_OPTIONS, TASK_METHODS, Arguments
 from .destinations import check_destinations
+from .files.class_list import check_listed, read_classes_file
+from .files.dataset import Dataset, Request, loosely
+from .files.label_cells import as_labels, label_sets, marker_value, real_values
+from .files.reading import read_dataset
+from .files.workbook import check_workbook_size, is_workbook
 
 _CLASHES = {
     "features": ("columns", "prepare", "text_columns"),
@@ -68,11 +69,11 @@ class Job:
     weak: WeakLabels | None
     listed: tuple[str, ...] = ()  # the classes of --classes
 
-    def graph(self) -> Graph | None:
+    def graph(self) -> DataGraph | None:
         """Return the graph of --graph or --links, or None if the fit is to build its own."""
         return None if self.args.graph is None and self.links is None else self.build_graph()
 
-    def build_graph(self) -> Graph:
+    def build_graph(self) -> DataGraph:
         matrix = self.X.matrix if self.links is None else check_matrix(self.links)
         return _kept_graph(
             self.settings, self.X.graph_options(self.settings), matrix, self.args.graph
@@ -338,7 +339,7 @@ def parse_prior(text: str, classes: Array) -> Any:
     return {by_name.get(name.strip(), name): share for (name, _, _), share in zip(items, shares)}
 
 
-def _kept_graph(settings: Settings, options: GraphOptions, X: Any, path: str | None) -> Graph:
+def _kept_graph(settings: Settings, options: GraphOptions, X: Any, path: str | None) -> DataGraph:
     """Load the graph of --graph FILE, or build and save it if the data has changed."""
     if path is None:
         return _built(settings, options, X)
@@ -346,12 +347,12 @@ def _kept_graph(settings: Settings, options: GraphOptions, X: Any, path: str | N
     if Path(path).exists():
         with checked_content(path) as content:
             kind, before = content["kind"], content.get("source") or {}
-            kept = WeightedGraph.from_content(content["graph"]) if before == source else None
+            kept = DataGraph.from_content(content["graph"]) if before == source else None
         if kind != "Graph":
             raise InputError(f"--graph {path} holds a model. Name a file of its own for the graph.")
         if kept:
             announce(f"the graph is from {path}")
-            return Graph(kept)
+            return kept
         if not before:
             raise InputError(
                 f"--graph {path} was not written by --graph, so it does not say what data it is "
@@ -361,13 +362,13 @@ def _kept_graph(settings: Settings, options: GraphOptions, X: Any, path: str | N
         announce(f"the {changed} changed since {path} was written, so the graph is built again")
     graph = _built(settings, options, X)
     with together():  # by itself, so that it is kept if the fit then fails
-        write_archive(path, {"kind": "Graph", "graph": unwrap(graph).content(), "source": source})
+        write_archive(path, {"kind": "Graph", "graph": graph.content(), "source": source})
     return graph
 
 
-def _built(settings: Settings, options: GraphOptions, X: Matrix) -> Graph:
+def _built(settings: Settings, options: GraphOptions, X: Matrix) -> DataGraph:
     with settings.applied():
-        return Graph(connect_rows(X, options, settings.draw_seed()))
+        return connect_rows(X, options, settings.draw_seed())
 
 
 def _digest(X: Any) -> str:

@@ -11,18 +11,18 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..core.graph.search import choose_search
+from ..core.graph.space import Space
+from ..core.runtime.arrays import Array
+from ..core.runtime.errors import InputError
+from ..core.runtime.limits import ensure_memory, fit_bytes
+from ..core.runtime.threads import row_slices
+from ..core.solver.dense import check_dense_size
 from ..estimators import CLGC
-from ..graph.search import choose_search
-from ..graph.space import Space
-from ..io.dataset import Request
-from ..io.label_cells import as_labels
-from ..io.reading import read_dataset
-from ..labels import read_labels
-from ..runtime.arrays import Array
-from ..runtime.limits import ensure_memory, fit_bytes
-from ..runtime.messages import InputError
-from ..runtime.threads import row_slices
-from ..solver.dense import check_dense_size
+from ..inputs.labels import read_labels
+from .files.dataset import Request
+from .files.label_cells import as_labels
+from .files.reading import read_dataset
 
 T = TypeVar("T")
 

@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.build import unwrap
-from ..io.own_tables import beside
-from ..io.workbook import CONFIRMATION, is_workbook
-from ..io.writing import check_table_format, write_table
-from ..labels import read_labels
+from ..core.runtime.arrays import Array
+from ..core.runtime.errors import InputError, announce
+from ..inputs.labels import read_labels
+from ..inputs.messages import some
+from ..inputs.spelling import canonical
 from ..model.fit import Fit
 from ..model.results import row_ids
-from ..runtime.arrays import Array
-from ..runtime.messages import InputError, announce, some
-from ..runtime.spelling import canonical
 from ..workflows.audit import random_rows
 from ..workflows.discovery import find_groups
 from ..workflows.explanation import Explanation, explain_rows
 from ..workflows.suggestion import first_rows, likeliest_rows, next_rows
 from .arguments import Arguments
+from .files.own_tables import beside
+from .files.workbook import CONFIRMATION, is_workbook
+from .files.writing import check_table_format, write_table
 from .output import finish, judge_fit, keep, summarize_labels, write_text
 from .route import Job, make_job, makes_a_sheet
 
@@ -46,7 +46,7 @@ def run_suggest(args: Arguments) -> None:
     if args.save or args.plot:
         announce("--save and --plot need a model, and are left out")
     settings = job.settings
-    graph = unwrap(job.build_graph())
+    graph = job.build_graph()
     with settings.applied():
         rows = first_rows(graph, known.rows, args.count, settings.draw_seed())
     columns = {"id": row_ids(job.data.ids, rows), "guess": _blank(rows), "confidence": _blank(rows)}
@@ -134,7 +134,7 @@ def run_discover(args: Arguments) -> None:
 
 def run_explain(args: Arguments) -> None:
     """Run `explain`, which says why some rows got their labels."""
-    from ..io.joining import row_of_id
+    from .files.joining import row_of_id
 
     job = make_job(args)
     row_of, wanted = row_of_id(job.data), [canonical(name) for name in args.rows]

@@ -1,6 +1,6 @@
 """CLGC on a Dask cluster. `DaskCLGC` is public, and the modules here are private."""
 
-from ..runtime.messages import require
+from ..inputs.messages import require
 
 for _module in ("distributed", "dask.array"):
     require(_module, "dask")

@@ -11,16 +11,16 @@ from itertools import islice
 import numpy as np
 from scipy import sparse
 
-from ..runtime.arrays import Array, ratio
-from ..solver.aggregation import contract, nested_groups
-from ..solver.blocks import combine, converted, dot, like, product, scaled, with_entries
-from ..solver.cg import conjugate_gradients
-from ..solver.core import needs_krylov, step_precision
-from ..solver.elimination import Elimination, eliminate
-from ..solver.grounded import GroundedGraph, ground_laplacian
-from ..solver.iterative import unit_scale
-from ..solver.multigrid import COARSEST, Cycle, Level, build_levels, unit_multiply
-from ..solver.system import Laplacian
+from ..core.runtime.arrays import Array, ratio
+from ..core.solver.aggregation import contract, nested_groups
+from ..core.solver.blocks import combine, converted, dot, like, product, scaled, with_entries
+from ..core.solver.cg import conjugate_gradients
+from ..core.solver.elimination import Elimination, eliminate
+from ..core.solver.grounded import GroundedGraph, ground_laplacian
+from ..core.solver.iterative import unit_scale
+from ..core.solver.multigrid import COARSEST, Cycle, Level, build_levels, unit_multiply
+from ..core.solver.reduced import needs_krylov, step_precision
+from ..core.solver.system import Laplacian
 from .rounds import Inbox, Round, Step
 from .shards import Border, Shard, ShardedGraph
 

@@ -8,14 +8,14 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
-from ..decision.rows import RowBlock, with_keys
-from ..decision.sources.network import first_hop, second_hop
-from ..graph.weighted import paper_factors
-from ..labels import Labels
+from ..core.graph.weighted import paper_factors
+from ..core.runtime.arrays import Array, scramble
+from ..core.runtime.progress import stage
+from ..core.solver.system import Laplacian, Solution
+from ..inputs.labels import Labels
 from ..model.classes import Equation
-from ..runtime.arrays import Array, scramble
-from ..runtime.messages import stage
-from ..solver.system import Laplacian, Solution
+from ..model.stacking.rows import RowBlock, with_keys
+from ..model.stacking.sources.network import first_hop, second_hop
 from .rounds import Inbox, Round, Step
 from .sharded_cg import ShardedSolver
 from .sharding import Built, ShardFeatures
@@ -58,7 +58,7 @@ class ShardedEngine:
             terms = shards.then(_terms, self.parts, equation=equation)
             sigmas = terms.then(_item, place=0)
             solver = ShardedSolver(
-                self.graph, make_laplacian, sigmas, settings.tol, settings.max_iter
+                self.graph, make_laplacian, sigmas, settings.solving.tol, settings.max_iter
             )
         with stage("solve"):
             solved, solution = solver.solve(terms.then(_item, place=1), equation.n_columns)

@@ -12,21 +12,23 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import Task
 
-from ..decision.decide import WeakSources
-from ..decision.probabilities import top_probability
-from ..decision.rows import RowBlock
+from ..core.graph.space import ANGULAR
+from ..core.runtime.arrays import Array
+from ..core.runtime.errors import InputError, option
+from ..core.runtime.progress import stage
 from ..estimators import Parameterized, read_settings, set_attributes
-from ..graph.build import Graph
-from ..graph.space import ANGULAR
+from ..graphs.graph import Graph, unwrap
+from ..inputs.data_graph import DataGraph
 from ..inputs.intake import Schema
+from ..inputs.parameters import Settings
+from ..inputs.preparation.features import Preparation, prepare_table
+from ..inputs.preparation.frames import RawTable, read_frame
 from ..model.classes import infer
 from ..model.diagnostics import warn_of_guesses
 from ..model.problem import as_graphs, by_row
-from ..preparation.features import Preparation, prepare_table
-from ..preparation.frames import RawTable, read_frame
-from ..runtime.arrays import Array
-from ..runtime.messages import InputError, option, stage
-from ..runtime.parameters import Settings
+from ..model.stacking.decide import WeakSources
+from ..model.stacking.probabilities import top_probability
+from ..model.stacking.rows import RowBlock
 from .engine import ShardedEngine
 from .rounds import Cluster, Inbox, Round, Step, by_owner
 from .sharding import from_features, from_weights
@@ -34,7 +36,7 @@ from .shards import Shard
 
 _ON_ONE_MACHINE = ("predict", "predict_proba", "score", "refit", "extend", "save", "graph_")
 _SUPPORTED: dict[str, tuple[Any, ...]] = {
-    "metric": ("euclidean", "l2", *ANGULAR),
+    "metric": ("auto", "euclidean", "l2", *ANGULAR),
     "neighbors": ("auto", "approximate"),
     "recall": ("auto", 0.98),
     "power": (1,),
@@ -84,7 +86,7 @@ class DaskCLGC(Parameterized, method="CLGC", more=("n_shards",)):
         """
         settings = read_settings(self)
         check_supported(settings)
-        X, _ = as_graphs(X, None, settings.graph)
+        X, _ = as_graphs(unwrap(X), None, settings.graph)
         if not dask.is_dask_collection(X):
             (y,) = by_row(X, y=y)
         others = {"sample_weight": sample_weight, "graph": graph, "guesses": guesses}
@@ -95,12 +97,15 @@ class DaskCLGC(Parameterized, method="CLGC", more=("n_shards",)):
         is_named = columns and all(isinstance(name, str) for name in columns)
         names = np.array(columns, object) if is_named else None
         build = (
-            from_weights if settings.graph.precomputed or isinstance(X, Graph) else from_features
+            from_weights
+            if settings.graph.precomputed or isinstance(X, DataGraph)
+            else from_features
         )
         with settings.applied() as seconds:
             X, preparation = (X, None) if build is from_weights else _prepared(X, settings)
-            if preparation and not preparation.encoders and settings.metric == Settings.metric:
-                settings = replace(settings, metric="cosine")
+            if settings.metric == "auto" and build is from_features:
+                is_text = preparation and not preparation.encoders
+                settings = replace(settings, metric="cosine" if is_text else "euclidean")
             built = build(settings, Cluster(), X, y)
             sharded, bounds = built.graph, built.outline.bounds
             classes = built.outline.census.classes

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.neighbors import Neighbors, empty_lists, renumbered, select_nearest
-from ..graph.search import APPROXIMATE, search_points
-from ..graph.search.exact import exact_neighbors
-from ..graph.search.protocol import Search, measure_recall, warn_if_low
-from ..graph.space import Space
-from ..graph.weights import as_matrix, edge_weights, paper_bandwidth, radii
-from ..runtime.arrays import Array
-from ..runtime.messages import option
-from ..runtime.threads import kernel_threads, row_slices
+from ..core.graph.neighbors import Neighbors, empty_lists, renumbered, select_nearest
+from ..core.graph.search import APPROXIMATE, search_points
+from ..core.graph.search.exact import exact_neighbors
+from ..core.graph.search.protocol import Search, measure_recall, warn_if_low
+from ..core.graph.space import Space
+from ..core.graph.weights import as_matrix, edge_weights, paper_bandwidth, radii
+from ..core.runtime.arrays import Array
+from ..core.runtime.errors import option
+from ..core.runtime.threads import kernel_threads, row_slices
 from .partition import Cut, Home, Layout, Overlap, calibrate, find_cells
 from .rounds import Inbox, Round, Step, by_owner, running_bounds
 from .shards import ShardRows

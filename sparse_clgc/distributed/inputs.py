@@ -8,14 +8,14 @@ import dask
 import numpy as np
 from scipy import sparse
 
-from ..graph.weights import check_weights
+from ..core.graph.weights import check_weights
+from ..core.runtime.arrays import Array
+from ..core.runtime.errors import InputError
+from ..core.runtime.limits import check_classes, check_cluster_rows
+from ..core.runtime.threads import row_slices
 from ..inputs.intake import check_matrix
-from ..labels import Labels, all_classes, check_length, positions_among, read_labels
-from ..runtime.arrays import Array
-from ..runtime.limits import check_classes, check_cluster_rows
-from ..runtime.messages import InputError
-from ..runtime.threads import row_slices
-from ..runtime.unknown import check_marks, marker_for
+from ..inputs.labels import Labels, all_classes, check_length, positions_among, read_labels
+from ..inputs.unknown import check_marks, marker_for
 from .rounds import Cluster, Inbox, Round, Step, by_owner, reporting_bad_input, running_bounds
 
 # Data in memory goes inside tasks, of about this many cells.

@@ -16,24 +16,24 @@ import dask.array as da
 import numpy as np
 import pyarrow as pa
 
+from ..cli.files.data_table import read_features
+from ..cli.files.dataset import Dataset, Request, whole_columns
+from ..cli.files.joining import overlaid
+from ..cli.files.label_cells import check_cells, label_values
+from ..cli.files.numbers import as_text
+from ..cli.files.opening import open_source
+from ..cli.files.reading import beside_labels, for_labels, open_labels, read_labels_for
+from ..cli.files.roles import shared_column
+from ..cli.files.typed import ParquetTable, list_parts
+from ..cli.files.writing import as_written, write_table
+from ..core.runtime.arrays import Array
+from ..core.runtime.errors import InputError, warn
 from ..inputs.intake import Features, Schema
-from ..io.data_table import read_features
-from ..io.dataset import Dataset, Request, whole_columns
-from ..io.joining import overlaid
-from ..io.label_cells import check_cells, label_values
-from ..io.numbers import as_text
-from ..io.opening import open_source
-from ..io.reading import beside_labels, for_labels, open_labels, read_labels_for
-from ..io.roles import shared_column
-from ..io.typed import ParquetTable, list_parts
-from ..io.writing import as_written, write_table
+from ..inputs.parameters import Settings
+from ..inputs.preparation.frames import RawTable
+from ..inputs.spelling import canonical
 from ..model.results import Acceptance, Result
-from ..preparation.frames import RawTable
-from ..runtime.arrays import Array
-from ..runtime.files import check_outside
-from ..runtime.messages import InputError, warn
-from ..runtime.parameters import Settings
-from ..runtime.spelling import canonical
+from ..saving.replacing import check_outside
 from .estimator import Answers
 from .rounds import Cluster, Round, Step, reporting_bad_input, running_bounds
 

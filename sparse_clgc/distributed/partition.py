@@ -10,14 +10,14 @@ from itertools import count
 import numpy as np
 from scipy import sparse
 
-from ..graph.ordering import leading_axes
-from ..graph.search import choose_search, searchable
-from ..graph.search.approximate import ApproximateSearch
-from ..graph.search.exact import exact_neighbors
-from ..graph.search.protocol import Search
-from ..graph.space import Space, column_extremes, fingerprints, hash_content, is_quantised
-from ..runtime.arrays import Array
-from ..runtime.threads import over_slices
+from ..core.graph.ordering import leading_axes
+from ..core.graph.search import choose_search, searchable
+from ..core.graph.search.approximate import ApproximateSearch
+from ..core.graph.search.exact import exact_neighbors
+from ..core.graph.search.protocol import Search
+from ..core.graph.space import Space, column_extremes, fingerprints, hash_content, is_quantised
+from ..core.runtime.arrays import Array
+from ..core.runtime.threads import over_slices
 from .inputs import Block, Outline
 from .rounds import Inbox, Round, Step, running_bounds, stacked
 

@@ -17,9 +17,9 @@ from dask.system import CPU_COUNT
 from distributed import Client, Future, KilledWorker, get_client, wait
 from scipy import sparse
 
-from ..runtime.arrays import Array
-from ..runtime.messages import InputError
-from ..runtime.threads import kernel_threads
+from ..core.runtime.arrays import Array
+from ..core.runtime.errors import InputError
+from ..core.runtime.threads import kernel_threads
 from .routing import Network, RoutePlan, Routes
 
 Inbox = Mapping[int, Any]  # messages by their sender's number, in rising order

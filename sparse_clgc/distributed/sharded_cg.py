@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..runtime.arrays import Array, ratio, totals
-from ..solver.batches import worst_history
-from ..solver.blocks import (
+from ..core.runtime.arrays import Array, ratio, totals
+from ..core.solver.batches import worst_history
+from ..core.solver.blocks import (
     column_batches,
     combine,
     dot,
@@ -25,8 +25,8 @@ from ..solver.blocks import (
     row_peaks,
     with_entries,
 )
-from ..solver.core import converge
-from ..solver.system import Solution, Status
+from ..core.solver.reduced import converge
+from ..core.solver.system import Solution, Status
 from .deflation import Deflation, MakeLaplacian, Operator, set_up
 from .rounds import Inbox, Round, Step
 from .shards import ShardedGraph

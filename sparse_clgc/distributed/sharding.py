@@ -7,16 +7,17 @@ from typing import Any
 import dask
 import numpy as np
 
-from ..graph.build import Graph, build_graph, check_square, unwrap
-from ..graph.coordinates import Projection
-from ..graph.neighbors import listed_originals
-from ..graph.weighted import WeightedGraph, by_clusters
-from ..labels import Prior, check_enough
+from ..core.graph.build import check_square
+from ..core.graph.neighbors import listed_originals
+from ..core.graph.weighted import by_clusters
+from ..core.runtime.arrays import Array, scramble
+from ..core.runtime.limits import fit_bytes
+from ..core.runtime.progress import stage
+from ..inputs.coordinates import Projection
+from ..inputs.data_graph import DataGraph, graph_of
+from ..inputs.labels import Prior, check_enough
+from ..inputs.parameters import Settings
 from ..model.problem import checked_graph
-from ..runtime.arrays import Array, scramble
-from ..runtime.limits import fit_bytes
-from ..runtime.messages import stage
-from ..runtime.parameters import Settings
 from .halo import Listed, search_shards, weigh
 from .inputs import Outline, read_input
 from .partition import Home, lay_out
@@ -37,7 +38,7 @@ class ShardFeatures:
     random_rank: Array
 
 
-def deal_features(cluster: Cluster, graph: WeightedGraph, bounds: Array) -> Round:
+def deal_features(cluster: Cluster, graph: DataGraph, bounds: Array) -> Round:
     """Send each shard its rows' features, from a graph that the client holds."""
     columns = graph.coordinates, graph.originals, graph.random_rank
     shards = (graph.order[first:last] for first, last in zip(bounds, bounds[1:]))
@@ -95,10 +96,10 @@ def from_weights(settings: Settings, cluster: Cluster, W: Any, y: Any) -> Built:
     positions = whole = None
     if not dask.is_dask_collection(W):
         # The client holds this W anyway, and can keep its heavy edges within the shards.
-        if isinstance(W, Graph):
-            whole = checked_graph(settings, unwrap(W))
+        if isinstance(W, DataGraph):
+            whole = checked_graph(settings, W)
         else:
-            whole = unwrap(build_graph(W, affinity="precomputed"))
+            whole = graph_of(W, Settings(affinity="precomputed"))
         report |= {"neighbors": whole.options.neighbors, "recall": whole.recall}
         whole = by_clusters(whole)
         positions = whole.rank

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..graph import loops
-from ..graph.ordering import locality_order, permuted
-from ..graph.weights import note_repairs, repaired
-from ..runtime.arrays import Array, inverse_permutation
-from ..solver.blocks import arrays
+from ..core.graph import loops
+from ..core.graph.ordering import locality_order, permuted
+from ..core.graph.weights import note_repairs, repaired
+from ..core.runtime.arrays import Array, inverse_permutation
+from ..core.solver.blocks import arrays
 from .inputs import Block, Outline
 from .rounds import Inbox, Round, Step, by_owner, stacked
 from .routing import RoutePlan

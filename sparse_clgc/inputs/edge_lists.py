@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..preparation.frames import is_from
-from ..runtime.arrays import Array
-from ..runtime.messages import InputError, as_input_error, some
+from ..core.runtime.arrays import Array
+from ..core.runtime.errors import InputError, as_input_error
+from .messages import some
 from .names import RowNames
+from .preparation.frames import is_from
 
 _END_NAMES = [("source", "target"), ("from", "to"), ("src", "dst")]
 _FORMS = (

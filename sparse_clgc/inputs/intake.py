@@ -7,37 +7,26 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..preparation.features import UNSCALED, Preparation, prepare_table
-from ..preparation.frames import RawTable, read_frame
-from ..preparation.leaks import refuse_copy_of_y
-from ..preparation.notation import Notation, are_blank
-from ..runtime.arrays import Array, Matrix, as_dense, spaced
-from ..runtime.messages import InputError, as_input_error, some
-from ..runtime.parameters import GraphOptions, Settings
-from ..runtime.threads import over_slices, row_slices
+from ..core.options import GraphOptions
+from ..core.runtime.arrays import Array, Matrix, as_dense, spaced
+from ..core.runtime.entries import checked_matrix
+from ..core.runtime.errors import InputError, as_input_error
+from ..core.runtime.threads import row_slices
+from .messages import some
 from .names import RowNames, index_names
+from .parameters import Settings
+from .preparation.features import UNSCALED, Preparation, prepare_table
+from .preparation.frames import RawTable, read_frame
+from .preparation.leaks import refuse_copy_of_y
+from .preparation.notation import Notation, are_blank
 
 
 def check_matrix(X: Any, min_rows: int = 2, first_row: int = 0) -> Any:
-    """X as a numeric array or a canonical CSR array, copied only where it must be."""
+    """Return any matrix or frame of numbers as a checked array, dense or CSR."""
     X = X.matrix if isinstance(X, RawTable) else X
     if not is_plain(X):
         X = _converted(X, min_rows)
-    if sparse.issparse(X):
-        X = sparse.csr_array(X)
-        if not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
-    else:
-        X = np.asarray(X)
-    refuse_entries(
-        X,
-        lambda values: ~np.isfinite(values),
-        "X has NaN or infinity",
-        "Fill it in or drop the row.",
-        first_row,
-    )
-    return X
+    return checked_matrix(X, "X", first_row)
 
 
 def is_plain(X: Any) -> bool:
@@ -59,28 +48,10 @@ def _converted(X: Any, min_rows: int) -> Any:
         return X if X.dtype.kind in "biuf" else X.astype(np.float64)
 
 
-def refuse_entries(X: Any, is_bad: Any, problem: str, cure: str, first_row: int = 0) -> None:
-    """Raise an InputError that names the first entry for which `is_bad`."""
-    if sparse.issparse(X):
-        entries = np.flatnonzero(is_bad(X.data))
-        if not len(entries):
-            return
-        row, column = np.searchsorted(X.indptr, entries[0], "right") - 1, X.indices[entries[0]]
-    else:
-        rows = np.concatenate(over_slices(lambda part: is_bad(X[part]).any(axis=1), *X.shape))
-        if not rows.any():
-            return
-        row = rows.argmax()
-        column = is_bad(X[row]).argmax()
-    raise InputError(
-        f"{problem}: row {first_row + row}, column {column} is {X[row, column]}. {cure}"
-    )
-
-
 def column_scaling(X: Any) -> tuple[Array, Array]:
     """Return each column's mean and standard deviation.
 
-    Sparse columns keep their zeros, so no mean.
+    Sparse columns are not centred, because that would fill in their zeros.
     """
     from sklearn.preprocessing import StandardScaler
 
@@ -252,5 +223,5 @@ class Features:
         Text alone is compared by the cosine, under which a blank text is like no other.
         """
         preparation = self.schema.preparation
-        is_text = preparation and not preparation.encoders and settings.metric == Settings.metric
+        is_text = preparation and not preparation.encoders and settings.metric == "auto"
         return replace(settings.graph, metric="cosine") if is_text else settings.graph

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
-from ..runtime.messages import InputError, option, some, warn, wording
-from ..runtime.spelling import canonical, find_lookalikes, is_plain_integer, outline
-from ..runtime.unknown import find_likely_markers
+from ..core.runtime.errors import InputError, option, warn
+from .messages import some, wording
+from .spelling import canonical, find_lookalikes, is_plain_integer, outline
+from .unknown import find_likely_markers
 
 Counts = Mapping[Any, float]  # the number of labels of each class
 _MOST_WARNINGS = 5  # of one kind

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..preparation.frames import is_from
-from ..runtime.messages import InputError
-from ..runtime.spelling import canonical
+from ..core.runtime.errors import InputError
+from .preparation.frames import is_from
+from .spelling import canonical
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,22 +7,30 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-from ..decision.answers import Answering
-from ..decision.copies import count_votes, merge_copies
-from ..decision.decide import Decision, WeakSources
-from ..decision.examples import N_FOLDS, Folds
-from ..decision.rows import RowBlock, RowStore, draw_sample
-from ..graph.coordinates import Projection, has_columns
-from ..graph.weighted import automatic_eta
-from ..labels import Labels, Prior, labels_per_class
-from ..runtime.arrays import Array, totals
-from ..runtime.limits import make_room
-from ..runtime.messages import stage
-from ..runtime.parameters import Settings
-from ..runtime.threads import serial_blas
-from ..solver import check_convergence
-from ..solver.formulas import FORMULAS, Formula, Scores, Totals, ones_column
-from ..solver.system import Laplacian, Solution
+from ..core.equations import (
+    FORMULAS,
+    Formula,
+    SplitScores,
+    Totals,
+    label_terms,
+    ones_column,
+    placement,
+)
+from ..core.graph.weighted import automatic_eta
+from ..core.runtime.arrays import Array, totals
+from ..core.runtime.limits import make_room
+from ..core.runtime.progress import stage
+from ..core.runtime.threads import serial_blas
+from ..core.solver import check_convergence
+from ..core.solver.system import Laplacian, Solution
+from ..inputs.coordinates import Projection, has_columns
+from ..inputs.labels import Labels, Prior, labels_per_class
+from ..inputs.parameters import Settings
+from .stacking.answers import Answering
+from .stacking.copies import count_votes, merge_copies
+from .stacking.decide import Decision, WeakSources
+from .stacking.examples import N_FOLDS, Folds
+from .stacking.rows import RowBlock, RowStore, draw_sample
 
 
 @dataclass(frozen=True)
@@ -58,18 +66,12 @@ class Equation:
             sigma *= self.labels.sample_weight[keys]
         own_hold = hold[among_labels]
         sigma[here] = np.inf if settings.method.pinned else own_hold
-        placed = _placed(here, own_hold, len(keys))
-        rhs = placed @ self.labels.effective.shares[among_labels]
-
-        loose = _undetermined(sigma, reached, laplacian)
-        if len(loose):
-            sigma[loose] = np.inf
-            priors = sparse.csr_array(np.tile(self.prior, (len(loose), 1)))
-            rhs = rhs + _placed(loose, np.ones(len(loose)), len(keys)) @ priors
-        columns = [sparse.csc_array(rhs)]
+        placed = placement(here, own_hold, len(keys))
+        weighted_labels = placed @ self.labels.effective.shares[among_labels]
+        sigma, rhs = label_terms(sigma, weighted_labels, self.prior, reached, laplacian)
+        columns = [rhs]
         if settings.method.solves_for_ones:
-            # At this size, v's error counts as much as that of a column of U.
-            columns.append(ones_column(sigma, hold.sum() / (self.labels.n_rows * len(self.prior))))
+            columns.append(ones_column(sigma, hold.sum(), self.labels.n_rows, len(self.prior)))
         if self.fold is not None:
             membership = sparse.eye_array(N_FOLDS, N_FOLDS - 1, format="csr")
             columns.append(placed @ membership[self.fold[among_labels]])
@@ -135,7 +137,7 @@ def infer(settings: Settings, engine: Engine, given: Labels, weak: WeakSources) 
 
     def solve(labels: Labels, fold: Array | None) -> tuple[Solution, str]:
         solution, route = engine.solve(Equation(settings, labels, prior.shares, eta, fold))
-        check_convergence(solution, settings)
+        check_convergence(solution, settings.solving)
         return solution, route
 
     def find_scoring() -> _Scoring:
@@ -200,7 +202,7 @@ class _Scoring:
     prior: Array
     column_totals: Totals
 
-    def __call__(self, part: RowBlock) -> Scores:
+    def __call__(self, part: RowBlock) -> SplitScores:
         return self.formula(part.values, part.response, self.prior, self.column_totals)
 
 
@@ -209,19 +211,4 @@ def _column_totals(part: RowBlock) -> Totals:
 
 
 def _write_scores(scoring: _Scoring, part: RowBlock) -> None:
-    scores = scoring(part)
-    np.add(scores.centred, scores.offset, out=part.scores)
-
-
-def _placed(rows: Array, factors: Array, n_rows: int) -> sparse.csc_array:
-    """Return the matrix that sends row i of another to `rows[i]`, times `factors[i]`."""
-    entries = factors, rows.astype(np.int32), np.arange(len(rows) + 1, dtype=np.int32)
-    return sparse.csc_array(entries, (n_rows, len(rows)))
-
-
-def _undetermined(sigma: Array, reached: Array, laplacian: Laplacian) -> Array:
-    """Return the rows that would make the system singular, such as islands at η = 1."""
-    loose = np.flatnonzero(~reached)
-    if laplacian.eta > 1:
-        loose = loose[laplacian.diagonal[laplacian.rank[loose]] == 0]
-    return loose[sigma[loose] == 0]
+    scoring(part).whole(out=part.scores)

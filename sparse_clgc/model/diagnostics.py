@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..labels import Labels
-from ..runtime.arrays import Array
-from ..runtime.messages import option, warn, wording
-from ..runtime.parameters import Settings
+from ..core.runtime.arrays import Array
+from ..core.runtime.errors import option, warn
+from ..inputs.labels import Labels
+from ..inputs.messages import wording
+from ..inputs.parameters import Settings
 
 # Labels drawn at random have a contact near 1, and those of one batch of cells under 0.15.
 LOW_CONTACT = 0.3

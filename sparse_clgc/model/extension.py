@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..graph.index import Index
-from ..graph.weighted import WeightedGraph
-from ..graph.weights import check_weights
+from ..core.graph.weights import check_weights
+from ..core.runtime.arrays import Matrix, as_dense
+from ..core.runtime.errors import InputError
+from ..inputs.data_graph import DataGraph
+from ..inputs.labels import Labels, Prior, check_length, read_labels
+from ..inputs.messages import some
 from ..inputs.names import RowNames
-from ..labels import Labels, Prior, check_length, read_labels
-from ..runtime.arrays import Matrix, as_dense
-from ..runtime.messages import InputError, some
-from ..runtime.parameters import Settings
+from ..inputs.parameters import Settings
+from .index import Index
 from .prediction import NewRows, no_features
 from .problem import Problem, check_fit_size, checked_graph
 from .weak_labels import WeakLabels, check_names, with_classes
@@ -52,7 +53,7 @@ def _joined_labels(
     return labels, weak
 
 
-def _joined_names(graph: WeightedGraph, new: NewRows) -> RowNames | None:
+def _joined_names(graph: DataGraph, new: NewRows) -> RowNames | None:
     """Keep the old rows' names. New rows without any are named by their row numbers."""
     if graph.names is None:
         return None
@@ -94,7 +95,7 @@ def _are_equal(old: Matrix | None, old_row: int, new: Matrix | None, new_row: in
     return np.array_equal(as_dense(old[[old_row]]), as_dense(new[[new_row]]))
 
 
-def _larger_network(graph: WeightedGraph, new: NewRows) -> WeightedGraph:
+def _larger_network(graph: DataGraph, new: NewRows) -> DataGraph:
     """Join the new nodes to a user's own graph."""
     if graph.options.affinity != "precomputed":
         raise no_features("extend")
@@ -112,7 +113,7 @@ def _larger_network(graph: WeightedGraph, new: NewRows) -> WeightedGraph:
     directed = sparse.vstack([old, edges], format="csr")
     weights = sparse.csr_array(directed.maximum(directed.T))
     weights = weights - sparse.diags_array(weights.diagonal())
-    larger = WeightedGraph.from_weights(graph.options, None, weights)
+    larger = DataGraph.from_weights(graph.options, None, weights)
     if graph.projection is None or graph.coordinates is None:
         return larger
     coordinates = np.vstack([graph.coordinates, graph.projection(new.features)])

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..decision.novelty import Novelty
-from ..decision.stacker import Stacker
-from ..runtime.arrays import Array
-from ..runtime.threads import row_slices
+from ..core.runtime.arrays import Array
+from ..core.runtime.threads import row_slices
 from .local import WarmStart
 from .problem import Problem
+from .stacking.novelty import Novelty
+from .stacking.stacker import Stacker
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,24 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..graph.search.exact import pairwise
-from ..graph.space import Space
-from ..graph.weighted import make_laplacian
-from ..graph.weights import gaussian, paper_bandwidth
-from ..runtime.arrays import Array, squared_norms
-from ..runtime.limits import ensure_memory
-from ..runtime.messages import InputError, option, stage
-from ..runtime.threads import row_slices
-from ..solver.blocks import column_batches, explicit, like, new_block, product
-from ..solver.manifold import laprls, lapsvm, regularized_basis, ridge, smooth_modes
-from ..solver.system import Laplacian, Solution
+from ..core.graph.search.exact import pairwise
+from ..core.graph.space import Space
+from ..core.graph.weighted import make_laplacian
+from ..core.graph.weights import gaussian, paper_bandwidth
+from ..core.runtime.arrays import Array, squared_norms
+from ..core.runtime.errors import InputError, option
+from ..core.runtime.limits import ensure_memory
+from ..core.runtime.progress import stage
+from ..core.runtime.threads import row_slices
+from ..core.solver.manifold import (
+    minimize_hinge,
+    minimize_squares,
+    regularized_basis,
+    ridge,
+    roughness,
+    smooth_modes,
+)
+from ..core.solver.system import Solution
 from .classes import Equation
 from .problem import Problem
 
@@ -27,7 +34,8 @@ def fit_kernel(problem: Problem, equation: Equation) -> tuple[Array, Solution, s
     Returns F, a solution that stands for the influence U, and the route's name.
     """
     settings, graph, labels = equation.settings, problem.graph, equation.labels
-    name, learner = settings.method.name, lapsvm if settings.method.learner == "lapsvm" else laprls
+    name = settings.method.name
+    learner = minimize_hinge if settings.method.learner == "lapsvm" else minimize_squares
     if problem.features is None:
         raise InputError(
             f"{name} needs features for its kernel, and was given only a graph. "
@@ -50,10 +58,10 @@ def fit_kernel(problem: Problem, equation: Equation) -> tuple[Array, Solution, s
     with stage("solve"):
         known = columns[labels.rows] @ basis
         targets = labels.shares.toarray()
-        solution = learner(known, targets, labels.weights, settings.tol, settings.max_iter)
+        solution = learner(known, targets, labels.weights, settings.solving.tol, settings.max_iter)
         F = columns @ (basis @ solution.values)
         influence = F.copy()
-        if learner is lapsvm:
+        if learner is minimize_hinge:
             # The decision rules read evidence for a class, from 0 up, and not from -1.
             presence = ridge(known, np.ones((len(known), 1)), labels.weights)
             influence = (F + columns @ (basis @ presence)) / 2
@@ -100,22 +108,3 @@ def _distances(space: Space, points: Any, anchors: Any) -> Array:
     inner = inner.toarray() if sparse.issparse(inner) else inner
     squared = np.maximum(squared_norms(points)[:, None] - 2 * inner + squared_norms(anchors), 0)
     return space.from_squared(squared)
-
-
-def roughness(columns: Array, laplacian: Laplacian, power: int) -> Array:
-    """Return C' L^power C for the kernel's columns C."""
-    matrix, (n_rows, count) = explicit(laplacian), columns.shape
-    result = np.empty((count, count))
-    # Wide slabs for BLAS, narrow blocks for the sparse product.
-    for slab in column_batches(count, 128):
-        rough = columns[:, slab].copy()
-        for batch in column_batches(rough.shape[1]):
-            width = batch.stop - batch.start
-            block = new_block(n_rows, width)
-            block[:, :width], spare = rough[laplacian.order, batch], like(block)
-            for _ in range(power):
-                product(spare, 1.0, matrix, block)
-                block, spare = spare, block
-            rough[laplacian.order, batch] = block[:, :width]
-        result[:, slab] = columns.T @ rough
-    return result

@@ -8,23 +8,23 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
-from ..decision.probabilities import margins
-from ..decision.rows import RowBlock, with_keys
-from ..decision.sources.network import average_attributes, first_hop, second_hop
-from ..decision.top_classes import TopClasses
-from ..graph.weighted import WeightedGraph, by_clusters, hops_to, make_laplacian
-from ..labels import Labels
-from ..runtime.arrays import Array, ratio
-from ..runtime.messages import progress, stage
-from ..runtime.parameters import Settings
-from ..runtime.threads import over_slices, row_slices
-from ..solver import set_up_solver
-from ..solver.batches import is_wide, join_solutions
-from ..solver.iterative import IterativeSolver
-from ..solver.system import Laplacian, Solution, Solver, Status, System
+from ..core.graph.weighted import by_clusters, hops_to, make_laplacian
+from ..core.runtime.arrays import Array, ratio
+from ..core.runtime.progress import progress, stage
+from ..core.runtime.threads import over_slices, row_slices
+from ..core.solver import set_up_solver
+from ..core.solver.batches import is_wide, join_solutions
+from ..core.solver.iterative import IterativeSolver
+from ..core.solver.system import Laplacian, Solution, Solver, Status, System
+from ..inputs.data_graph import DataGraph
+from ..inputs.labels import Labels
 from .classes import Equation
 from .kernel_methods import fit_kernel
 from .problem import Problem
+from .stacking.probabilities import margins
+from .stacking.rows import RowBlock, with_keys
+from .stacking.sources.network import average_attributes, first_hop, second_hop
+from .stacking.top_classes import TopClasses
 
 T = TypeVar("T")
 # Up to here the copy is smaller than the solver's blocks, which are freed before it is made.
@@ -96,7 +96,7 @@ class WarmStart:
 
 
 def describe_rows(
-    graph: WeightedGraph, labels: Labels | None, reached: Array, weak_scores: Array | None = None
+    graph: DataGraph, labels: Labels | None, reached: Array, weak_scores: Array | None = None
 ) -> RowBlock:
     """Gather all that the sources read, but for the solve."""
     linked = None
@@ -169,7 +169,7 @@ class LocalEngine:
             sigma, rhs = equation.terms(self.rows.keys, self.rows.reached, laplacian)
             system = System(laplacian, sigma, settings.power)
             solver = set_up_solver(
-                system, settings.solver, settings.tol, settings.max_iter, equation.n_columns
+                system, settings.solver, settings.solving.tol, settings.max_iter, equation.n_columns
             )
         return solver, rhs, laplacian
 
@@ -262,7 +262,7 @@ class WideEngine(LocalEngine):
 def _may_be_rough(equation: Equation, solver: IterativeSolver, rhs: sparse.csc_array) -> bool:
     """Tell whether to try a rough solve for the labels. `scores_` then takes a solve of its own."""
     settings, is_large = equation.settings, np.prod(rhs.shape) >= _FEWEST_ROUGH_CELLS
-    is_left_to_us = settings.decision == "auto" and settings.tol == Settings.tol
+    is_left_to_us = settings.decision == "auto" and settings.tol == "auto"
     return bool(is_large) and is_left_to_us and solver.suits_single_precision(rhs)
 
 

@@ -6,23 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..decision.rows import RowBlock
-from ..decision.sources.network import describe_new_nodes
-from ..graph.build import Graph, unwrap
-from ..graph.neighbors import Neighbors, empty_lists, listed_neighbors
-from ..graph.weighted import WeightedGraph
-from ..graph.weights import as_matrix, check_weights, edge_weights
+from ..core.graph.neighbors import Neighbors, empty_lists, listed_neighbors
+from ..core.graph.weights import as_matrix, check_weights, edge_weights
+from ..core.runtime.arrays import Array, Matrix
+from ..core.runtime.errors import InputError, option, warn
+from ..core.runtime.threads import row_slices, using_threads
+from ..inputs.data_graph import DataGraph
 from ..inputs.edge_lists import read_network
 from ..inputs.intake import check_matrix, is_networkx
+from ..inputs.labels import Labels
 from ..inputs.names import RowNames, index_names
-from ..labels import Labels
-from ..preparation.frames import read_frame
-from ..runtime.arrays import Array, Matrix
-from ..runtime.messages import InputError, option, warn
-from ..runtime.parameters import Settings
-from ..runtime.threads import row_slices, using_threads
+from ..inputs.parameters import Settings
+from ..inputs.preparation.frames import read_frame
 from .fit import Fit
 from .problem import Problem, as_graphs
+from .stacking.rows import RowBlock
+from .stacking.sources.network import describe_new_nodes
 
 _BATCH = 65_536
 # With less closeness than this, a row is over three times as far out as its neighbours' own.
@@ -102,10 +101,10 @@ def no_features(action: str) -> InputError:
 
 def is_fitted_graph(X: Any, problem: Problem) -> bool:
     """Tell whether X is the graph that was fitted. Any other graph is refused."""
-    if not (isinstance(X, Graph) or is_networkx(X)):
+    if not (isinstance(X, DataGraph) or is_networkx(X)):
         return False
     own = problem.graph
-    graph = unwrap(as_graphs(X, None, replace(own.options, neighbors="auto"))[0])
+    graph = as_graphs(X, None, replace(own.options, neighbors="auto"))[0]
     if graph is not own and (
         graph.n_rows != own.n_rows or (graph.in_user_order() != own.in_user_order()).nnz
     ):
@@ -149,7 +148,7 @@ def read_new_rows(settings: Settings, problem: Problem, X: Any, edges: Any = Non
 
 
 def _read_edges(
-    graph: WeightedGraph, edges: Any, names: RowNames | None, n_new: int | None
+    graph: DataGraph, edges: Any, names: RowNames | None, n_new: int | None
 ) -> sparse.csr_array:
     """Return a row of weights for each new node: to the fitted nodes, and perhaps to the new."""
     n_old, shape = graph.n_rows, np.shape(edges)
@@ -256,7 +255,7 @@ def _from_precomputed(problem: Problem, X: Matrix) -> Placed:
     return Placed(edges, np.ones(len(same)), same)
 
 
-def _beside(graph: WeightedGraph, lists: Neighbors, same: Array) -> Placed:
+def _beside(graph: DataGraph, lists: Neighbors, same: Array) -> Placed:
     weights = edge_weights(lists, graph.options.affinity, graph.radius, graph.bandwidth)
     # Where every weight underflows, the nearest row still names the class.
     weights[:, 0] = np.maximum(weights[:, 0], 1e-100 * (lists.indices[:, 0] >= 0))

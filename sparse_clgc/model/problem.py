@@ -6,20 +6,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..decision.top_classes import is_too_wide
-from ..graph.build import Graph, build_graph, connect_rows, unwrap
-from ..graph.index import Index
-from ..graph.weighted import WeightedGraph
-from ..inputs.adjacency import looks_like_adjacency
+from ..core.graph.adjacency import looks_like_adjacency
+from ..core.graph.weighted import WeightedGraph
+from ..core.options import LEAST_MU, MOST_MU, GraphOptions
+from ..core.runtime.arrays import Matrix
+from ..core.runtime.errors import InputError, option
+from ..core.runtime.limits import check_size
+from ..core.solver.dense import check_dense_size
+from ..inputs.data_graph import DataGraph, connect_rows, graph_of
 from ..inputs.edge_lists import read_network
 from ..inputs.intake import Features, Schema, is_networkx, refuse_anndata
+from ..inputs.labels import Labels, Prior, check_enough, check_length, read_labels
 from ..inputs.names import RowNames, check_same_order, in_row_order, index_names
-from ..labels import Labels, Prior, check_enough, check_length, read_labels
-from ..runtime.arrays import Matrix
-from ..runtime.limits import check_size
-from ..runtime.messages import InputError, option
-from ..runtime.parameters import LEAST_MU, MOST_MU, GraphOptions, Settings
-from ..solver.dense import check_dense_size
+from ..inputs.parameters import Settings
+from .index import Index
+from .stacking.top_classes import is_too_wide
 from .weak_labels import WeakLabels, check_names, place_prototypes, read_weak_labels, with_classes
 
 _TOP_CLASSES_COLUMNS = 400  # as many take the memory of a fit that keeps the likeliest classes
@@ -29,7 +30,7 @@ _TOP_CLASSES_COLUMNS = 400  # as many take the memory of a fit that keeps the li
 class Problem:
     """The checked input of a fit."""
 
-    graph: WeightedGraph
+    graph: DataGraph
     index: Index | None  # the features that the graph was built from
     schema: Schema
     labels: Any  # `Labels`, or the `Values` of another task
@@ -39,11 +40,11 @@ class Problem:
     def features(self) -> Matrix | None:
         return None if self.index is None else self.index.features
 
-    def with_graph(self, graph: WeightedGraph) -> Self:
+    def with_graph(self, other: WeightedGraph) -> Self:
         """Return the problem with another graph of the same rows."""
         own = self.graph
         graph = replace(
-            graph,
+            DataGraph.of(other),
             coordinates=own.coordinates,
             projection=own.projection,
             names=own.names,
@@ -52,26 +53,27 @@ class Problem:
         return replace(self, graph=graph, index=self.index and Index(graph, self.index.features))
 
 
-def as_graphs(X: Any, graph: Any, options: GraphOptions) -> tuple[Any, Graph | None]:
-    """Turn a networkx graph as X, and a network in any form as `graph`, into a `Graph`."""
+def as_graphs(X: Any, graph: Any, options: GraphOptions) -> tuple[Any, DataGraph | None]:
+    """Turn a networkx graph as X, and a network in any form as `graph`, into a `DataGraph`."""
     refuse_anndata(X)
     X, graph = (
-        build_graph(given, **vars(options)) if is_networkx(given) else given for given in (X, graph)
+        graph_of(given, Settings(**vars(options))) if is_networkx(given) else given
+        for given in (X, graph)
     )
-    if isinstance(graph, Graph):
-        check_same_order(X, unwrap(graph).names)
+    if isinstance(graph, DataGraph):
+        check_same_order(X, graph.names)
     elif graph is not None:
         weights = read_network(graph, index_names(X), _count_rows(X, None), "graph")
         if options.metric != "precomputed":
             options = replace(options, affinity="precomputed")
-        graph = build_graph(weights, **vars(options))
+        graph = graph_of(weights, Settings(**vars(options)))
     return X, graph
 
 
 def read_classes(
     settings: Settings,
     X: Any,
-    graph: Graph | None,
+    graph: DataGraph | None,
     y: Any,
     sample_weight: Any,
     guesses: Any,
@@ -83,19 +85,19 @@ def read_classes(
     return checked_labels(settings, y, sample_weight, weak), weak
 
 
-def _count_rows(X: Any, graph: Graph | None) -> int:
-    given = X if isinstance(X, Graph) else graph
+def _count_rows(X: Any, graph: DataGraph | None) -> int:
+    given = X if isinstance(X, DataGraph) else graph
     return given.n_rows if given else X.shape[0] if hasattr(X, "shape") else length_hint(X)
 
 
-def by_row(X: Any, graph: Graph | None = None, **named: Any) -> list[Any]:
+def by_row(X: Any, graph: DataGraph | None = None, **named: Any) -> list[Any]:
     """Put y and its like in the order of the rows, where they come by name."""
-    given, n_rows = X if isinstance(X, Graph) else graph, _count_rows(X, graph)
-    names = _row_names(index_names(X), unwrap(given) if given else None)
+    given, n_rows = X if isinstance(X, DataGraph) else graph, _count_rows(X, graph)
+    names = _row_names(index_names(X), given)
     return [in_row_order(values, names, n_rows, what) for what, values in named.items()]
 
 
-def _row_names(of_frame: RowNames | None, graph: WeightedGraph | None) -> RowNames | None:
+def _row_names(of_frame: RowNames | None, graph: DataGraph | None) -> RowNames | None:
     of_graph = graph and graph.names
     return of_graph if of_graph and (of_graph.are_nodes or not of_frame) else of_frame
 
@@ -104,16 +106,16 @@ def make_problem(
     settings: Settings,
     X: Any,
     labels: Any,
-    graph: Graph | None = None,
+    graph: DataGraph | None = None,
     weak: WeakLabels | None = None,
 ) -> Problem:
     """Check what the user passed, and only then build the graph."""
-    if isinstance(X, Graph):
-        projection = unwrap(X).projection
+    if isinstance(X, DataGraph):
+        projection = X.projection
         weak = weak and place_prototypes(
             weak, settings, Schema(), None, projection.n_features if projection else None
         )
-        return relabelled(settings, Problem(unwrap(X), None, Schema(), None, weak), labels)
+        return relabelled(settings, Problem(X, None, Schema(), None, weak), labels)
     is_graph = settings.graph.precomputed and graph is None
     has_text = bool(weak and weak.has_text)
     features = Features.prepare(X, for_features(settings, has_text), is_graph, labels)
@@ -127,7 +129,7 @@ def make_problem(
     if graph is None:
         built = connect_rows(data, features.graph_options(settings), settings.draw_seed())
     else:
-        built = checked_graph(settings, unwrap(graph))
+        built = checked_graph(settings, graph)
         check_length(labels.n_rows, built.n_rows)
     if (names := _row_names(features.row_names, built)) is not built.names:
         built = replace(built, names=names)
@@ -194,7 +196,7 @@ def keeps_top_classes(settings: Settings, labels: Any) -> bool:
     return is_pooled and is_too_wide(labels.n_rows, labels.shares.shape[1])
 
 
-def checked_graph(settings: Settings, graph: WeightedGraph) -> WeightedGraph:
+def checked_graph(settings: Settings, graph: DataGraph) -> DataGraph:
     """Refuse a graph that was built otherwise than the settings ask."""
     for name, default in vars(Settings().graph).items():
         own, built = getattr(settings, name), getattr(graph.options, name)

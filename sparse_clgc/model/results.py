@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..decision.probabilities import top_probability
-from ..labels import Labels, positions_among, with_more_classes
-from ..runtime.arrays import Array
-from ..runtime.unknown import find_likely_markers
+from ..core.runtime.arrays import Array
+from ..inputs.labels import Labels, positions_among, with_more_classes
+from ..inputs.unknown import find_likely_markers
 from .fit import Fit
+from .stacking.probabilities import top_probability
 
 # All but the first two leave the label empty.
 STATUSES = np.array(["given", "inferred", "uncertain", "unreached", "novel"], object)

@@ -8,21 +8,21 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.special import expit
 
-from ..decision.answers import class_scores
-from ..decision.probabilities import as_probabilities, top_probability
-from ..decision.rows import RowBlock
-from ..decision.top_classes import TopClasses
-from ..labels import Labels, check_length, read_labels
-from ..runtime.arrays import Array, spaced
-from ..runtime.messages import InputError
-from ..runtime.parameters import Settings
-from ..runtime.threads import row_slices, using_threads
+from ..core.runtime.arrays import Array, spaced
+from ..core.runtime.errors import InputError
+from ..core.runtime.threads import row_slices, using_threads
+from ..inputs.labels import Labels, check_length, read_labels
+from ..inputs.parameters import Settings
 from .classes import infer
 from .diagnostics import check_new_rows, warn_of_guesses
 from .fit import Fit
 from .local import LocalEngine, WarmStart, WideEngine
 from .prediction import check_answerable, describe_new_rows, is_fitted_graph, locate, read_new_rows
 from .problem import Problem, check_fit_size, checked_labels, keeps_top_classes
+from .stacking.answers import class_scores
+from .stacking.probabilities import as_probabilities, top_probability
+from .stacking.rows import RowBlock
+from .stacking.top_classes import TopClasses
 from .value_fits import fit_label_sets, regress
 from .values import Values, read_label_sets, read_values
 from .weak_scores import weigh_weak_labels

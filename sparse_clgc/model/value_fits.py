@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from ..decision.examples import N_FOLDS, Examples, Folds, usual_rows
-from ..decision.losses import Loss, label_set_loss, squared_loss
-from ..decision.rows import draw_sample
-from ..decision.sources import NEED_GRAPH, gather_sources
-from ..decision.sources.kernel import KernelRidge
-from ..decision.stacker import Source, Stacker, StoredScores, Weights, prior_shares
-from ..graph.coordinates import has_columns
-from ..graph.diffusion import Averaging
-from ..graph.harmonic import interpolate
-from ..graph.weighted import WeightedGraph, automatic_eta, hops_to
-from ..runtime.arrays import Array, ratio
-from ..runtime.messages import stage
-from ..runtime.parameters import Settings
-from ..runtime.threads import serial_blas
+from ..core.graph.weighted import automatic_eta, hops_to
+from ..core.operators import Averaging, interpolate
+from ..core.runtime.arrays import Array, ratio
+from ..core.runtime.progress import stage
+from ..core.runtime.threads import serial_blas
+from ..inputs.coordinates import has_columns
+from ..inputs.data_graph import DataGraph
+from ..inputs.parameters import Settings
 from .classes import deal_folds
 from .fit import Fit
 from .local import LocalEngine, describe_rows
 from .problem import Problem
+from .stacking.examples import N_FOLDS, Examples, Folds, usual_rows
+from .stacking.losses import Loss, label_set_loss, squared_loss
+from .stacking.rows import draw_sample
+from .stacking.sources import NEED_GRAPH, gather_sources
+from .stacking.sources.kernel import KernelRidge
+from .stacking.stacker import Source, Stacker, StoredScores, Weights, prior_shares
 
 # A label's votes reach this many times less far than a class's, as they are many and mixed.
 _LOCALITY = 20
@@ -48,7 +48,7 @@ def regress(settings: Settings, problem: Problem) -> Fit:
     targets = (y - center) / scale
     harmonic, reached, report = _harmonic(settings, graph, rows, targets)
     engine, folds = _begin(problem, reached)
-    held_out, rough = np.zeros(y.shape), replace(settings, tol=max(settings.tol, 1e-4))
+    held_out, rough = np.zeros(y.shape), replace(settings, tol=max(settings.solving.tol, 1e-4))
     is_tested = len(folds.leaders) >= N_FOLDS
     for fold in range(N_FOLDS * is_tested):
         kept = folds.fold != fold
@@ -85,7 +85,7 @@ def fit_label_sets(settings: Settings, problem: Problem) -> Fit:
     engine, folds = _begin(problem, hops >= 0)
     with stage("solve"):
         eta = automatic_eta(np.bincount(hops[hops >= 0]), len(rows) / given.shape[1], 1)
-        averaging = Averaging(graph, replace(settings, mu=_LOCALITY * (eta - 1)))
+        averaging = Averaging(graph, _LOCALITY * (eta - 1), settings.solving, settings.n_jobs)
         means, held_out = _graph_scores(averaging, graph.n_rows, rows, given - rates, folds.fold)
 
     with stage("decision"), serial_blas:
@@ -190,11 +190,15 @@ def _as_fit(
 
 
 def _harmonic(
-    settings: Settings, graph: WeightedGraph, rows: Array, targets: Array
+    settings: Settings, graph: DataGraph, rows: Array, targets: Array
 ) -> tuple[Array, Array, dict[str, Any]]:
     """Solve eq. 1 on L = D - W, which alone leaves constants as they are. Islands are held at 0."""
     with stage("solve"):
-        options = {name: getattr(settings, name) for name in ("tol", "max_iter", "n_jobs")}
+        options = {
+            "tol": settings.solving.tol,
+            "max_iter": settings.max_iter,
+            "n_jobs": settings.n_jobs,
+        }
         values, solver = interpolate(graph.weights, graph.rank[rows], targets, **options)
         values = values[graph.rank]
         report = solver.report if solver else _NOTHING_SOLVED

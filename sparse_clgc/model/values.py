@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..core.runtime.arrays import Array, as_dense
+from ..core.runtime.errors import InputError, as_input_error, warn
 from ..inputs.label_errors import check_labels_named
-from ..labels import check_length, raveled, read_labels
-from ..runtime.arrays import Array, as_dense
-from ..runtime.messages import InputError, as_input_error, warn, wording
-from ..runtime.unknown import find_likely_markers
+from ..inputs.labels import check_length, raveled, read_labels
+from ..inputs.messages import wording
+from ..inputs.unknown import find_likely_markers
 
 
 @dataclass(frozen=True)

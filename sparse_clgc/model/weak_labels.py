@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..core.runtime.arrays import Array, Matrix, as_dense
+from ..core.runtime.errors import InputError, as_input_error, option
 from ..inputs.intake import Schema, standardized
 from ..inputs.label_errors import check_classes_named, check_sources_agree
-from ..labels import Labels, all_classes, positions_among, read_labels
-from ..preparation.embedding import Embedding
-from ..runtime.arrays import Array, Matrix, as_dense
-from ..runtime.messages import InputError, as_input_error, option
-from ..runtime.parameters import Settings
-from ..runtime.spelling import canonical
+from ..inputs.labels import Labels, all_classes, positions_among, read_labels
+from ..inputs.parameters import Settings
+from ..inputs.preparation.embedding import Embedding
+from ..inputs.spelling import canonical
 
 
 @dataclass(frozen=True)

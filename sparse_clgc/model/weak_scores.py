@@ -8,27 +8,28 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from ..decision.decide import WeakSources
-from ..decision.examples import Examples
-from ..decision.probabilities import as_probabilities, margin_unit, winners
-from ..decision.rows import RowBlock
-from ..decision.shares import choose_pseudo_labels
-from ..decision.sources import PRIORS
-from ..decision.sources.linear import fit_linear
-from ..decision.sources.network import as_shares
-from ..decision.sources.prototypes import score_prototypes
-from ..decision.sources.raters import count_guesses, measure_agreement
-from ..decision.stacker import Scorer, StoredScores
-from ..decision.trust import measure_trust
-from ..graph.diffusion import Averaging
-from ..graph.weighted import WeightedGraph
-from ..labels import Labels
-from ..runtime.arrays import Array, ratio
-from ..runtime.messages import InputError, stage
-from ..runtime.parameters import Settings
-from ..runtime.threads import serial_blas
-from ..solver.blocks import scaled
+from ..core.operators import Averaging
+from ..core.runtime.arrays import Array, ratio
+from ..core.runtime.errors import InputError
+from ..core.runtime.progress import stage
+from ..core.runtime.threads import serial_blas
+from ..core.solver.blocks import scaled
+from ..inputs.data_graph import DataGraph
+from ..inputs.labels import Labels
+from ..inputs.parameters import Settings
 from .problem import Problem
+from .stacking.decide import WeakSources
+from .stacking.examples import Examples
+from .stacking.probabilities import as_probabilities, margin_unit, winners
+from .stacking.rows import RowBlock
+from .stacking.shares import choose_pseudo_labels
+from .stacking.sources import PRIORS
+from .stacking.sources.linear import fit_linear
+from .stacking.sources.network import as_shares
+from .stacking.sources.prototypes import score_prototypes
+from .stacking.sources.raters import count_guesses, measure_agreement
+from .stacking.stacker import Scorer, StoredScores
+from .stacking.trust import measure_trust
 from .weak_labels import WeakLabels
 
 # Prototypes are averaged over three steps with this damping, and spread far with this `mu`.
@@ -85,7 +86,7 @@ def weigh_weak_labels(problem: Problem, use_features: bool) -> tuple[WeakSources
     return WeakSources(models, trust, weak_scores, pseudo_labelled, agreement), seeded
 
 
-def _random_walk(graph: WeightedGraph) -> sparse.csr_array:
+def _random_walk(graph: DataGraph) -> sparse.csr_array:
     """Return D⁻¹W in float32, in the user's order."""
     ones = np.ones(graph.n_rows)
     return scaled(graph.in_user_order(), ratio(ones, graph.degree[graph.rank]), ones, np.float32)
@@ -116,7 +117,7 @@ def _learn_guesses(scores: dict[str, Array], rows: RowBlock, shuffled: Array) ->
 
 
 def _from_prototypes(
-    weak: WeakLabels, labels: Labels, graph: WeightedGraph, walk: sparse.csr_array
+    weak: WeakLabels, labels: Labels, graph: DataGraph, walk: sparse.csr_array
 ) -> Array:
     """Score every row by the prototypes. A class without one has the mean of its labelled rows."""
     assert graph.projection and graph.coordinates is not None
@@ -132,7 +133,7 @@ def _from_prototypes(
             now = _DAMPING * (walk @ now) + (1 - _DAMPING) * values
         return now
 
-    spread = Averaging(graph, Settings(mu=_SPREADING_MU, tol=1e-3))
+    spread = Averaging(graph, _SPREADING_MU, Settings(tol=1e-3).solving)
     return score_prototypes(points, graph.coordinates, counts > 0, smooth, spread)
 
 

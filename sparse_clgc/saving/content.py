@@ -7,29 +7,29 @@ from functools import partial
 from numbers import Real
 from typing import Any
 
-from ..decision.novelty import Novelty
-from ..decision.sources.forest import Forest
-from ..decision.sources.kernel import KernelModel
-from ..decision.sources.linear import LinearModel
-from ..decision.stacker import Stacker, StoredScores, Weights
-from ..decision.top_classes import TopClasses
-from ..graph.index import Index
-from ..graph.weighted import WeightedGraph
+from ..inputs.data_graph import DataGraph
 from ..inputs.intake import Schema
-from ..labels import Labels
+from ..inputs.labels import Labels
+from ..inputs.parameters import METHODS, Settings
+from ..inputs.preparation.embedding import Embedding
+from ..inputs.preparation.encoders import Categories, Numbers
+from ..inputs.preparation.features import Preparation
+from ..inputs.preparation.notation import Notation
+from ..inputs.preparation.tfidf import Tfidf
 from ..model.fit import Fit
+from ..model.index import Index
 from ..model.problem import Problem
+from ..model.stacking.novelty import Novelty
+from ..model.stacking.sources.forest import Forest
+from ..model.stacking.sources.kernel import KernelModel
+from ..model.stacking.sources.linear import LinearModel
+from ..model.stacking.stacker import Stacker, StoredScores, Weights
+from ..model.stacking.top_classes import TopClasses
 from ..model.tasks import solve_scores
 from ..model.values import Values
 from ..model.weak_labels import WeakLabels
-from ..preparation.embedding import Embedding
-from ..preparation.encoders import Categories, Numbers
-from ..preparation.features import Preparation
-from ..preparation.notation import Notation
-from ..preparation.tfidf import Tfidf
-from ..runtime.archive import PathLike, write_archive
-from ..runtime.forms import ensure
-from ..runtime.parameters import METHODS, Settings
+from .archive import PathLike, write_archive
+from .forms import ensure
 
 _PARTS = {
     "numbers": Numbers,
@@ -88,7 +88,7 @@ def _pack_answers(fit: Fit) -> dict[str, Any]:
 
 def unpack_problem(content: dict[str, Any]) -> Problem:
     """Rebuild the `Problem` from a saved file's content."""
-    graph, schema = WeightedGraph.from_content(content["graph"]), content["schema"]
+    graph, schema = DataGraph.from_content(content["graph"]), content["schema"]
     index = None if content["features"] is None else Index(graph, content["features"])
     preparation = schema["preparation"] and _unpack_steps(schema["preparation"])
     ensure(not preparation or preparation.width == schema["count"], "its preparation is too wide")

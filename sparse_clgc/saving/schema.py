@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..decision.sources import NEED_GRAPH
-from ..decision.top_classes import N_KEPT
-from ..graph.search import SEARCHES
-from ..runtime.arrays import Array
-from ..runtime.forms import (
+from ..core.graph.search import SEARCHES
+from ..core.runtime.arrays import Array
+from ..inputs.parameters import METHODS, check_parameters
+from ..model.stacking.sources import NEED_GRAPH
+from ..model.stacking.top_classes import N_KEPT
+from .forms import (
     Count,
     Each,
     Or,
@@ -22,7 +23,6 @@ from ..runtime.forms import (
     maybe,
     shaped_sparse,
 )
-from ..runtime.parameters import METHODS, check_parameters
 
 _SPACE = {"metric": str, "dense": bool, "center": Or(float, Shaped("features")), "unit": Real}
 _GRAPH = {
@@ -235,7 +235,7 @@ def _check_stacker(stacker: dict[str, Any], sizes: Sizes) -> None:
 def _check_graph(graph: dict[str, Any], sizes: Sizes) -> None:
     """Check that the parts of a graph belong together.
 
-    `WeightedGraph.from_content` checks the order and the neighbours' indices.
+    `DataGraph.from_content` checks the order and the neighbours' indices.
     """
     check_parameters(
         n_neighbors=graph["n_neighbors"], affinity=graph["affinity"], recall=graph["recall"]

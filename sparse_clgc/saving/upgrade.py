@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.build import Graph
-from ..graph.weighted import WeightedGraph
+from ..core.runtime.arrays import Array
+from ..inputs.data_graph import DataGraph
 from ..inputs.intake import column_medians
+from ..inputs.parameters import METHODS, Settings
+from ..inputs.preparation.notation import Notation
+from ..inputs.preparation.squashing import no_limits
 from ..model.fit import Fit
 from ..model.tasks import solve_problem
-from ..preparation.notation import Notation
-from ..preparation.squashing import no_limits
-from ..runtime.archive import PathLike, read_archive, reporting_damage
-from ..runtime.arrays import Array
-from ..runtime.parameters import METHODS, Settings
+from .archive import PathLike, read_archive, reporting_damage
 from .content import pack_fit, unpack_fit, unpack_problem
 from .schema import check_content, check_problem
 
@@ -25,11 +24,11 @@ from .schema import check_content, check_problem
 _LOG_ODDS_A_PROBABILITY = 4.0
 
 
-def read_saved(path: PathLike) -> Graph | tuple[Settings, Fit]:
+def read_saved(path: PathLike) -> DataGraph | tuple[Settings, Fit]:
     """Read a saved graph, or a saved fit and its settings."""
     with checked_content(path) as content:
         if content["kind"] == "Graph":
-            return Graph(WeightedGraph.from_content(content["graph"]))
+            return DataGraph.from_content(content["graph"])
         parameters = content["parameters"]
         parameters["text_columns"] = parameters["text_columns"] or ()  # JSON has only lists
         settings = Settings.checked(content["kind"], **parameters)

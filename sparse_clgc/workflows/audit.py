@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import bdtr, betaincinv
 
+from ..core.options import CHANCE, COUNT
+from ..core.runtime.arrays import Array
+from ..core.runtime.errors import warn
+from ..inputs.parameters import Settings
 from ..model.fit import Fit
-from ..runtime.arrays import Array
-from ..runtime.messages import warn
-from ..runtime.parameters import CHANCE, COUNT, Settings
 from .checks import check_sample, read_checks
 from .counting import count_classes
 

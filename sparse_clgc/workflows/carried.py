@@ -6,15 +6,16 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from ..core.graph.adjacency import looks_like_adjacency
+from ..core.runtime.errors import InputError, as_input_error
 from ..estimators import checked_classifier, read_settings
-from ..graph.build import Graph
-from ..inputs.adjacency import looks_like_adjacency
+from ..graphs.graph import unwrap
+from ..inputs.data_graph import DataGraph
 from ..inputs.intake import is_networkx
 from ..inputs.names import index_names
+from ..inputs.parameters import Settings
 from ..model.problem import Problem, as_graphs, by_row
 from ..model.weak_labels import WeakLabels, read_weak_labels
-from ..runtime.messages import InputError, as_input_error
-from ..runtime.parameters import Settings
 
 
 class Inputs(NamedTuple):
@@ -23,7 +24,7 @@ class Inputs(NamedTuple):
     settings: Settings
     X: Any
     y: Any
-    graph: Graph | None
+    graph: DataGraph | None
     groups: Any
     weak: WeakLabels | None
 
@@ -33,9 +34,9 @@ def gather_inputs(
 ) -> Inputs:
     """Take what the user passed. A fitted model adds its own network, guesses and prototypes."""
     settings, fit = read_settings(checked_classifier(model)), getattr(model, "_fit", None)
-    X, graph = as_graphs(X, graph, settings.graph)
+    X, graph = as_graphs(unwrap(X), unwrap(graph), settings.graph)
     y, groups, guesses = by_row(X, graph, y=y, groups=groups, guesses=guesses)
-    n_rows = X.n_rows if isinstance(X, Graph) else np.shape(X)[0]
+    n_rows = X.n_rows if isinstance(X, DataGraph) else np.shape(X)[0]
     weak = read_weak_labels(guesses, prototypes, n_rows, settings.unlabeled)
     if fit is None:
         return Inputs(settings, X, y, graph, groups, weak)
@@ -45,7 +46,7 @@ def gather_inputs(
     if needs_network or needs_weak:
         X, y, groups = _in_fitted_order(problem, X, y, groups)
         _check_same_rows(settings, problem, X, n_rows)
-    graph = Graph(problem.graph) if needs_network else graph
+    graph = problem.graph if needs_network else graph
     return Inputs(settings, X, y, graph, groups, problem.weak if needs_weak else weak)
 
 
@@ -59,7 +60,7 @@ def run_first_steps(pipeline: Pipeline, X: Any) -> Any:
 
 
 def _is_graph(X: Any) -> bool:
-    if isinstance(X, Graph) or is_networkx(X):
+    if isinstance(X, DataGraph) or is_networkx(X):
         return True
     return hasattr(X, "diagonal") and X.ndim == 2 and looks_like_adjacency(X)
 

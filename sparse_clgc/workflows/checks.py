@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from ..core.options import CHANCE
+from ..core.runtime.arrays import Array
+from ..core.runtime.errors import InputError
+from ..inputs.labels import read_labels
+from ..inputs.messages import wording
 from ..inputs.names import RowNames, find_rows, in_row_order
-from ..labels import read_labels
+from ..inputs.parameters import Settings
 from ..model.fit import Fit
-from ..runtime.arrays import Array
-from ..runtime.messages import InputError, wording
-from ..runtime.parameters import CHANCE, Settings
 
 # A sample that is random fails each test of that this seldom.
 _ODD_SAMPLE = 1e-6

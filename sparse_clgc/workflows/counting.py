@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import ndtri
 
-from ..labels import positions_among, with_more_classes
+from ..core.runtime.arrays import Array
+from ..inputs.labels import positions_among, with_more_classes
 from ..model.fit import Fit
-from ..runtime.arrays import Array
 from .checks import check_sample, read_checks
 
 if TYPE_CHECKING:

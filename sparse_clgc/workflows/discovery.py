@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaincc
 
-from ..graph.communities import nested_communities
+from ..core.options import COUNT
+from ..core.runtime.arrays import Array, spaced, unit_rows
 from ..model.fit import Fit
-from ..runtime.arrays import Array, spaced, unit_rows
-from ..runtime.parameters import COUNT
+from .communities import nested_communities
 
 if TYPE_CHECKING:
     from ..estimators import Classifier

@@ -10,9 +10,10 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
+from ..core.runtime.arrays import Array, Matrix, squared_norms
+from ..core.runtime.errors import warn
+from ..inputs.messages import wording
 from ..model.problem import Problem, by_row, checked_labels, make_problem
-from ..runtime.arrays import Array, Matrix, squared_norms
-from ..runtime.messages import warn, wording
 from .carried import Inputs, gather_inputs, run_first_steps
 from .folds import assign_folds, group_codes, hold_out
 

@@ -6,21 +6,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from ..decision.probabilities import as_probabilities
-from ..graph.weighted import make_laplacian
+from ..core.graph.weighted import make_laplacian
+from ..core.options import COUNT
+from ..core.runtime.arrays import Array
+from ..core.runtime.errors import InputError
+from ..core.runtime.threads import row_slices
+from ..core.solver import check_convergence, set_up_solver
+from ..core.solver.blocks import explicit
+from ..core.solver.system import System
+from ..inputs.labels import Labels
 from ..inputs.names import find_rows
-from ..labels import Labels
+from ..inputs.parameters import Settings
 from ..model.classes import Equation
 from ..model.fit import Fit
 from ..model.local import describe_rows
+from ..model.stacking.probabilities import as_probabilities
 from ..model.weak_scores import weigh_weak_labels
-from ..runtime.arrays import Array
-from ..runtime.messages import InputError
-from ..runtime.parameters import COUNT, Settings
-from ..runtime.threads import row_slices
-from ..solver import check_convergence, set_up_solver
-from ..solver.blocks import explicit
-from ..solver.system import System
 
 if TYPE_CHECKING:
     from ..estimators import Classifier
@@ -118,7 +119,7 @@ def _share_influence(settings: Settings, fit: Fit, labels: Labels, rows: Array) 
     solver = set_up_solver(
         System(laplacian, sigma, settings.power),
         settings.solver,
-        settings.tol,
+        settings.solving.tol,
         settings.max_iter,
         len(rows),
     )
@@ -127,7 +128,7 @@ def _share_influence(settings: Settings, fit: Fit, labels: Labels, rows: Array) 
         some = rows[batch]
         entries = np.isfinite(sigma[some]) * 1.0, (some, np.arange(len(some)))
         solution = solver.solve(sparse.csc_array(entries, (graph.n_rows, len(some))))
-        check_convergence(solution, settings)
+        check_convergence(solution, settings.solving)
         if not settings.method.pinned:
             influence[batch] = solution.values[known].T * sigma[known]
             continue

@@ -8,14 +8,16 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
-from ..estimators import cross_val_predict_locals, no_probabilities_by_fold
-from ..labels import Labels, read_labels
+from ..core.runtime.arrays import Array
+from ..core.runtime.errors import InputError, warn
+from ..core.runtime.progress import progress, stage
+from ..inputs.cross_validation import cross_val_predict_locals, no_probabilities_by_fold
+from ..inputs.labels import Labels, read_labels
+from ..inputs.messages import recording, wording
+from ..inputs.parameters import Settings
 from ..model.fit import Fit
 from ..model.problem import Problem, by_row
 from ..model.tasks import solve_problem
-from ..runtime.arrays import Array
-from ..runtime.messages import InputError, progress, recording, stage, warn, wording
-from ..runtime.parameters import Settings
 
 
 def group_codes(labels: Labels, groups: Any) -> Array:

@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from ..graph.build import as_graph, unwrap
-from ..graph.coordinates import MANY_FEATURES
-from ..graph.diffusion import diffusion_embedding
-from ..graph.weighted import WeightedGraph, automatic_eta, hops_to
-from ..labels import check_length, read_labels
+from ..core.graph.weighted import automatic_eta, hops_to
+from ..core.operators import diffusion_embedding
+from ..core.options import COUNT
+from ..core.runtime.arrays import Array, unit_rows
+from ..core.runtime.errors import InputError, option, warn
+from ..core.runtime.threads import row_slices, serial_blas
+from ..graphs.graph import as_graph
+from ..inputs.coordinates import MANY_FEATURES
+from ..inputs.data_graph import DataGraph
+from ..inputs.labels import check_length, read_labels
+from ..inputs.messages import some, wording
 from ..model.fit import Fit
 from ..model.problem import by_row
-from ..runtime.arrays import Array, unit_rows
-from ..runtime.messages import InputError, option, some, warn, wording
-from ..runtime.parameters import COUNT
-from ..runtime.threads import row_slices, serial_blas
 
 _POOL = 4000
 # The field that is covered is this many times more local than the reach of a label.
@@ -73,8 +75,8 @@ def suggest(model: Any, n: int = 10, *, y: Any = None, seek: Any = None) -> Arra
         raise InputError(
             "seek needs a fitted model. With examples of one class alone, use relevance."
         )
-    given = as_graph(model)
-    graph, (y,) = unwrap(given), by_row(given, y=y)
+    graph = as_graph(model)
+    (y,) = by_row(graph, y=y)
     known = np.empty(0, int)
     if y is not None:
         labels = read_labels(y, "auto")
@@ -102,7 +104,7 @@ def likeliest_rows(fit: Fit, n: int, sought: Any) -> Array:
     ]
 
 
-def first_rows(graph: WeightedGraph, known: Array, n: int, seed: int) -> Array:
+def first_rows(graph: DataGraph, known: Array, n: int, seed: int) -> Array:
     """Choose the rows that cover the data best.
 
     With no classes to go by, every row is as much in doubt as any other.
@@ -140,7 +142,7 @@ def next_rows(fit: Fit, n: int, seed: int) -> Array:
     return np.append(islands, others).astype(np.intp)
 
 
-def _island_centres(graph: WeightedGraph, is_lost: Array) -> Array:
+def _island_centres(graph: DataGraph, is_lost: Array) -> Array:
     """Return the best-connected row of each unreached island."""
     lost = np.flatnonzero(is_lost[graph.order])
     if not len(lost):
@@ -152,7 +154,7 @@ def _island_centres(graph: WeightedGraph, is_lost: Array) -> Array:
 
 
 def _cover(
-    graph: WeightedGraph,
+    graph: DataGraph,
     eta: float,
     doubt: Array,
     is_open: Array,

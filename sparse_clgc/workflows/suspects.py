@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ..core.runtime.arrays import Array
 from ..estimators import Classifier, open_classifier
+from ..inputs.parameters import Settings
 from ..model.fit import Fit
 from ..model.problem import by_row
-from ..runtime.arrays import Array
-from ..runtime.parameters import Settings
 from .audit import exact_interval
 from .folds import assign_folds, hold_out
 

@@ -8,17 +8,19 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
+from ..core.graph.build import graph_from_neighbors
+from ..core.runtime.arrays import Array
+from ..core.runtime.progress import progress, stage
 from ..estimators import Model, with_fit
-from ..graph.build import Graph, graph_from_neighbors
+from ..inputs.data_graph import DataGraph
+from ..inputs.messages import recording
+from ..inputs.parameters import Settings
 from ..model.classes import resolve_eta
 from ..model.diagnostics import warn_of_guesses
 from ..model.fit import Fit
 from ..model.local import LocalEngine
 from ..model.problem import Problem, checked_labels, make_problem
 from ..model.tasks import solve_problem
-from ..runtime.arrays import Array
-from ..runtime.messages import progress, recording, stage
-from ..runtime.parameters import Settings
 from .carried import Inputs, gather_inputs
 from .folds import assign_folds, hold_out
 
@@ -67,7 +69,7 @@ def tune(
     """
     fit = search_settings(gather_inputs(model, X, y, groups, graph, guesses, prototypes), n_splits)
     tuned = clone(model).set_params(**fit.report["tuning"]["chosen"])
-    return with_fit(tuned, fit, X if isinstance(X, Graph) else None)
+    return with_fit(tuned, fit, X)
 
 
 def search_settings(inputs: Inputs, n_splits: int) -> Fit:
@@ -76,7 +78,7 @@ def search_settings(inputs: Inputs, n_splits: int) -> Fit:
     with settings.applied() as seconds:
         labels = checked_labels(settings, y, None, weak)
         folds = assign_folds(labels, n_splits, groups, settings.random_state)
-        if graph or isinstance(X, Graph) or settings.affinity == "precomputed":
+        if graph or isinstance(X, DataGraph) or settings.affinity == "precomputed":
             widest = make_problem(settings, X, labels, graph, weak)
             settings = replace(settings, n_neighbors=widest.graph.options.n_neighbors)
         else:

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from small_files import table
 
 from sparse_clgc import CLGC, evaluate, load, suggest
-from sparse_clgc.io import writing
+from sparse_clgc.cli.files import writing
 
 X, Y, TRUTH = blobs()
 

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, strategies as st
 from small_files import KINDS, NAMES, POINTS, SEEDS, TABLE, labels, refusal, result, write
 
-from sparse_clgc.io.writing import as_inert_text, as_written
+from sparse_clgc.cli.files.writing import as_inert_text, as_written
 
 OWN = ("data.csv", "--label-column", "sort")
 NOTES = [f"{name}, seen at dawn" for name in NAMES]

@@ -13,18 +13,8 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.metrics import pairwise_distances
 from sklearn.neighbors import kneighbors_graph
 
-from sparse_clgc import (
-    CLGC,
-    GFHF,
-    LGC,
-    annotate,
-    build_graph,
-    evaluate,
-    load,
-    suggest,
-    tune,
-)
-from sparse_clgc.runtime.messages import InputError
+from sparse_clgc import CLGC, GFHF, LGC, annotate, build_graph, evaluate, load, suggest, tune
+from sparse_clgc.core.runtime.errors import InputError
 
 # pytest turns any warning into an error, so every plain call also tests for a false alarm.
 X, y, truth = blobs(240, per_class=5)

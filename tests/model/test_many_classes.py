@@ -7,14 +7,14 @@ from hypothesis import given, strategies as st
 from scipy import sparse
 
 from sparse_clgc import CLGC, GFHF, build_graph, load, suggest
-from sparse_clgc.decision import top_classes
+from sparse_clgc.core.graph.weighted import make_laplacian
+from sparse_clgc.core.runtime import limits
+from sparse_clgc.core.solver import batches, set_up_solver
+from sparse_clgc.core.solver.system import System
 from sparse_clgc.estimators import get_fit
-from sparse_clgc.graph.build import unwrap
-from sparse_clgc.graph.weighted import make_laplacian
+from sparse_clgc.graphs.graph import unwrap
 from sparse_clgc.model import local, problem
-from sparse_clgc.runtime import limits
-from sparse_clgc.solver import batches, set_up_solver
-from sparse_clgc.solver.system import System
+from sparse_clgc.model.stacking import top_classes
 
 
 def clusters(n_rows, n_classes):

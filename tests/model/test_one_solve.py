@@ -12,9 +12,9 @@ from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 
 from sparse_clgc import CLGC, GFHF, LGC, InputError, build_graph
-from sparse_clgc.decision.rows import RowBlock
 from sparse_clgc.estimators import get_fit
 from sparse_clgc.model import local
+from sparse_clgc.model.stacking.rows import RowBlock
 
 X, Y, TRUTH = blobs(spread=5)
 W = build_graph(X).weights

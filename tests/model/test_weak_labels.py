@@ -19,10 +19,10 @@ from sparse_clgc import (
     suggest,
     suspect_labels,
 )
+from sparse_clgc.cli.files.class_list import read_classes_file
 from sparse_clgc.distributed import DaskCLGC
 from sparse_clgc.estimators import get_fit
-from sparse_clgc.io.class_list import read_classes_file
-from sparse_clgc.preparation.embedding import choose_prompt
+from sparse_clgc.inputs.preparation.embedding import choose_prompt
 
 X, Y, TRUTH = blobs(1200, features=12, spread=5)
 NONE = np.full(1200, -1)

@@ -13,8 +13,8 @@ from samples import blobs, hide
 from scipy import sparse
 
 from sparse_clgc import CLGC, GraphRegressor, build_graph, load
-from sparse_clgc.runtime import limits
-from sparse_clgc.runtime.archive import read_archive, write_archive
+from sparse_clgc.core.runtime import limits
+from sparse_clgc.saving.archive import read_archive, write_archive
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* an unseen category")
 

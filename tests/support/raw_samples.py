@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from sparse_clgc import CLGC
-from sparse_clgc.preparation.features import Preparation
-from sparse_clgc.preparation.frames import RawTable
-from sparse_clgc.runtime.parameters import Settings
+from sparse_clgc.inputs.parameters import Settings
+from sparse_clgc.inputs.preparation.features import Preparation
+from sparse_clgc.inputs.preparation.frames import RawTable
 
 TOPICS = {
     "food": "soup bread cheese pasta salad pizza rice cake curry stew pie omelette",

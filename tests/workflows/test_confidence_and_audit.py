@@ -23,9 +23,10 @@ from sparse_clgc import (
     plot,
     suggest,
     suspect_labels,
-)  # fmt: skip
-from sparse_clgc.decision import decide
-from sparse_clgc.runtime.messages import command_wording, option
+)
+from sparse_clgc.core.runtime.errors import option
+from sparse_clgc.inputs.messages import command_wording
+from sparse_clgc.model.stacking import decide
 from sparse_clgc.workflows.audit import last_certified
 
 

@@ -1,0 +1,24 @@
+"""Open a file as a `Table`, whatever its format."""
+
+from ...core.runtime.errors import InputError
+from .dataset import Request
+from .excel import Sheet
+from .opening import InputFile
+from .table import Table
+from .text import TextTable
+from .typed import JsonTable, ParquetTable
+
+
+def open_table(source: InputFile, request: Request, of_labels: bool = False) -> Table:
+    """Open a file as the kind of `Table` that its format needs."""
+    if of_labels:  # the options of spelling are the data's
+        request = Request(request.label_column, request.id_column, encoding=request.encoding)
+    if source.kind == "text":
+        return TextTable(source, request, of_labels)
+    if source.kind == "parquet":
+        return ParquetTable(source.name, source.path)
+    if source.kind == "jsonl":
+        return JsonTable(source, request.encoding)
+    if source.kind == "xlsx":
+        return Sheet(source, request)
+    raise InputError(f"{source.name} must be a table: CSV, xlsx, Parquet or JSON Lines.")

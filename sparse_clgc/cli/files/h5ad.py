@@ -1,0 +1,151 @@
+"""Single-cell data in .h5ad files."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...core.runtime.errors import InputError, as_input_error, option
+from ...core.runtime.limits import ensure_memory
+from ...inputs.messages import require, some
+from .dataset import Dataset, Request
+from .matrices import check_sparse_shape
+from .own_tables import given_cells
+from .table import find_columns
+
+
+def choose_representation(
+    graphs: list[str], tables: list[str], has_X: bool, use_rep: str | None
+) -> tuple[str, str]:
+    """Choose the graph or the features to use, and return their slot and key."""
+    sole_table = tables if len(tables) == 1 else []
+    for key in [use_rep] if use_rep else ["connectivities", "X_pca", "X", *sole_table]:
+        if key == "X" and has_X:
+            return "X", ""
+        if key in graphs or key in tables:
+            return "obsp" if key in graphs else "obsm", key
+    keys = ["X"] * has_X + tables + graphs
+    if not keys:
+        raise InputError("The AnnData has no X, obsm or obsp. Add the cells' features to it.")
+    raise InputError(
+        f"There is no {use_rep or 'X'!r} to use. Set {option('use_rep')} to one of {some(keys)}."
+    )
+
+
+def holds_distances(slot: str, key: str) -> bool:
+    """Tell whether a matrix holds distances, by scanpy's habit of saying so in its key."""
+    return slot == "obsp" and "distance" in key.lower()
+
+
+def features_beside(slot: str, tables: list[str], use_rep: str | None) -> str | None:
+    """Return the key of the features to use beside the object's own graph, if any."""
+    return "X_pca" if slot == "obsp" and use_rep is None and "X_pca" in tables else None
+
+
+def describe_representation(slot: str, key: str) -> str:
+    """Name a slot and key as a user would type them."""
+    return f"{slot}[{key!r}]" if key else slot
+
+
+def check_labels_kept(label_key: str | None, key_added: str, cure: str) -> None:
+    """Refuse to write the inferred labels over the column that holds the given ones."""
+    suffixes = ("", "_confidence", "_status", "_novelty")
+    if label_key in [key_added + suffix for suffix in suffixes]:
+        raise InputError(f"The result would replace the given labels in {label_key!r}. {cure}")
+
+
+@contextmanager
+def _open(path: Path, source: str) -> Iterator[tuple[Any, Callable[[str], Any]]]:
+    """Yield the file, and a reader that checks an element's declared size first."""
+    h5py, elements = require("h5py", "anndata"), require("anndata.io", "anndata")
+
+    def read(key: str) -> Any:
+        element = file[key]
+        parts = [element]
+        if isinstance(element, h5py.Group):
+            element.visititems(lambda _, part: parts.append(part))
+            if "shape" in element.attrs:
+                check_sparse_shape(source, element.attrs["shape"])
+        declared = sum(getattr(part, "nbytes", 0) for part in parts)
+        ensure_memory(declared, f"Reading {key} of {source}", "Use its PCA, or fewer cells.")
+        with as_input_error(f"{key} of {source} is damaged: "):
+            value = elements.read_elem(element)
+            getattr(value, "check_format", lambda: None)()
+        return value
+
+    try:
+        with h5py.File(path) as file:
+            if not isinstance(file.get("obs"), h5py.Group):
+                raise InputError(
+                    f"{source} is from anndata before 0.7, or is other HDF5, such as 10x's or "
+                    "loom. Read it with anndata or scanpy, and write it again as .h5ad."
+                )
+            yield file, read
+    except (OSError, KeyError) as error:
+        raise InputError(f"{source} is not an AnnData file, or is damaged ({error}).") from None
+
+
+def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
+    """Read the cells' features or graph, and their labels, without loading the rest."""
+    with _open(path, source) as (file, read):
+        graphs, tables = list(file.get("obsp", [])), list(file.get("obsm", []))
+        slot, key = choose_representation(graphs, tables, "X" in file, request.use_rep)
+        obs, X = read("obs"), read(f"{slot}/{key}" if key else slot)
+        beside = features_beside(slot, tables, request.use_rep)
+        features = read(f"obsm/{beside}") if beside else None
+        names = list(map(str, read("var").index)) if slot == "X" else None
+    if slot == "obsm":
+        X = X.to_numpy() if hasattr(X, "to_numpy") else X
+        names = [f"{key}[{place}]" for place in range(X.shape[1])]
+    if request.columns or request.exclude:
+        if names is None or slot != "X":
+            raise InputError("Only genes can be chosen or left out by name: pass --use-rep X.")
+        dropped = set(find_columns(names, request.exclude or [], source))
+        kept = find_columns(names, request.columns or [], source) or list(range(len(names)))
+        kept = [place for place in kept if place not in dropped]
+        X, names = X[:, kept], [names[place] for place in kept]
+
+    def column(name: str | None) -> list[str] | None:
+        if name is None:
+            return None
+        (place,) = find_columns(list(map(str, obs.columns)), [name], f"obs of {source}")
+        cells = obs.iloc[:, place]
+        text = cells.astype(str).str.removesuffix(".0" * (cells.dtype.kind == "f"))
+        return np.where(cells.isna(), "", text).tolist()
+
+    labels = column(request.label_column)
+    ids = column(request.id_column) or list(map(str, obs.index))
+    kind = ", its own neighbour graph" if slot == "obsp" else ""
+    kind += ", read as distances" if holds_distances(slot, key) else ""
+    kind += f", and obsm[{beside!r}]" if beside else ""
+    note = f"using {describe_representation(slot, key)}{kind} (see --use-rep)"
+    notes = [note]
+    if labels and (verdicts := f"{request.label_column}_status") in obs:  # as we name it
+        labels = given_cells(labels, {"status": column(verdicts) or []}, source, notes)
+    shown = {name: column(name) or [] for name in request.show or ()}
+    data = Dataset(
+        X, ids, labels, column(request.group_column), names, slot == "obsp", notes, shown
+    )
+    data.kind = "distances" if holds_distances(slot, key) else ""
+    return data if features is None else replace(data, X=features, links=X, is_graph=False)
+
+
+def write_h5ad(draft: Path, original: Path, columns: dict[str, Any]) -> None:
+    """Write a copy of `original` that has these further columns in obs."""
+    added = {name.replace("/", "_"): values for name, values in columns.items()}
+    shutil.copyfile(original, draft)
+    elements = require("anndata.io", "anndata")
+    with require("h5py", "anndata").File(draft, "r+") as file:
+        # anndata reads nullable strings but refuses to write them, so obs is only added to.
+        # Its first format, which has none, cannot hold columns of the present one.
+        if file["obs"].attrs.get("encoding-version") == "0.1.0":
+            elements.write_elem(file, "obs", elements.read_elem(file["obs"]))
+        obs = file["obs"]
+        for name, values in added.items():
+            elements.write_elem(obs, name, values)
+        order = list(dict.fromkeys([*obs.attrs["column-order"], *added]))
+        obs.attrs["column-order"] = order

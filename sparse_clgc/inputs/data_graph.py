@@ -1,0 +1,121 @@
+"""The graph of a user's data, with its rows' names and coordinates."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..core.graph.build import connect
+from ..core.graph.neighbors import Neighbors
+from ..core.graph.space import Space, shuffle_rows
+from ..core.graph.weighted import WeightedGraph
+from ..core.options import GraphOptions
+from ..core.runtime.arrays import Array, Matrix
+from ..core.runtime.errors import InputError
+from ..core.runtime.progress import stage
+from ..core.runtime.threads import serial_blas
+from .coordinates import Projection
+from .intake import Features, is_networkx, networkx_matrix
+from .label_errors import check_nodes_named
+from .messages import wording
+from .names import RowNames
+from .parameters import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class DataGraph(WeightedGraph):
+    """A graph, and what else is known of its rows."""
+
+    coordinates: Array | None = None  # of the features, in the user's order
+    projection: Projection | None = None  # which made them
+    names: RowNames | None = None
+
+    @classmethod
+    def of(cls, graph: WeightedGraph) -> Self:
+        """Take a graph of the core, of whose rows nothing else is known yet."""
+        return cls(graph.options, graph.lists, graph.weights, graph.order, graph.shuffled)
+
+    def with_features(self, X: Matrix, shuffled: Array | None = None) -> Self:
+        """Return the graph with the coordinates of these features."""
+        with stage("features"), serial_blas:
+            metric = "euclidean" if self.options.precomputed else self.options.metric
+            shuffled = shuffle_rows(X) if shuffled is None else shuffled
+            projection = Projection.fit(X, metric, shuffled)
+            return replace(
+                self, coordinates=projection(X), projection=projection, shuffled=shuffled
+            )
+
+    def content(self) -> dict[str, Any]:
+        """Return what a saved file holds of it."""
+        lists = self.lists
+        return {
+            "n_neighbors": self.options.n_neighbors,
+            "metric": self.options.metric,
+            "affinity": self.options.affinity,
+            "recall": self.options.recall,
+            "weights": self.weights,
+            "order": self.order,
+            "neighbors": lists and {**vars(lists), "space": lists.space and vars(lists.space)},
+            "coordinates": self.coordinates,
+            "projection": self.projection and self.projection.content(),
+            "names": self.names and self.names.content(),
+            "shuffled": self.shuffled,
+        }
+
+    @classmethod
+    def from_content(cls, content: dict[str, Any]) -> Self:
+        """Rebuild the graph from a saved file's content, and check its indices."""
+        lists, weights, order = content["neighbors"], content["weights"], content["order"]
+        if lists:
+            lists = Neighbors(**{**lists, "space": lists["space"] and Space(**lists["space"])})
+        n_rows = len(order)
+        # The kernels do not check indices.
+        orders = [x for x in (order, content["shuffled"]) if x is not None]
+        sound = weights.shape == (n_rows, n_rows) and (np.sort(orders) == np.arange(n_rows)).all()
+        if lists:
+            sound &= len(lists.indices) == n_rows and lists.indices.shape == lists.distances.shape
+            sound &= lists.indices.min() >= -1 and lists.indices.max() < n_rows
+            sound &= lists.cells is None or 0 <= lists.cells.min() <= lists.cells.max() < n_rows
+        coordinates, projection = content["coordinates"], content["projection"]
+        if projection:
+            projection = Projection.from_content(projection)
+            sound &= content["coordinates"].shape == (n_rows, len(projection.center))
+        if not sound:
+            raise InputError("the parts of its graph do not match")
+        search = lists.search if lists else "precomputed"
+        options = GraphOptions(
+            content["n_neighbors"],
+            content["metric"],
+            content["affinity"],
+            search,
+            content["recall"],
+        )
+        names = content["names"] and RowNames.from_content(content["names"], n_rows)
+        return cls(
+            options, lists, weights, order, content["shuffled"], coordinates, projection, names
+        )
+
+
+def graph_of(X: Any, settings: Settings) -> DataGraph:
+    """Build the graph of any X that users pass: a frame, a matrix or a networkx graph."""
+    nodes = None
+    if is_networkx(X):
+        if settings.metric != "precomputed":
+            settings = replace(settings, affinity="precomputed")
+        check_nodes_named(list(X))
+        X, nodes = networkx_matrix(X, settings.affinity != "precomputed"), RowNames(tuple(X), True)
+    with settings.applied():
+        features = Features.prepare(X, settings, settings.graph.precomputed)
+        options = features.graph_options(settings)
+        graph = connect_rows(features.matrix, options, settings.draw_seed())
+    return replace(graph, names=nodes or features.row_names)
+
+
+def connect_rows(X: Matrix, options: GraphOptions, seed: int) -> DataGraph:
+    """Build the graph from checked features, distances or weights."""
+    for_distances = wording(
+        'use build_graph(distances, metric="precomputed")',
+        "pass their matrix with --metric precomputed and the default affinity",
+    )
+    graph = DataGraph.of(connect(X, options, seed, for_distances))
+    return graph if options.precomputed else graph.with_features(X, graph.shuffled)

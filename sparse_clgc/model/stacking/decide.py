@@ -1,0 +1,291 @@
+"""Learn the stacker for classes from a solve, on a sample of the rows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.equations import SplitScores
+from ...core.runtime.arrays import Array, totals
+from ...inputs.labels import Labels, Prior
+from ...inputs.parameters import Settings
+from .answers import Answering, GraphSource
+from .classifier import N_WATCHED, HeldOutTest, count_watched, fit_classifier
+from .examples import Examples, Folds, are_far, usual_rows
+from .novelty import Novelty, count_anchors
+from .priors import LEAST_GRAPH_SHARE, expected_accuracy, graph_share, measure_cut, separation
+from .probabilities import as_probabilities, winners
+from .rows import RowBlock, RowStore, draw_sample, fetch, walk_from
+from .shares import choose_pseudo_labels, count_missing_labels, find_regions, match_shares
+from .sources import PRIORS, gather_sources
+from .sources.kernel import KernelRidge, add_up_by_class
+from .sources.propagation import (
+    Argmax,
+    Balanced,
+    GraphRule,
+    Scaled,
+    log_influence,
+    total_influence,
+    without_own_fold,
+)
+from .stacker import Scorer, Source, Stacker, StoredScores
+
+# These rows give the classes' shares to within half a point. Cells bound memory and time.
+_SAMPLE_ROWS, _SAMPLE_CELLS, _TEST_CELLS = 12_000, 6_000_000, 500_000
+_ROWS_A_CLASS = 20  # of the sample, to show its mean
+_MOST_TESTS = 6000  # more would not move the weights
+_MIXED = 0.5  # labels that were drawn at random have a mixing near 1, and one batch under 0.2
+_WEAK_REACH = 1 / 3  # of the tested reach. Under that, a row may be of an unlabelled class
+_ABSENT = -30.0  # the offset of a class that has no label
+
+
+@dataclass(frozen=True)
+class WeakSources:
+    """The sources that come from guesses and prototypes, and need no trusted label."""
+
+    models: Mapping[str, Scorer] = field(default_factory=dict)
+    trust: Mapping[str, Array] = field(default_factory=dict)  # for each source and class, 0 to 1
+    scores: Array | None = None  # the `weak_scores` of all rows
+    pseudo_labelled: Array = field(default_factory=lambda: np.empty(0, int))  # rows' keys
+    agreement: float = 0.0  # the share of guesses that agree with their row's, among several
+
+
+class _Sums(NamedTuple):
+    """Sums over the reached rows."""
+
+    n_reached: int
+    influence: Array  # U'1
+    magnitude: float  # the same for all classes together, without signs
+    response: float  # v'1
+    n_touched: Array  # for each class, the rows on which its labels have any influence
+
+
+def _add_up(rows: RowBlock) -> _Sums:
+    influence = rows.values if rows.reached.all() else rows.values[rows.reached]
+    total = total_influence(influence)
+    return _Sums(
+        len(influence),
+        np.einsum("ij->j", influence),
+        total.sum(),
+        rows.response[rows.reached].sum(),
+        np.count_nonzero(np.abs(influence) > 1e-9 * total[:, None], axis=0),
+    )
+
+
+def _add_up_by_top_class(rows: RowBlock) -> tuple[Array, Array]:
+    codes = rows.values.argmax(axis=1)[rows.reached]
+    return add_up_by_class(rows.coordinates[rows.reached], codes, rows.values.shape[1])
+
+
+@dataclass(frozen=True)
+class Decision:
+    """All that the stacker is learnt from, beside the solved rows themselves."""
+
+    settings: Settings
+    labels: Labels  # those of the solve
+    prior: Prior
+    folds: Folds
+    scores: Callable[[RowBlock], SplitScores] | None  # gives the method's own F, for "argmax"
+    given_graph: bool  # the user's own, and not built from the features
+    has_columns: bool  # the coordinates are X's own columns
+    weak: WeakSources
+
+    def learn(self, store: RowStore) -> tuple[Answering, dict[str, Any]]:
+        """Fit the stacker and the novelty, and report on them. Does not change the store."""
+        sums = _Sums(*totals(store.read(_add_up)))
+        sample = self._draw_sample(store, sums.n_reached)
+        examples, is_test = self._hold_out(store, usual_rows(sample, self.given_graph))
+        mixing, factors = self._label_mixing(store), np.ones(len(self.labels.classes))
+        # Where the labelled rows lie apart from the others, as one batch does from the next, a
+        # lack of labels in a region says nothing of its class.
+        is_mixed = mixing > _MIXED
+        if self._rule_name == "balanced" and is_mixed and not len(self.weak.pseudo_labelled):
+            examples, is_test, factors = self._with_missing_labels(examples, is_test, sample, sums)
+        rule = self._choose_rule(sample, sums, factors)
+        n_starts = count_watched(len(factors))
+        cut = measure_cut(store, examples.sample[:n_starts], lambda rows: rule(rows)[0])
+        # A weak reach costs no support in three cases. Pseudo-labels lie all over their classes.
+        # A node's averaged attributes do not weaken far from the labels. And without features,
+        # there is nothing else to lean on.
+        has_pseudo_labels = bool(len(self.weak.pseudo_labelled))
+        uses_features = self._has_other_sources and bool(sample.coordinates.size)
+        is_reached_well = has_pseudo_labels or sample.two_hops.size or not uses_features
+        least_support = 1.0 if is_reached_well else is_mixed * separation(cut)
+        stands_for = is_test * (examples.targets @ factors)
+        graph = GraphSource.fit(rule, examples, stands_for, least_support, self._is_network(sample))
+        examples = replace(examples, rows=graph.replace_influence(examples.rows))
+        examples = replace(examples, sample=graph.replace_influence(examples.sample))
+        sample = graph.replace_influence(sample) if self._rule_name == "scaled" else examples.sample
+
+        sources, kernel = self._gather_sources(examples, is_test, cut)
+        if kernel and len(sample) < min(sums.n_reached, _ROWS_A_CLASS * len(factors)):
+            sizes, points = totals(store.select(_add_up_by_top_class))
+            kernel = replace(kernel, graph_means=points / np.maximum(sizes, 1)[:, None])
+        test = HeldOutTest(examples, self._weigh_tests(examples, is_test, factors), {}, {}, {})
+        test = test.with_sources(sources)
+        accuracy = max(expected_accuracy(test.watched, test.shares, cut), self.weak.agreement)
+        stacker, final = self._fit_stacker(test, kernel, accuracy, factors)
+        if self._rule_name == "scaled" and stacker.feature_weight:
+            stacker = stacker.shifted(self._match_prior(stacker(sample), sample.keys))
+        stacker = replace(stacker, weak_reach=is_mixed * _WEAK_REACH * graph.tested_reach)
+
+        count = count_anchors(self.labels.n_rows, len(factors)) if kernel else N_WATCHED
+        watched = replace(examples.first(count), sample=examples.sample[:N_WATCHED])
+        novelty = Novelty.fit(watched, is_test[:count], mixing)
+        has_features = bool(kernel) and bool(stacker.feature_weight)
+        report = {
+            "decision": self._rule_name + ", with features" * bool(stacker.feature_weight),
+            "sources": {
+                name: {"weight": share, "score": test.accuracy(name)}
+                for name, share in stacker.weights.shares.items()
+            },
+            "feature_weight": stacker.feature_weight,
+            "features_answer": has_features,
+            "attributes_answer": has_features and self.given_graph,
+            "held_out": int(is_test.sum()),
+            "contact": mixing,
+            "class_reach": sums.n_touched.tolist(),
+            "class_prior": self.prior.shares.tolist(),
+        }
+        default = None if self._rule_name == "argmax" else self._default(final, stacker)
+        return Answering(graph, stacker, novelty, default, self.given_graph), report
+
+    @property
+    def _rule_name(self) -> str:
+        if self.settings.decision != "auto":
+            return self.settings.decision
+        return "balanced" if self.prior.is_even else "scaled"
+
+    @property
+    def _has_other_sources(self) -> bool:
+        return self.settings.decision == "auto" and self.settings.feature_weight != 0
+
+    def _is_network(self, rows: RowBlock) -> bool:
+        """Tell whether the sources for a user's own network take part."""
+        return self._has_other_sources and bool(rows.linked_labels.size)
+
+    def _draw_sample(self, store: RowStore, n_reached: int) -> RowBlock:
+        n_classes = len(self.labels.classes)
+        wanted = min(max(_SAMPLE_ROWS, _ROWS_A_CLASS * n_classes), _SAMPLE_CELLS / n_classes)
+        return draw_sample(store, wanted / n_reached)
+
+    def _hold_out(self, store: RowStore, sample: RowBlock) -> tuple[Examples, Array]:
+        """Make the examples as the other labels see them, and tell which of them are tests."""
+        labels = self.labels
+        examples = self.folds.merge(
+            store, labels.rows, labels.shares, labels.relative_weights, sample
+        )
+        rows = examples.rows
+        if not rows.by_fold.size:
+            return examples, np.zeros(len(rows), bool)
+        if self.settings.method.pinned:  # such a row holds only its label, so neighbours stand in
+            keys, walk = walk_from(store, rows.keys)
+            near = fetch(store, keys, "values", "by_fold", "response")
+            means = {x: walk @ getattr(near, x) for x in ("values", "by_fold", "response")}
+            rows = replace(rows, **means)
+        rows, is_held_out = without_own_fold(rows, labels, self.folds, examples.targets)
+        is_test = is_held_out & ~np.isin(rows.keys, self.weak.pseudo_labelled)
+        return replace(examples, rows=rows), is_test
+
+    def _with_missing_labels(
+        self, examples: Examples, is_test: Array, sample: RowBlock, sums: _Sums
+    ) -> tuple[Examples, Array, Array]:
+        """Make up for the labels that a class lacks, as one that was just found does.
+
+        In the graph, that class's labels count by a factor, which is returned too. The other
+        sources learn the class from pseudo-labels in its region.
+        """
+        tally = self.labels.tally
+        regions, own = (find_regions(x.values, sums.influence) for x in (sample, examples.rows))
+        own = np.where(is_test, winners(own), winners(examples.targets))
+        missing = count_missing_labels(winners(regions), own, examples.targets, tally)
+        regions[np.isin(sample.keys, self.labels.rows)] = 0.0
+        rows, codes = choose_pseudo_labels(regions, missing * len(is_test) / len(self.labels.rows))
+        is_test = np.append(np.zeros(len(rows), bool), is_test)
+        return examples.with_more(sample[rows], codes), is_test, 1 + missing / tally.clip(1e-9)
+
+    def _choose_rule(self, sample: RowBlock, sums: _Sums, factors: Array) -> GraphRule:
+        if self._rule_name == "argmax":
+            assert self.scores
+            return Argmax(self.scores, sums.magnitude / sums.n_reached)
+        if self._rule_name == "scaled":
+            return Scaled(self._match_prior(log_influence(sample.values), sample.keys))
+        level = sums.influence / (sums.response or 1.0)
+        return Balanced(factors, level, float(np.abs(level) @ factors))
+
+    def _match_prior(self, logs: Array, keys: Array) -> Array:
+        """Find offsets under which these rows have the class shares that the user gave."""
+        here, among_labels = self.labels.find(keys)
+        # A labelled row counts for its own class under any offsets.
+        logs[here, self.labels.codes[among_labels]] = logs.max() + 100.0
+        return match_shares(logs, self.prior.shares)
+
+    def _gather_sources(
+        self, examples: Examples, is_test: Array, cut: float
+    ) -> tuple[dict[str, Source], KernelRidge | None]:
+        sources, kernel, rows = {}, None, examples.rows
+        if self.settings.decision == "auto":
+            if self.settings.feature_weight != 0:
+                if rows.coordinates.size:
+                    kernel = KernelRidge.choose(examples, self.labels.n_rows)
+                sources = gather_sources(examples, kernel, self.has_columns, self.labels.n_rows)
+            for name, model in self.weak.models.items():
+                trust = float(self.weak.trust[name].mean())
+                sources[name] = Source(model, model(rows), PRIORS[name] * max(trust, 1e-6))
+        share = graph_share(cut)
+        if self.given_graph:
+            share = LEAST_GRAPH_SHARE if rows.two_hops.size else 0.5
+        if "guesses" in sources:
+            share += float(self.weak.trust["guesses"].mean()) ** 2 * (LEAST_GRAPH_SHARE - share)
+        return {"graph": Source(StoredScores(), rows.graph_scores, share)} | sources, kernel
+
+    def _weigh_tests(self, examples: Examples, is_test: Array, factors: Array) -> Array:
+        """Make each class's tests count as much as its rows do, as far as those are known."""
+        if self.prior.is_known and not self.prior.is_even:
+            factors = self.prior.shares / np.maximum(self.labels.tally, 1)
+        elif self._is_network(examples.rows) and not np.ptp(self.labels.tally):
+            # Equal counts were chosen so, and a network's classes are seldom equal. The graph's
+            # own classes are a rough sign of the sizes, so they are followed half-way.
+            sizes = np.bincount(examples.sample.graph_scores.argmax(axis=1), minlength=len(factors))
+            factors = np.sqrt(sizes + 1)
+        plain = is_test * examples.weights.clip(max=1)
+        plain *= self.given_graph | ~are_far(examples.rows)
+        # Of too many, the last are kept: the first are the kernel's anchors, and its hardest tests.
+        plain[: -min(_MOST_TESTS, _TEST_CELLS // len(factors))] = 0.0
+        weights = plain * (examples.targets @ factors)
+        return weights * plain.sum() / (weights.sum() or 1.0)
+
+    def _fit_stacker(
+        self,
+        test: HeldOutTest,
+        kernel: KernelRidge | None,
+        accuracy: float,
+        factors: Array,
+    ) -> tuple[Stacker, HeldOutTest]:
+        is_balanced = self._rule_name == "balanced"
+        # The sources lean to the classes with many labels. Pseudo-labels undo a part of that, and
+        # these offsets the rest.
+        offsets = np.where(self.labels.counts > 0, np.log(factors) / 2, _ABSENT * is_balanced)
+        is_free = is_balanced & (test.test_weights @ test.examples.targets > 0)
+        asked = self.settings.feature_weight
+        return fit_classifier(test, kernel, accuracy, offsets, is_free, asked)
+
+    def _default(self, test: HeldOutTest, stacker: Stacker) -> Array:
+        """Return the probabilities of a row that no source speaks for: the prior.
+
+        Its ties go to the class of the labels that no other label reaches, and then to the largest.
+        """
+        examples = test.examples
+        shares = as_probabilities(stacker.weights.combine(test.watched, len(test.watched["graph"])))
+        leaning = (examples.rows.reach == 0) @ examples.targets + shares.mean(axis=0)
+        return self.prior.shares + 1e-9 * (leaning / leaning.sum() - 1 / len(leaning))
+
+    def _label_mixing(self, store: RowStore) -> float:
+        """Measure how often a labelled row's neighbour is unlabelled, against random labels."""
+        labels = self.labels
+        keys, walk = walk_from(store, labels.rows[self.folds.leaders[:N_WATCHED]])
+        unlabelled = 1 - (walk @ np.isin(keys, labels.rows)).mean()
+        margin = 5 / walk.shape[0]  # a few neighbours more or less say nothing
+        by_chance = 1 - len(labels.rows) / labels.n_rows
+        return min(1.0, float(unlabelled + margin) / (by_chance + margin))

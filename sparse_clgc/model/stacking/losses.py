@@ -1,0 +1,33 @@
+"""The stacker's loss for each task. Each returns its value and its gradient in the scores."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import expit
+
+from ...core.runtime.arrays import Array
+from .probabilities import top_two
+
+Loss = Callable[[Array], tuple[float, Array]]  # one of these, given its targets and weights
+
+
+def class_loss(targets: Array, weights: Array, scores: Array) -> tuple[float, Array]:
+    """Return the log loss of one class a row."""
+    shifted = scores - top_two(scores)[1][:, None]
+    of_label, odds = np.einsum("ij,ij->i", targets, shifted), np.exp(shifted, out=shifted)
+    total = np.einsum("ij->i", odds)
+    odds *= (weights / total)[:, None]
+    odds -= weights[:, None] * targets
+    return weights @ (np.log(total) - of_label), odds
+
+
+def label_set_loss(targets: Array, weights: Array, scores: Array) -> tuple[float, Array]:
+    """Return the log loss of labels that are each present or absent."""
+    surprise = np.logaddexp(0, scores) - targets * scores
+    return np.sum(weights * surprise), weights * (expit(scores) - targets)
+
+
+def squared_loss(targets: Array, weights: Array, scores: Array) -> tuple[float, Array]:
+    """Return half the squared error of real values."""
+    errors = scores - targets
+    return np.sum(weights * errors**2) / 2, weights * errors

@@ -1,0 +1,78 @@
+"""Ridge regression on the labels, from any of a row's fields."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ....core.runtime.arrays import Array
+from ..examples import Examples
+from ..rows import RowBlock
+from ..stacker import Source
+from .kernel import FEWEST_TO_CHOOSE
+
+_RIDGES = np.geomspace(0.003, 30, 9)
+_USUAL_RIDGE = 0.3
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    """A fitted linear model of some of a row's fields."""
+
+    inputs: list[str]  # fields of a `RowBlock`
+    coefficients: Array
+    intercept: Array
+    limits: Array  # the least and the greatest score: a far outlier says no more than a label
+
+    def __call__(self, rows: RowBlock) -> Array:
+        columns = [getattr(rows, name) for name in self.inputs]
+        points = np.hstack(columns) if len(columns) > 1 else columns[0]
+        return np.clip(points @ self.coefficients + self.intercept, *self.limits)
+
+    def for_classes(self, classes: Array) -> "LinearModel":
+        coefficients, intercept = self.coefficients[:, classes], self.intercept[classes]
+        return replace(self, coefficients=coefficients, intercept=intercept)
+
+
+def fit_linear(examples: Examples, *inputs: str) -> Source:
+    """Fit a ridge regression on these fields of the examples.
+
+    Each input has the same spread. The ridge is that which best predicts left-out examples.
+    """
+    spreads = [getattr(examples.sample, x)[:1000].var(axis=0).sum() * len(inputs) for x in inputs]
+    columns = [getattr(examples.rows, name) for name in inputs]
+    scale = np.repeat([(x or 1.0) ** -0.5 for x in spreads], [x.shape[1] for x in columns])
+    weights, targets = examples.weights.clip(max=3), examples.targets
+    A = np.hstack(columns) * scale.astype(np.float64)
+    center, usual = np.average(A, 0, weights), np.average(targets, 0, weights)
+    A -= center
+    weighted = A * np.sqrt(weights)[:, None]
+    if len(A) < A.shape[1]:
+        _, roots, axes = np.linalg.svd(weighted, full_matrices=False)
+        variances, axes = roots**2, axes.T
+    else:
+        variances, axes = np.linalg.eigh(weighted.T @ weighted)
+    rotated = A @ axes
+    moments = (rotated.T * weights) @ (targets - usual)
+
+    limits = np.array([targets.min(), targets.max()]) + np.ptp(targets) * np.array([-0.25, 0.25])
+    limits = limits.astype(np.float32)
+
+    def left_out(ridge: float, rows: slice) -> Array:
+        shrunk = rotated[rows] / (variances + ridge)
+        leverage = weights[rows] * (
+            np.einsum("ij,ij->i", shrunk, rotated[rows]) + 1 / weights.sum()
+        )
+        residuals = targets[rows] - usual - shrunk @ moments
+        return np.clip(targets[rows] - residuals / np.maximum(1 - leverage, 1e-9)[:, None], *limits)
+
+    ridge, some = _USUAL_RIDGE, slice(3000)
+    if len(A) >= FEWEST_TO_CHOOSE:
+        ridge = min(_RIDGES, key=lambda x: np.sum((left_out(x, some) - targets[some]) ** 2))
+    coefficients = axes @ (moments / (variances + ridge)[:, None])
+    model = LinearModel(
+        list(inputs),
+        (scale[:, None] * coefficients).astype(np.float32),
+        (usual - center @ coefficients).astype(np.float32),
+        limits,
+    )
+    return Source(model, left_out(ridge, slice(None)))
