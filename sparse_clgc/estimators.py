@@ -237,7 +237,7 @@ class Classifier(ClassifierMixin, Estimator):
         last, settings = get_fit(self), read_settings(self)
         y, sample_weight = by_row(last.problem.graph, y=y, sample_weight=sample_weight)
         labels = checked_labels(settings, y, sample_weight, last.problem.weak)
-        fit = run_fit(settings, lambda: relabelled(settings, last.problem, labels), last.warm_start)
+        fit = run_fit(settings, lambda: relabelled(settings, last.problem, labels))
         return with_fit(self, fit, self.graph_)
 
     def extend(self, X: Any, y: Any = None, *, guesses: Any = None, edges: Any = None) -> Self:
@@ -255,9 +255,7 @@ class Classifier(ClassifierMixin, Estimator):
             raise no_features("extend")
         new = read_new_rows(settings, last.problem, X, edges)
         y, guesses = by_row(range(new.n_rows) if X is None else X, y=y, guesses=guesses)
-        fit = run_fit(
-            settings, lambda: extended(settings, last.problem, new, y, guesses), last.warm_start
-        )
+        fit = run_fit(settings, lambda: extended(settings, last.problem, new, y, guesses))
         return with_fit(self, fit)
 
     def predict_proba(self, X: Any, *, edges: Any = None) -> Array:

@@ -38,14 +38,18 @@ def run_bench(args: Arguments) -> None:
         records.append(measure(data, int(size), solver, power, args.labels_per_class))
         show(f"{int(size):>10,} {solver:>6} {power}", *_cells(records[-1]))
     exponents = {name: slope for name, group in series(records).items() if (slope := growth(group))}
-    for name, slope in exponents.items():
-        show(
-            "{}: time grows as n^{exponent:.2f} from {from:,} to {to:,} rows".format(name, **slope)
-        )
+    for name in series(records):
+        show(f"{name}: {_describe_growth(exponents.get(name))}")
     machine = {"threads": thread_count(), "processor": platform.machine(), "version": __version__}
     name = Path(args.data).name
     write_json(args.json, {"data": name, **machine, "measurements": records, "growth": exponents})
     write_plot(args, lambda: plot_scaling(records, name))
+
+
+def _describe_growth(slope: dict[str, float] | None) -> str:
+    if slope is None:
+        return "overhead decides the time at these sizes; two larger ones would show its growth"
+    return "time grows as n^{exponent:.2f} from {from:,} to {to:,} rows".format(**slope)
 
 
 def _cells(record: dict[str, Any]) -> list[str]:

@@ -64,6 +64,9 @@ def accuracy(predicted: Array, truth: Array, y: Array) -> float:
 GENERATED = {"mixture": mixture, "moons": moons}
 _VALIDATED_ROWS = 10_000
 _WARM_UP_ROWS = 20_000
+# A fit shows its growth once it takes this many times its fixed overhead. That is about a quarter
+# of a second, in which the stacker is learnt from a sample.
+_OVERHEADS, _MOST_OVERHEAD = 4, 0.25
 
 
 @dataclass(frozen=True)
@@ -161,20 +164,23 @@ def series(records: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
 
 
 def growth(records: list[dict[str, Any]]) -> dict[str, float] | None:
-    """Return the slope of log time on log rows.
+    """Return the slope of log time on log rows, or None if the sizes are too small to show it.
 
-    Small fits are mostly overhead, so only the last factor of 100 counts.
+    Every fit has a fixed overhead, which is at most the time of the smallest. Only fits that take
+    several times as long count, and of those only the last factor of 100 in size.
     """
-    last = [record for record in records if 100 * record["rows"] >= records[-1]["rows"]]
-    last = last if len(last) > 1 else records[-2:]
-    rows, seconds = [r["rows"] for r in last], [r["seconds"]["total"] for r in last]
+    overhead = min(records[0]["seconds"]["total"], _MOST_OVERHEAD)
+    counted = [
+        record
+        for record in records
+        if record["seconds"]["total"] >= _OVERHEADS * overhead
+        and 100 * record["rows"] >= records[-1]["rows"]
+    ]
+    rows, seconds = [r["rows"] for r in counted], [r["seconds"]["total"] for r in counted]
     if len(set(rows)) < 2:
         return None
-    return {
-        "exponent": np.polyfit(np.log(rows), np.log(seconds), 1)[0],
-        "from": rows[0],
-        "to": rows[-1],
-    }
+    exponent = np.polyfit(np.log(rows), np.log(seconds), 1)[0]
+    return {"exponent": exponent, "from": rows[0], "to": rows[-1]}
 
 
 def peak_bytes() -> int:

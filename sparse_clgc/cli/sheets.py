@@ -164,7 +164,7 @@ def _tell(job: Job, fit: Fit, found: Explanation, place: int) -> Iterator[str]:
     sure = "given" if row in fit.problem.labels.rows else f"confidence {fit.confidence[row]:.2f}"
     yield f"  label: {fit.classes[fit.values[row].argmax()]} ({sure})"
     yield "  sources, by weight:"
-    weights = {name: fit.report["sources"][name]["weight"] for name in found.sources}
+    weights = fit.stacker.weights.shares
     for name, weight in sorted(weights.items(), key=lambda item: -item[1]):
         chances = found.sources[name][place]
         yield f"    {weight:4.0%}  {name}: {fit.classes[chances.argmax()]} ({chances.max():.2f})"

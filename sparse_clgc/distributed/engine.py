@@ -14,8 +14,9 @@ from ..core.runtime.progress import stage
 from ..core.solver.system import Laplacian, Solution
 from ..inputs.labels import Labels
 from ..model.classes import Equation
-from ..model.stacking.rows import RowBlock, with_keys
+from ..model.stacking.rows import Answers, RowBlock, SolvedBlock
 from ..model.stacking.sources.network import first_hop, second_hop
+from ..model.stacking.store import with_keys
 from .rounds import Inbox, Round, Step
 from .sharded_cg import ShardedSolver
 from .sharding import Built, ShardFeatures
@@ -30,6 +31,7 @@ class ShardedEngine:
     keeps_scores = True
     can_solve_later = False
     parts: Round
+    answers: Any = None  # a `Round` of `Answers`, once there is a solution
 
     def __init__(self, built: Built) -> None:
         self.graph = graph = built.graph
@@ -63,17 +65,19 @@ class ShardedEngine:
         with stage("solve"):
             solved, solution = solver.solve(terms.then(_item, place=1), equation.n_columns)
             self.parts = self.parts.then(_with_solution, solved, equation=equation)
+            earlier = [None] * len(shards) if self.answers is None else self.answers
+            self.answers = self.parts.then(_make_room, earlier)
         return solution, "amg"
 
-    def read(self, step: Callable[[RowBlock], T]) -> list[T]:
+    def read(self, step: Callable[[Any], T]) -> list[T]:
         return _results(self.parts.then(_read, step=step))
 
-    def select(self, step: Callable[[RowBlock], T]) -> list[T]:
+    def select(self, step: Callable[[Any], T]) -> list[T]:
         return self.parts.then(_select, step=step).notes
 
-    def write(self, step: Callable[[RowBlock], T]) -> list[T]:
-        self.parts = self.parts.then(_write, step=step)
-        return _results(self.parts)
+    def write(self, step: Callable[[SolvedBlock, Answers], T]) -> list[T]:
+        self.answers = self.parts.then(_write, self.answers, step=step)
+        return _results(self.answers)
 
     def edges(self, keys: Array) -> sparse.csr_array:
         wanted = {"keys": np.unique(keys), "n_rows": self.graph.n_rows}
@@ -84,8 +88,8 @@ class ShardedEngine:
 
     def unify_copies(self) -> None:
         shards = self.graph.shards
-        borders = self.graph.exchange(shards.then(_share_values, self.parts))
-        self.parts = shards.then(_unified, self.parts, self._column_keys, borders)
+        borders = self.graph.exchange(shards.then(_share_probabilities, self.answers))
+        self.answers = shards.then(_unified, self.parts, self.answers, self._column_keys, borders)
 
     @cached_property
     def _column_keys(self) -> Round:
@@ -132,13 +136,19 @@ def _describe(
     columns: dict[str, Any] = {"random_rank": scramble(shard.keys), "originals": shard.keys}
     if features:
         columns |= {name: x[shard.places] for name, x in vars(features).items() if x is not None}
-    columns.update(keys=shard.keys, degree=shard.degree, reached=reached, linked_labels=linked)
-    return Step(RowBlock.create(len(reached), **columns))
+    coordinates = columns.pop("coordinates", None)
+    rows = RowBlock(shard.keys, degree=shard.degree, reached=reached, inputs={}, **columns)
+    return Step(rows.with_inputs(coordinates=coordinates, linked_labels=linked))
 
 
 def _with_solution(part: RowBlock, solved: tuple[Array, Array], equation: Equation) -> Step:
     values, noise = solved
-    return Step(part.with_solution(equation.split(values, part.degree), noise))
+    return Step(SolvedBlock.of(part, equation.split(values, part.degree), noise))
+
+
+def _make_room(part: SolvedBlock, earlier: Answers | None) -> Step:
+    """Allocate a shard's answers. The scores of an earlier solve are kept."""
+    return Step(Answers.make_room(part, None if earlier is None else earlier.scores))
 
 
 def _share_keys(shard: Shard) -> Step:
@@ -154,18 +164,21 @@ def _edges(shard: Shard, column_keys: Array, keys: Array, n_rows: int) -> Step:
     return Step(note=(shard.keys[rows], with_keys(shard.weights[rows], column_keys, n_rows)))
 
 
-def _share_values(shard: Shard, part: RowBlock) -> Step:
-    return Step(messages=shard.border.pack(part.values))
+def _share_probabilities(shard: Shard, answers: Answers) -> Step:
+    return Step(messages=shard.border.pack(answers.probabilities))
 
 
-def _unified(shard: Shard, part: RowBlock, column_keys: Array, inbox: Inbox) -> Step:
-    """Give each copy of a row the values of its original.
+def _unified(
+    shard: Shard, part: RowBlock, answers: Answers, column_keys: Array, inbox: Inbox
+) -> Step:
+    """Give each copy of a row the probabilities of its original.
 
     A copy has an edge to its original, which is therefore a row or a ghost of its shard.
     """
     order = np.argsort(column_keys)
     sources = order[np.searchsorted(column_keys, part.originals, sorter=order)]
-    return Step(replace(part, values=shard.border.extended(part.values, inbox)[sources]))
+    probabilities = shard.border.extended(answers.probabilities, inbox)
+    return Step(replace(answers, probabilities=probabilities[sources]))
 
 
 def _read(part: RowBlock, step: Callable[[RowBlock], Any]) -> Step:
@@ -176,6 +189,8 @@ def _select(part: RowBlock, step: Callable[[RowBlock], Any]) -> Step:
     return Step(note=step(part))
 
 
-def _write(part: RowBlock, step: Callable[[RowBlock], Any]) -> Step:
-    part = part.copy()
-    return Step(part, note=[step(part[rows]) for rows in part.pieces()])
+def _write(
+    part: SolvedBlock, answers: Answers, step: Callable[[SolvedBlock, Answers], Any]
+) -> Step:
+    answers = answers.copy()
+    return Step(answers, note=[step(part[rows], answers[rows]) for rows in part.pieces()])

@@ -24,11 +24,11 @@ from ..inputs.parameters import Settings
 from ..inputs.preparation.features import Preparation, prepare_table
 from ..inputs.preparation.frames import RawTable, read_frame
 from ..model.classes import infer
-from ..model.diagnostics import warn_of_guesses
+from ..model.diagnostics import warn_of_doubts
 from ..model.problem import as_graphs, by_row
 from ..model.stacking.decide import WeakSources
 from ..model.stacking.probabilities import top_probability
-from ..model.stacking.rows import RowBlock
+from ..model.stacking.rows import Answers, RowBlock
 from .engine import ShardedEngine
 from .rounds import Cluster, Inbox, Round, Step, by_owner
 from .sharding import from_features, from_weights
@@ -112,11 +112,11 @@ class DaskCLGC(Parameterized, method="CLGC", more=("n_shards",)):
             engine = ShardedEngine(built)
             report = built.report | infer(settings, engine, engine.labels, WeakSources()).report
             with stage("results"):
-                self._answers = in_user_order(sharded.shards, engine.parts, bounds, len(classes))
+                self._answers = in_user_order(engine, bounds, len(classes))
         schema = Schema(built.outline.n_columns, names, None, preparation)
         report.update(shards=len(sharded.shards), boundary_rows=sharded.n_ghosts, seconds=seconds)
         report["preparation"] = schema.treatments
-        warn_of_guesses(report, engine.labels, settings)
+        warn_of_doubts(report, engine.labels, settings)
         attributes = {"classes_": classes, "n_iter_": report["iterations"], "report_": report}
         return set_attributes(
             self, schema, fitted_arrays(self._answers, bounds, classes) | attributes
@@ -178,12 +178,12 @@ def check_supported(settings: Settings) -> None:
 
 
 def get_answers(model: DaskCLGC) -> Round:
-    """Return a fitted model's `Answers`, for tasks that run beside them."""
+    """Return a fitted model's `BlockResults`, for tasks that run beside them."""
     return model._answers  # noqa: SLF001
 
 
 @dataclass(frozen=True)
-class Answers:
+class BlockResults:
     """The results for one block of the user's rows."""
 
     scores: Array
@@ -198,10 +198,11 @@ class Answers:
         return top_probability(self.probabilities, self.answered)
 
 
-def in_user_order(shards: Round, parts: Round, bounds: Array, n_classes: int) -> Round:
-    """Gather the `Answers` for each block, and wait for them, so that a failure is the fit's."""
+def in_user_order(engine: ShardedEngine, bounds: Array, n_classes: int) -> Round:
+    """Gather the results of each block, and wait for them, so that a failure is the fit's."""
+    shards = engine.graph.shards
     places = shards.cluster.spread(len(bounds) - 1)
-    inboxes = shards.then(_send, parts, bounds=bounds).inboxes(places)
+    inboxes = shards.then(_send, engine.parts, engine.answers, bounds=bounds).inboxes(places)
     answers = shards.cluster.start(_collect, np.diff(bounds).tolist(), inboxes, n_classes=n_classes)
     del inboxes
     shards.cluster.wait(answers.futures)
@@ -211,7 +212,7 @@ def in_user_order(shards: Round, parts: Round, bounds: Array, n_classes: int) ->
 def fitted_arrays(answers: Round, bounds: Array, classes: Array) -> dict[str, da.Array]:
     """Return the estimator's attributes, by name."""
 
-    def array(read: Callable[[Answers], Array], dtype: Any, *width: int) -> da.Array:
+    def array(read: Callable[[BlockResults], Array], dtype: Any, *width: int) -> da.Array:
         # Not by concatenating, which would drop the empty chunks that X has.
         name, chunks = f"answers-{uuid4().hex}", (np.diff(bounds).tolist(), *zip(width))
         keys = [(name, number, *[0] * len(width)) for number in range(len(answers))]
@@ -230,12 +231,12 @@ def fitted_arrays(answers: Round, bounds: Array, classes: Array) -> dict[str, da
     }
 
 
-def _send(shard: Shard, part: RowBlock, bounds: Array) -> Step:
+def _send(shard: Shard, part: RowBlock, found: Answers, bounds: Array) -> Step:
     return Step(
         messages={
             to: (
-                shard.ids[at] - bounds[to], part.scores[at], part.values[at],
-                part.novelty[at], part.reached[at], part.answered[at], shard.codes[at] >= 0,
+                shard.ids[at] - bounds[to], found.scores[at], found.probabilities[at],
+                found.novelty[at], part.reached[at], found.answered[at], shard.codes[at] >= 0,
             )
             for to, at in by_owner(shard.ids, bounds).items()
         }
@@ -247,12 +248,12 @@ def _collect(n_rows: int, inbox: Inbox, n_classes: int) -> Step:
     for rows, *message in inbox.values():
         for column, values in zip(columns, message):
             column[rows] = values
-    return Step(Answers(*columns))
+    return Step(BlockResults(*columns))
 
 
-def _read_answers(read: Callable[[Answers], Array], step: Step) -> Array:
+def _read_answers(read: Callable[[BlockResults], Array], step: Step) -> Array:
     return read(step.kept)
 
 
-def _best_class(classes: Array, answers: Answers) -> Array:
+def _best_class(classes: Array, answers: BlockResults) -> Array:
     return classes[answers.probabilities.argmax(axis=1)]

@@ -34,7 +34,7 @@ from ..inputs.preparation.frames import RawTable
 from ..inputs.spelling import canonical
 from ..model.results import Acceptance, Result
 from ..saving.replacing import check_outside
-from .estimator import Answers
+from .estimator import BlockResults
 from .rounds import Cluster, Round, Step, reporting_bad_input, running_bounds
 
 _MOST_COMPARED = 1 << 24  # ids, whose hashes come to the client
@@ -278,7 +278,12 @@ def _as_labels(texts: _Texts, values: dict[str, Any]) -> Step:
 
 @reporting_bad_input
 def _write(
-    answers: Answers, texts: _Texts, path: Path, first: int, classes: Array, acceptance: Acceptance
+    answers: BlockResults,
+    texts: _Texts,
+    path: Path,
+    first: int,
+    classes: Array,
+    acceptance: Acceptance,
 ) -> Step:
     if not path.parent.is_dir():
         raise InputError("A worker cannot see the output folder. Put it on a shared file system.")

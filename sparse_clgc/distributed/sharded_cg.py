@@ -137,7 +137,7 @@ def _scaled_load(operator: Operator, load: sparse.csc_array, columns: slice) -> 
 
 
 def _start(operator: Operator, load: sparse.csc_array, columns: slice) -> Step:
-    """Load the right-hand side, which is its own first guess.
+    """Load the right-hand side, which is its own starting point.
 
     The iterations solve for what it leaves.
     """

@@ -26,11 +26,12 @@ from ..core.solver.system import Laplacian, Solution
 from ..inputs.coordinates import Projection, has_columns
 from ..inputs.labels import Labels, Prior, labels_per_class
 from ..inputs.parameters import Settings
-from .stacking.answers import Answering
+from .stacking.answers import Labeller
 from .stacking.copies import count_votes, merge_copies
-from .stacking.decide import Decision, WeakSources
+from .stacking.decide import Training, WeakSources
 from .stacking.examples import N_FOLDS, Folds
-from .stacking.rows import RowBlock, RowStore, draw_sample
+from .stacking.rows import Answers, SolvedBlock
+from .stacking.store import RowStore, draw_sample, with_coordinates
 
 
 @dataclass(frozen=True)
@@ -108,22 +109,32 @@ class Engine(RowStore, Protocol):
     projection: Projection | None  # which made the coordinates
 
     def count_hops(self) -> Array:
-        """Begin the table, and say how many rows are 0, 1, 2... edges from the nearest label."""
+        """Describe the rows, and say how many rows are 0, 1, 2... edges from the nearest label."""
 
     def solve(self, equation: Equation) -> tuple[Solution, str]:
-        """Fill the table. It returns what the solver measured, and the name of its route."""
+        """Solve for the rows. It returns what the solver measured, and the name of its route."""
 
 
-class Inference(NamedTuple):
+@dataclass(frozen=True)
+class Resolved:
+    """What a fit of classes has worked out from its labels, and later work needs again."""
+
+    eta: float
+    prior: Array  # ω
+    n_held_out: int  # the labels that could be held out
+
+
+class Outcome(NamedTuple):
     """What `infer` returns, beside the probabilities that it leaves in the engine."""
 
-    answering: Answering
+    labeller: Labeller
     report: dict[str, Any]
-    has_scores: bool  # whether the engine's rows hold the method's own F
+    has_scores: bool  # whether the engine's answers hold the method's own F
+    resolved: Resolved
 
 
-def infer(settings: Settings, engine: Engine, given: Labels, weak: WeakSources) -> Inference:
-    """Solve, and leave probabilities in the engine's rows. The `given` labels are kept."""
+def infer(settings: Settings, engine: Engine, given: Labels, weak: WeakSources) -> Outcome:
+    """Solve, and leave probabilities in the engine's answers. The `given` labels are kept."""
     method, labels = settings.method, engine.labels.effective
     prior = Prior.resolve(settings.class_prior, engine.labels)
     with stage("setup"):
@@ -156,15 +167,16 @@ def infer(settings: Settings, engine: Engine, given: Labels, weak: WeakSources) 
     scoring = find_scoring() if has_scores else None
     with stage("decision"), serial_blas:
         kind = engine.given_graph, has_columns(engine.projection)
-        decision = Decision(settings, merged, prior, folds, scoring, *kind, weak)
-        answering, decided = decision.learn(engine)
+        decision = Training(settings, merged, prior, folds, scoring, *kind, weak)
+        labeller, decided = decision.learn(engine)
     # This comes late because the scores and the decision's sample together would set the peak.
     if scoring and not method.learner:
         with stage("solve"):
             make_room(8 * labels.n_rows * len(labels.classes))
             engine.write(partial(_write_scores, scoring))
     with stage("decision"), serial_blas:
-        decided |= answering.apply(engine, given, count_votes(engine, given.effective))
+        decided |= labeller.apply(engine, given, count_votes(engine, given.effective))
+    resolved = Resolved(eta, prior.shares, decided["held_out"])
     report = {
         "eta": eta,
         "unreached": labels.n_rows - int(rows_by_hops.sum()),
@@ -175,7 +187,7 @@ def infer(settings: Settings, engine: Engine, given: Labels, weak: WeakSources) 
         "error": float(solution.errors.max()),
         "history": solution.history,
     }
-    return Inference(answering, report | decided, has_scores)
+    return Outcome(labeller, report | decided, has_scores, resolved)
 
 
 def deal_folds(engine: Engine, keys: Array, codes: Array, n_reached: int) -> Folds:
@@ -183,7 +195,7 @@ def deal_folds(engine: Engine, keys: Array, codes: Array, n_reached: int) -> Fol
 
     Nodes of the user's own graph differ by their edges, however alike their attributes are.
     """
-    sample = None if engine.given_graph else draw_sample(engine, 1000 / n_reached, "coordinates")
+    sample = None if engine.given_graph else draw_sample(engine, 1000 / n_reached, with_coordinates)
     return Folds.deal(engine, keys, codes, sample)
 
 
@@ -202,13 +214,13 @@ class _Scoring:
     prior: Array
     column_totals: Totals
 
-    def __call__(self, part: RowBlock) -> SplitScores:
-        return self.formula(part.values, part.response, self.prior, self.column_totals)
+    def __call__(self, part: SolvedBlock) -> SplitScores:
+        return self.formula(part.influence, part.response, self.prior, self.column_totals)
 
 
-def _column_totals(part: RowBlock) -> Totals:
-    return Totals.add_up(part.values, part.response)
+def _column_totals(part: SolvedBlock) -> Totals:
+    return Totals.add_up(part.influence, part.response)
 
 
-def _write_scores(scoring: _Scoring, part: RowBlock) -> None:
-    scoring(part).whole(out=part.scores)
+def _write_scores(scoring: _Scoring, part: SolvedBlock, answers: Answers) -> None:
+    scoring(part).whole(out=answers.scores)

@@ -16,7 +16,7 @@ LOW_CONTACT = 0.3
 _TINY_ISLAND = 0.25
 
 
-def warn_of_guesses(report: dict[str, Any], labels: Any, settings: Settings) -> None:
+def warn_of_doubts(report: dict[str, Any], labels: Any, settings: Settings) -> None:
     """Warn of the rows whose answer is a guess, and of labels that cannot do their work."""
     n_rows, are_classes = labels.n_rows, isinstance(labels, Labels)
     if (count := report["unreached"]) and not report["attributes_answer"]:

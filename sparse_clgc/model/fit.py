@@ -8,7 +8,6 @@ import numpy as np
 
 from ..core.runtime.arrays import Array
 from ..core.runtime.threads import row_slices
-from .local import WarmStart
 from .problem import Problem
 from .stacking.novelty import Novelty
 from .stacking.stacker import Stacker
@@ -22,20 +21,22 @@ class Fit:
     values: Any  # each row's probabilities or its value, as an array or as `TopClasses`
     reached: Array  # whether a path leads from the row to a label
     answered: Array  # False where the answer is a mere guess
-    report: dict[str, Any]
+    report: dict[str, Any]  # for people to read: no answer depends on it
     stacker: Stacker
-    # The fields of these names in a `RowBlock`. A new row gets the means of its neighbours'.
+    uses_features: bool  # whether they can answer for a row that has no edges
+    # The inputs of these names in a `RowBlock`. A new row gets the means of its neighbours'.
     graph_scores: Any
-    support: Array
+    reliance: Array
     weak_scores: Array | None = None
     # The rest is of classes alone.
-    reach: Any = None
+    label_density: Any = None
+    resolved: Any = None  # a `Resolved`
     scores: Any = None  # F, or a function that works it out
     confidence: Any = None
     novelty: Any = None
     novelty_model: Novelty | None = None
     threshold: float = 0.0  # the least confidence that an audit's promise covers
-    warm_start: WarmStart | None = None  # never saved
+    audit: dict[str, Any] | None = None  # the last audit's "figures" and class "counts"
 
     @property
     def classes(self) -> Array:

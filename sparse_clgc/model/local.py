@@ -1,7 +1,7 @@
 """The engine for a problem in this process's memory."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -9,90 +9,30 @@ import numpy as np
 from scipy import sparse
 
 from ..core.graph.weighted import by_clusters, hops_to, make_laplacian
-from ..core.runtime.arrays import Array, ratio
+from ..core.runtime.arrays import Array
 from ..core.runtime.progress import progress, stage
 from ..core.runtime.threads import over_slices, row_slices
 from ..core.solver import set_up_solver
 from ..core.solver.batches import is_wide, join_solutions
 from ..core.solver.iterative import IterativeSolver
-from ..core.solver.system import Laplacian, Solution, Solver, Status, System
+from ..core.solver.system import Solution, Solver, Status, System
 from ..inputs.data_graph import DataGraph
 from ..inputs.labels import Labels
 from .classes import Equation
 from .kernel_methods import fit_kernel
 from .problem import Problem
 from .stacking.probabilities import margins
-from .stacking.rows import RowBlock, with_keys
+from .stacking.rows import Answers, RowBlock, SolvedBlock
 from .stacking.sources.network import average_attributes, first_hop, second_hop
+from .stacking.store import with_keys
 from .stacking.top_classes import TopClasses
 
 T = TypeVar("T")
-# Up to here the copy is smaller than the solver's blocks, which are freed before it is made.
-_MOST_COLUMNS = 32
-# A model holds the copy for as long as it lives: at most 128 MB.
-_MOST_CELLS = 1 << 25
 _WIDE_BATCH = 384  # columns: the fewest of which two threads take whole blocks
 _WIDE_BLOCK = 512  # rows that are decided together, among their likeliest classes
 # A smaller solution takes a fraction of a second, so a rough solve would save nothing.
 _FEWEST_ROUGH_CELLS = 2_000_000
 _MOST_UNCLEAR = 0.001  # of the rows, after a rough solve
-
-
-@dataclass(frozen=True)
-class WarmStart:
-    """A solution that is kept as the first guess of `refit` and `extend`."""
-
-    # The solution over L's smoothest vector. That hardly moves when a row's degree does.
-    smooth: Array
-    reached: Array
-    labels: Labels
-
-    @staticmethod
-    def smoothest(laplacian: Laplacian, n_columns: int) -> Array | None:
-        """Return L's smoothest vector, or None if the solution is too large to keep."""
-        if n_columns > _MOST_COLUMNS or n_columns * len(laplacian.order) > _MOST_CELLS:
-            return None
-        return laplacian.near_null[laplacian.rank]
-
-    @classmethod
-    def keep(
-        cls, solved: Array, smoothest: Array | None, reached: Array, labels: Labels
-    ) -> "WarmStart | None":
-        if smoothest is None:
-            return None
-        factors = ratio(np.ones(1), smoothest)
-        smooth = np.empty(solved.shape, np.float32)
-        with np.errstate(over="ignore"):  # the solver sets such a guess aside
-            np.multiply(solved, factors[:, None], out=smooth)
-        return cls(smooth, reached, labels.effective)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle as None, since a warm start is not worth a larger pickle."""
-        return type(None), ()
-
-    def guess(self, equation: Equation, laplacian: Laplacian, reached: Array) -> Array | None:
-        """Guess the solution for the same rows and any new ones.
-
-        A new row starts at the mean of its neighbours.
-        """
-        n_old, n_columns = self.smooth.shape
-        if equation.n_columns != n_columns or not self._keeps_labels(equation.labels.effective):
-            return None
-        guess = np.zeros((len(reached), n_columns))
-        guess[:n_old] = self.smooth
-        edges = laplacian.weights[laplacian.rank[n_old:]]
-        edges.indices = laplacian.order[edges.indices]
-        with np.errstate(invalid="ignore"):
-            guess[n_old:] = ratio(edges @ guess, (edges @ (np.arange(len(guess)) < n_old))[:, None])
-            guess *= laplacian.near_null[laplacian.rank, None]
-        # New rows can cut old ones off. Their values would shrink to the tolerance, and not to 0.
-        guess[np.flatnonzero(self.reached & ~reached[:n_old])] = 0.0
-        return guess
-
-    def _keeps_labels(self, labels: Labels) -> bool:
-        """Tell whether all old labels still stand. A lost one would leave a trace in the guess."""
-        _, among_labels = labels.find(self.labels.rows)
-        return np.array_equal(labels.codes[among_labels], self.labels.codes)
 
 
 def describe_rows(
@@ -103,17 +43,16 @@ def describe_rows(
     if labels and graph.lists is None:  # a network, whose edges need not join like rows
         first = first_hop(graph.weights, graph.order, labels)
         linked = second_hop(graph.weights, graph.order, first, labels)[graph.rank]
-    return RowBlock.create(
-        graph.n_rows,
+    rows = RowBlock(
         keys=np.arange(graph.n_rows, dtype=np.int32),
         random_rank=graph.random_rank,
         originals=graph.originals,
         degree=graph.degree[graph.rank],
         reached=reached,
-        coordinates=graph.coordinates,
-        linked_labels=linked,
-        weak_scores=weak_scores,
-        **average_attributes(graph),
+        inputs=average_attributes(graph),
+    )
+    return rows.with_inputs(
+        coordinates=graph.coordinates, linked_labels=linked, weak_scores=weak_scores
     )
 
 
@@ -122,12 +61,12 @@ class LocalEngine:
 
     keeps_scores = True
     can_solve_later = True
-    rows: RowBlock
+    rows: Any  # a `RowBlock`, and after the solve a `SolvedBlock`
+    answers: Answers
 
     def __init__(
         self,
         problem: Problem,
-        warm_start: WarmStart | None = None,
         labels: Labels | None = None,
         weak_scores: Array | None = None,
     ) -> None:
@@ -136,7 +75,6 @@ class LocalEngine:
         `labels` stand in for the problem's own, if pseudo-labels have joined those.
         """
         self.weak_scores = weak_scores
-        self.warm_start = warm_start
         self.problem = problem
         self.graph = problem.graph
         self.labels = problem.labels if labels is None else labels
@@ -154,13 +92,12 @@ class LocalEngine:
             scores, solution, route = fit_kernel(self.problem, equation)
         else:
             solution, route = self._solve_system(equation)
-        rows = self.rows.with_solution(
-            equation.split(solution.values, self.rows.degree), solution.noise
-        )
-        self.rows = rows if scores is None else replace(rows, scores=scores)
+        solved = equation.split(solution.values, self.rows.degree)
+        self.rows = SolvedBlock.of(self.rows, solved, solution.noise)
+        self.answers = Answers.make_room(self.rows, scores)
         return solution, route
 
-    def _set_up(self, equation: Equation) -> tuple[Solver, sparse.csc_array, Laplacian]:
+    def _set_up(self, equation: Equation) -> tuple[Solver, sparse.csc_array]:
         settings = equation.settings
         with stage("setup"):
             if is_wide(equation.n_columns):
@@ -171,40 +108,33 @@ class LocalEngine:
             solver = set_up_solver(
                 system, settings.solver, settings.solving.tol, settings.max_iter, equation.n_columns
             )
-        return solver, rhs, laplacian
+        return solver, rhs
 
     def _solve_system(self, equation: Equation) -> tuple[Solution, str]:
-        (solver, rhs, laplacian), reached = self._set_up(equation), self.rows.reached
+        solver, rhs = self._set_up(equation)
+        route = solver.route
         with stage("solve"):
-            if not isinstance(solver, IterativeSolver):
-                self.warm_start = None
-                return solver.solve(rhs), solver.route
-            guess = self.warm_start.guess(equation, laplacian, reached) if self.warm_start else None
-            smoothest = WarmStart.smoothest(laplacian, equation.n_columns)
-            del laplacian  # the peak of the memory follows
-            history = []
-            if _may_be_rough(equation, solver, rhs):
-                solution = solver.solve_roughly(rhs, guess)
-                guess, history = solution.values, solution.history
-                leads = _leads(guess[:, : len(equation.prior)])
-                self.keeps_scores = not _is_clear(leads, solution, reached)
-            if self.keeps_scores:  # it goes on from any rough solution
-                solution = solver.solve(rhs, guess)
-                history = history + solution.history
+            if not (isinstance(solver, IterativeSolver) and _may_be_rough(equation, solver, rhs)):
+                return solver.solve(rhs), route
+            solution = solver.solve_roughly(rhs)
+            leads = _leads(solution.values[:, : len(equation.prior)])
+            self.keeps_scores = not _is_clear(leads, solution, self.rows.reached)
+            if self.keeps_scores:
+                rough_history = solution.history
+                solution = solver.solve(rhs, solution.values)
+                history = rough_history + solution.history
                 solution = replace(solution, iterations=len(history), history=history)
-            route = solver.route
-            del solver, guess
-            self.warm_start = WarmStart.keep(solution.values, smoothest, reached, equation.labels)
+            del solver  # its memory makes room for the copy in float64
             return replace(solution, values=solution.values.astype(np.float64, copy=False)), route
 
-    def read(self, step: Callable[[RowBlock], T]) -> list[T]:
+    def read(self, step: Callable[[Any], T]) -> list[T]:
         return self.rows.map(step)
 
-    def select(self, step: Callable[[RowBlock], T]) -> list[T]:
+    def select(self, step: Callable[[Any], T]) -> list[T]:
         return [step(self.rows)]
 
-    def write(self, step: Callable[[RowBlock], T]) -> list[T]:
-        return self.rows.map(step)
+    def write(self, step: Callable[[SolvedBlock, Answers], T]) -> list[T]:
+        return self.rows.over_pieces(lambda piece: step(self.rows[piece], self.answers[piece]))
 
     def edges(self, keys: Array) -> sparse.csr_array:
         return with_keys(
@@ -212,9 +142,9 @@ class LocalEngine:
         )
 
     def unify_copies(self) -> None:
-        rows = self.rows
-        copies = np.flatnonzero(rows.originals != rows.keys)
-        rows.values[copies] = rows.values[rows.originals[copies]]
+        originals, probabilities = self.rows.originals, self.answers.probabilities
+        copies = np.flatnonzero(originals != self.rows.keys)
+        probabilities[copies] = probabilities[originals[copies]]
 
 
 class WideEngine(LocalEngine):
@@ -223,8 +153,8 @@ class WideEngine(LocalEngine):
     keeps_scores = False
 
     def solve(self, equation: Equation) -> tuple[Solution, str]:
-        solver, rhs, _ = self._set_up(equation)
-        n_classes, self.warm_start = len(equation.prior), None
+        solver, rhs = self._set_up(equation)
+        n_classes = len(equation.prior)
         with stage("solve"):
             is_solved = False
             if isinstance(solver, IterativeSolver) and _may_be_rough(equation, solver, rhs):
@@ -239,24 +169,26 @@ class WideEngine(LocalEngine):
             others = solve(rhs[:, n_classes - 1 :])
         rest = equation.split_rest(others.values[:, 1:].astype(np.float64), self.rows.degree)
         solution = join_solutions(solution, replace(others, residuals=others.residuals[1:]))
-        self.rows = self.rows.with_solution((influence, *rest), solution.noise)
+        self.rows = SolvedBlock.of(self.rows, (influence, *rest), solution.noise)
+        self.answers = Answers.make_room(self.rows)
         return solution, solver.route
 
-    def write(self, step: Callable[[RowBlock], T]) -> list[T]:
+    def write(self, step: Callable[[SolvedBlock, Answers], T]) -> list[T]:
         """Run a step on blocks of rows that have the same likeliest classes, as `TopClasses`."""
         rows = self.rows
-        order = np.argsort(np.where(rows.reached, rows.values.codes[:, 0], -1), kind="stable")
+        order = np.argsort(np.where(rows.reached, rows.influence.codes[:, 0], -1), kind="stable")
 
         def run(some: slice) -> T:
-            block = rows.copy_rows(keys := np.sort(order[some]))
-            result = step(block)
-            rows.write_back(keys, block)
+            answers = self.answers.take(keys := np.sort(order[some]))
+            result = step(rows.take(keys), answers)
+            self.answers[keys] = answers
             return result
 
         return over_slices(run, len(rows), 1, _WIDE_BLOCK)
 
     def unify_copies(self) -> None:
-        self.rows.values[:] = self.rows.values.take(self.rows.originals)
+        probabilities = self.answers.probabilities
+        probabilities[:] = probabilities.take(self.rows.originals)
 
 
 def _may_be_rough(equation: Equation, solver: IterativeSolver, rhs: sparse.csc_array) -> bool:

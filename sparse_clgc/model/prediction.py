@@ -61,30 +61,27 @@ def describe_new_rows(fit: Fit, placed: Placed, coordinates: Array | None) -> Ro
     degree, closeness = placed.edges.sum(axis=1), placed.closeness
     if coordinates is None and graph.coordinates is not None:
         coordinates = placed.average(graph.coordinates).astype(np.float32)
-    fields = {}
+    inputs = {}
     if graph.options.precomputed:
         is_network = isinstance(labels, Labels) and graph.lists is None
         classes = labels.effective if is_network else None
-        fields = describe_new_nodes(graph, classes, placed.edges, coordinates)
+        inputs = describe_new_nodes(graph, classes, placed.edges, coordinates)
     if fit.weak_scores is not None:
-        fields["weak_scores"] = closeness[:, None, None] * placed.average(fit.weak_scores)
-    if fit.reach is not None:
-        fields["reach"] = placed.average(fit.reach)
-    return RowBlock.create(
-        len(degree),
-        keys=np.full(len(degree), -1),
-        degree=degree,
+        inputs["weak_scores"] = closeness[:, None, None] * placed.average(fit.weak_scores)
+    if fit.label_density is not None:
+        inputs["label_density"] = placed.average(fit.label_density)
+    return RowBlock.unrelated(
+        degree,
         coordinates=coordinates,
         graph_scores=placed.average(fit.graph_scores),
-        support=np.minimum(closeness * placed.average(fit.support) + 1e-6 * (degree > 0), 1),
-        answered=_are_answered(fit, placed),
-        **fields,
+        reliance=np.minimum(closeness * placed.average(fit.reliance) + 1e-6 * (degree > 0), 1),
+        **inputs,
     )
 
 
-def _are_answered(fit: Fit, placed: Placed) -> Array:
+def are_answered(fit: Fit, placed: Placed) -> Array:
     """Tell for which new rows a label has any bearing on the answer."""
-    if fit.report.get("attributes_answer"):
+    if fit.uses_features and fit.problem.graph.options.precomputed:
         return np.ones(len(placed.same), bool)
     answered = (placed.average(fit.answered) > 0) & (placed.closeness > _LEAST_CLOSENESS)
     return placed.keep_fitted(answered, fit.answered)
@@ -192,7 +189,7 @@ def locate(problem: Problem, new: NewRows) -> tuple[Placed, Array | None]:
 def check_answerable(fit: Fit, placed: Placed, coordinates: Array | None) -> None:
     """Refuse nodes that come with attributes alone, if the model has not learnt from those."""
     is_given = fit.problem.graph.options.precomputed and coordinates is not None
-    if is_given and not placed.edges.nnz and not fit.report.get("features_answer", True):
+    if is_given and not placed.edges.nnz and not fit.uses_features:
         raise InputError(
             "This model's graph is your own and its features played no part, so predict needs "
             "the weights from each new row to the fitted rows. Or fit with "
@@ -209,8 +206,11 @@ def predict_novelty(settings: Settings, fit: Fit, X: Any, edges: Any = None) -> 
         if coordinates is None:
             found = 1 - placed.closeness * placed.average(1 - fit.novelty)
         else:
-            reach = placed.closeness * placed.average(fit.reach) if placed.edges.nnz else None
-            found = fit.novelty_model(coordinates, reach)
+            rows = RowBlock.unrelated(placed.edges.sum(axis=1), coordinates=coordinates)
+            if placed.edges.nnz:
+                density = placed.closeness * placed.average(fit.label_density)
+                rows = rows.with_inputs(label_density=density)
+            found = fit.novelty_model(rows)
     found = placed.keep_fitted(found, fit.novelty)
     found[new.blank] = 1.0
     return found

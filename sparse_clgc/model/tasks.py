@@ -14,10 +14,17 @@ from ..core.runtime.threads import row_slices, using_threads
 from ..inputs.labels import Labels, check_length, read_labels
 from ..inputs.parameters import Settings
 from .classes import infer
-from .diagnostics import check_new_rows, warn_of_guesses
+from .diagnostics import check_new_rows, warn_of_doubts
 from .fit import Fit
-from .local import LocalEngine, WarmStart, WideEngine
-from .prediction import check_answerable, describe_new_rows, is_fitted_graph, locate, read_new_rows
+from .local import LocalEngine, WideEngine
+from .prediction import (
+    are_answered,
+    check_answerable,
+    describe_new_rows,
+    is_fitted_graph,
+    locate,
+    read_new_rows,
+)
 from .problem import Problem, check_fit_size, checked_labels, keeps_top_classes
 from .stacking.answers import class_scores
 from .stacking.probabilities import as_probabilities, top_probability
@@ -34,7 +41,7 @@ class Task(Protocol):
     def read(self, settings: Settings, y: Any, sample_weight: Any = None) -> Any:
         """Read y as `Labels` or `Values`, checked to be enough for a fit."""
 
-    def solve(self, settings: Settings, problem: Problem, warm_start: WarmStart | None) -> Fit: ...
+    def solve(self, settings: Settings, problem: Problem) -> Fit: ...
 
     def values(self, fit: Fit, rows: RowBlock) -> Array:
         """Give the stacker's answer for any rows, in the form of the fit's `values`."""
@@ -52,34 +59,35 @@ class Classes:
     def read(self, settings: Settings, y: Any, sample_weight: Any = None) -> Labels:
         return checked_labels(settings, y, sample_weight)
 
-    def solve(self, settings: Settings, problem: Problem, warm_start: WarmStart | None) -> Fit:
+    def solve(self, settings: Settings, problem: Problem) -> Fit:
         weak, labels = weigh_weak_labels(problem, settings.feature_weight != 0)
         kind = WideEngine if keeps_top_classes(settings, labels) else LocalEngine
-        engine = kind(problem, warm_start, labels, weak.scores)
-        answering, report, has_scores = infer(settings, engine, problem.labels, weak)
-        rows, values = engine.rows, _packed(engine.rows.values)
+        engine = kind(problem, labels, weak.scores)
+        labeller, report, has_scores, resolved = infer(settings, engine, problem.labels, weak)
+        answers, values = engine.answers, _packed(engine.answers.probabilities)
         return Fit(
             engine.problem,
             values,
-            rows.reached,
-            rows.answered,
+            engine.rows.reached,
+            answers.answered,
             report,
-            answering.stacker,
-            rows.graph_scores,
-            rows.support,
+            labeller.stacker,
+            report["features_answer"],
+            answers.graph_scores,
+            answers.reliance,
             weak.scores,
-            rows.reach,
-            scores=rows.scores if has_scores else partial(solve_scores, settings, problem),
-            confidence=top_probability(values, rows.answered),
-            novelty=rows.novelty,
-            novelty_model=answering.novelty,
-            warm_start=engine.warm_start,
+            answers.label_density,
+            resolved=resolved,
+            scores=answers.scores if has_scores else partial(solve_scores, settings, problem),
+            confidence=top_probability(values, answers.answered),
+            novelty=answers.novelty,
+            novelty_model=labeller.novelty,
         )
 
     def values(self, fit: Fit, rows: RowBlock) -> Array:
         probabilities = as_probabilities(class_scores(fit.stacker, rows))
         if not fit.stacker.fallback.by_source:
-            probabilities[rows.degree == 0] = fit.report["class_prior"]
+            probabilities[rows.degree == 0] = fit.resolved.prior
         return probabilities
 
     def answers(self, fit: Fit, values: Array) -> Array:
@@ -102,7 +110,7 @@ class RealValues:
     def read(self, settings: Settings, y: Any, sample_weight: Any = None) -> Values:
         return read_values(y)
 
-    def solve(self, settings: Settings, problem: Problem, warm_start: WarmStart | None) -> Fit:
+    def solve(self, settings: Settings, problem: Problem) -> Fit:
         return regress(settings, problem)
 
     def values(self, fit: Fit, rows: RowBlock) -> Array:
@@ -125,7 +133,7 @@ class LabelSets(RealValues):
     def read(self, settings: Settings, y: Any, sample_weight: Any = None) -> Values:
         return read_label_sets(y)
 
-    def solve(self, settings: Settings, problem: Problem, warm_start: WarmStart | None) -> Fit:
+    def solve(self, settings: Settings, problem: Problem) -> Fit:
         return fit_label_sets(settings, problem)
 
     def values(self, fit: Fit, rows: RowBlock) -> Array:
@@ -148,20 +156,18 @@ TASKS: dict[str, Task] = {
 }
 
 
-def run_fit(
-    settings: Settings, get_problem: Callable[[], Problem], warm_start: WarmStart | None = None
-) -> Fit:
+def run_fit(settings: Settings, get_problem: Callable[[], Problem]) -> Fit:
     """Run a fit as users see it: timed from the preparation on, and with its warnings."""
     with settings.applied() as seconds:
-        fit = solve_problem(settings, get_problem(), warm_start)
+        fit = solve_problem(settings, get_problem())
     fit.report["seconds"] = seconds
-    warn_of_guesses(fit.report, fit.problem.labels, settings)
+    warn_of_doubts(fit.report, fit.problem.labels, settings)
     return fit
 
 
-def solve_problem(settings: Settings, problem: Problem, warm_start: WarmStart | None = None) -> Fit:
+def solve_problem(settings: Settings, problem: Problem) -> Fit:
     """Fit a problem, without timing or warnings."""
-    fit = TASKS[settings.method.task].solve(settings, problem, warm_start)
+    fit = TASKS[settings.method.task].solve(settings, problem)
     graph, treatments = problem.graph, problem.schema.treatments
     fit.report.update(
         neighbors=graph.options.neighbors, recall=graph.recall, preparation=treatments
@@ -186,13 +192,13 @@ def predict_values(settings: Settings, fit: Fit, X: Any, edges: Any = None) -> t
         new = read_new_rows(settings, fit.problem, X, edges)
         placed, coordinates = locate(fit.problem, new)
         check_answerable(fit, placed, coordinates)
-        rows = describe_new_rows(fit, placed, coordinates)
+        rows, answered = describe_new_rows(fit, placed, coordinates), are_answered(fit, placed)
         values = placed.keep_fitted(TASKS[settings.method.task].values(fit, rows), fit.values)
     if len(new.blank):
         values[new.blank] = fit.values[spaced(np.arange(len(fit.values)), 10_000)].mean(axis=0)
-        rows.answered[new.blank] = False
-    check_new_rows(rows.answered)
-    return values, rows.answered
+        answered[new.blank] = False
+    check_new_rows(answered)
+    return values, answered
 
 
 def _packed(columns: Any) -> Any:

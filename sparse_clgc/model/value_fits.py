@@ -22,10 +22,10 @@ from .local import LocalEngine, describe_rows
 from .problem import Problem
 from .stacking.examples import N_FOLDS, Examples, Folds, usual_rows
 from .stacking.losses import Loss, label_set_loss, squared_loss
-from .stacking.rows import draw_sample
 from .stacking.sources import NEED_GRAPH, gather_sources
 from .stacking.sources.kernel import KernelRidge
 from .stacking.stacker import Source, Stacker, StoredScores, Weights, prior_shares
+from .stacking.store import draw_sample
 
 # A label's votes reach this many times less far than a class's, as they are many and mixed.
 _LOCALITY = 20
@@ -131,12 +131,11 @@ def _gather(
     `held_out` is the graph's answer at each label without its fold.
     """
     keys, reached = engine.labels.rows, engine.rows.reached
-    engine.rows = rows = replace(engine.rows, graph_scores=solved, support=1.0 * reached)
+    engine.rows = rows = engine.rows.with_inputs(graph_scores=solved, reliance=1.0 * reached)
     sample = usual_rows(draw_sample(engine, 3000 / reached.sum()), engine.given_graph)
-    sample = replace(sample, graph_scores=solved[sample.keys])
     examples = folds.merge(engine, keys, targets, np.ones(len(keys)), sample)
     sources = {"graph": Source(StoredScores(), held_out[folds.leaders], 0.5)}
-    if rows.coordinates.size and settings.feature_weight != 0:
+    if rows.has("coordinates") and settings.feature_weight != 0:
         kernel = KernelRidge.choose(examples, len(rows))
         sources |= gather_sources(examples, kernel, has_columns(engine.projection), len(rows))
     return examples, sources
@@ -184,8 +183,8 @@ def _as_fit(
     }
     answered = rows.reached | by_attributes
     return Fit(
-        engine.problem, values, rows.reached, answered, report, stacker, rows.graph_scores,
-        rows.support,
+        engine.problem, values, rows.reached, answered, report, stacker, has_features,
+        rows.inputs["graph_scores"], rows.inputs["reliance"],
     )  # fmt: skip
 
 

@@ -47,15 +47,13 @@ def weigh_weak_labels(problem: Problem, use_features: bool) -> tuple[WeakSources
         return WeakSources(), labels
     weak, trusted = problem.weak.among(labels.classes), labels.effective
     with stage("weak labels"), serial_blas:
-        rows = RowBlock.create(
-            graph.n_rows, keys=np.arange(graph.n_rows), coordinates=graph.coordinates
-        )
+        rows = RowBlock.unrelated(graph.degree[graph.rank], coordinates=graph.coordinates)
         shuffled, walk = np.argsort(graph.random_rank), _random_walk(graph)
         kinds = []  # the scores of all rows, by source, for the guesses and for the prototypes
         models: dict[str, Scorer] = {}
         if (weak.guesses >= 0).any():
             kinds.append(_from_guesses(weak.guesses, trusted, walk))
-            if "guesses near by" in kinds[0] and rows.coordinates.size and use_features:
+            if "guesses near by" in kinds[0] and rows.has("coordinates") and use_features:
                 model = models["guesses by features"] = _learn_guesses(kinds[0], rows, shuffled)
                 kinds[0]["guesses by features"] = model(rows)
         if len(weak.described):

@@ -17,7 +17,7 @@ from .forms import ensure
 from .npz import read_npz
 from .replacing import replacing
 
-FORMAT, VERSION = "sparse-clgc", 5
+FORMAT, VERSION = "sparse-clgc", 6
 _LAST_UNSUMMED = 2
 PathLike = str | os.PathLike[str]
 

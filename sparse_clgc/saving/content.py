@@ -16,6 +16,7 @@ from ..inputs.preparation.encoders import Categories, Numbers
 from ..inputs.preparation.features import Preparation
 from ..inputs.preparation.notation import Notation
 from ..inputs.preparation.tfidf import Tfidf
+from ..model.classes import Resolved
 from ..model.fit import Fit
 from ..model.index import Index
 from ..model.problem import Problem
@@ -41,7 +42,7 @@ _PARTS = {
     "forest": Forest,
     "stored": StoredScores,
 }
-_UNSAVED = ("problem", "stacker", "novelty_model", "warm_start")
+_UNSAVED = ("problem", "stacker", "novelty_model")
 
 
 def save_fit(path: PathLike, settings: Settings, fit: Fit) -> None:
@@ -79,6 +80,7 @@ def _pack_answers(fit: Fit) -> dict[str, Any]:
     Of a fit that keeps the likeliest classes, the scores are worked out again when read.
     """
     answers = {x.name: getattr(fit, x.name) for x in fields(fit) if x.name not in _UNSAVED}
+    answers["resolved"] = fit.resolved and vars(fit.resolved)
     if isinstance(fit.values, TopClasses):
         return (
             answers | {x: vars(answers[x]) for x in ("values", "graph_scores")} | {"scores": None}
@@ -106,6 +108,7 @@ def unpack_fit(content: dict[str, Any], settings: Settings) -> Fit:
     stacker = Stacker(**saved | weights | {"models": models})
     novelty = content["novelty"] and Novelty.from_content(content["novelty"])
     problem, answers = unpack_problem(content), content["fitted"]
+    answers["resolved"] = answers["resolved"] and Resolved(**answers["resolved"])
     if isinstance(answers["values"], dict):
         answers |= {name: TopClasses(**answers[name]) for name in ("values", "graph_scores")}
         answers["scores"] = partial(solve_scores, settings, problem)

@@ -128,18 +128,18 @@ _MODEL_FORMS: dict[str, dict[str, Any]] = {
 }
 _WEIGHTS = {"by_source": dict, "offsets": Shaped("classes")}
 _SCALE = {"median": Real, "spread": Real}
-# Of a report, these hold the entries that the package itself reads again.
 _FIT = {
     "stacker": {
         "models": dict,
         "units": dict,
         "weights": _WEIGHTS,
         "fallback": _WEIGHTS,
-        "weak_reach": Real,
+        "low_density": Real,
     },
     "fitted": {
         **dict.fromkeys(("reached", "answered"), Shaped("rows", "b")),
-        "support": Shaped("rows"),
+        "reliance": Shaped("rows"),
+        "uses_features": bool,
         "weak_scores": maybe(Shaped("rows weak_sources classes")),
         "threshold": Real,
         "report": {"iterations": int},
@@ -165,14 +165,10 @@ _CLASSES = {
         **dict.fromkeys(("isolation_weight", "far_weight"), Real),
     },
     "fitted": {
-        **dict.fromkeys(("confidence", "reach", "novelty"), Shaped("rows")),
-        "report": {
-            "class_prior": Each(Real, "classes"),
-            **dict.fromkeys(("eta", "feature_weight"), Real),
-            **dict.fromkeys(("undecided", "held_out"), int),
-            "solver": str,
-            "history": list,
-        },
+        **dict.fromkeys(("confidence", "label_density", "novelty"), Shaped("rows")),
+        "resolved": {"eta": Real, "prior": Shaped("classes"), "n_held_out": int},
+        "audit": maybe({"figures": dict, "counts": dict}),
+        "report": {"solver": str, "history": list},  # which `plot_convergence` draws
     },
 }
 

@@ -22,6 +22,7 @@ from .schema import check_content, check_problem
 
 # Near a tie, a lead of 1 in probability is worth about this lead in log-odds.
 _LOG_ODDS_A_PROBABILITY = 4.0
+_OLD_DEFAULTS = {"metric": "euclidean", "tol": 1e-6}
 
 
 def read_saved(path: PathLike) -> DataGraph | tuple[Settings, Fit]:
@@ -67,6 +68,35 @@ def upgrade(content: dict[str, Any]) -> None:
         content["schema"]["medians"] = _find_medians(content["schema"], content["features"])
         _upgrade_preparation(content["schema"]["preparation"])
         _upgrade_to_stacker(content)
+    if version < 6:
+        _upgrade_defaults(content["parameters"] if is_model else content.get("source") or {})
+    if version < 6 and is_model:
+        _upgrade_fields(content)
+
+
+def _upgrade_defaults(parameters: dict[str, Any]) -> None:
+    """Replace the old defaults, which acted as "auto" does now."""
+    for name, default in _OLD_DEFAULTS.items():
+        if isinstance(parameters.get(name), type(default)) and parameters[name] == default:
+            parameters[name] = "auto"
+
+
+def _upgrade_fields(content: dict[str, Any]) -> None:
+    """Rename three fields, and take from the report what format 6 keeps beside it."""
+    fitted, stacker = content["fitted"], content["stacker"]
+    report = fitted["report"]
+    stacker["low_density"] = stacker.pop("weak_reach")
+    fitted.update(reliance=fitted.pop("support"), label_density=fitted.pop("reach"))
+    fitted.update(uses_features=report["features_answer"], resolved=None, audit=None)
+    if METHODS[content["kind"]].task == "classes":
+        prior = np.array(report["class_prior"], float)
+        fitted["resolved"] = {
+            "eta": report["eta"],
+            "prior": prior,
+            "n_held_out": report["held_out"],
+        }
+    if "audit" in report:
+        fitted["audit"] = {"figures": report["audit"], "counts": report.get("counts", {})}
 
 
 def _find_medians(schema: dict[str, Any], features: Any) -> Array | None:
@@ -214,5 +244,5 @@ def _learn_novelty(content: dict[str, Any]) -> None:
     fit = solve_problem(replace(settings, feature_weight=0.0), unpack_problem(content))
     packed = pack_fit(fit)
     content.update(graph=packed["graph"], novelty=packed["novelty"])
-    content["fitted"].update(reach=fit.reach, novelty=fit.novelty)
+    content["fitted"].update(reach=fit.label_density, novelty=fit.novelty)
     content["fitted"]["report"].update(feature_weight=0.0, held_out=fit.report["held_out"])

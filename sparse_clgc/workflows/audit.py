@@ -152,8 +152,9 @@ def with_audit(fit: Fit, found: Audit, rows: Array, truth: Array) -> Fit:
     }
     figures = {name: value for name, value in vars(found).items() if name != "accepted"}
     figures["interval"] = list(found.interval)
+    kept = {"figures": figures, "counts": counts}
     report = fit.report | {"audit": figures, "counts": counts}
-    return replace(fit, threshold=found.threshold, report=report)
+    return replace(fit, threshold=found.threshold, audit=kept, report=report)
 
 
 def certify(

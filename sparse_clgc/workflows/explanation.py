@@ -89,7 +89,7 @@ def explain_rows(settings: Settings, fit: Fit, rows: Array, n: int) -> Explanati
         raise InputError("There are no rows to explain. Name at least one.")
     with settings.applied():
         _, labels = weigh_weak_labels(fit.problem, settings.feature_weight != 0)
-        shares = _share_influence(replace(settings, eta=fit.report["eta"]), fit, labels, rows)
+        shares = _share_influence(replace(settings, eta=fit.resolved.eta), fit, labels, rows)
         labels = labels.effective
         sources = _ask_sources(fit, labels, rows)
     places = np.argsort(-shares, axis=1, kind="stable")[:, :n]
@@ -103,7 +103,7 @@ def explain_rows(settings: Settings, fit: Fit, rows: Array, n: int) -> Explanati
 def _ask_sources(fit: Fit, labels: Labels, rows: Array) -> dict[str, Array]:
     """Return the probabilities that the stacker would give if each source had all the weight."""
     block = describe_rows(fit.problem.graph, labels, fit.reached, fit.weak_scores)[rows]
-    block, stacker = replace(block, graph_scores=fit.graph_scores[rows]), fit.stacker
+    block, stacker = block.with_inputs(graph_scores=fit.graph_scores[rows]), fit.stacker
     return {
         name: as_probabilities(stacker.weights.total * scores + stacker.weights.offsets)
         for name, scores in stacker.source_scores(block, stacker.models).items()
@@ -114,7 +114,7 @@ def _share_influence(settings: Settings, fit: Fit, labels: Labels, rows: Array) 
     """Return each label's share of the influence at each of the rows, from columns of Θ."""
     graph, known, eta = fit.problem.graph, labels.effective.rows, float(settings.eta)
     laplacian = make_laplacian(graph, settings.laplacian, eta)
-    equation = Equation(settings, labels, np.array(fit.report["class_prior"]), eta, None)
+    equation = Equation(settings, labels, fit.resolved.prior, eta, None)
     sigma, _ = equation.terms(np.arange(graph.n_rows), fit.reached, laplacian)
     solver = set_up_solver(
         System(laplacian, sigma, settings.power),

@@ -135,9 +135,9 @@ def next_rows(fit: Fit, n: int, seed: int) -> Array:
     # A row far from the labels is in doubt however sure it seems: it may be of another class.
     remoteness = fit.novelty**2 if len(fit.problem.labels.rows) else 0.0
     doubt = 1.001 - fit.confidence * (1 - remoteness)
-    eta = 1 + _LOCALITY * (fit.report["eta"] - 1)
+    eta = 1 + _LOCALITY * (fit.resolved.eta - 1)
     # The features help to find the classes. After that, they mislead where the graph decides.
-    by_features = _n_unseen(fit) >= 1 or fit.report["feature_weight"] > 0.5
+    by_features = _n_unseen(fit) >= 1 or fit.stacker.feature_weight > 0.5
     others = _cover(graph, eta, doubt, is_open, wanted, count, seed, by_features)
     return np.append(islands, others).astype(np.intp)
 
@@ -201,10 +201,10 @@ def _warn_of_unseen_classes(fit: Fit) -> None:
             f"Some classes are probably still unseen, at least {unseen:.0f} or so: {once:,} of the "
             f"{len(counts):,} classes have only one label. Expect new ones among these rows."
         )
-    elif fit.report["held_out"] >= 10:
+    elif fit.resolved.n_held_out >= 10:
         # Of the known classes' rows, a tenth are over 0.9, as far as the held-out labels can tell.
         strange = np.mean(fit.novelty[fit.answered] > 0.9)
-        if strange > 0.1 + 3 * np.sqrt(0.1 * 0.9 / min(fit.report["held_out"], 200)):
+        if strange > 0.1 + 3 * np.sqrt(0.1 * 0.9 / min(fit.resolved.n_held_out, 200)):
             warn(
                 f"Some classes are probably still unseen: {strange:.0%} of the rows are like none "
                 f"of the labels (see {wording('novelty_', '--max-novelty')}). Expect new classes "

@@ -16,7 +16,7 @@ from ..inputs.data_graph import DataGraph
 from ..inputs.messages import recording
 from ..inputs.parameters import Settings
 from ..model.classes import resolve_eta
-from ..model.diagnostics import warn_of_guesses
+from ..model.diagnostics import warn_of_doubts
 from ..model.fit import Fit
 from ..model.local import LocalEngine
 from ..model.problem import Problem, checked_labels, make_problem
@@ -98,7 +98,7 @@ def search_settings(inputs: Inputs, n_splits: int) -> Fit:
         fit = solve_problem(*trials.task(chosen))
     fit.report["seconds"] = seconds
     fit.report["tuning"] = {"chosen": chosen, "trials": trials.summary()}
-    warn_of_guesses(fit.report, labels, settings)
+    warn_of_doubts(fit.report, labels, settings)
     return fit
 
 

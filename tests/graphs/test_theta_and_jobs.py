@@ -31,7 +31,7 @@ from sparse_clgc import (
     suggest,
     theta,
 )
-from sparse_clgc.core.solver import reduced as core
+from sparse_clgc.core.solver import reduced
 
 X, Y, TRUTH = blobs(400)
 GRAPH = build_graph(X)
@@ -54,7 +54,7 @@ def test_theta_is_the_dense_inverse(solver, kind, power, sigma):
 
 def test_theta_is_an_operator_that_sets_up_once(monkeypatch):
     operator = theta(GRAPH, 0.1)
-    monkeypatch.setattr(core, "build_levels", None)
+    monkeypatch.setattr(reduced, "build_levels", None)
     block = operator @ B
     assert (len(operator.residuals), operator.status) == (19, "converged")
     assert operator.residuals.max() <= 1e-6 < operator.iterations

@@ -11,10 +11,9 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from sparse_clgc import CLGC, GFHF, LGC, RMGT, GraphRegressor, build_graph, load
-from sparse_clgc.core.graph import search
+from sparse_clgc.core.graph import build, search
 from sparse_clgc.core.graph.search.exact import exact_neighbors
 from sparse_clgc.estimators import get_fit
-from sparse_clgc.graphs import graph as build
 
 X, Y, TRUTH = blobs(spread=2.6)
 NEW, _, NEW_TRUTH = blobs(60, spread=2.6, seed=1)

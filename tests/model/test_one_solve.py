@@ -28,7 +28,10 @@ def test_default_probabilities_match_a_dense_oracle(solver, kind, weight):
     model = CLGC(solver=solver, laplacian=kind, feature_weight=weight, tol=1e-9).fit(X, y)
     evidence, reach = oracles.graph_evidence(W, y, model.report_["eta"], kind)
     fit = get_fit(model)
-    stacker, rows = fit.stacker, RowBlock.create(len(X), coordinates=fit.problem.graph.coordinates)
+    stacker, rows = (
+        fit.stacker,
+        RowBlock.unrelated(np.ones(len(X)), coordinates=fit.problem.graph.coordinates),
+    )
     scores = {
         x: unit * stacker.models[x](rows) for x, unit in stacker.units.items() if x != "graph"
     }
@@ -38,7 +41,7 @@ def test_default_probabilities_match_a_dense_oracle(solver, kind, weight):
         for x in (stacker.weights, stacker.fallback)
     )
     relative = np.minimum(reach / np.median(reach), 1)[:, None]
-    support = np.maximum(relative, fit.support.min())
+    support = np.maximum(relative, fit.reliance.min())
     discount = (3 * relative).clip(0.1, 1) ** model.report_["sources"]["graph"]["weight"]
     expected = softmax(discount * (support * full + (1 - support) * alone), axis=1)
     np.testing.assert_allclose(model.label_distributions_[y < 0], expected[y < 0], atol=1e-4)
@@ -58,7 +61,7 @@ def test_the_decision_reads_the_methods_own_solve(estimator, kind):
     if estimator is CLGC:
         response = np.linalg.solve(L + np.diag(sigma), np.ones(len(Y)))
     reach = expected / response[~known]
-    found = get_fit(model).reach[~known]
+    found = get_fit(model).label_density[~known]
     np.testing.assert_allclose(found / found.mean(), reach / reach.mean(), rtol=1e-3)
 
 

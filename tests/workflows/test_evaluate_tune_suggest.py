@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from sparse_clgc import CLGC, LabeledKFold, evaluate, plot, suggest, suspect_labels, tune
-from sparse_clgc.graphs import graph as build
+from sparse_clgc.core.graph import build
 from sparse_clgc.inputs.labels import read_labels
 from sparse_clgc.workflows.folds import assign_folds
 

@@ -36,13 +36,13 @@ class ApproximateInverse:
     def improve(self, x: Array, residual: Array, gain: float, max_iter: int) -> list[float]:
         """Add to x a correction that shrinks its residual by `gain`. Returns the steps' gains."""
         history: list[float] = []
-        core = self._core.graph
+        reduced = self._core.graph
 
         def solve_core(target: Array) -> Array:
-            # The target is its own first guess. If that leaves very little, the gain counts from
+            # The target is its own starting point. If that leaves very little, the gain counts from
             # there: otherwise a few firmly grounded rows would make any solution look good.
             left = like(target)
-            sizes = write_residual(left, core.weights, core.factors, target, target)
+            sizes = write_residual(left, reduced.weights, reduced.factors, target, target)
             sizes = np.minimum(np.sqrt(dot(target, target)), _MOST_SLACK * sizes)
             combine(left, ratio(np.ones(1), sizes), left, 0.0, left)
             solved = self._core.solve(left, None, gain, max_iter)

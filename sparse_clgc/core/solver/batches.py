@@ -66,13 +66,13 @@ def solve_in_batches(
     rhs: Array | sparse.sparray,
     rank: Array,
     scale: Array,
-    guess: Array | None = None,
+    initial: Array | None = None,
     dtype: type = np.float64,
 ) -> Solution:
     """Return X = S solve_block(S B) with S = diag(scale), from blocks of this `dtype`.
 
     `solve_block` is handed a function that makes its block, so that it need not hold on to one.
-    With a `guess` at X, it is handed another for the guess at its own result.
+    With an `initial` estimate of X, it is handed another function, which loads its part of that.
     """
     if sparse.issparse(rhs):
         rhs = sparse.csc_array(rhs)
@@ -85,8 +85,8 @@ def solve_in_batches(
 
     def solve(columns: slice) -> tuple[slice, Solution]:
         loads = [partial(gather, rhs, columns, rank, scale, dtype)]
-        if guess is not None:
-            loads.append(partial(gather, guess, columns, rank, 1 / scale, dtype))
+        if initial is not None:
+            loads.append(partial(gather, initial, columns, rank, 1 / scale, dtype))
         part = solve_block(*loads)
         if is_tall(len(rank)) and columns.start == 0:
             # Its first column would touch every page of `values`, during the next batch's peak.

@@ -23,9 +23,9 @@ def conjugate_gradients(
     direction, image = like(residual), like(residual)
     curvature = np.zeros(x.shape[1])
     while True:
-        guess = precondition(residual)
-        overlap = ratio(dot(guess, image), curvature)
-        slope = combine(direction, 1.0, guess, -overlap, direction, residual)
+        correction = precondition(residual)
+        overlap = ratio(dot(correction, image), curvature)
+        slope = combine(direction, 1.0, correction, -overlap, direction, residual)
         curvature = multiply(image, direction)
         step = ratio(slope, curvature)
         combine(x, 1.0, x, step, direction)

@@ -49,37 +49,37 @@ class IterativeSolver:
             self.from_pinned = edges.T.tocsr()
         # A pinned row has left the coupling. With scale 1 it passes through unchanged.
         self.scale[self.pinned] = 1.0
-        self.core = ReducedSolver(graph, multigrid, many_columns)
+        self.reduced = ReducedSolver(graph, multigrid, many_columns)
 
-    def solve(self, rhs: Array | sparse.sparray, guess: Array | None = None) -> Solution:
-        """Solve to the tolerance, perhaps from a guess at the solution."""
+    def solve(self, rhs: Array | sparse.sparray, initial: Array | None = None) -> Solution:
+        """Solve to the tolerance, perhaps from an estimate of the solution."""
         # Without multigrid, the estimate of the noise counts on iterations from nothing.
-        guess = guess if len(self.core.levels) > 1 else None
+        initial = initial if len(self.reduced.levels) > 1 else None
         with serial_blas:
-            return solve_in_batches(self.solve_scaled, rhs, self.rank, self.scale, guess)
+            return solve_in_batches(self.solve_scaled, rhs, self.rank, self.scale, initial)
 
     def suits_single_precision(self, rhs: sparse.csc_array) -> bool:
         """Tell whether `solve_roughly` can take this system and these right-hand sides."""
         sizes = np.abs([self.scale.min(), self.scale.max(), rhs.data.max(initial=0)])
         is_in_range = bool((sizes > 1 / _SINGLE_RANGE).all() and (sizes < _SINGLE_RANGE).all())
-        return is_in_range and len(self.core.levels) > 1 and self.core.dtype is np.float32
+        return is_in_range and len(self.reduced.levels) > 1 and self.reduced.dtype is np.float32
 
-    def solve_roughly(self, rhs: sparse.csc_array, guess: Array | None = None) -> Solution:
+    def solve_roughly(self, rhs: sparse.csc_array) -> Solution:
         """Solve to `ROUGH_TOL` in float32, which takes about a third of the time."""
         solve = partial(self.solve_scaled, tol=ROUGH_TOL)
         with serial_blas:
-            return solve_in_batches(solve, rhs, self.rank, self.scale, guess, np.float32)
+            return solve_in_batches(solve, rhs, self.rank, self.scale, None, np.float32)
 
     def solve_scaled(
         self,
         load: Callable[[], Array],
-        load_guess: Callable[[], Array] | None = None,
+        load_initial: Callable[[], Array] | None = None,
         tol: float | None = None,
     ) -> Solution:
         """Solve for the block that `load` makes.
 
-        The block is its own first guess, and residuals are relative to what that guess leaves.
-        Relative to the block itself, a large μ would make any guess look good.
+        The block is its own starting point, and residuals are relative to what that leaves.
+        Relative to the block itself, a large μ would make any estimate look good.
         """
         start, tol = load(), tol or self.tol
         target = like(start)
@@ -89,37 +89,41 @@ class IterativeSolver:
             norms = np.sqrt(dot(target, target))
         shrink = ratio(np.ones(1), norms)
         combine(target, shrink, target, 0.0, target)
-        guess = load_guess() if load_guess else None
-        if guess is not None:
-            combine(guess, shrink, guess, -shrink, start)
-            guess[self.pinned] = 0.0
+        initial = load_initial() if load_initial else None
+        if initial is not None:
+            combine(initial, shrink, initial, -shrink, start)
+            initial[self.pinned] = 0.0
         del start
-        solve = self._solve_core if self.core.elimination is None else self._solve_through_core
-        x, residuals, history, noise = solve(target, guess, norms, tol)
+        solve = (
+            self._solve_reduced if self.reduced.elimination is None else self._solve_through_core
+        )
+        x, residuals, history, noise = solve(target, initial, norms, tol)
         del target
         combine(x, 1.0, load(), norms, x)
         status = Status.judge(residuals.max(), tol, len(history) >= self.max_iter)
         return Solution(x, residuals, residuals, len(history), history, status, noise)
 
     def _solve_through_core(
-        self, target: Array, guess: Array | None, sizes: Array, tol: float
+        self, target: Array, initial: Array | None, sizes: Array, tol: float
     ) -> _Outcome:
-        assert self.core.elimination
-        x, elimination = converted(target, target.dtype), self.core.elimination
-        guess = None if guess is None else elimination.restrict(guess)
-        solved, _, history, noise = self._solve_core(elimination.reduce(x), guess, sizes, tol)
+        assert self.reduced.elimination
+        x, elimination = converted(target, target.dtype), self.reduced.elimination
+        initial = None if initial is None else elimination.restrict(initial)
+        solved, _, history, noise = self._solve_reduced(elimination.reduce(x), initial, sizes, tol)
         elimination.substitute(x, solved)
         residuals = write_residual(target, self.graph.weights, self.graph.factors, x, target)
         noise = elimination.substitute(np.zeros((len(x), 1)), noise[:, None])[:, 0]
         return x, residuals, history, noise + row_peaks(x, _ROUNDING * sizes)
 
-    def _solve_core(self, target: Array, guess: Array | None, sizes: Array, tol: float) -> _Outcome:
+    def _solve_reduced(
+        self, target: Array, initial: Array | None, sizes: Array, tol: float
+    ) -> _Outcome:
         """Solve on the core. `sizes` are the columns' norms before they were scaled to `target`."""
-        solved = self.core.solve(target, guess, tol, self.max_iter)
+        solved = self.reduced.solve(target, initial, tol, self.max_iter)
         # Multigrid turns a residual into an error. Without it, the error is larger than the
         # residual by about the distance that the iterations have carried it.
         reach = float(len(solved.history))
-        if len(self.core.levels) > 1:
+        if len(self.reduced.levels) > 1:
             # That error is from before the last step, which shrank it as it did the residual.
             *_, before, after = 1.0, *solved.history
             reach = min(1.0, after / before) if after > 0 else 1.0

@@ -125,20 +125,20 @@ class LaplacianSolver(InverseOperator):
         B : array-like of shape (n,) or (n, n_columns)
             One block of columns is solved much faster than its columns one by one.
         x0 : array-like of the same shape, optional
-            A guess at X to start from, such as the solution for a similar B.
+            An estimate of X to start from, such as the solution for a similar B.
 
         Returns
         -------
         X : ndarray of the same shape as B
         """
         block = checked_columns(B, self.shape[0], "B")
-        guess = None if x0 is None else checked_columns(x0, self.shape[0], "x0")
-        if guess is not None and guess.shape != block.shape:
+        initial = None if x0 is None else checked_columns(x0, self.shape[0], "x0")
+        if initial is not None and initial.shape != block.shape:
             raise InputError(f"x0 has the shape {np.shape(x0)}, and must have B's, {np.shape(B)}.")
         if not block.size:
             return np.empty(block.shape)
         with using_threads(self._n_jobs):
-            solution = self._solver.solve(self._rescaled(block), guess)
+            solution = self._solver.solve(self._rescaled(block), initial)
         self._record(solution)
         warn_unless_converged(solution, self._solver.tol)
         if (share := np.max(solution.unsolvable)) > max(self._solver.tol, _SINGLE_ROUNDING):

@@ -60,7 +60,7 @@ def converge(
 
 
 @dataclass(frozen=True)
-class CoreSolution:
+class ReducedSolution:
     """A block of solutions, with what the iteration measured."""
 
     values: Array
@@ -92,18 +92,20 @@ class ReducedSolver:
         is_steep = below and _STEEP * below[0].coupling.nnz < top.coupling.nnz
         return [with_swept(top) if self.many_columns or is_steep else top, *below]
 
-    def solve(self, target: Array, guess: Array | None, tol: float, max_iter: int) -> CoreSolution:
-        """Solve for a block whose columns have norms of about 1. The guess is overwritten."""
+    def solve(
+        self, target: Array, initial: Array | None, tol: float, max_iter: int
+    ) -> ReducedSolution:
+        """Solve for a block whose columns have norms of about 1. `initial` is overwritten."""
         graph, width = self.graph, target.shape[1]
         # Wide blocks are bound by memory. To store them in float32 only perturbs the directions
         # of the steps, so that is tried whatever the gap.
         dtype = np.float32 if self.multigrid and width > 1 else self.dtype
-        x, residual = like(target) if guess is None else guess, converted(target, dtype)
+        x, residual = like(target) if initial is None else initial, converted(target, dtype)
 
         def refresh() -> Array:
             return write_residual(residual, graph.weights, graph.factors, x, target)
 
-        if guess is not None and not refresh().max() < np.sqrt(dot(target, target).max()):
+        if initial is not None and not refresh().max() < np.sqrt(dot(target, target).max()):
             x[:] = 0.0  # it is no better than none
             residual[:] = target
         multiply, krylov = unit_multiply(self.levels[0].coupling), needs_krylov(graph.gap)
@@ -123,7 +125,7 @@ class ReducedSolver:
             yield from conjugate_gradients(multiply, cycle, x, residual)
 
         norms, history = converge(steps(), refresh, tol, max_iter)
-        return CoreSolution(x, norms, history, cycle.out if len(self.levels) > 1 else residual)
+        return ReducedSolution(x, norms, history, cycle.out if len(self.levels) > 1 else residual)
 
 
 def _until_slow(steps: Iterator[Array], tol: float) -> Iterator[Array]:

@@ -32,12 +32,14 @@ class RefinedSolver:
     max_iter: int
     route: str = "amg"
 
-    def solve(self, rhs: Any, guess: Array | None = None) -> Solution:
-        """Solve for the columns of a dense float64 matrix, starting from `guess` if given."""
+    def solve(self, rhs: Any, initial: Array | None = None) -> Solution:
+        """Solve for the columns of a dense float64 matrix, starting from `initial` if given."""
         make_room(rhs.nbytes)
 
         def solve_batch(columns: slice) -> tuple[slice, Solution]:
-            start = None if guess is None else converted(as_block(guess[:, columns]), np.float64)
+            start = (
+                None if initial is None else converted(as_block(initial[:, columns]), np.float64)
+            )
             return columns, self._solve_block(as_block(rhs[:, columns]), start)
 
         values, history, status = np.empty(rhs.shape), [], Status.CONVERGED  # type: ignore[var-annotated]
@@ -55,14 +57,14 @@ class RefinedSolver:
             values, residuals, residuals, len(history), history, status, unsolvable=unsolvable
         )
 
-    def _solve_block(self, rhs: Array, guess: Array | None) -> Solution:
+    def _solve_block(self, rhs: Array, initial: Array | None) -> Solution:
         """Solve for one block, which is not changed."""
         sizes, exponents = _norms(rhs), np.zeros(rhs.shape[1], int)
         if not ((sizes > _SAFE_NORMS[0]) & (sizes < _SAFE_NORMS[1])).all():
             # Scaling by a power of two is exact.
             exponents = np.frexp(largest(rhs))[1]
             rhs = as_block(np.ldexp(rhs, -exponents))
-            guess = None if guess is None else as_block(np.ldexp(guess, -exponents))
+            initial = None if initial is None else as_block(np.ldexp(initial, -exponents))
             sizes = _norms(rhs)
         unsolvable = np.zeros(len(sizes))
         if self.null_space:
@@ -71,7 +73,7 @@ class RefinedSolver:
             self.null_space.remove_from(rhs)  # what rounding left of a large null part
             rhs[:, _norms(rhs) < _ROUNDING * sizes] = 0.0
             sizes = _norms(rhs)
-        x, residuals, history = self._refine(rhs, sizes, guess)
+        x, residuals, history = self._refine(rhs, sizes, initial)
         if np.any(exponents):
             with np.errstate(over="ignore"):
                 x = np.ldexp(x, exponents)
@@ -83,13 +85,13 @@ class RefinedSolver:
         )
 
     def _refine(
-        self, rhs: Array, sizes: Array, guess: Array | None
+        self, rhs: Array, sizes: Array, initial: Array | None
     ) -> tuple[Array, Array, list[float]]:
         """Return the solution, its relative residuals, and the history of the iterations."""
         x, residual, errors = like(rhs), rhs, 1.0 * (sizes > 0)
-        if guess is not None:
-            guess[:, sizes == 0] = 0.0
-            x, residual = guess, like(rhs)
+        if initial is not None:
+            initial[:, sizes == 0] = 0.0
+            x, residual = initial, like(rhs)
             errors = self._measure(residual, x, rhs, sizes)
         history: list[float] = []
         while errors.max() > self.tol and len(history) < self.max_iter:

@@ -62,7 +62,7 @@ class HeldOutTest:
         self, prior: Weights, feature_weight: float | str, is_free: Array, needs_graph: bool
     ) -> Weights:
         """Fit the weights. With `needs_graph`, a test counts as far as the graph reaches it."""
-        weights = self.test_weights * (self.examples.rows.support if needs_graph else 1)
+        weights = self.test_weights * (self.examples.rows.inputs["reliance"] if needs_graph else 1)
         tests = np.flatnonzero(weights)
         loss = partial(class_loss, self.examples.targets[tests], weights[tests])
         held_out = {x: self.units[x] * self.sources[x].held_out[tests] for x in prior.by_source}
@@ -131,8 +131,8 @@ def _with_learnt_metric(test: HeldOutTest, stacker: Stacker, kernel: KernelRidge
     prior = test.sources["kernel"].prior
     n_rounds = max(2, _MOST_ROUNDS * n_classes // n_examples) if n_examples <= _FEW_EXAMPLES else 1
     for _ in range(min(n_rounds, _MOST_ROUNDS)):
-        guesses = np.concatenate(sample.map(partial(_best_classes, stacker)))
-        source = kernel.source(test.examples, guesses)._replace(prior=prior)
+        assigned = np.concatenate(sample.map(partial(_best_classes, stacker)))
+        source = kernel.source(test.examples, assigned)._replace(prior=prior)
         test = test.with_sources({"kernel": source})
         stacker = _stack(test, stacker.weights, stacker.fallback)
     return test

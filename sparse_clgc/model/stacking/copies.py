@@ -8,7 +8,8 @@ from scipy import sparse
 
 from ...core.runtime.arrays import Array
 from ...inputs.labels import Labels
-from .rows import RowBlock, RowStore, fetch
+from .rows import RowBlock
+from .store import RowStore, fetch, identity
 
 # A label with less than this share of the largest weight in its class counts for nothing.
 _NEGLIGIBLE = 1e-4
@@ -20,7 +21,7 @@ def count_votes(store: RowStore, labels: Labels) -> Labels:
 
     The `shares` of the result are sums of relative weights, and so need not add up to 1.
     """
-    keys, group = np.unique_inverse(fetch(store, labels.rows, "originals").originals)
+    keys, group = np.unique_inverse(fetch(store, labels.rows, identity).originals)
     entries = labels.relative_weights, (group, np.arange(len(group)))
     grouping = sparse.csr_array(entries, (len(keys), len(group)))
     return replace(labels, rows=keys, shares=grouping @ labels.shares)
@@ -33,14 +34,14 @@ def merge_copies(store: RowStore, labels: Labels) -> Labels:
     other. Returns `labels` itself if nothing changes.
     """
     kept = _without_negligible(labels)
-    originals = fetch(store, kept.rows, "originals").originals
+    originals = fetch(store, kept.rows, identity).originals
     groups, group = np.unique_inverse(originals)
     last = np.max(store.select(partial(_find_last_rows, groups)), axis=0)
     if np.array_equal(last[group], kept.rows):
         return kept
     order, votes = np.argsort(last), count_votes(store, kept).shares
     # Where copies differ in class, a tie must be settled in a way that the names do not touch.
-    turns = np.sqrt(fetch(store, groups, "random_rank").random_rank.astype(float)) @ votes
+    turns = np.sqrt(fetch(store, groups, identity).random_rank.astype(float)) @ votes
     votes = votes * (1 + _TIE_BREAK * turns / (turns.max() or 1.0))
     shares = sparse.csr_array(votes / votes.sum(axis=1)[:, None])[order]
     weights = kept.sample_weight

@@ -10,13 +10,13 @@ from ...core.equations import SplitScores
 from ...core.runtime.arrays import Array, totals
 from ...inputs.labels import Labels, Prior
 from ...inputs.parameters import Settings
-from .answers import Answering, GraphSource
+from .answers import GraphSource, Labeller
 from .classifier import N_WATCHED, HeldOutTest, count_watched, fit_classifier
 from .examples import Examples, Folds, are_far, usual_rows
 from .novelty import Novelty, count_anchors
 from .priors import LEAST_GRAPH_SHARE, expected_accuracy, graph_share, measure_cut, separation
 from .probabilities import as_probabilities, winners
-from .rows import RowBlock, RowStore, draw_sample, fetch, walk_from
+from .rows import RowBlock, SolvedBlock
 from .shares import choose_pseudo_labels, count_missing_labels, find_regions, match_shares
 from .sources import PRIORS, gather_sources
 from .sources.kernel import KernelRidge, add_up_by_class
@@ -30,13 +30,14 @@ from .sources.propagation import (
     without_own_fold,
 )
 from .stacker import Scorer, Source, Stacker, StoredScores
+from .store import RowStore, draw_sample, fetch, walk_from, without_inputs
 
 # These rows give the classes' shares to within half a point. Cells bound memory and time.
 _SAMPLE_ROWS, _SAMPLE_CELLS, _TEST_CELLS = 12_000, 6_000_000, 500_000
 _ROWS_A_CLASS = 20  # of the sample, to show its mean
 _MOST_TESTS = 6000  # more would not move the weights
 _MIXED = 0.5  # labels that were drawn at random have a mixing near 1, and one batch under 0.2
-_WEAK_REACH = 1 / 3  # of the tested reach. Under that, a row may be of an unlabelled class
+_LOW_DENSITY = 1 / 3  # of the tested density. Under that, a row may be of an unlabelled class
 _ABSENT = -30.0  # the offset of a class that has no label
 
 
@@ -61,8 +62,8 @@ class _Sums(NamedTuple):
     n_touched: Array  # for each class, the rows on which its labels have any influence
 
 
-def _add_up(rows: RowBlock) -> _Sums:
-    influence = rows.values if rows.reached.all() else rows.values[rows.reached]
+def _add_up(rows: SolvedBlock) -> _Sums:
+    influence = rows.influence if rows.reached.all() else rows.influence[rows.reached]
     total = total_influence(influence)
     return _Sums(
         len(influence),
@@ -73,25 +74,25 @@ def _add_up(rows: RowBlock) -> _Sums:
     )
 
 
-def _add_up_by_top_class(rows: RowBlock) -> tuple[Array, Array]:
-    codes = rows.values.argmax(axis=1)[rows.reached]
-    return add_up_by_class(rows.coordinates[rows.reached], codes, rows.values.shape[1])
+def _add_up_by_top_class(rows: SolvedBlock) -> tuple[Array, Array]:
+    codes = rows.influence.argmax(axis=1)[rows.reached]
+    return add_up_by_class(rows.coordinates[rows.reached], codes, rows.influence.shape[1])
 
 
 @dataclass(frozen=True)
-class Decision:
+class Training:
     """All that the stacker is learnt from, beside the solved rows themselves."""
 
     settings: Settings
     labels: Labels  # those of the solve
     prior: Prior
     folds: Folds
-    scores: Callable[[RowBlock], SplitScores] | None  # gives the method's own F, for "argmax"
+    scores: Callable[[SolvedBlock], SplitScores] | None  # gives the method's own F, for "argmax"
     given_graph: bool  # the user's own, and not built from the features
     has_columns: bool  # the coordinates are X's own columns
     weak: WeakSources
 
-    def learn(self, store: RowStore) -> tuple[Answering, dict[str, Any]]:
+    def learn(self, store: RowStore) -> tuple[Labeller, dict[str, Any]]:
         """Fit the stacker and the novelty, and report on them. Does not change the store."""
         sums = _Sums(*totals(store.read(_add_up)))
         sample = self._draw_sample(store, sums.n_reached)
@@ -105,21 +106,25 @@ class Decision:
         rule = self._choose_rule(sample, sums, factors)
         n_starts = count_watched(len(factors))
         cut = measure_cut(store, examples.sample[:n_starts], lambda rows: rule(rows)[0])
-        # A weak reach costs no support in three cases. Pseudo-labels lie all over their classes.
+        # A row with few labels near it still relies on the graph in three cases.
+        # Pseudo-labels lie all over their classes.
         # A node's averaged attributes do not weaken far from the labels. And without features,
         # there is nothing else to lean on.
         has_pseudo_labels = bool(len(self.weak.pseudo_labelled))
-        uses_features = self._has_other_sources and bool(sample.coordinates.size)
-        is_reached_well = has_pseudo_labels or sample.two_hops.size or not uses_features
-        least_support = 1.0 if is_reached_well else is_mixed * separation(cut)
+        uses_features = self._has_other_sources and sample.has("coordinates")
+        is_reached_well = has_pseudo_labels or sample.has("two_hops") or not uses_features
+        least_reliance = 1.0 if is_reached_well else is_mixed * separation(cut)
         stands_for = is_test * (examples.targets @ factors)
-        graph = GraphSource.fit(rule, examples, stands_for, least_support, self._is_network(sample))
-        examples = replace(examples, rows=graph.replace_influence(examples.rows))
-        examples = replace(examples, sample=graph.replace_influence(examples.sample))
-        sample = graph.replace_influence(sample) if self._rule_name == "scaled" else examples.sample
+        graph = GraphSource.fit(
+            rule, examples, stands_for, least_reliance, self._is_network(sample)
+        )
+        rows, usual = map(graph.replace_influence, (examples.rows, examples.sample))
+        examples = replace(examples, rows=rows, sample=usual)
+        scored = graph.replace_influence(sample) if self._rule_name == "scaled" else usual
+        del sample
 
         sources, kernel = self._gather_sources(examples, is_test, cut)
-        if kernel and len(sample) < min(sums.n_reached, _ROWS_A_CLASS * len(factors)):
+        if kernel and len(scored) < min(sums.n_reached, _ROWS_A_CLASS * len(factors)):
             sizes, points = totals(store.select(_add_up_by_top_class))
             kernel = replace(kernel, graph_means=points / np.maximum(sizes, 1)[:, None])
         test = HeldOutTest(examples, self._weigh_tests(examples, is_test, factors), {}, {}, {})
@@ -127,8 +132,8 @@ class Decision:
         accuracy = max(expected_accuracy(test.watched, test.shares, cut), self.weak.agreement)
         stacker, final = self._fit_stacker(test, kernel, accuracy, factors)
         if self._rule_name == "scaled" and stacker.feature_weight:
-            stacker = stacker.shifted(self._match_prior(stacker(sample), sample.keys))
-        stacker = replace(stacker, weak_reach=is_mixed * _WEAK_REACH * graph.tested_reach)
+            stacker = stacker.shifted(self._match_prior(stacker(scored), scored.keys))
+        stacker = replace(stacker, low_density=is_mixed * _LOW_DENSITY * graph.tested_density)
 
         count = count_anchors(self.labels.n_rows, len(factors)) if kernel else N_WATCHED
         watched = replace(examples.first(count), sample=examples.sample[:N_WATCHED])
@@ -149,7 +154,7 @@ class Decision:
             "class_prior": self.prior.shares.tolist(),
         }
         default = None if self._rule_name == "argmax" else self._default(final, stacker)
-        return Answering(graph, stacker, novelty, default, self.given_graph), report
+        return Labeller(graph, stacker, novelty, default, self.given_graph), report
 
     @property
     def _rule_name(self) -> str:
@@ -163,15 +168,18 @@ class Decision:
 
     def _is_network(self, rows: RowBlock) -> bool:
         """Tell whether the sources for a user's own network take part."""
-        return self._has_other_sources and bool(rows.linked_labels.size)
+        return self._has_other_sources and rows.has("linked_labels")
 
-    def _draw_sample(self, store: RowStore, n_reached: int) -> RowBlock:
+    def _draw_sample(self, store: RowStore, n_reached: int) -> SolvedBlock:
         n_classes = len(self.labels.classes)
         wanted = min(max(_SAMPLE_ROWS, _ROWS_A_CLASS * n_classes), _SAMPLE_CELLS / n_classes)
         return draw_sample(store, wanted / n_reached)
 
-    def _hold_out(self, store: RowStore, sample: RowBlock) -> tuple[Examples, Array]:
-        """Make the examples as the other labels see them, and tell which of them are tests."""
+    def _hold_out(self, store: RowStore, sample: SolvedBlock) -> tuple[Examples, Array]:
+        """Score each labelled row as if its own label were hidden.
+
+        Also return a mask of the rows for which that was possible.
+        """
         labels = self.labels
         examples = self.folds.merge(
             store, labels.rows, labels.shares, labels.relative_weights, sample
@@ -181,15 +189,15 @@ class Decision:
             return examples, np.zeros(len(rows), bool)
         if self.settings.method.pinned:  # such a row holds only its label, so neighbours stand in
             keys, walk = walk_from(store, rows.keys)
-            near = fetch(store, keys, "values", "by_fold", "response")
-            means = {x: walk @ getattr(near, x) for x in ("values", "by_fold", "response")}
+            near = fetch(store, keys, without_inputs)
+            means = {x: walk @ getattr(near, x) for x in ("influence", "by_fold", "response")}
             rows = replace(rows, **means)
         rows, is_held_out = without_own_fold(rows, labels, self.folds, examples.targets)
         is_test = is_held_out & ~np.isin(rows.keys, self.weak.pseudo_labelled)
         return replace(examples, rows=rows), is_test
 
     def _with_missing_labels(
-        self, examples: Examples, is_test: Array, sample: RowBlock, sums: _Sums
+        self, examples: Examples, is_test: Array, sample: SolvedBlock, sums: _Sums
     ) -> tuple[Examples, Array, Array]:
         """Make up for the labels that a class lacks, as one that was just found does.
 
@@ -197,7 +205,7 @@ class Decision:
         sources learn the class from pseudo-labels in its region.
         """
         tally = self.labels.tally
-        regions, own = (find_regions(x.values, sums.influence) for x in (sample, examples.rows))
+        regions, own = (find_regions(x.influence, sums.influence) for x in (sample, examples.rows))
         own = np.where(is_test, winners(own), winners(examples.targets))
         missing = count_missing_labels(winners(regions), own, examples.targets, tally)
         regions[np.isin(sample.keys, self.labels.rows)] = 0.0
@@ -205,12 +213,12 @@ class Decision:
         is_test = np.append(np.zeros(len(rows), bool), is_test)
         return examples.with_more(sample[rows], codes), is_test, 1 + missing / tally.clip(1e-9)
 
-    def _choose_rule(self, sample: RowBlock, sums: _Sums, factors: Array) -> GraphRule:
+    def _choose_rule(self, sample: SolvedBlock, sums: _Sums, factors: Array) -> GraphRule:
         if self._rule_name == "argmax":
             assert self.scores
             return Argmax(self.scores, sums.magnitude / sums.n_reached)
         if self._rule_name == "scaled":
-            return Scaled(self._match_prior(log_influence(sample.values), sample.keys))
+            return Scaled(self._match_prior(log_influence(sample.influence), sample.keys))
         level = sums.influence / (sums.response or 1.0)
         return Balanced(factors, level, float(np.abs(level) @ factors))
 
@@ -227,7 +235,7 @@ class Decision:
         sources, kernel, rows = {}, None, examples.rows
         if self.settings.decision == "auto":
             if self.settings.feature_weight != 0:
-                if rows.coordinates.size:
+                if rows.has("coordinates"):
                     kernel = KernelRidge.choose(examples, self.labels.n_rows)
                 sources = gather_sources(examples, kernel, self.has_columns, self.labels.n_rows)
             for name, model in self.weak.models.items():
@@ -235,10 +243,12 @@ class Decision:
                 sources[name] = Source(model, model(rows), PRIORS[name] * max(trust, 1e-6))
         share = graph_share(cut)
         if self.given_graph:
-            share = LEAST_GRAPH_SHARE if rows.two_hops.size else 0.5
+            share = LEAST_GRAPH_SHARE if rows.has("two_hops") else 0.5
         if "guesses" in sources:
             share += float(self.weak.trust["guesses"].mean()) ** 2 * (LEAST_GRAPH_SHARE - share)
-        return {"graph": Source(StoredScores(), rows.graph_scores, share)} | sources, kernel
+        return {
+            "graph": Source(StoredScores(), rows.inputs["graph_scores"], share)
+        } | sources, kernel
 
     def _weigh_tests(self, examples: Examples, is_test: Array, factors: Array) -> Array:
         """Make each class's tests count as much as its rows do, as far as those are known."""
@@ -247,7 +257,9 @@ class Decision:
         elif self._is_network(examples.rows) and not np.ptp(self.labels.tally):
             # Equal counts were chosen so, and a network's classes are seldom equal. The graph's
             # own classes are a rough sign of the sizes, so they are followed half-way.
-            sizes = np.bincount(examples.sample.graph_scores.argmax(axis=1), minlength=len(factors))
+            sizes = np.bincount(
+                examples.sample.inputs["graph_scores"].argmax(axis=1), minlength=len(factors)
+            )
             factors = np.sqrt(sizes + 1)
         plain = is_test * examples.weights.clip(max=1)
         plain *= self.given_graph | ~are_far(examples.rows)
@@ -278,7 +290,9 @@ class Decision:
         """
         examples = test.examples
         shares = as_probabilities(stacker.weights.combine(test.watched, len(test.watched["graph"])))
-        leaning = (examples.rows.reach == 0) @ examples.targets + shares.mean(axis=0)
+        leaning = (examples.rows.inputs["label_density"] == 0) @ examples.targets + shares.mean(
+            axis=0
+        )
         return self.prior.shares + 1e-9 * (leaning / leaning.sum() - 1 / len(leaning))
 
     def _label_mixing(self, store: RowStore) -> float:

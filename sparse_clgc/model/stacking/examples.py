@@ -1,6 +1,7 @@
 """The labelled rows that the sources learn from and are tested on."""
 
 from dataclasses import dataclass
+from typing import Generic
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +17,8 @@ from ...core.runtime.arrays import (
 )
 from ...core.runtime.threads import over_slices
 from ...inputs.coordinates import FAR
-from .rows import RowBlock, RowStore, fetch, join_blocks
+from .rows import Block, RowBlock, join_blocks
+from .store import RowStore, fetch, identity, with_coordinates
 
 N_FOLDS = 5
 # Limits on the examples: their number, the work of comparing all pairs, and their targets' size.
@@ -26,18 +28,18 @@ _NEAR = 0.2
 
 
 @dataclass(frozen=True)
-class Examples:
+class Examples(Generic[Block]):
     """What the sources learn from. Each example is a labelled row with its labelled near-copies.
 
     They are in such an order that any first few are a fair sample of them.
     """
 
-    rows: RowBlock
+    rows: Block
     targets: Array  # Y
     weights: Array  # 1 for a usual label
-    sample: RowBlock  # of the usual rows, labelled or not, which set every scale
+    sample: Block  # of the usual rows, labelled or not, which set every scale
 
-    def with_more(self, rows: RowBlock, codes: Array) -> "Examples":
+    def with_more(self, rows: Block, codes: Array) -> "Examples":
         """Put rows in front that are taken to be of these classes."""
         targets = np.vstack([codes[:, None] == np.arange(self.targets.shape[1]), self.targets])
         weights = np.append(np.ones(len(codes)), self.weights)
@@ -61,15 +63,17 @@ class Folds:
 
         `sample` shows how near a near-copy is. Without it, no rows count as near-copies.
         """
-        ranks = fetch(store, keys, "random_rank").random_rank
+        ranks = fetch(store, keys, identity).random_rank
         order = _interleave(codes, ranks)
-        width = 0 if sample is None else sample.coordinates.shape[1]
+        width = sample.coordinates.shape[1] if sample and sample.has("coordinates") else 0
         most = min(_MOST, (_MOST_WORK / (width + 1)) ** 0.5, _MOST_CELLS / (codes.max() + 1))
         drawn = order[: max(int(most), codes.max() + 1)]
         first = np.arange(len(drawn))
         if sample is not None and width:
             others = sample.coordinates[~np.isin(sample.keys, keys)]
-            first = _join_near_copies(fetch(store, keys[drawn], "coordinates").coordinates, others)
+            first = _join_near_copies(
+                fetch(store, keys[drawn], with_coordinates).coordinates, others
+            )
         places, example = np.unique_inverse(first)
         # Dealt class by class, in an order that the classes' names do not touch.
         turn = np.full(codes.max() + 1, len(order))
@@ -98,10 +102,12 @@ class Folds:
 
 def are_far(rows: RowBlock) -> Array:
     """Tell which rows lie many times as far from the centre as most do."""
+    if not rows.has("coordinates"):
+        return np.zeros(len(rows), bool)
     return squared_norms(rows.coordinates) > FAR**2
 
 
-def usual_rows(sample: RowBlock, given_graph: bool) -> RowBlock:
+def usual_rows(sample: Block, given_graph: bool) -> Block:
     """Leave the far rows and the copies out of a sample, since they must not set any scale."""
     is_usual = (sample.originals == sample.keys) & (given_graph | ~are_far(sample))
     return sample if is_usual.all() or is_usual.sum() < 2 else sample[np.flatnonzero(is_usual)]

@@ -8,13 +8,14 @@ from scipy.special import expit
 
 from ...core.runtime.arrays import NO_DISTANCE, Array, nearest_squared
 from .examples import Examples
+from .rows import RowBlock
 
 # With fewer held-out labels than this, the rows themselves set the scale.
 _FEWEST_HELD_OUT = 10
-# Reach finds unseen classes better than distance does, but misses a row that is far from all.
-# So distance counts for less, except beyond that of three in four held-out labels.
+# The density of labels finds unseen classes better than distance does, but misses a row that is far
+# from all. So distance counts for less, except beyond that of three in four held-out labels.
 _DISTANCE_WEIGHT, _FAR = 0.25, np.log(3)
-# An island has no reach at all, and may yet be of a known class. So a lack of reach counts for
+# An island has no labels near it, and may yet be of a known class. So a low density counts for
 # at most these log-odds.
 _MOST_ISOLATION = 12.0
 # Each row is compared with every anchor, so many rows get fewer anchors.
@@ -62,21 +63,23 @@ class Novelty:
         """Learn the scales. `examples.rows` must be as the other labels see them.
 
         Where the labelled rows lie apart from the others, so that `label_mixing` is low, every
-        other row lacks reach, and only its distance says anything.
+        other row has a low density of labels, and only its distance says anything.
         """
-        points, reach = examples.rows.coordinates, examples.rows.reach
-        anchors = points if points.shape[1] else None
-        distances = _log_nearest(points, anchors, skip_own=True)
+        anchors = examples.rows.inputs.get("coordinates")
+        label_density = examples.rows.inputs["label_density"]
+        distances = _log_nearest(examples.rows, anchors, skip_own=True)
         is_usual = is_held_out & ((distances > np.log(NO_DISTANCE)) | (anchors is None))
-        distances, reach = distances[is_usual], reach[is_usual]
+        distances, label_density = distances[is_usual], label_density[is_usual]
         if is_usual.sum() < _FEWEST_HELD_OUT:
-            distances = _log_nearest(examples.sample.coordinates, anchors)
-            reach = examples.sample.reach
-        # A label that is alone on its island is no measure of reach.
-        felt = reach[reach > 0] if reach.any() else np.ones(1)
+            distances = _log_nearest(examples.sample, anchors)
+            label_density = examples.sample.inputs["label_density"]
+        # A label that is alone on its island is no measure of the density.
+        felt = label_density[label_density > 0] if label_density.any() else np.ones(1)
         scales = LogisticScale.fit(distances), LogisticScale.fit(-np.log(felt))
         novelty = cls(anchors, *scales, label_mixing**2 / _DISTANCE_WEIGHT, 1 / _DISTANCE_WEIGHT)
-        return replace(novelty, both=LogisticScale.fit(novelty.remoteness(distances, reach)))
+        return replace(
+            novelty, both=LogisticScale.fit(novelty.remoteness(distances, label_density))
+        )
 
     @classmethod
     def from_content(cls, content: dict[str, Any]) -> "Novelty":
@@ -85,31 +88,31 @@ class Novelty:
         }
         return cls(**content | scales)
 
-    def __call__(self, coordinates: Array, reach: Array | None) -> Array:
-        """Score some rows from 0 to 1. Without `reach`, they are taken to have the usual."""
-        distances = _log_nearest(coordinates, self.anchors)
-        return expit(self.both(self.remoteness(distances, reach)))
+    def __call__(self, rows: RowBlock) -> Array:
+        """Score some rows from 0 to 1. Rows without a label density count as having the usual."""
+        distances = _log_nearest(rows, self.anchors)
+        return expit(self.both(self.remoteness(distances, rows.inputs.get("label_density"))))
 
-    def is_near_labels(self, coordinates: Array) -> Array:
+    def is_near_labels(self, rows: RowBlock) -> Array:
         """Tell which rows are as near to a label as 99 in 100 of the held-out labels are."""
         if self.anchors is None:
-            return np.zeros(len(coordinates), bool)
-        return self.distance(_log_nearest(coordinates, self.anchors)) < np.log(99)
+            return np.zeros(len(rows), bool)
+        return self.distance(_log_nearest(rows, self.anchors)) < np.log(99)
 
-    def remoteness(self, distances: Array, reach: Array | None) -> Array:
+    def remoteness(self, distances: Array, label_density: Array | None) -> Array:
         """Add up the two signs of a novel row, each on the scale of the held-out labels."""
         distance = self.distance(distances)
         distance += self.far_weight * np.maximum(distance - _FAR, 0)
-        if reach is None:
+        if label_density is None:
             return distance
-        isolation = self.isolation(-np.log(np.maximum(reach, 1e-290)))
+        isolation = self.isolation(-np.log(np.maximum(label_density, 1e-290)))
         if self.anchors is None:
             return isolation
         return distance + self.isolation_weight * np.minimum(isolation, _MOST_ISOLATION)
 
 
-def _log_nearest(points: Array, anchors: Array | None, skip_own: bool = False) -> Array:
+def _log_nearest(rows: RowBlock, anchors: Array | None, skip_own: bool = False) -> Array:
     """Return the log of the squared distance to the nearest anchor, or 0 without features."""
     if anchors is None:
-        return np.zeros(len(points))
-    return np.log(np.maximum(nearest_squared(points, anchors, skip_own), NO_DISTANCE))
+        return np.zeros(len(rows))
+    return np.log(np.maximum(nearest_squared(rows.coordinates, anchors, skip_own), NO_DISTANCE))

@@ -7,8 +7,9 @@ import numpy as np
 
 from ...core.runtime.arrays import Array
 from .probabilities import as_probabilities, top_two, winners
-from .rows import RowBlock, RowStore, fetch, walk_from
-from .stacker import Scores, Weights
+from .rows import SolvedBlock
+from .stacker import ScoresBySource, Weights
+from .store import RowStore, fetch, walk_from, without_inputs
 
 # The graph's share of the weight, by the share of its edges that its own classes cut. Under the
 # clean cut the classes lie apart in the graph, and the features can only do harm.
@@ -20,13 +21,15 @@ LEAST_GRAPH_SHARE = min(_SHARE_BY_CUT.values())
 _ERROR_FACTOR, _LEAST_ERROR = 0.6, 0.005
 
 
-def measure_cut(store: RowStore, rows: RowBlock, scores: Callable[[RowBlock], Array]) -> float:
+def measure_cut(
+    store: RowStore, rows: SolvedBlock, scores: Callable[[SolvedBlock], Array]
+) -> float:
     """Measure how often a step from these rows changes the graph's class, against random ones."""
     ends, walk = walk_from(store, rows.keys)
     own, steps = winners(scores(rows)), walk.tocoo()
-    other = winners(scores(fetch(store, ends, "values", "response", "noise")))
+    other = winners(scores(fetch(store, ends, without_inputs)))
     changes = steps.data @ (own[steps.row] != other[steps.col]) / len(rows)
-    return float(changes / (1 - 1 / rows.values.shape[1]))
+    return float(changes / (1 - 1 / rows.influence.shape[1]))
 
 
 def graph_share(cut: float) -> float:
@@ -39,7 +42,7 @@ def separation(cut: float) -> float:
     return max(0.0, 1 - cut / _CLEAN_CUT)
 
 
-def expected_accuracy(sampled: Scores, shares: dict[str, float], cut: float) -> float:
+def expected_accuracy(sampled: ScoresBySource, shares: dict[str, float], cut: float) -> float:
     """Guess the accuracy without any label: the more the sources dispute, the lower it is."""
     n_rows, n_classes = sampled["graph"].shape
     others = {name: share for name, share in shares.items() if name != "graph"}
@@ -52,12 +55,12 @@ def expected_accuracy(sampled: Scores, shares: dict[str, float], cut: float) -> 
     return max(1 - error, 1.1 / n_classes)
 
 
-def mean_confidence(weights: Weights, sampled: Scores) -> float:
+def mean_confidence(weights: Weights, sampled: ScoresBySource) -> float:
     """Return the mean of the rows' largest probabilities under these weights."""
     return _mean_top(weights.combine(sampled, len(next(iter(sampled.values())))))
 
 
-def with_confidence(weights: Weights, sampled: Scores, confidence: float) -> Weights:
+def with_confidence(weights: Weights, sampled: ScoresBySource, confidence: float) -> Weights:
     """Scale all weights alike, until the sampled rows have this mean confidence."""
     unit = replace(weights.scaled(1 / weights.total), offsets=0 * weights.offsets)
     scores = unit.combine(sampled, len(next(iter(sampled.values()))))

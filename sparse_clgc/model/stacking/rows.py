@@ -1,180 +1,178 @@
-"""The rows that a decision works on. They come in blocks, on one machine or on a cluster."""
+"""The rows that the stacker works on. They come in blocks, on one machine or on a cluster."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
-from scipy import sparse
 
-from ...core.runtime.arrays import Array, ratio, scramble
+from ...core.runtime.arrays import Array
 from ...core.runtime.threads import over_slices, row_slices
 from .top_classes import TopClasses
 
 T = TypeVar("T")
-_WRITTEN = ("values", "scores", "graph_scores", "reach", "support", "answered", "novelty")
 
 
 @dataclass(frozen=True)
-class RowBlock:
-    """Some rows, with one entry a row in every field. A field that is absent has no columns."""
+class Columns:
+    """A record whose fields have one entry a row. A field may also be a dict of such columns."""
+
+    def __getitem__(self, rows: slice | Array) -> Self:
+        return self._converted(lambda column: column[rows])
+
+    def take(self, rows: Array) -> Self:
+        """Copy some rows. Unlike indexing, this leaves `TopClasses` as they are."""
+        return self._converted(lambda x: x.take(rows) if isinstance(x, TopClasses) else x[rows])
+
+    def _converted(self, convert: Callable[[Any], Any]) -> Self:
+        changes: dict[str, Any] = {
+            name: {key: convert(x[key]) for key in x} if isinstance(x, dict) else convert(x)
+            for name, x in vars(self).items()
+        }
+        return replace(self, **changes)
+
+
+@dataclass(frozen=True)
+class RowBlock(Columns):
+    """Some rows: which they are, and the named inputs that the sources read of them.
+
+    A block has only those inputs that are known of its rows:
+
+    - "coordinates" are those of the features.
+    - "weak_scores" are rows × sources × classes, from guesses and prototypes.
+    - "one_hop" and "two_hops" are the coordinates averaged over a user's own graph.
+    - "linked_labels" are the labels of the rows near by in a user's own graph.
+    - "graph_scores" are what the solve says of each class.
+    - "label_density" is the influence of all labels together, over v.
+    - "reliance" says from 0 to 1 how far the graph's scores count.
+    """
 
     keys: Array  # the numbers by which `Labels` names the rows
     random_rank: Array  # puts the rows in a random order
     originals: Array  # the key of the first row that is equal to each
     degree: Array
     reached: Array  # whether a path leads from the row to a label
-    coordinates: Array  # of the features
-    weak_scores: Array  # rows × sources × classes, from guesses and prototypes
-    # In a user's own graph: the coordinates averaged over it, and the labels of the rows near by.
-    one_hop: Array
-    two_hops: Array
-    linked_labels: Array
-    # These come from the solve.
-    response: Array  # v = Θ1, or a vector that stands in for it
-    by_fold: Array  # the influence of each fold of the labels but the last
-    left_out: Array  # the influence of any classes that have no column in `values`
-    noise: Array  # the solver's error in U
-    error: Array  # the same in `graph_scores`
-    # The decision writes into these.
-    values: Any  # the influence U at first, and the probabilities in the end
-    scores: Array  # the method's own F
-    graph_scores: Any  # what the graph says as a source
-    reach: Array  # the influence of all labels together, over v
-    support: Array  # from 0 to 1: how far the graph's word counts in this row
-    answered: Array  # False where the row's class is a mere guess
-    novelty: Array
+    inputs: dict[str, Array]
 
     @classmethod
-    def create(cls, n_rows: int, **given: Array | None) -> "RowBlock":
-        """Make a block that has only the given fields."""
-        absent = np.empty((n_rows, 0), np.float32)
-        found = {name: column for name, column in given.items() if column is not None}
-        return cls(**{entry.name: found.get(entry.name, absent) for entry in fields(cls)})
-
-    def with_solution(self, solved: tuple[Any, Array, Array], noise: Array | None) -> "RowBlock":
-        """Add U, v and the folds' columns, and make room for what the decision writes."""
-        influence, response, by_fold = solved
-        n_rows, shape = len(self), influence.shape
-        if isinstance(influence, TopClasses):
-            scores, graph_scores = self.scores, TopClasses.create(*shape)
-        else:
-            scores = self.scores if self.scores.shape == shape else np.zeros(shape)
-            graph_scores = np.zeros(shape, np.float32)  # type: ignore[assignment]
-        return replace(
-            self,
-            response=response,
-            by_fold=by_fold,
-            noise=np.zeros(n_rows) if noise is None else noise,
-            values=influence,
-            scores=scores,
-            graph_scores=graph_scores,
-            reach=np.zeros(n_rows),
-            support=np.zeros(n_rows, np.float32),
-            answered=np.zeros(n_rows, bool),
-            novelty=np.zeros(n_rows),
-        )
+    def unrelated(cls, degree: Array, **inputs: Array | None) -> "RowBlock":
+        """Make a block of rows that are not those of a fit, such as new ones."""
+        keys = np.arange(len(degree))
+        return RowBlock(keys, keys, keys, degree, degree > 0, {}).with_inputs(**inputs)
 
     def __len__(self) -> int:
         return len(self.keys)
 
-    def __getitem__(self, rows: slice | Array) -> "RowBlock":
-        return RowBlock(*(column[rows] for column in vars(self).values()))
+    def has(self, name: str) -> bool:
+        """Tell whether the rows have this input."""
+        return name in self.inputs
 
-    def copy(self) -> "RowBlock":
-        """Return a block into which a step may write without changing this one."""
-        return replace(self, **{name: getattr(self, name).copy() for name in _WRITTEN})
+    @property
+    def coordinates(self) -> Array:
+        return self.inputs["coordinates"]
 
-    def copy_rows(self, rows: Array) -> "RowBlock":
-        """Copy some rows. Unlike indexing, this leaves `TopClasses` as they are."""
-        columns: list[Any] = [
-            x.take(rows) if isinstance(x, TopClasses) else x[rows] for x in vars(self).values()
-        ]
-        return RowBlock(*columns)
+    def with_inputs(self, **inputs: Array | None) -> Self:
+        """Add or replace inputs. Those that are None are left out."""
+        known = {name: column for name, column in inputs.items() if column is not None}
+        return replace(self, inputs=self.inputs | known)
 
-    def write_back(self, rows: Array, block: "RowBlock") -> None:
-        """Take over what a step has written into a copy of these rows."""
-        for name in _WRITTEN:
-            getattr(self, name)[rows] = getattr(block, name)
+    def unsolved(self) -> "RowBlock":
+        """Return the rows without anything that a `SolvedBlock` adds."""
+        return RowBlock(*(getattr(self, entry.name) for entry in fields(RowBlock)))
 
     def pieces(self) -> list[slice]:
         """Cut the rows into pieces so small that a step's temporaries stay in the cache."""
-        width = max(
-            self.values.shape[1], self.graph_scores.shape[1], self.coordinates.shape[1] // 8, 8
-        )
-        return list(row_slices(len(self), min(width, 512)))
+        n_coordinates = self.coordinates.shape[1] if self.has("coordinates") else 0
+        return list(row_slices(len(self), min(max(self._n_scores, n_coordinates // 8, 8), 512)))
 
-    def map(self, step: Callable[["RowBlock"], T]) -> list[T]:
+    def map(self, step: Callable[[Self], T]) -> list[T]:
         """Run a step on each of the `pieces`, on all threads."""
+        return self.over_pieces(lambda piece: step(self[piece]))
+
+    def over_pieces(self, step: Callable[[slice], T]) -> list[T]:
+        """Run a step on the slice of each of the `pieces`, on all threads."""
         pieces = self.pieces()
-        return over_slices(lambda one: step(self[pieces[one.start]]), len(pieces), 1, 1)
+        return over_slices(lambda one: step(pieces[one.start]), len(pieces), 1, 1)
+
+    @property
+    def _n_scores(self) -> int:
+        return self.inputs["graph_scores"].shape[1] if self.has("graph_scores") else 0
 
 
-class RowStore(Protocol):
-    """All rows of a fit, wherever they are kept."""
+@dataclass(frozen=True)
+class SolvedBlock(RowBlock):
+    """Some rows with their part of the solution."""
 
-    def read(self, step: Callable[[RowBlock], T]) -> list[T]:
-        """Run a step that changes nothing on all rows, a small block at a time."""
+    influence: Any  # U = ΘΣY, as an array or as `TopClasses`
+    response: Array  # v = Θ1, or a vector that stands in for it
+    by_fold: Array  # the influence of each fold of the labels but the last
+    noise: Array  # the solver's error in U
+    left_out: Array  # the influence of any classes that have no column in `influence`
 
-    def select(self, step: Callable[[RowBlock], T]) -> list[T]:
-        """Run a step that looks at only a few rows or fields on each whole block."""
+    @classmethod
+    def of(cls, rows: RowBlock, solved: tuple[Any, Array, Array], noise: Array | None) -> Self:
+        """Add U, v and the folds' columns to the rows."""
+        zeros = np.broadcast_to(0.0, len(rows))
+        described = vars(rows.unsolved()).values()
+        return cls(*described, *solved, zeros if noise is None else noise, zeros)  # type: ignore[call-arg]
 
-    def write(self, step: Callable[[RowBlock], T]) -> list[T]:
-        """Run a step that writes into all rows, a small block at a time."""
-
-    def edges(self, keys: Array) -> sparse.csr_array:
-        """Return these rows of W, with a column for each key."""
-
-    def unify_copies(self) -> None:
-        """Give every copy of a row the `values` of its original."""
-
-
-def fetch(store: RowStore, keys: Array, *names: str) -> RowBlock:
-    """Collect the rows that have these keys, in their order. Naming fields leaves the rest out."""
-    found = join_blocks(store.select(partial(_take_keys, np.unique(keys), names)))
-    order = np.argsort(found.keys)
-    return found[order[np.searchsorted(found.keys, keys, sorter=order)]]
+    @property
+    def _n_scores(self) -> int:
+        return self.influence.shape[1]
 
 
-def draw_sample(store: RowStore, share: float, *names: str) -> RowBlock:
-    """Collect about this share of the reached rows, in their random order."""
-    found = join_blocks(store.select(partial(_take_share, share, names)))
-    return found[np.argsort(found.random_rank)]
+@dataclass(frozen=True)
+class Answers(Columns):
+    """What a fit of classes finds for some rows. Steps write into its arrays."""
+
+    probabilities: Any
+    scores: Array  # the method's own F, without columns if there is no room for it
+    answered: Array  # False where the row's class is a mere guess
+    novelty: Array
+    # These three are inputs of a `RowBlock`. They are kept in order to describe new rows.
+    graph_scores: Any
+    label_density: Array
+    reliance: Array
+
+    @classmethod
+    def make_room(cls, rows: SolvedBlock, scores: Array | None = None) -> Self:
+        """Allocate the answers for these rows, but for any `scores` that are known already.
+
+        To save memory, the probabilities will overwrite the rows' influence.
+        """
+        n_rows, shape = len(rows), rows.influence.shape
+        is_wide = isinstance(rows.influence, TopClasses)
+        if scores is None:
+            scores = np.zeros((n_rows, 0) if is_wide else shape)
+        return cls(
+            probabilities=rows.influence,
+            scores=scores,
+            answered=np.zeros(n_rows, bool),
+            novelty=np.zeros(n_rows),
+            graph_scores=TopClasses.create(*shape) if is_wide else np.zeros(shape, np.float32),
+            label_density=np.zeros(n_rows),
+            reliance=np.zeros(n_rows, np.float32),
+        )
+
+    def copy(self) -> Self:
+        return self._converted(lambda column: column.copy())
+
+    def __setitem__(self, rows: Array, answers: "Answers") -> None:
+        for name, column in vars(answers).items():
+            getattr(self, name)[rows] = column
 
 
-def walk_from(store: RowStore, keys: Array) -> tuple[Array, sparse.csr_array]:
-    """Return the keys of these rows' neighbours, and the chance of a random step to each."""
-    edges = store.edges(keys)
-    ends, columns = np.unique_inverse(edges.indices)
-    walk = sparse.csr_array((edges.data, columns, edges.indptr), (len(keys), len(ends)))
-    return ends, sparse.csr_array(walk * ratio(np.ones(1), walk.sum(axis=1))[:, None])
+Block = TypeVar("Block", bound=RowBlock)
 
 
-def join_blocks(blocks: list[RowBlock]) -> RowBlock:
+def join_blocks(blocks: list[Block]) -> Block:
     """Put the rows of several blocks together."""
+    first = blocks[0]
     if len(blocks) == 1:
-        return blocks[0]
-    return RowBlock(*map(np.concatenate, zip(*(vars(block).values() for block in blocks))))
-
-
-def _take_keys(keys: Array, names: tuple[str, ...], block: RowBlock) -> RowBlock:
-    return _take(block, np.isin(block.keys, keys), names)
-
-
-def _take_share(share: float, names: tuple[str, ...], block: RowBlock) -> RowBlock:
-    return _take(block, block.reached & (scramble(block.random_rank) < share * 2.0**64), names)
-
-
-def _take(block: RowBlock, is_wanted: Array, names: tuple[str, ...]) -> RowBlock:
-    """Take some rows, without the large fields that are only written."""
-    names = names or tuple(vars(block).keys() - {"scores", "graph_scores"})
-    kept = {name: getattr(block, name) for name in ("keys", "random_rank", *names)}
-    return RowBlock.create(len(block), **kept)[np.flatnonzero(is_wanted)]
-
-
-def with_keys(rows: sparse.csr_array, column_keys: Array, n_rows: int) -> sparse.csr_array:
-    """Rename the columns of some rows of an engine's own W, as `RowStore.edges` gives them."""
-    return sparse.csr_array(
-        (rows.data, column_keys[rows.indices], rows.indptr), (rows.shape[0], n_rows)
-    )
+        return first
+    inputs = {name: np.concatenate([x.inputs[name] for x in blocks]) for name in first.inputs}
+    others: dict[str, Any] = {
+        name: np.concatenate([getattr(x, name) for x in blocks])
+        for name in vars(first).keys() - {"inputs"}
+    }
+    return replace(first, inputs=inputs, **others)

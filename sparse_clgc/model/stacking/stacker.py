@@ -10,7 +10,7 @@ from ...core.runtime.arrays import Array, ratio
 from .losses import Loss
 from .rows import RowBlock
 
-Scores = Mapping[str, Array]  # by the name of the source
+ScoresBySource = Mapping[str, Array]
 
 # How firmly the prior holds the sources' shares of the weight, and the total weight.
 _SHARE_PENALTY, _TOTAL_PENALTY = 12.0, 2.0
@@ -36,7 +36,9 @@ class StoredScores:
     place: int | None = None  # among a block's `weak_scores`, or None for its `graph_scores`
 
     def __call__(self, rows: RowBlock) -> Array:
-        return rows.graph_scores if self.place is None else rows.weak_scores[:, self.place]
+        if self.place is None:
+            return rows.inputs["graph_scores"]
+        return rows.inputs["weak_scores"][:, self.place]
 
     def for_classes(self, classes: Array) -> "StoredScores":
         return self  # the block has only those columns
@@ -57,7 +59,7 @@ class Weights:
     by_source: dict[str, float]
     offsets: Array
 
-    def combine(self, scores: Scores, n_rows: int) -> Array:
+    def combine(self, scores: ScoresBySource, n_rows: int) -> Array:
         """Add up the sources' scores for some rows."""
         total = np.tile(self.offsets, (n_rows, 1))
         for name, weight in self.by_source.items():
@@ -83,7 +85,7 @@ class Weights:
         shares = {name: own[name] + part * (wanted[name] - own[name]) for name in own}
         return replace(self, by_source=shares).scaled(self.total)
 
-    def fit(self, held_out: Scores, loss: Loss, freedom: Any = 1.0) -> "Weights":
+    def fit(self, held_out: ScoresBySource, loss: Loss, freedom: Any = 1.0) -> "Weights":
         """Minimise the loss of the held-out scores, with these weights as the prior.
 
         `freedom` is the variance of each offset's prior. Where it is 0, the offset stays as it is.
@@ -110,7 +112,7 @@ class Weights:
         return Weights(dict(zip(self.by_source, best[:count].tolist())), best[count:])
 
     def fit_as_asked(
-        self, feature_weight: float | str, held_out: Scores, loss: Loss, freedom: Any = 1.0
+        self, feature_weight: float | str, held_out: ScoresBySource, loss: Loss, freedom: Any = 1.0
     ) -> "Weights":
         """Fit, and then give the sources beside the graph the share that the user asked for."""
         fitted = self.fit(held_out, loss, freedom)
@@ -143,23 +145,24 @@ class Stacker:
 
     The held-out labels have tested `weights` where the graph reaches. A row that it reaches less
     well than it did those labels leans on `fallback` instead, which weighs only the sources that
-    need no graph. The row's `support` says how far.
+    need no graph. The row's `reliance` says how far.
     """
 
     models: dict[str, Scorer]
     units: dict[str, Any]  # factors that bring the sources' scores to one size
     weights: Weights
     fallback: Weights
-    weak_reach: float = 0.0  # under which the classes' scores are discounted
+    low_density: float = 0.0  # of labels, under which the classes' scores are discounted
 
     def __call__(self, rows: RowBlock) -> Array:
         weights = self.weights.by_source
         used = [name for name in weights if weights[name] or self.fallback.by_source.get(name)]
         scores = self.source_scores(rows, used)
         total = self.weights.combine(scores, len(rows))
-        if len(weak := np.flatnonzero(rows.support < 1)):
+        reliance = rows.inputs["reliance"]
+        if len(weak := np.flatnonzero(reliance < 1)):
             alone = self.fallback.combine({x: scores[x][weak] for x in used}, len(weak))
-            total[weak] = alone + rows.support[weak, None] * (total[weak] - alone)
+            total[weak] = alone + reliance[weak, None] * (total[weak] - alone)
         return total
 
     def shifted(self, offsets: Array) -> "Stacker":

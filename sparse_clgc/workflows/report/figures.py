@@ -48,7 +48,7 @@ def summarize_classes(fit: Fit, result: Result) -> list[ClassSummary]:
         rows[kind][np.argsort(sign * sureness[kind])]
         for kind, sign in ((typical, -1), (doubtful, 1))
     ]
-    audited = fit.report.get("counts", {})
+    audited = fit.audit["counts"] if fit.audit else {}
     names = [str(name) for name in result.classes.tolist()]
     sizes = [
         audited.get(name, {"count": count})["count"] for name, count in zip(names, counts.tolist())
@@ -109,7 +109,7 @@ def map_rows(fit: Fit, rows: Array) -> Array:
         return features[rows]
     from sklearn.manifold import TSNE
 
-    points = diffusion_embedding(fit.problem.graph, 1 + 10 * (fit.report["eta"] - 1), rows, 0)
+    points = diffusion_embedding(fit.problem.graph, 1 + 10 * (fit.resolved.eta - 1), rows, 0)
     if (coordinates := fit.problem.graph.coordinates) is not None:
         # The graph alone would scatter its islands, and the features say where they belong.
         points = np.hstack([points, 1.5 * coordinates[rows]])

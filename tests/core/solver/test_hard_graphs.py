@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from sparse_clgc import CLGC, GFHF, build_graph, theta
-from sparse_clgc.core.solver import reduced as core
+from sparse_clgc.core.solver import reduced
 from sparse_clgc.core.solver.aggregation import aggregate, contract
 from sparse_clgc.core.solver.elimination import eliminate
 from sparse_clgc.core.solver.grounded import GroundedGraph
@@ -120,5 +120,5 @@ def test_every_family_converges(name):
 
 def test_poor_levels_are_built_again(monkeypatch):
     iterations, *_ = family_solve("sites")
-    monkeypatch.setattr(core, "_FAIR_GAIN", 1e-9)
+    monkeypatch.setattr(reduced, "_FAIR_GAIN", 1e-9)
     assert iterations < 0.75 * family_solve("sites")[0]

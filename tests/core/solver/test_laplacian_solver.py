@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sparse_clgc import InputError, LaplacianSolver, build_graph, harmonic, smooth, theta
 
-EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.py"))
+EXAMPLES = sorted((Path(__file__).parents[3] / "examples").glob("*.py"))
 
 
 def grid(side, decades=0, seed=0):

@@ -314,7 +314,7 @@ def test_a_real_text_model(tmp_path, capsys):
     assert np.mean(load(tmp_path / "model").transduction_ == TOPIC) > 0.9
     assert load(tmp_path / "model").predict(new).tolist() == ["food", "animal", "music"]
     # Or else the models that users have saved would be refused.
-    then = np.load(Path(__file__).parents[1] / "saved" / "answers-v3.npz")["probe"]
+    then = np.load(Path(__file__).parents[2] / "saved" / "answers-v3.npz")["probe"]
     assert_allclose(preparation.text.probe, then, atol=1e-3)
 
 

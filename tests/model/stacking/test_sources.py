@@ -28,7 +28,9 @@ X, Y, TRUTH = blobs()
 
 
 def examples_from(points, targets, sample):
-    rows, sample = (RowBlock.create(len(x), coordinates=x.astype("f4")) for x in (points, sample))
+    rows, sample = (
+        RowBlock.unrelated(np.ones(len(x)), coordinates=x.astype("f4")) for x in (points, sample)
+    )
     return Examples(rows, targets.astype("f4"), np.ones(len(points)), sample)
 
 

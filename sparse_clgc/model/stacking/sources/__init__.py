@@ -41,11 +41,11 @@ def gather_sources(
         sources["linear"] = fit_linear(examples, "coordinates")
         if has_columns and are_many:
             sources["forest"] = fit_forest(examples, n_rows, sources["kernel"])
-    if rows.linked_labels.size:
+    if rows.has("linked_labels"):
         sources["neighbours"] = count_neighbours(examples)
         if are_many:
             sources["links"] = fit_linear(examples, "linked_labels")
-    if rows.two_hops.size:
+    if rows.has("two_hops"):
         sources["averaged features"] = fit_linear(examples, "two_hops")
         sources["features by hop"] = fit_linear(examples, "coordinates", "one_hop", "two_hops")
     return {name: source._replace(prior=PRIORS[name]) for name, source in sources.items()}

@@ -21,7 +21,7 @@ _FEWEST_ANCHORS, _MOST_ANCHORS, _COMPARISONS = 500, 3000, 3e8
 _RIDGES = (0.01, 0.3)
 FEWEST_TO_CHOOSE = 30  # with fewer examples, the choice of a ridge would be chance
 _STRETCH, _MOST_STRETCH = 4.0, 8.0  # of a direction's variance, by the means' spread along it
-_GUESSED_LABELS = 3.0  # a class's guessed mean counts as this many labels
+_ASSIGNED_LABELS = 3.0  # the mean of the rows that a class is assigned counts as this many labels
 _GRAPH_ROWS = 50  # and its mean by the graph as this many sampled rows
 
 
@@ -68,9 +68,12 @@ class KernelRidge:
         n_classes = examples.targets.shape[1]  # as many anchors are kept for the classes' means
         return cls(examples.first(max(count - n_classes, n_classes)), ridge)
 
-    def source(self, examples: Examples, guesses: Array | None = None) -> Source:
-        """Fit the source. `examples` begin with the anchors. `guesses` make it learn a metric."""
-        model, left_out = self.fit() if guesses is None else self.fit_in_learnt_metric(guesses)
+    def source(self, examples: Examples, assigned: Array | None = None) -> Source:
+        """Fit the source. `examples` begin with the anchors.
+
+        With classes `assigned` to the sample's rows, it also learns a metric.
+        """
+        model, left_out = self.fit() if assigned is None else self.fit_in_learnt_metric(assigned)
         return Source(model, np.vstack([left_out, model(examples.rows[len(left_out) :])]))
 
     def fit(self) -> tuple[KernelModel, Array]:
@@ -78,17 +81,17 @@ class KernelRidge:
         examples, points = self.examples, self.examples.rows.coordinates
         return self._solve(points, examples.targets, examples.weights, np.eye(points.shape[1]))
 
-    def fit_in_learnt_metric(self, guesses: Array) -> tuple[KernelModel, Array]:
-        """Fit with the help of the classes that are guessed for the sample's rows.
+    def fit_in_learnt_metric(self, assigned: Array) -> tuple[KernelModel, Array]:
+        """Fit with the help of the classes that the stacker assigns to the sample's rows.
 
         They give a metric, and a mean for each class. The fewer labels a class has, the more its
         mean counts: its examples move towards it, and it becomes an anchor itself.
         """
         examples, sample = self.examples, self.examples.sample.coordinates
         n_classes = examples.targets.shape[1]
-        sizes, sums = add_up_by_class(sample, guesses, n_classes)
+        sizes, sums = add_up_by_class(sample, assigned, n_classes)
         means = (sums / np.maximum(sizes, 1)[:, None]).astype(np.float32)
-        metric = _discriminant_metric(sample, guesses, means)
+        metric = _discriminant_metric(sample, assigned, means)
         if self.graph_means is not None:
             means = (sums + _GRAPH_ROWS * self.graph_means) / (sizes + _GRAPH_ROWS)[:, None]
 
@@ -96,7 +99,7 @@ class KernelRidge:
         weighted, points = targets.T * examples.weights, examples.rows.coordinates
         counts = weighted.sum(axis=1)
         labelled_means = weighted @ points / np.maximum(counts, 1e-12)[:, None]
-        trust = (sizes > 0) * (counts > 0) * _GUESSED_LABELS / (_GUESSED_LABELS + counts)
+        trust = (sizes > 0) * (counts > 0) * _ASSIGNED_LABELS / (_ASSIGNED_LABELS + counts)
         moved = points + targets @ (trust[:, None] * (means - labelled_means))
         known = np.flatnonzero(trust)
         model, left_out = self._solve(

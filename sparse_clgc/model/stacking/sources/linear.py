@@ -1,4 +1,4 @@
-"""Ridge regression on the labels, from any of a row's fields."""
+"""Ridge regression on the labels, from any of a row's inputs."""
 
 from dataclasses import dataclass, replace
 
@@ -16,15 +16,15 @@ _USUAL_RIDGE = 0.3
 
 @dataclass(frozen=True)
 class LinearModel:
-    """A fitted linear model of some of a row's fields."""
+    """A fitted linear model of some of a row's inputs."""
 
-    inputs: list[str]  # fields of a `RowBlock`
+    inputs: list[str]  # of a `RowBlock`
     coefficients: Array
     intercept: Array
     limits: Array  # the least and the greatest score: a far outlier says no more than a label
 
     def __call__(self, rows: RowBlock) -> Array:
-        columns = [getattr(rows, name) for name in self.inputs]
+        columns = [rows.inputs[name] for name in self.inputs]
         points = np.hstack(columns) if len(columns) > 1 else columns[0]
         return np.clip(points @ self.coefficients + self.intercept, *self.limits)
 
@@ -34,12 +34,12 @@ class LinearModel:
 
 
 def fit_linear(examples: Examples, *inputs: str) -> Source:
-    """Fit a ridge regression on these fields of the examples.
+    """Fit a ridge regression on these inputs of the examples.
 
     Each input has the same spread. The ridge is that which best predicts left-out examples.
     """
-    spreads = [getattr(examples.sample, x)[:1000].var(axis=0).sum() * len(inputs) for x in inputs]
-    columns = [getattr(examples.rows, name) for name in inputs]
+    spreads = [examples.sample.inputs[x][:1000].var(axis=0).sum() * len(inputs) for x in inputs]
+    columns = [examples.rows.inputs[name] for name in inputs]
     scale = np.repeat([(x or 1.0) ** -0.5 for x in spreads], [x.shape[1] for x in columns])
     weights, targets = examples.weights.clip(max=3), examples.targets
     A = np.hstack(columns) * scale.astype(np.float64)

@@ -9,8 +9,8 @@ from ....core.solver.blocks import scaled, with_entries
 from ....inputs.data_graph import DataGraph
 from ....inputs.labels import Labels
 from ..examples import Examples
-from ..rows import with_keys
 from ..stacker import Source
+from ..store import with_keys
 from .linear import LinearModel
 
 # A node with few labelled neighbours counts as if it had this part of the usual number more.

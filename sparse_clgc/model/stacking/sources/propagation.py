@@ -11,11 +11,11 @@ from ....core.runtime.arrays import Array
 from ....inputs.labels import Labels
 from ..examples import N_FOLDS, Folds
 from ..probabilities import top_two
-from ..rows import RowBlock
+from ..rows import SolvedBlock
 
 # A rule gives scores of about unit size in every row, however far that is from the labels, and
 # the solver's error in them.
-GraphRule = Callable[[RowBlock], tuple[Array, Array]]
+GraphRule = Callable[[SolvedBlock], tuple[Array, Array]]
 _TINY = 1e-290
 # With less than this share of the mean influence, F follows the class totals and no label.
 _FAINT = 1e-4
@@ -33,9 +33,9 @@ class Balanced:
     level: Array  # U'1 / 1'v
     total_level: float  # of all classes, by their factors
 
-    def __call__(self, rows: RowBlock) -> tuple[Array, Array]:
-        values, level = rows.values * self.factors, self.level * self.factors
-        total = total_influence(values) + rows.left_out.sum(axis=1)
+    def __call__(self, rows: SolvedBlock) -> tuple[Array, Array]:
+        values, level = rows.influence * self.factors, self.level * self.factors
+        total = total_influence(values) + rows.left_out
         values /= total[:, None]
         full = np.abs(rows.response) * self.total_level
         values -= np.outer(rows.response / np.maximum(total, full), level)
@@ -51,9 +51,9 @@ class Scaled:
 
     offsets: Array  # the logs of those factors
 
-    def __call__(self, rows: RowBlock) -> tuple[Array, Array]:
-        values = softmax(log_influence(rows.values) + self.offsets, axis=1)
-        return values, rows.noise / total_influence(rows.values)
+    def __call__(self, rows: SolvedBlock) -> tuple[Array, Array]:
+        values = softmax(log_influence(rows.influence) + self.offsets, axis=1)
+        return values, rows.noise / total_influence(rows.influence)
 
     def for_classes(self, classes: Array) -> "Scaled":
         return Scaled(self.offsets[classes])
@@ -63,12 +63,12 @@ class Scaled:
 class Argmax:
     """The paper's rule, F itself. Where the class totals outweigh the labels, it is near level."""
 
-    scores: Callable[[RowBlock], SplitScores]
+    scores: Callable[[SolvedBlock], SplitScores]
     mean_influence: float
 
-    def __call__(self, rows: RowBlock) -> tuple[Array, Array]:
-        scores, total = self.scores(rows).centred, total_influence(rows.values)
-        correction = scores - rows.values
+    def __call__(self, rows: SolvedBlock) -> tuple[Array, Array]:
+        scores, total = self.scores(rows).centred, total_influence(rows.influence)
+        correction = scores - rows.influence
         correction -= correction.mean(axis=1, keepdims=True)
         outweighed = total_influence(correction) / total
         lead = scores - top_two(scores)[1][:, None]
@@ -89,19 +89,19 @@ def log_influence(influence: Array) -> Array:
     return np.log(np.maximum(portions, 0) + 1e-12 * np.exp(portions))
 
 
-def measure_reach(rows: RowBlock) -> Array:
+def measure_density(rows: SolvedBlock) -> Array:
     """Measure how densely labels lie around each row, or give 0 where only the error is left.
 
     That is their total influence over v, which is the influence that all rows would have.
     """
-    is_felt = rows.reached & (top_two(np.abs(rows.values))[1] > 2 * rows.noise)
-    total = total_influence(rows.values) + rows.left_out.sum(axis=1)
+    is_felt = rows.reached & (top_two(np.abs(rows.influence))[1] > 2 * rows.noise)
+    total = total_influence(rows.influence) + rows.left_out
     return is_felt * total / np.maximum(np.abs(rows.response), 1e-100)
 
 
 def without_own_fold(
-    rows: RowBlock, labels: Labels, folds: Folds, targets: Array
-) -> tuple[RowBlock, Array]:
+    rows: SolvedBlock, labels: Labels, folds: Folds, targets: Array
+) -> tuple[SolvedBlock, Array]:
     """Return the examples' `rows` as the other labels see them, and which could be held out.
 
     At a row of class y, every other class's column of U is already free of its label. Its own
@@ -112,11 +112,11 @@ def without_own_fold(
     fold = folds.fold[folds.leaders]
     in_fold = (np.eye(N_FOLDS)[folds.fold] * labels.weights[:, None]).T @ labels.shares
     lost = (in_fold / np.maximum(labels.counts, 1e-300))[fold]
-    last_fold = rows.values.sum(axis=1) - rows.by_fold.sum(axis=1)
+    last_fold = rows.influence.sum(axis=1) - rows.by_fold.sum(axis=1)
     of_fold = np.column_stack([rows.by_fold, last_fold])[np.arange(len(fold)), fold]
     left = 1 - np.einsum("ij,ij->i", lost, targets)
     is_held_out = left > 1e-6
-    own = (of_fold - np.einsum("ij,ij->i", lost, rows.values)) / np.where(is_held_out, left, 1)
-    influence = rows.values - targets * own[:, None]
+    own = (of_fold - np.einsum("ij,ij->i", lost, rows.influence)) / np.where(is_held_out, left, 1)
+    influence = rows.influence - targets * own[:, None]
     influence = np.where(targets > 0, np.maximum(influence, 0) * is_held_out[:, None], influence)
-    return replace(rows, values=influence), is_held_out
+    return replace(rows, influence=influence), is_held_out
