@@ -53,6 +53,7 @@ def compiled(dot, triple, processor, features=""):
     machine = binding.Target.from_triple(triple).create_target_machine(processor, features)
     parsed = binding.parse_assembly(str(module))
     parsed.triple = triple
+    parsed.verify()  # as numba does; machine code is emitted even for a module that fails it
     return parsed, machine
 
 

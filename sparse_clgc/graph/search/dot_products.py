@@ -24,12 +24,13 @@ class DotInstruction(NamedTuple):
     n_lanes: int
     n_registers: int = 2  # of points at a time. With more, the sums would not stay in registers
     accumulates: bool = True  # whether it takes the sums so far as an operand
+    takes_words: bool = False  # whether its bytes are passed as vectors of 32-bit numbers
 
 
 # By the feature that a processor must have, the best first.
 INSTRUCTIONS = {
-    "+avx512vnni": DotInstruction("llvm.x86.avx512.vpdpbusd.512", 4, 16),
-    "+avxvnni": DotInstruction("llvm.x86.avx512.vpdpbusd.256", 4, 8),
+    "+avx512vnni": DotInstruction("llvm.x86.avx512.vpdpbusd.512", 4, 16, takes_words=True),
+    "+avxvnni": DotInstruction("llvm.x86.avx512.vpdpbusd.256", 4, 8, takes_words=True),
     "+avx2": DotInstruction("llvm.x86.avx2.pmadd.ub.sw", 2, 16, accumulates=False),
     "+dotprod": DotInstruction("llvm.aarch64.neon.sdot.v4i32.v16i8", 4, 4, n_registers=4),
 }
@@ -103,7 +104,9 @@ def emit_tile(
 
 def _add_products(builder: Any, dot: DotInstruction, sums: Any, left: Any, right: Any) -> Any:
     n_bytes = dot.n_bytes * dot.n_lanes
-    left, right = (builder.bitcast(x, ir.VectorType(_BYTE, n_bytes)) for x in (left, right))
+    # Before LLVM 22, vpdpbusd takes only words. Later versions accept that form too.
+    codes = ir.VectorType(_INT, n_bytes // 4) if dot.takes_words else ir.VectorType(_BYTE, n_bytes)
+    left, right = builder.bitcast(left, codes), builder.bitcast(right, codes)
     if dot.intrinsic is None:
         wide = ir.VectorType(sums.type.element, n_bytes)
         products = builder.mul(builder.zext(left, wide), builder.sext(right, wide))
