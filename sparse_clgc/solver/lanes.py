@@ -3,8 +3,6 @@
 numba does not keep a short row in registers by itself. With this type a kernel reads
 ``total += weight * load(x, j, lanes)`` and compiles to one multiply-add. `lanes` is a tuple of
 zeros, whose length and dtype are the row's width and precision at compile time.
-
-numba keys its cache on the kernels' own file: after a change here, touch those that use it.
 """
 
 import operator

@@ -13,9 +13,11 @@ from scipy.sparse.csgraph import shortest_path
 from sparse_clgc import build_graph
 from sparse_clgc.graph.build import unwrap
 from sparse_clgc.graph.loops import permute_rows, shorten_hops
+from sparse_clgc.graph.search import dot_products, scan
 from sparse_clgc.graph.weighted import hops_to, make_laplacian
 from sparse_clgc.graph.weights import joined
-from sparse_clgc.solver import blocks, multigrid
+from sparse_clgc.runtime import jit
+from sparse_clgc.solver import blocks, lanes, multigrid
 from sparse_clgc.solver.grounded import ground_laplacian
 from sparse_clgc.solver.multigrid import DAMPING, Cycle, build_levels
 
@@ -153,3 +155,39 @@ def test_a_damaged_or_blocked_cache_stops_nothing(tmp_path):
     (index := next(tmp_path.rglob("*.nbi"))).unlink()
     index.mkdir()
     assert output().split() == [b"5", b"0"]
+
+
+def test_a_kernel_is_compiled_again_only_when_what_it_compiles_changes(tmp_path):
+    start = f"from {jit.__name__} import inlined, kernel\n"
+    files = {
+        "__init__": "",
+        "plain": "OFFSET = 100\ndef describe(): return 'old'",
+        "inner": start + "@inlined\ndef step(a): return a + 1",
+        "outer": start + "from .inner import step\n@inlined\ndef twice(a): return step(step(a))",
+        "top": start + "from .outer import twice\nfrom .plain import OFFSET, describe\n"
+        "@kernel\ndef total(a): return twice(a) + OFFSET",
+    }
+    (package := tmp_path / "toy").mkdir()
+    for name, source in files.items():
+        (package / f"{name}.py").write_text(source)
+    program = (
+        f"import sys; sys.path.append({str(tmp_path)!r}); from toy.top import total;"
+        "print(total(0), 'cached' if total.stats.cache_hits else 'compiled')"
+    )
+
+    def output_after(name, old, new):
+        (package / f"{name}.py").write_text(files[name].replace(old, new))
+        # Python's own cache would miss an edit within the same second.
+        command = [sys.executable, "-B", "-c", program]
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        return subprocess.check_output(command, env=environment, text=True).strip()
+
+    assert output_after("plain", "old", "old") == "102 compiled"
+    assert output_after("plain", "old", "new") == "102 cached"
+    assert output_after("inner", "a + 1", "a + 2") == "104 compiled"
+    assert output_after("plain", "100", "200") == "204 compiled"
+    assert len(list(tmp_path.rglob("*.nbc"))) == 1
+
+
+def test_the_cache_of_the_search_watches_the_files_that_it_compiles():
+    assert set(jit._compiled_modules(scan.__name__)) == {scan, dot_products, lanes, jit}
