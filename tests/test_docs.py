@@ -23,12 +23,8 @@ def blocks(page, language):
 
 
 def assert_reads_alike(found, shown):
-    """The words must be the same. The figures may differ a little between machines."""
-    number = r"\d[\d,]*\.?\d*"
-    assert re.sub(number, "#", found).split() == re.sub(number, "#", shown).split(), found
-    for pair in zip(re.findall(number, found), re.findall(number, shown)):
-        got, expected = (float(text.replace(",", "")) for text in pair)
-        assert got == pytest.approx(expected, rel=0.1, abs=0.06 if expected <= 1 else 3), found
+    """Only the spacing may differ: at the digits shown, no figure varies by processor or thread."""
+    assert found.split() == shown.split(), found
 
 
 @pytest.mark.filterwarnings("ignore:The labelled rows are unlike the others")
