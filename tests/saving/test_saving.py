@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import release_cases
 from estimators import every_estimator
 from raw_samples import NEW_PETS, fitted_on, pets
 from samples import blobs, hide
@@ -143,6 +144,33 @@ def test_a_saved_model_predicts_as_it_did_and_can_be_fitted_again(version):
     assert np.array_equal(model.predict(then["rows"]), then["probabilities"].argmax(axis=1))
     assert model.novelty(NEW + 50).min() > 0.9 > np.median(model.novelty(NEW))
     assert np.array_equal(model.refit(Y).transduction_, CLGC().fit_predict(X, Y))
+
+
+def assert_as_released(found, then):
+    if then.dtype.kind == "f":  # some sums are in float32, in an order that the processor decides
+        np.testing.assert_allclose(found, then, rtol=0, atol=1e-5)
+    else:
+        np.testing.assert_array_equal(found, then)
+
+
+def test_a_file_of_format_5_gives_the_probabilities_that_it_gave():
+    then = np.load(SAVED / "answers-v5.npz")
+    found = load(SAVED / "blobs-v5.npz").predict_proba(then["rows"])
+    assert_as_released(found, then["probabilities"])
+
+
+@pytest.mark.parametrize("name", release_cases.NAMES)
+def test_each_kind_of_model_in_format_5_answers_as_it_did(name):
+    """The release wrote the models and their answers by running tests/support/release_cases.py.
+
+    The new rows of "guesses" have no guesses, so their answers depend on the rule for a row that
+    lacks a source. That rule is due to change, and only that case may change with it.
+    """
+    found = release_cases.answers(name, load(SAVED / f"{name}-v5.npz"))
+    then = np.load(SAVED / f"{name}-answers-v5.npz")
+    assert set(found) == set(then)
+    for key in then:
+        assert_as_released(found[key], then[key])
 
 
 def test_a_saved_preparation_predicts_as_it_did():
