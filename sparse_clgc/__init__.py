@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from .workflows.suspects import suspect_labels as suspect_labels
     from .workflows.tuning import tune as tune
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that the command's --help does not wait for scikit-learn and numba.
 _HOMES = {
