@@ -18,10 +18,14 @@ from sklearn.metrics.pairwise import cosine_distances
 
 from sparse_clgc import CLGC, Graph, build_graph
 from sparse_clgc.cli.scaling import accuracy
-from sparse_clgc.core.equations import Totals
+from sparse_clgc.core.equations import FORMULAS, Totals
 from sparse_clgc.core.graph.weighted import PAPER_ETA
-from sparse_clgc.core.methods import clgc, laprls, lapsvm, lgc, rmgt
-from sparse_clgc.core.solver.manifold import regularized_basis, smooth_modes
+from sparse_clgc.core.solver.manifold import (
+    minimize_hinge,
+    minimize_squares,
+    regularized_basis,
+    smooth_modes,
+)
 from sparse_clgc.inputs.labels import read_labels
 from sparse_clgc.model.kernel_methods import kernel_columns
 
@@ -70,12 +74,13 @@ def graph_scores(graph: Graph, splits: list, prior: np.ndarray) -> Iterator:
                 yield name, settings, number, method(U, v, prior, Totals.add_up(U, v)).centred
 
     for power in POWERS:
-        cases = [("CLGC", {"power": power, "mu": mu}, clgc, mu) for mu in MUS]
-        cases += [("RMGTHOR", {"power": power}, clgc, np.inf)]
-        cases += [("GFHF", {}, lgc, np.inf)] * (power == 1)
+        cases = [("CLGC", {"power": power, "mu": mu}, FORMULAS["clgc"], mu) for mu in MUS]
+        cases += [("RMGTHOR", {"power": power}, FORMULAS["clgc"], np.inf)]
+        cases += [("GFHF", {}, FORMULAS["lgc"], np.inf)] * (power == 1)
         yield from run((vectors / values**power) @ vectors.T, cases)
     yield from run(
-        np.linalg.inv(graph.laplacian("unnormalized").toarray()), [("RMGT", {}, rmgt, np.inf)]
+        np.linalg.inv(graph.laplacian("unnormalized").toarray()),
+        [("RMGT", {}, FORMULAS["rmgt"], np.inf)],
     )
     # With Σ = μI, Eq. 3 is a function of L's spectrum alone.
     spectra = np.hstack([vectors[labels.rows].T @ labels.shares for labels in splits])
@@ -97,7 +102,7 @@ def kernel_scores(name: str, graph: Graph, splits: list) -> Iterator:
             sizes, axes = np.linalg.eigh(gram[np.ix_(labels.rows, labels.rows)])
             kept = sizes > 1e-12 * sizes[-1]
             basis = gram[labels.rows].T @ (axes[:, kept] / np.sqrt(sizes[kept]))
-            for method, learner in (("LapRLS", laprls), ("LapSVM", lapsvm)):
+            for method, learner in (("LapRLS", minimize_squares), ("LapSVM", minimize_hinge)):
                 w = learner(
                     basis[labels.rows], labels.shares.toarray(), labels.weights, 1e-6, 100
                 ).values

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import sparse_clgc
-from sparse_clgc import plot
+from sparse_clgc import core, plot
 from sparse_clgc.distributed import DaskCLGC
 from sparse_clgc.estimators import Classifier
 from sparse_clgc.inputs.parameters import PARAMETERS
@@ -96,6 +96,7 @@ def make_page() -> str:
         "## All names",
     ]
     public = {name: getattr(sparse_clgc, name) for name in sparse_clgc.__all__}
+    public |= {f"core.{name}": getattr(core, name) for name in core.__all__}
     public |= {f"plot.{name}": getattr(plot, name) for name in plot.__all__}
     for name, thing in (public | {"distributed.DaskCLGC": DaskCLGC}).items():
         if name == "InputError":

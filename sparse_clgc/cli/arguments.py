@@ -281,7 +281,7 @@ def _add_bench_options(parser: argparse.ArgumentParser) -> None:
     solvers = several("solvers", str, PARAMETERS["solver"].metadata["rule"].allows)
     powers = several("powers from 1 to 5", int, lambda power: 1 <= power <= 5)
     add = parser.add_argument
-    add("--sizes", type=sizes, default="1000,10000,100000", help="rows (%(default)s)")
+    add("--sizes", type=sizes, default="1000,6000,12000,200000,500000", help="rows (%(default)s)")
     add("--solvers", "--solver", type=solvers, default="amg,dense", help="(%(default)s)")
     add("--powers", "--power", type=powers, default="1", help="(%(default)s)")
     add("--data", default="mixture", help="mixture (default), moons, or a file to take rows from")

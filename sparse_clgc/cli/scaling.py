@@ -64,9 +64,8 @@ def accuracy(predicted: Array, truth: Array, y: Array) -> float:
 GENERATED = {"mixture": mixture, "moons": moons}
 _VALIDATED_ROWS = 10_000
 _WARM_UP_ROWS = 20_000
-# A fit shows its growth once it takes this many times its fixed overhead. That is about a quarter
-# of a second, in which the stacker is learnt from a sample.
-_OVERHEADS, _MOST_OVERHEAD = 4, 0.25
+# Any fit spends up to a quarter of a second on learning the stacker from a sample.
+_LEAST_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -166,14 +165,12 @@ def series(records: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
 def growth(records: list[dict[str, Any]]) -> dict[str, float] | None:
     """Return the slope of log time on log rows, or None if the sizes are too small to show it.
 
-    Every fit has a fixed overhead, which is at most the time of the smallest. Only fits that take
-    several times as long count, and of those only the last factor of 100 in size.
+    Only fits that take well over their fixed overhead count, within the last factor of 100 in size.
     """
-    overhead = min(records[0]["seconds"]["total"], _MOST_OVERHEAD)
     counted = [
         record
         for record in records
-        if record["seconds"]["total"] >= _OVERHEADS * overhead
+        if record["seconds"]["total"] >= _LEAST_SECONDS
         and 100 * record["rows"] >= records[-1]["rows"]
     ]
     rows, seconds = [r["rows"] for r in counted], [r["seconds"]["total"] for r in counted]

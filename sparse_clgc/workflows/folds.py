@@ -17,6 +17,7 @@ from ..inputs.messages import recording, wording
 from ..inputs.parameters import Settings
 from ..model.fit import Fit
 from ..model.problem import Problem, by_row
+from ..model.stacking.rows import RowBlock
 from ..model.tasks import solve_problem
 
 
@@ -101,12 +102,12 @@ def hold_out(settings: Settings, problem: Problem, folds: Array) -> HeldOut:
 def _remoteness(fit: Fit, rows: Array) -> Array:
     """Score the rows by distance from the labels, or by their novelty if they have no features.
 
-    Reach would not do, since hiding a fold lowers it most around that fold's own rows.
+    The density of labels would not do, since hiding a fold lowers it most around its own rows.
     """
     coordinates = fit.problem.graph.coordinates
     if coordinates is None or fit.novelty_model is None or fit.novelty_model.anchors is None:
         return fit.novelty[rows]
-    return fit.novelty_model(coordinates[rows], None)
+    return fit.novelty_model(RowBlock.unrelated(np.ones(len(rows)), coordinates=coordinates[rows]))
 
 
 def _ranks(values: Array, among: Array) -> Array:

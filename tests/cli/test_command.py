@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from small_files import table
 
 from sparse_clgc import CLGC, evaluate, load, suggest
+from sparse_clgc.cli import bench
 from sparse_clgc.cli.files import writing
 
 X, Y, TRUTH = blobs()
@@ -214,11 +215,22 @@ def test_bench(run):
         "b.png",
     )
     report = json.loads(Path("b.json").read_text())
-    small, large, skipped = report["measurements"]
+    _, large, skipped = report["measurements"]
     assert status == 0
     assert large["error_against_dense"] < 1e-5
     assert large["accuracy"] > 0.85
     assert "GB" in skipped["skipped"]
-    slope = np.log2(large["seconds"]["total"] / small["seconds"]["total"])
-    assert report["growth"]["amg, power 1"]["exponent"] == pytest.approx(slope)
-    assert f"n^{slope:.2f}" in out
+    assert report["growth"] == {}
+    assert "amg, power 1: overhead decides the time" in out
+
+
+def test_bench_reads_the_growth_only_from_fits_that_outlast_their_overhead(run, monkeypatch):
+    def cubic(data, rows, solver, power, per_class):
+        seconds = dict.fromkeys(bench._STAGES, 0.1 + (rows / 2000) ** 3)
+        unknown = dict.fromkeys(("iterations", "recall", "accuracy", "error_against_dense"))
+        record = {"rows": rows, "solver": solver, "power": power, "seconds": seconds}
+        return record | unknown | {"peak_bytes": 0}
+
+    monkeypatch.setattr(bench, "measure", cubic)
+    _, out, _ = run("bench", "--sizes", "100,1000,6000,12000", "--solver", "dense")
+    assert "time grows as n^3.00 from 6,000 to 12,000 rows" in out

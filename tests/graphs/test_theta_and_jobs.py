@@ -113,6 +113,7 @@ def test_likely_slips_warn():
         with pytest.raises(InputError, match="adjacency"):
             build_graph(W)
         assert build_graph(W, metric="l2").n_neighbors == 10
+        assert build_graph(W, metric="euclidean").n_neighbors == 10
 
 
 @given(awkward_graphs(40), st.sampled_from([0.01, 1.0]), st.sampled_from([0, 1e6]))

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import release_cases
 from estimators import every_estimator
 from raw_samples import NEW_PETS, fitted_on, pets
 from samples import blobs, hide
@@ -145,13 +146,54 @@ def test_a_saved_model_predicts_as_it_did_and_can_be_fitted_again(version):
     assert np.array_equal(model.refit(Y).transduction_, CLGC().fit_predict(X, Y))
 
 
+def assert_as_released(found, then):
+    if then.dtype.kind == "f":  # some sums are in float32, in an order that the processor decides
+        np.testing.assert_allclose(found, then, rtol=0, atol=1e-5)
+    else:
+        np.testing.assert_array_equal(found, then)
+
+
+def test_a_file_of_format_5_gives_the_probabilities_that_it_gave():
+    then = np.load(SAVED / "answers-v5.npz")
+    found = load(SAVED / "blobs-v5.npz").predict_proba(then["rows"])
+    assert_as_released(found, then["probabilities"])
+
+
+@pytest.mark.parametrize("name", release_cases.NAMES)
+def test_each_kind_of_model_in_format_5_answers_as_it_did(name):
+    """The release wrote the models and their answers by running tests/support/release_cases.py.
+
+    The new rows of "guesses" have no guesses, so their answers depend on the rule for a row that
+    lacks a source. That rule is due to change, and only that case may change with it.
+    """
+    found = release_cases.answers(name, load(SAVED / f"{name}-v5.npz"))
+    then = np.load(SAVED / f"{name}-answers-v5.npz")
+    assert set(found) == set(then)
+    for key in then:
+        assert_as_released(found[key], then[key])
+
+
+def test_the_old_defaults_become_auto_and_other_values_stay(tmp_path):
+    old = load(SAVED / "blobs-v5.npz")
+    assert (old.metric, old.tol, old.graph_.metric) == ("auto", "auto", "euclidean")
+    CLGC(metric="euclidean", tol=1e-6).fit(X, Y).save(tmp_path / "named")
+    assert (load(tmp_path / "named").metric, load(tmp_path / "named").tol) == ("euclidean", 1e-6)
+
+
+def test_no_answer_depends_on_the_report():
+    model = load(SAVED / "network-v5.npz")
+    before = release_cases.answers("network", model)
+    model.report_.clear()
+    np.testing.assert_equal(release_cases.answers("network", model), before)
+
+
 def test_a_saved_preparation_predicts_as_it_did():
     then = np.load(SAVED / "answers-v3.npz")["pets"]
     found = load(SAVED / "pets-v3.npz").predict_proba(NEW_PETS)
     assert np.array_equal(found.argmax(axis=1), then.argmax(axis=1))
 
 
-@pytest.mark.parametrize("version", [1, 2, 3, 4])
+@pytest.mark.parametrize("version", [1, 2, 3, 4, 5])
 def test_an_old_model_can_be_saved_again(version, tmp_path):
     (model := load(SAVED / f"blobs-v{version}.npz")).save(tmp_path / "again")
     assert_same(loaded := load(tmp_path / "again"), model)
