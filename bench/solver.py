@@ -14,7 +14,9 @@ import numpy as np
 import peers
 from graphs import FAMILIES
 from measure import row, timed
+from meshes import MESHES
 from scipy import sparse
+from scipy.sparse.linalg import cg
 from threadpoolctl import threadpool_limits
 
 from sparse_clgc import LaplacianSolver, harmonic
@@ -50,6 +52,28 @@ def families() -> None:
             cells = cells or [solver.iterations, f"{ours:.2f}"]
             cells.append(f"{timed(peer)[0] / ours:.1f}×")
         row(name, *cells)
+
+
+def meshes() -> None:
+    import pyamg
+
+    def seconds_of_peer(method, A: sparse.csr_array, b: np.ndarray) -> np.ndarray:
+        """Return the times for 1 column and for 16, which it would solve one by one."""
+        set_up, levels = timed(partial(method, A.copy()))
+        one, _ = timed(partial(cg, A, b, rtol=TOL, M=levels.aspreconditioner()))
+        return set_up + one * np.array([1, 16])
+
+    row("Mesh", "Iterations", "Seconds", "Speed, 1 column", "Speed, 16 columns")
+    for name, make in MESHES.items():
+        rng = np.random.default_rng(0)
+        mesh = make(120_000, rng)
+        A = mesh.stiffness[~mesh.on_side][:, ~mesh.on_side]
+        A.indices, A.indptr = A.indices.astype(np.int32), A.indptr.astype(np.int32)
+        B = rng.random((A.shape[0], 16))
+        methods = pyamg.smoothed_aggregation_solver, pyamg.ruge_stuben_solver
+        theirs = np.min([seconds_of_peer(method, A, B[:, 0].copy()) for method in methods], axis=0)
+        (one, solver), (many, _) = (timed(partial(solve, A, x), 2) for x in (B[:, :1].copy(), B))
+        row(name, solver.iterations, f"{one:.2f}", *(f"{x:.1f}×" for x in theirs / [one, many]))
 
 
 def poisson() -> None:
@@ -98,7 +122,7 @@ def growth() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (families, poisson, photograph, growth)}
+    parts = {part.__name__: part for part in (families, meshes, poisson, photograph, growth)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     with threadpool_limits(1):

@@ -50,7 +50,7 @@ def check_destinations(args: Arguments, *inputs: str | None) -> None:
         ):
             check_table_format(args.output)
         else:
-            from .files.h5ad import check_labels_kept
+            from ..inputs.representations import check_labels_kept
 
             cure = "Rename that column, or write a table such as out.csv."
             check_labels_kept(loosely(args.label_column or ""), "clgc", cure)

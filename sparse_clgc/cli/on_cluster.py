@@ -7,13 +7,13 @@ from pathlib import Path
 from ..core.runtime.arrays import totals
 from ..core.runtime.errors import InputError, announce
 from ..distributed.estimator import DaskCLGC, check_supported, get_answers
-from ..distributed.parquet_folder import check_output_folder, read_parts, replacing_folder
 from ..distributed.rounds import Cluster, local_client
 from ..inputs.messages import require
 from ..model.results import Acceptance, summarize_counts
 from .arguments import Arguments
 from .destinations import check_files, check_unfilled
 from .files.dataset import Request
+from .files.parquet_folder import check_output_folder, read_parts, replacing_folder
 from .output import finish
 from .route import (
     NO_LABELS,

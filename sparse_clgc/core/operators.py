@@ -16,13 +16,14 @@ from .runtime.threads import using_threads
 from .solver import check_convergence, set_up_solver
 from .solver.approximate_inverse import ApproximateInverse
 from .solver.blocks import explicit
-from .solver.dominant import DominantMatrix
 from .solver.grounded import GroundedGraph, ground_laplacian
 from .solver.iterative import unit_scale
+from .solver.linear_maps import InverseOperator, checked_columns
 from .solver.null_space import find_floating
-from .solver.operator import InverseOperator, LaplacianSolver, checked_columns
+from .solver.operator import LaplacianSolver
 from .solver.refinement import RefinedSolver
 from .solver.system import Solver, System
+from .solver.user_matrix import MatrixGraph
 
 _BATCHES, _WIDTH = 8, 16  # of the noise that `diffusion_embedding` smooths
 
@@ -58,8 +59,8 @@ class Theta(InverseOperator):
             self._solver = _set_up(System(laplacian, sigma, options.power), options)
         self.route = self._solver.route
 
-    def _matmat(self, X: Any) -> Array:
-        block = checked_values(X, self.shape[0], "The right-hand side")
+    def _apply(self, columns: Any) -> Array:
+        block = checked_values(columns, self.shape[0], "The right-hand side")
         if not block.shape[1]:
             return np.empty(block.shape)
         # Each column is solved at a size near 1. Scaling by a power of two is exact.
@@ -87,7 +88,7 @@ def _set_up(system: System, options: SolveOptions) -> Solver:
     scale = unit_scale(laplacian.diagonal, sigma)
     inverse = ApproximateInverse(graph, laplacian.order, scale, multigrid)
     route = "amg" if multigrid else "cg"
-    return RefinedSolver(matrix, inverse, None, options.tol, options.iteration_limit, route)
+    return RefinedSolver(matrix, inverse, None, options.tol, options.iteration_limit, route=route)
 
 
 def checked_values(values: Any, n_rows: int, name: str) -> Array:
@@ -169,7 +170,9 @@ def interpolate(
     border = weights[np.flatnonzero(is_given)][:, free].T
     graph = GroundedGraph(weights[free][:, free], border @ np.ones(border.shape[1]))
     matrix = sparse.diags_array(graph.diagonal, format="csr") - graph.weights
-    solver = LaplacianSolver(DominantMatrix(matrix, graph, np.zeros(len(free), bool)), **options)
+    solver = LaplacianSolver(
+        MatrixGraph(matrix, graph, graph.ground, np.zeros(len(free), bool)), **options
+    )
     # Solving for the distance from the least value makes the result as exact for any offset.
     low, high = values.min(axis=0), values.max(axis=0)
     result[free] = np.minimum(low + solver.solve(border @ (result[is_given] - low)).clip(0), high)

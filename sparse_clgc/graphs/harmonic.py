@@ -12,9 +12,9 @@ from ..core.options import check_options
 from ..core.runtime.arrays import Array
 from ..core.runtime.errors import InputError, warn
 from ..core.runtime.threads import using_threads
-from ..core.solver.operator import checked_columns
+from ..core.solver.linear_maps import checked_columns
 from ..inputs.intake import check_matrix
-from ..inputs.names import RowNames, find_rows
+from ..inputs.names import RowNames, find_rows, in_row_order, index_names
 from .graph import as_graph
 
 
@@ -39,7 +39,8 @@ def harmonic(
     rows : array-like
         Row numbers, a mask of the rows, or the nodes of a networkx graph.
     values : array-like of shape (n_given,) or (n_given, n_columns)
-        The values of those rows, in the same order.
+        The values of those rows, in the same order. A pandas object goes by its index, if that
+        names the rows.
     tol, max_iter, n_jobs
         As for `LaplacianSolver`.
 
@@ -58,6 +59,7 @@ def harmonic(
     check_options(tol=tol, max_iter=max_iter, n_jobs=n_jobs)
     weights, names = _weights_and_names(graph, n_jobs)
     given = _find_given(rows, names, weights.shape[0])
+    values = _in_given_order(values, names, given)
     block = checked_columns(values, len(given), "values", "Leave that row out of `rows`.")
     with using_threads(n_jobs):
         result, _ = interpolate(weights, given, block, tol=tol, max_iter=max_iter, n_jobs=n_jobs)
@@ -82,9 +84,23 @@ def _weights_and_names(graph: Any, n_jobs: int | None) -> tuple[sparse.csr_array
 
 def _find_given(rows: Any, names: RowNames | None, n_rows: int) -> Array:
     if getattr(rows, "dtype", None) == np.dtype(bool) and rows.shape == (n_rows,):
-        given = np.flatnonzero(rows)
+        given = np.flatnonzero(in_row_order(rows, names, n_rows, "rows"))
     else:
         given = np.array(find_rows(names, n_rows, list(rows)), int)
     if not len(given):
         raise InputError("`rows` is empty. Give at least one row and its value.")
     return given
+
+
+def _in_given_order(values: Any, names: RowNames | None, given: Array) -> Any:
+    """Join a pandas object of values to the given rows by its index."""
+    if index_names(values) is None:
+        return values
+    keys = [names.keys[row] if names else row for row in given.tolist()]
+    try:
+        return in_row_order(values, RowNames(keys), len(given), "values")
+    except InputError:
+        raise InputError(
+            "The index of values names other rows than `rows` does, or could be mere positions. By "
+            "name, pass values.reindex(rows); by position, pass values.to_numpy()."
+        ) from None

@@ -22,8 +22,8 @@ class NamedTheta(Theta):
         super().__init__(graph, sigma, float(settings.eta), settings.solving, settings.n_jobs)
         self._names = graph.names
 
-    def _matmat(self, X: Any) -> Array:
-        return super()._matmat(in_row_order(X, self._names, self.shape[0], "B"))
+    def _apply(self, columns: Any) -> Array:
+        return super()._apply(in_row_order(columns, self._names, self.shape[0], "B"))
 
 
 @takes(("laplacian", "eta", "power", *SOLVER_PARAMETERS, "n_jobs"), eta=PAPER_ETA, tol=DEFAULT_TOL)

@@ -5,13 +5,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from ..cli.files.h5ad import (
-    check_labels_kept,
-    choose_representation,
-    describe_representation,
-    features_beside,
-    holds_distances,
-)
 from ..core.runtime.arrays import as_dense
 from ..core.runtime.errors import InputError
 from ..estimators import CLGC, Classifier, get_fit, open_classifier
@@ -19,6 +12,13 @@ from ..graphs.graph import build_graph
 from ..inputs.intake import check_matrix
 from ..inputs.messages import some
 from ..inputs.parameters import Settings
+from ..inputs.representations import (
+    check_labels_kept,
+    choose_representation,
+    describe_representation,
+    features_beside,
+    holds_distances,
+)
 from ..model.prediction import predict_novelty
 from ..model.results import Acceptance, judge_rows
 from ..model.tasks import predict_values

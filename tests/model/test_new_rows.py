@@ -232,16 +232,14 @@ def test_extending_documents(metric):
     np.testing.assert_allclose(graph.coordinates, graph.projection(X), atol=1e-6)
 
 
-def test_extend_and_refit_start_from_the_last_solution(tmp_path):
+def test_extend_and_refit_do_not_depend_on_where_the_model_came_from(tmp_path):
     X, y, _ = blobs(5000, per_class=5)
     model = CLGC().fit(X, y)
     model.save(tmp_path / "model")
-    for cold in (load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
-        assert cold.refit(y).n_iter_ == model.n_iter_
-    cold = load(tmp_path / "model").extend(NEW[:2])
-    assert model.extend(NEW[:2]).n_iter_ < 0.8 * cold.n_iter_
-    np.testing.assert_allclose(model.scores_, cold.scores_, atol=1e-5 * np.ptp(cold.scores_))
-    assert model.set_params(class_prior=[0.3, 0.3, 0.4]).refit(np.append(y, [-1, -1])).n_iter_ <= 2
+    for copy in (load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        assert copy.refit(y).n_iter_ == model.n_iter_
+    loaded = load(tmp_path / "model").extend(NEW[:2])
+    assert np.array_equal(model.extend(NEW[:2]).scores_, loaded.scores_)
 
 
 @pytest.mark.filterwarnings("ignore:.*unreached")

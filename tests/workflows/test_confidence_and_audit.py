@@ -52,7 +52,7 @@ def test_fold_columns_take_a_label_out_as_a_refit_would(monkeypatch):
     # Five labels a class are in five folds, and a class is scaled back to its full count.
     exact = 0.1 * between @ oracles.one_hot(y)[y >= 0] * (1 + oracles.one_hot(y)[y >= 0] / 4)
     rows = found[0][0]
-    np.testing.assert_allclose(rows.values[rows.keys.argsort()], exact, atol=0.02 * exact.max())
+    np.testing.assert_allclose(rows.influence[rows.keys.argsort()], exact, atol=0.02 * exact.max())
 
 
 @pytest.mark.parametrize("estimator", ON_GRAPHS)

@@ -79,8 +79,7 @@ def contract(graph: GroundedGraph, group: Array) -> GroundedGraph:
     members = membership(group, np.diff(graph.weights.indptr)).T.tocsr()
     bounds = np.append(0, np.cumsum(members.data))[members.indptr]
     column = np.where(group < 0, members.shape[0], group).astype(np.uint32)
-    inputs = (*arrays(graph.weights), graph.ground, *arrays(members)[:2], column)
-    return assemble(_sum_groups, bounds, *inputs)
+    return assemble(graph, _sum_groups, bounds, *arrays(members)[:2], column)
 
 
 @kernel
@@ -187,9 +186,9 @@ def affinities(graph: GroundedGraph) -> sparse.csr_array:
     # The bound keeps the squares of the distances within float32.
     vectors /= np.maximum(relative, 1e-15)
     del spare
-    data = np.empty(coupling.nnz)
+    data = np.empty(graph.weights.nnz)
     over_rows(_divide_by_distance, len(vectors), data, *arrays(graph.weights), vectors)
-    return with_entries(coupling, data)
+    return with_entries(graph.weights, data)
 
 
 @kernel

@@ -31,26 +31,26 @@ class ApproximateInverse:
         is_in_order = len(rows) == n_rows and np.array_equal(rows, indptr[:-1])
         self._lower = self._lift if is_in_order else self._lift.T.tocsr()
         self._share = n_rows / len(rows)
-        self._core = ReducedSolver(graph, multigrid)
+        self._reduced = ReducedSolver(graph, multigrid)
 
     def improve(self, x: Array, residual: Array, gain: float, max_iter: int) -> list[float]:
         """Add to x a correction that shrinks its residual by `gain`. Returns the steps' gains."""
         history: list[float] = []
-        reduced = self._core.graph
+        reduced = self._reduced.graph
 
-        def solve_core(target: Array) -> Array:
+        def solve_reduced(target: Array) -> Array:
             # The target is its own starting point. If that leaves very little, the gain counts from
             # there: otherwise a few firmly grounded rows would make any solution look good.
             left = like(target)
-            sizes = write_residual(left, reduced.weights, reduced.factors, target, target)
+            sizes = write_residual(left, reduced.looped_weights, reduced.factors, target, target)
             sizes = np.minimum(np.sqrt(dot(target, target)), _MOST_SLACK * sizes)
             combine(left, ratio(np.ones(1), sizes), left, 0.0, left)
-            solved = self._core.solve(left, None, gain, max_iter)
+            solved = self._reduced.solve(left, None, gain, max_iter)
             history.extend(solved.history)
             combine(target, 1.0, target, sizes, solved.values)
             return target
 
-        self._add_solution(x, residual, solve_core)
+        self._add_solution(x, residual, solve_reduced)
         return history
 
     def cycle(self, residual: Array) -> Array:
@@ -59,18 +59,18 @@ class ApproximateInverse:
         self._add_solution(x, residual, FixedCycle(self._double_levels, residual.shape[1], True))
         return x
 
-    def _add_solution(self, x: Array, rhs: Array, solve_core: Callable[[Array], Array]) -> None:
-        block, elimination = new_block(self._lift.shape[0], rhs.shape[1]), self._core.elimination
+    def _add_solution(self, x: Array, rhs: Array, solve_reduced: Callable[[Array], Array]) -> None:
+        block, elimination = new_block(self._lift.shape[0], rhs.shape[1]), self._reduced.elimination
         product(block, 1.0, self._lift, rhs)
         if elimination is None:
-            block = solve_core(block)
+            block = solve_reduced(block)
         else:
-            elimination.substitute(block, solve_core(elimination.reduce(block)))
+            elimination.substitute(block, solve_reduced(elimination.reduce(block)))
         product(x, self._share, self._lower, block, 1.0)
 
     @cached_property
     def _double_levels(self) -> list[Level]:
         """The levels in float64, since the rounding of float32 would not be linear."""
-        if self._core.dtype is np.float64:
-            return self._core.levels
-        return build_levels(self._core.graph, np.float64, self._core.is_thorough)
+        if self._reduced.dtype is np.float64:
+            return self._reduced.levels
+        return build_levels(self._reduced.graph, np.float64, self._reduced.is_thorough)

@@ -127,7 +127,7 @@ def _by_columns(kernel: Callable[..., None], block: Array, *args: Any, grain: in
 
 def _grain(matrix: sparse.csr_array) -> int:
     """Return the fewest rows of a product that repay waking a thread."""
-    return 50_000 * matrix.shape[0] // (len(matrix.data) + matrix.shape[0])
+    return 50_000 * matrix.shape[0] // max(len(matrix.data) + matrix.shape[0], 1)
 
 
 def product(

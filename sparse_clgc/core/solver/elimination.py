@@ -66,7 +66,7 @@ def eliminate(graph: GroundedGraph, smallest: int) -> tuple[Elimination | None, 
         multipliers, shares = (np.empty(most, np.uint32), np.empty(most)), np.empty(len(graph))
         _factor(*factor, *multipliers, shares, kept, bounds, place, *weights, ground, core, factors)
         rounds.append(factor + multipliers)
-        graph, core = assemble(_schur, bounds, *weights, ground, kept, place, shares), core[kept]
+        graph, core = assemble(graph, _schur, bounds, kept, place, shares), core[kept]
     if not rounds:
         return None, graph
     return Elimination(rounds, core, ratio(graph.factors, factors[core])), graph

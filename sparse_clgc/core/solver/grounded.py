@@ -1,7 +1,7 @@
 """The system as an electrical network: the form in which multigrid coarsens it.
 
-Every coarser matrix is then made of sums of positive terms, so nothing cancels, however many
-decades the weights span.
+Unless the graph is a `SignedGraph`, every coarser matrix is then made of sums of positive terms, so
+nothing cancels, however many decades the weights span.
 """
 
 from collections.abc import Callable
@@ -13,9 +13,14 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from ..runtime.arrays import Array, ratio
-from ..runtime.threads import over_rows
-from .blocks import scaled
+from ..runtime.errors import InputError
+from ..runtime.threads import over_rows, serial_blas
+from .blocks import arrays, scaled, with_entries
 from .system import Laplacian
+
+GENERAL_CURE = (
+    "Use a general solver: scipy.sparse.linalg.spsolve, or minres if A is singular or large."
+)
 
 
 @dataclass(frozen=True)
@@ -43,9 +48,70 @@ class GroundedGraph:
         is_free = self.factors > 0
         return float(np.min(self.ground[is_free] / self.diagonal[is_free], initial=1.0))
 
+    @property
+    def looped_weights(self) -> sparse.csr_array:
+        """The weights whose difference from diag(1 / factors²) is the matrix."""
+        return self.weights
+
     def coupling(self, dtype: DTypeLike) -> sparse.csr_array:
-        """Return the off-diagonal part C of the matrix at a unit diagonal, which is I - C."""
-        return scaled(self.weights, self.factors, dtype=dtype)
+        """Return the C for which the matrix, scaled by the `factors`, is I - C."""
+        return scaled(self.looped_weights, self.factors, dtype=dtype)
+
+    def dense_inverse(self) -> Array:
+        """Return the inverse of I - `coupling`."""
+        # The shift is the size of the rounding, which could otherwise make the matrix indefinite.
+        with serial_blas:
+            return np.linalg.inv((1 + 1e-14) * np.eye(len(self)) - self.coupling(float).toarray())
+
+
+@dataclass(frozen=True)
+class SignedGraph(GroundedGraph):
+    """A positive definite matrix with some negative weights or grounds, as that of a mesh has.
+
+    Jacobi's sweeps would diverge where a row's weights outweigh its diagonal. Such a row gets a
+    loop, which adds as much to the diagonal as it takes away, and so only shortens the row's step.
+    """
+
+    @cached_property
+    def _loops(self) -> Array:
+        """The least loops under which all eigenvalues of I - `coupling` are at most 2."""
+        if (self.diagonal <= 0).any():
+            raise not_definite()
+        magnitude = with_entries(self.weights, np.abs(self.weights.data)) @ np.ones(len(self))
+        return np.maximum(magnitude - self.diagonal, 0) / 2
+
+    @cached_property
+    def factors(self) -> Array:
+        return 1 / np.sqrt(self._loops + self.diagonal)
+
+    @cached_property
+    def gap(self) -> float:
+        return 0.0
+
+    @cached_property
+    def looped_weights(self) -> sparse.csr_array:
+        weights, ends = self.weights, self.weights.indptr[1:]
+        rows = np.flatnonzero(self._loops)
+        indptr = weights.indptr + np.searchsorted(rows, np.arange(len(self) + 1)).astype(np.int32)
+        data = np.insert(weights.data, ends[rows], self._loops[rows])
+        indices = np.insert(weights.indices, ends[rows], rows)
+        return sparse.csr_array((data, indices, indptr), weights.shape)
+
+    def dense_inverse(self) -> Array:
+        inverse = super().dense_inverse()
+        try:
+            np.linalg.cholesky(inverse + inverse.T)
+        except np.linalg.LinAlgError:
+            raise not_definite() from None
+        return inverse
+
+
+def not_definite() -> InputError:
+    """Make the error for a `SignedGraph` that has turned out not to be positive definite."""
+    return InputError(
+        "A is neither diagonally dominant nor the matrix of Laplace's equation on a mesh: it has a "
+        f"negative eigenvalue, or a null vector that is not constant. {GENERAL_CURE}"
+    )
 
 
 def ground_laplacian(laplacian: Laplacian, sigma: Array) -> GroundedGraph:
@@ -61,12 +127,14 @@ def ground_laplacian(laplacian: Laplacian, sigma: Array) -> GroundedGraph:
     return GroundedGraph(laplacian.weights, np.multiply(mass, excess, ground, where=mass > 0))
 
 
-def assemble(kernel: Callable[..., int], bounds: Array, *inputs: Array) -> GroundedGraph:
-    """Assemble the coarse graph whose rows `kernel` lists.
+def assemble(
+    fine: GroundedGraph, kernel: Callable[..., int], bounds: Array, *inputs: Array
+) -> GroundedGraph:
+    """Assemble the coarse graph whose rows `kernel` lists from the `fine` one and the `inputs`.
 
-    They end within `bounds`, as within `indptr`.
+    `bounds` is like a CSR matrix's `indptr`, but only gives an upper limit to each row's length.
     """
-    size = len(bounds) - 1
+    size, inputs = len(bounds) - 1, (*arrays(fine.weights), fine.ground, *inputs)
     indptr, ground = np.zeros(size + 1, np.int32), np.empty(size)
 
     def list_rows(start: int, stop: int) -> tuple[Array, Array]:
@@ -79,4 +147,4 @@ def assemble(kernel: Callable[..., int], bounds: Array, *inputs: Array) -> Groun
     parts = over_rows(list_rows, size, grain=2048)
     columns, values = map(np.concatenate, zip(*parts)) if parts[1:] else parts[0]
     np.cumsum(indptr, out=indptr)
-    return GroundedGraph(sparse.csr_array((values, columns, indptr), (size, size)), ground)
+    return type(fine)(sparse.csr_array((values, columns, indptr), (size, size)), ground)

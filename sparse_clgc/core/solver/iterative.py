@@ -95,7 +95,7 @@ class IterativeSolver:
             initial[self.pinned] = 0.0
         del start
         solve = (
-            self._solve_reduced if self.reduced.elimination is None else self._solve_through_core
+            self._solve_reduced if self.reduced.elimination is None else self._solve_by_elimination
         )
         x, residuals, history, noise = solve(target, initial, norms, tol)
         del target
@@ -103,7 +103,7 @@ class IterativeSolver:
         status = Status.judge(residuals.max(), tol, len(history) >= self.max_iter)
         return Solution(x, residuals, residuals, len(history), history, status, noise)
 
-    def _solve_through_core(
+    def _solve_by_elimination(
         self, target: Array, initial: Array | None, sizes: Array, tol: float
     ) -> _Outcome:
         assert self.reduced.elimination

@@ -58,10 +58,7 @@ def build_levels(graph: GroundedGraph, dtype: DTypeLike, thorough: bool = False)
         prolong = membership(group, ratio(coarse.factors[group], graph.factors).astype(dtype))
         elimination, graph = eliminate(coarse, COARSEST)
         levels.append(Level(coupling, prolong.T.tocsr(), prolong, elimination))
-    # The shift is the size of the rounding, which could otherwise make the matrix indefinite.
-    matrix = (1 + 1e-14) * np.eye(len(graph)) - graph.coupling(np.float64).toarray()
-    with serial_blas:
-        return [*levels, Level(graph.coupling(dtype), inverse=np.linalg.inv(matrix))]
+    return [*levels, Level(graph.coupling(dtype), inverse=graph.dense_inverse())]
 
 
 def unit_multiply(coupling: sparse.csr_array) -> Multiply:

@@ -9,8 +9,7 @@ from ..runtime.arrays import Array
 from ..runtime.jit import kernel
 from .aggregation import membership
 from .blocks import arrays, new_block, product
-from .dominant import DominantMatrix
-from .grounded import GroundedGraph
+from .user_matrix import MatrixGraph
 
 
 class NullSpace:
@@ -33,32 +32,38 @@ class NullSpace:
         return np.linalg.norm(amounts, axis=0)
 
 
-def make_nonsingular(dominant: DominantMatrix) -> tuple[GroundedGraph, NullSpace | None]:
+def make_nonsingular(given: MatrixGraph) -> tuple[MatrixGraph, NullSpace | None]:
     """Ground one row of each component that has no ground, and find the matrix's null space.
 
     If a right-hand side has a solution at all, no current flows through such a ground. So the
     grounded graph gives one of the solutions, and the others differ from it by null vectors.
+    The matrix is returned without the rounding that kept it from being exactly singular.
     """
-    graph, n_rows = dominant.graph, dominant.matrix.shape[0]
-    if not dominant.is_balanced.any():
-        return graph, None
+    graph, n_rows = given.graph, given.matrix.shape[0]
+    if not given.is_balanced.any():
+        return given, None
+    is_balanced = np.resize(given.is_balanced, len(graph))
     component, queue = np.empty((2, len(graph)), np.int32)
-    if not _number_floating(component, queue, *arrays(graph.weights)[:2], dominant.is_balanced):
-        return graph, None
+    if not _number_floating(component, queue, *arrays(graph.weights)[:2], is_balanced):
+        return given, None
     ground = np.where(component >= 0, 0.0, graph.ground)
     # The heaviest row of a component holds it most firmly.
     by_weight = np.flatnonzero(component >= 0)
     by_weight = by_weight[np.argsort(-graph.diagonal[by_weight], kind="stable")]
     anchors = by_weight[np.unique(component[by_weight], return_index=True)[1]]
     ground[anchors] = np.where(graph.diagonal[anchors] > 0, graph.diagonal[anchors], 1.0)
-    graph, signs = replace(graph, ground=ground), np.ones(n_rows)
+    given, signs = replace(given, graph=replace(graph, ground=ground)), np.ones(n_rows)
     if len(graph) > n_rows:
         # In a doubled graph, a row gives a null vector only if it is cut off from its own copy.
         own, copy = component[:n_rows], component[n_rows:]
         signs, is_null = np.sign(copy - own), own != copy
         component = np.full(n_rows, -1)
         component[is_null] = np.unique(np.minimum(own, copy)[is_null], return_inverse=True)[1]
-    return graph, NullSpace(component, signs) if component.max() >= 0 else None
+    if component.max() < 0:
+        return given, None
+    if (rounding := given.excess * (component >= 0)).any():
+        given = replace(given, matrix=given.matrix - sparse.diags_array(rounding, format="csr"))
+    return given, NullSpace(component, signs)
 
 
 def find_floating(weights: sparse.csr_array, is_grounded: Array) -> Array:

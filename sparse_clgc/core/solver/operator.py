@@ -1,64 +1,24 @@
 """`LaplacianSolver`: the inverse of a user's own matrix, as a SciPy operator."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from ..options import check_options
-from ..runtime.arrays import Array, as_dense
-from ..runtime.errors import InputError, as_input_error, warn
-from ..runtime.threads import serial_blas, using_threads
-from .approximate_inverse import ApproximateInverse
-from .blocks import as_block, column_batches, converted, with_entries
-from .dominant import DominantMatrix, read_dominant
-from .null_space import make_nonsingular
-from .refinement import RefinedSolver
+from ..runtime.arrays import Array
+from ..runtime.errors import InputError
+from ..runtime.threads import using_threads
+from .boundary import Boundary
+from .linear_maps import InverseOperator, LinearMap, checked_columns
+from .splitting import SplitMatrix, read_square
+from .symmetric import SymmetricSolver
 from .system import Solution, Status
-
-# Beyond 2 to this power, or its inverse, a matrix is rescaled so that no square overflows.
-_LARGEST_EXPONENT = 100
-# A right-hand side that was centred in float32 is off by about this share of its norm.
-_SINGLE_ROUNDING = 1e-6
-
-
-class InverseOperator(LinearOperator):
-    """A symmetric operator that is applied by solving, and keeps the figures of its last solve."""
-
-    route = "amg"
-
-    def __init__(self, n_rows: int) -> None:
-        super().__init__(np.float64, (n_rows, n_rows))
-        self.residuals = np.empty(0)
-        self.iterations = 0
-        self.status: str | None = None
-
-    def dot(self, x: Any) -> Any:
-        if isinstance(x, LinearOperator) or np.isscalar(x):
-            return super().dot(x)
-        return self._matmat(x).reshape(np.shape(x))
-
-    def _record(self, solution: Solution) -> None:
-        self.residuals = solution.residuals
-        self.iterations = solution.iterations
-        self.status = solution.status.name.lower()
-
-    @property
-    def report(self) -> dict[str, Any]:
-        """The figures of the last solve, as an estimator's `report_` has them."""
-        figures = {"iterations": self.iterations, "residuals": self.residuals.tolist()}
-        return {"solver": self.route, "status": self.status, **figures}
-
-    def _adjoint(self) -> Self:
-        return self
-
-    _transpose = _adjoint
+from .user_matrix import MatrixGraph, as_matrix_graph
 
 
 class LaplacianSolver(InverseOperator):
-    """The inverse of a sparse, symmetric, diagonally dominant matrix, as a SciPy operator.
+    """The inverse of the Laplacian of a graph or a mesh, as a SciPy operator.
 
     It sets up multigrid once, and then solves for any right-hand sides by conjugate gradients.
     Where the matrix is singular, as a graph's Laplacian is, it applies the pseudo-inverse.
@@ -66,8 +26,12 @@ class LaplacianSolver(InverseOperator):
     Parameters
     ----------
     A : sparse matrix of shape (n, n)
-        In any SciPy format and of any real type. Entries off the diagonal may have either sign,
-        and a row's diagonal may fall short of the others' magnitudes by rounding.
+        In any SciPy format and of any real type. It is symmetric, and either diagonally dominant
+        or the positive semidefinite matrix of Laplace's equation on a mesh, with or without a mass
+        matrix. A boundary may be held by a penalty, or by rows of the identity. A is copied.
+    fixed : array-like, optional
+        Row numbers, or a mask. These rows are held at the values that the right-hand side has
+        there, and the others are solved for.
     tol : float, default=1e-8
         The relative residual to reach in each column.
     max_iter : int, default=2000
@@ -79,7 +43,8 @@ class LaplacianSolver(InverseOperator):
     ----------
     residuals : ndarray of shape (n_columns,)
         ‖b - A x‖ / ‖b‖ for each column of the last solve. If A is singular, b is the part of the
-        right-hand side that has a solution.
+        right-hand side that has a solution. If rows are held, these are the residuals of the
+        others, with the held values moved into b.
     iterations : int
         The iterations that the last solve took.
     status : {"converged", "iteration_limit", "stalled"}
@@ -98,21 +63,21 @@ class LaplacianSolver(InverseOperator):
     """
 
     def __init__(
-        self, A: Any, *, tol: float = 1e-8, max_iter: int = 2000, n_jobs: int | None = -1
+        self,
+        A: Any,
+        *,
+        fixed: Any = None,
+        tol: float = 1e-8,
+        max_iter: int = 2000,
+        n_jobs: int | None = -1,
     ) -> None:
         check_options(tol=tol, max_iter=max_iter, n_jobs=n_jobs)
         self._n_jobs = n_jobs
         with using_threads(n_jobs):
-            dominant = A if isinstance(A, DominantMatrix) else read_dominant(A)
-            dominant, self._exponent = _near_unit_scale(dominant)
-            graph, null_space = make_nonsingular(dominant)
-            n_rows = dominant.matrix.shape[0]
-            rows, scale = np.arange(len(graph), dtype=np.int32), graph.factors.copy()
-            rows[n_rows:] -= n_rows  # the second half of a doubled graph holds the negatives
-            scale[n_rows:] *= -1
-            inverse = ApproximateInverse(graph, rows, scale)
-        self._solver = RefinedSolver(dominant.matrix, inverse, null_space, tol, max_iter)
-        super().__init__(n_rows)
+            given, self._boundary = (A, None) if isinstance(A, MatrixGraph) else _read(A, fixed)
+            self._solver = SymmetricSolver(given, tol, max_iter) if given else None
+        n_held = len(self._boundary.held) if self._boundary else 0
+        super().__init__(n_held + (given.matrix.shape[0] if given else 0))
 
     def solve(self, B: Any, x0: Any = None) -> Array:
         """Solve A X = B. ``solver @ B`` does the same.
@@ -137,18 +102,11 @@ class LaplacianSolver(InverseOperator):
             raise InputError(f"x0 has the shape {np.shape(x0)}, and must have B's, {np.shape(B)}.")
         if not block.size:
             return np.empty(block.shape)
-        with using_threads(self._n_jobs):
-            solution = self._solver.solve(self._rescaled(block), initial)
-        self._record(solution)
-        warn_unless_converged(solution, self._solver.tol)
-        if (share := np.max(solution.unsolvable)) > max(self._solver.tol, _SINGLE_ROUNDING):
-            warn(
-                f"A is singular, and column {np.argmax(solution.unsolvable)} of B has no solution: "
-                f"{share:.2g} of its norm lies in A's null space. The result is the least-squares "
-                "solution. For a Laplacian, B has an exact one if it sums to 0 on each connected "
-                "component."
-            )
-        return solution.values.reshape(np.shape(B))
+        if (boundary := self._boundary) is None:
+            return self._solve_free(block, initial).reshape(np.shape(B))
+        initial = None if initial is None else initial[boundary.free]
+        free_values = self._solve_free(boundary.free_rhs(block), initial)
+        return boundary.join(free_values, boundary.held_values(block)).reshape(np.shape(B))
 
     def aspreconditioner(self) -> LinearOperator:
         """Return one multigrid cycle, for the `M` of SciPy's `cg` and `lobpcg`.
@@ -156,72 +114,46 @@ class LaplacianSolver(InverseOperator):
         The cycle is a fixed, symmetric linear map. It is positive definite, except on the null
         space of a singular A, which it maps to zero.
         """
-        cycle: Callable[[Array], Array] = self._apply_cycle
-        return LinearOperator(self.shape, cycle, cycle, cycle, np.float64, cycle)
+        return LinearMap(self.shape[0], self._apply_cycle)
+
+    def _apply(self, columns: Any) -> Array:
+        return self.solve(columns)
+
+    def _solve_free(self, rhs: Array, initial: Array | None = None) -> Array:
+        """Solve the system of the rows that are not held, and keep its figures."""
+        none = np.zeros(rhs.shape[1])
+        solution = Solution(rhs, none, none, 0, [], Status.CONVERGED)
+        if self._solver:
+            with using_threads(self._n_jobs):
+                solution = self._solver.solve(rhs, initial)
+        self._record(solution)
+        return solution.values
 
     def _apply_cycle(self, residual: Array) -> Array:
-        columns = self._rescaled(np.asarray(residual, np.float64).reshape(self.shape[0], -1))
-        result, null_space = np.empty(columns.shape), self._solver.null_space
-        with using_threads(self._n_jobs), serial_blas:
-            for batch in column_batches(columns.shape[1]):
-                block = converted(as_block(columns[:, batch]), np.float64)
-                if null_space:
-                    null_space.remove_from(block)
-                block = self._solver.inverse.cycle(block)
-                if null_space:
-                    null_space.remove_from(block)
-                result[:, batch] = block[:, : batch.stop - batch.start]
-        return result
+        boundary = self._boundary
+        free = residual[boundary.free] if boundary else residual
+        with using_threads(self._n_jobs):
+            free = self._solver.cycle(free) if self._solver else free
+        return boundary.join(free, boundary.held_values(residual)) if boundary else free
 
-    def _matmat(self, X: Any) -> Array:
-        return self.solve(X)
+    def _adjoint(self) -> LinearOperator:
+        if (boundary := self._boundary) is None:
+            return self
 
-    def _rescaled(self, block: Array) -> Array:
-        """Scale a right-hand side as the matrix was scaled."""
-        return np.ldexp(block, -self._exponent) if self._exponent else block
+        def transposed(rhs: Array) -> Array:
+            free_values = self._solve_free(rhs[boundary.free])
+            held_rhs = rhs[boundary.held] - boundary.border.T @ free_values
+            return boundary.join(free_values, held_rhs / boundary.diagonal[:, None])
+
+        return LinearMap(self.shape[0], transposed, self)
 
 
-def _near_unit_scale(dominant: DominantMatrix) -> tuple[DominantMatrix, int]:
-    """Divide a huge or tiny matrix by a power of two, which is exact. Returns that power too."""
-    matrix, graph = dominant.matrix, dominant.graph
-    exponent = int(np.frexp(graph.diagonal.max())[1])
-    if abs(exponent) <= _LARGEST_EXPONENT:
-        return dominant, 0
-    matrix, weights = (
-        with_entries(x, np.ldexp(x.data, -exponent)) for x in (matrix, graph.weights)
-    )
-    graph = replace(graph, weights=weights, ground=np.ldexp(graph.ground, -exponent))
-    return replace(dominant, matrix=matrix, graph=graph), exponent
-
-
-def checked_columns(values: Any, n_rows: int, name: str, cure: str = "Correct it.") -> Array:
-    """Return a vector or a matrix as finite float64 columns. `cure` is the advice for a NaN."""
-    if np.iscomplexobj(values):
-        raise InputError(f"{name} is complex. Pass its real and imaginary parts as columns.")
-    with as_input_error(f"{name} must hold numbers: "):
-        block = np.asarray(as_dense(values), np.float64)
-    if block.ndim not in (1, 2) or len(block) != n_rows:
-        raise InputError(
-            f"{name} has the shape {block.shape}, and the graph has {n_rows:,} rows. Give one "
-            "value a row, or one row of values a row."
-        )
-    block = block[:, None] if block.ndim == 1 else block
-    if not (is_finite := np.isfinite(block)).all():
-        row, column = np.argwhere(~is_finite)[0]
-        place = f"row {row}, column {column}"
-        raise InputError(f"{name} has NaN or infinity: {place} is {block[row, column]}. {cure}")
-    return block
-
-
-def warn_unless_converged(solution: Solution, tol: float) -> None:
-    """Warn if a solve of the user's own system missed its tolerance."""
-    if solution.status is Status.CONVERGED:
-        return
-    from sklearn.exceptions import ConvergenceWarning
-
-    found = f"a relative residual of {solution.residuals.max():.1e}, above the tol of {tol:g}"
-    if solution.status is Status.ITERATION_LIMIT:
-        message = f"The solve stopped at max_iter with {found}. Pass a larger max_iter or tol."
-    else:
-        message = f"The solve stalled at {found}: float64 can do no better. Pass a larger tol."
-    warn(message, ConvergenceWarning)
+def _read(A: Any, fixed: Any) -> tuple[MatrixGraph | None, Boundary | None]:
+    """Check a user's matrix. Returns that of its free rows, if it has any, and its held rows."""
+    matrix, precision = read_square(A)
+    split = SplitMatrix.of(matrix)
+    if (boundary := Boundary.find(split, fixed)) is None:
+        return as_matrix_graph(split, precision, np.arange(matrix.shape[0])), None
+    if not len(free := boundary.free):
+        return None, boundary
+    return as_matrix_graph(SplitMatrix.of(matrix[free][:, free]), precision, free), boundary

@@ -103,7 +103,7 @@ class ReducedSolver:
         x, residual = like(target) if initial is None else initial, converted(target, dtype)
 
         def refresh() -> Array:
-            return write_residual(residual, graph.weights, graph.factors, x, target)
+            return write_residual(residual, graph.looped_weights, graph.factors, x, target)
 
         if initial is not None and not refresh().max() < np.sqrt(dot(target, target).max()):
             x[:] = 0.0  # it is no better than none

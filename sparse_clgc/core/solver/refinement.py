@@ -19,17 +19,34 @@ from .system import Solution, Status
 _SAFE_NORMS = 1e-60, 1e60
 # A projection leaves this much of a null vector, by rounding.
 _ROUNDING = 1e-14
+# A row is held by a penalty if its diagonal is over this many times the rest of the row.
+_PENALTY = 10
+
+
+def weigh_down_penalties(diagonal: Array, magnitude: Array) -> Array | None:
+    """Return weights under which no row's diagonal swamps the others, or None if none does.
+
+    `magnitude` is the sum of each row's other entries, without their signs.
+    """
+    if not (diagonal > _PENALTY * magnitude).any():
+        return None
+    return np.minimum(ratio(_PENALTY * magnitude, diagonal), 1.0)
 
 
 @dataclass
 class RefinedSolver:
-    """Solves `matrix` X = B. If the matrix is singular, X is the least-norm least-squares one."""
+    """Solves `matrix` X = B. If the matrix is singular, X is the least-norm least-squares one.
+
+    The residual must meet `tol` as it is, and also under any `row_weights`. Otherwise the huge
+    right-hand side of a penalty would make any solution of the other rows look good.
+    """
 
     matrix: sparse.csr_array
     inverse: ApproximateInverse
     null_space: NullSpace | None
     tol: float
     max_iter: int
+    row_weights: Array | None = None
     route: str = "amg"
 
     def solve(self, rhs: Any, initial: Array | None = None) -> Solution:
@@ -43,18 +60,18 @@ class RefinedSolver:
             return columns, self._solve_block(as_block(rhs[:, columns]), start)
 
         values, history, status = np.empty(rhs.shape), [], Status.CONVERGED  # type: ignore[var-annotated]
-        residuals, unsolvable = np.empty((2, rhs.shape[1]))
+        residuals, errors, unsolvable = np.empty((3, rhs.shape[1]))
         with serial_blas:
             for columns, part in over_batches(solve_batch, *rhs.shape):
                 width = columns.stop - columns.start
                 if part.values.shape == rhs.shape and width == rhs.shape[1]:
                     return part
                 values[:, columns] = part.values[:, :width]
-                residuals[columns] = part.residuals[:width]
+                residuals[columns], errors[columns] = part.residuals[:width], part.errors[:width]
                 unsolvable[columns] = np.broadcast_to(part.unsolvable, part.residuals.shape)[:width]
                 history, status = worst_history(history, part.history), max(status, part.status)
         return Solution(
-            values, residuals, residuals, len(history), history, status, unsolvable=unsolvable
+            values, residuals, errors, len(history), history, status, unsolvable=unsolvable
         )
 
     def _solve_block(self, rhs: Array, initial: Array | None) -> Solution:
@@ -73,26 +90,26 @@ class RefinedSolver:
             self.null_space.remove_from(rhs)  # what rounding left of a large null part
             rhs[:, _norms(rhs) < _ROUNDING * sizes] = 0.0
             sizes = _norms(rhs)
-        x, residuals, history = self._refine(rhs, sizes, initial)
+        x, (residuals, errors), history = self._refine(rhs, sizes, initial)
         if np.any(exponents):
             with np.errstate(over="ignore"):
                 x = np.ldexp(x, exponents)
             # A solution that float64 cannot hold must not pass for a good one.
-            residuals = self._measure(like(rhs), as_block(np.ldexp(x, -exponents)), rhs, sizes)
-        status = Status.judge(residuals.max(), self.tol, len(history) >= self.max_iter)
-        return Solution(
-            x, residuals, residuals, len(history), history, status, unsolvable=unsolvable
-        )
+            back = as_block(np.ldexp(x, -exponents))
+            residuals, errors = self._measure(like(rhs), back, rhs, sizes)
+        status = Status.judge(errors.max(), self.tol, len(history) >= self.max_iter)
+        return Solution(x, residuals, errors, len(history), history, status, unsolvable=unsolvable)
 
     def _refine(
         self, rhs: Array, sizes: Array, initial: Array | None
-    ) -> tuple[Array, Array, list[float]]:
-        """Return the solution, its relative residuals, and the history of the iterations."""
+    ) -> tuple[Array, tuple[Array, Array], list[float]]:
+        """Return the solution, what `_measure` says of it, and the history of the iterations."""
         x, residual, errors = like(rhs), rhs, 1.0 * (sizes > 0)
+        residuals = errors
         if initial is not None:
             initial[:, sizes == 0] = 0.0
             x, residual = initial, like(rhs)
-            errors = self._measure(residual, x, rhs, sizes)
+            residuals, errors = self._measure(residual, x, rhs, sizes)
         history: list[float] = []
         while errors.max() > self.tol and len(history) < self.max_iter:
             before = errors.max()
@@ -101,20 +118,26 @@ class RefinedSolver:
             steps = self.inverse.improve(x, residual, gain, self.max_iter - len(history))
             is_first, history = not history, history + [before * step for step in steps]
             residual = like(rhs) if residual is rhs else residual
-            errors = self._measure(residual, x, rhs, sizes)
+            residuals, errors = self._measure(residual, x, rhs, sizes)
             if not is_first and not errors.max() < before / 2:
                 break  # rounding has taken over
-        return x, errors, history
+        return x, (residuals, errors), history
 
-    def _measure(self, residual: Array, x: Array, rhs: Array, sizes: Array) -> Array:
-        """Write the part of x's residual that can be mended, and return the whole's norms."""
+    def _measure(self, residual: Array, x: Array, rhs: Array, sizes: Array) -> tuple[Array, Array]:
+        """Write the part of x's residual that can be mended.
+
+        Returns the columns' relative residuals, and the errors that `tol` is held against.
+        """
         if self.null_space:
             self.null_space.remove_from(x)
         product(residual, -1.0, self.matrix, x, 1.0, rhs)
-        errors = _norms(residual) / np.where(sizes > 0, sizes, 1.0)
+        residuals = errors = _norms(residual) / np.where(sizes > 0, sizes, 1.0)
+        if self.row_weights is not None:
+            left, whole = (_norms(self.row_weights[:, None] * block) for block in (residual, rhs))
+            errors = np.maximum(residuals, ratio(left, whole))
         if self.null_space:
             self.null_space.remove_from(residual)
-        return errors
+        return residuals, errors
 
 
 def _norms(block: Array) -> Array:

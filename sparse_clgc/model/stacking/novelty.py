@@ -74,7 +74,7 @@ class Novelty:
             distances = _log_nearest(examples.sample, anchors)
             label_density = examples.sample.inputs["label_density"]
         # A label that is alone on its island is no measure of the density.
-        felt = label_density[label_density > 0] if label_density.any() else np.ones(1)
+        felt = label_density[label_density > 0] if (label_density > 0).any() else np.ones(1)
         scales = LogisticScale.fit(distances), LogisticScale.fit(-np.log(felt))
         novelty = cls(anchors, *scales, label_mixing**2 / _DISTANCE_WEIGHT, 1 / _DISTANCE_WEIGHT)
         return replace(

@@ -20,9 +20,9 @@ def margins(scores: Array) -> Array:
 
 
 def margin_unit(scores: Array) -> float:
-    """Return the factor that brings the mean margin to 1."""
+    """Return the factor that brings the mean margin to 1, or 1 if every row has a tie."""
     leads = margins(scores)
-    return 1 / max(float(leads[leads > 0].mean()) if leads.any() else 0.0, 1e-9)
+    return 1 / max(float(leads[leads > 0].mean()), 1e-9) if leads.any() else 1.0
 
 
 def winners(scores: Array) -> Array:

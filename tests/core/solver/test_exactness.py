@@ -63,7 +63,7 @@ def test_a_deep_hierarchy_is_exact_in_few_iterations(eta):
     graph, y = build_graph(X), hide(truth, 20)
     laplacian = make_laplacian(unwrap(graph), "normalized", eta)
     solver = set_up_solver(System(laplacian, 0.1 * (y >= 0)), "amg", 1e-10, 100)
-    assert len(solver.core.levels) >= 3
+    assert len(solver.reduced.levels) >= 3
     rhs = np.column_stack([oracles.one_hot(y), np.ones(len(y))])
     solution = solver.solve(rhs)
     matrix = oracles.laplacian(graph.weights, eta=eta) + oracles.sparse.diags_array(0.1 * (y >= 0))

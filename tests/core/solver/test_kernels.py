@@ -139,7 +139,7 @@ def test_joined_is_the_maximum_with_the_transpose(n_rows, density, seed):
 
 def test_a_damaged_or_blocked_cache_stops_nothing(tmp_path):
     (tmp_path / "adder.py").write_text(
-        "from sparse_clgc.runtime.jit import kernel\n@kernel\ndef add(a, b): return a + b\n"
+        "from sparse_clgc.core.runtime.jit import kernel\n@kernel\ndef add(a, b): return a + b\n"
         "print(add(2, 3), sum(add.stats.cache_hits.values()))"
     )
 

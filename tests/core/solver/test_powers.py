@@ -65,7 +65,7 @@ def test_the_sparse_path_is_right_or_warns(case, power, eta, kind, mu_unlabeled)
     W, y = case
     model = CLGC(
         affinity="precomputed", power=power, eta=eta, laplacian=kind, mu_unlabeled=mu_unlabeled,
-        decision="argmax", max_iter=30,
+        decision="argmax", max_iter=30, tol=1e-6,
     )  # fmt: skip
     scores = []
     for solver in ("amg", "dense"):

@@ -16,26 +16,26 @@ import dask.array as da
 import numpy as np
 import pyarrow as pa
 
-from ..cli.files.data_table import read_features
-from ..cli.files.dataset import Dataset, Request, whole_columns
-from ..cli.files.joining import overlaid
-from ..cli.files.label_cells import check_cells, label_values
-from ..cli.files.numbers import as_text
-from ..cli.files.opening import open_source
-from ..cli.files.reading import beside_labels, for_labels, open_labels, read_labels_for
-from ..cli.files.roles import shared_column
-from ..cli.files.typed import ParquetTable, list_parts
-from ..cli.files.writing import as_written, write_table
-from ..core.runtime.arrays import Array
-from ..core.runtime.errors import InputError, warn
-from ..inputs.intake import Features, Schema
-from ..inputs.parameters import Settings
-from ..inputs.preparation.frames import RawTable
-from ..inputs.spelling import canonical
-from ..model.results import Acceptance, Result
-from ..saving.replacing import check_outside
-from .estimator import BlockResults
-from .rounds import Cluster, Round, Step, reporting_bad_input, running_bounds
+from ...core.runtime.arrays import Array
+from ...core.runtime.errors import InputError, warn
+from ...distributed.estimator import BlockResults
+from ...distributed.rounds import Cluster, Round, Step, reporting_bad_input, running_bounds
+from ...inputs.intake import Features, Schema
+from ...inputs.parameters import Settings
+from ...inputs.preparation.frames import RawTable
+from ...inputs.spelling import canonical
+from ...model.results import Acceptance, Result
+from ...saving.replacing import check_outside
+from .data_table import read_features
+from .dataset import Dataset, Request, whole_columns
+from .joining import overlaid
+from .label_cells import check_cells, label_values
+from .numbers import as_text
+from .opening import open_source
+from .reading import beside_labels, for_labels, open_labels, read_labels_for
+from .roles import shared_column
+from .typed import ParquetTable, list_parts
+from .writing import as_written, write_table
 
 _MOST_COMPARED = 1 << 24  # ids, whose hashes come to the client
 _OUR_PART = re.compile(r"labels-\d+\.parquet")

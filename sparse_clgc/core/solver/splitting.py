@@ -1,0 +1,117 @@
+"""Read a user's matrix, and split it into its diagonal and the weights of a graph."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from ..runtime.arrays import Array
+from ..runtime.errors import InputError, as_input_error
+from ..runtime.jit import kernel
+from ..runtime.limits import MAX_EDGES
+from .blocks import arrays
+
+SINGLE = float(np.finfo(np.float32).eps)
+DOUBLE = float(np.finfo(np.float64).eps)
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def read_square(A: Any) -> tuple[sparse.csr_array, float]:
+    """Return a copy of A in float64 with no repeated entries, and the precision that it came in."""
+    if np.iscomplexobj(A):
+        raise InputError("A is complex, and only real matrices are solved.")
+    with as_input_error("A must be a SciPy sparse matrix or a NumPy array of numbers: "):
+        A = A if sparse.issparse(A) else np.asarray(A, getattr(A, "dtype", np.float64))
+        if A.ndim != 2 or A.shape[0] != A.shape[1] or not A.shape[0]:
+            raise ValueError(f"it has the shape {A.shape}, and must be square.")
+        is_single = A.dtype.kind == "f" and A.dtype.itemsize < 8
+        matrix = sparse.csr_array(A.astype(np.float64, copy=True))
+    matrix.sum_duplicates()
+    if 2 * matrix.nnz > MAX_EDGES:
+        raise InputError(f"A has {matrix.nnz:,} entries, and the limit is {MAX_EDGES // 2:,}.")
+    indptr, indices, data = arrays(matrix)
+    parts = (np.ascontiguousarray(data), indices.view(np.int32), indptr.view(np.int32))
+    return sparse.csr_array(parts, matrix.shape), SINGLE if is_single else DOUBLE
+
+
+@dataclass(frozen=True)
+class SplitMatrix:
+    """A matrix as diag(diagonal) - weights."""
+
+    matrix: sparse.csr_array
+    weights: sparse.csr_array  # the negatives of the nonzero entries off the diagonal
+    diagonal: Array
+    magnitude: Array  # the sum of each row's weights, without their signs
+    is_symmetric: bool  # to the last bit
+    is_signed: bool  # whether any weight is negative
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_array) -> Self:
+        """Split a matrix, and refuse one that is not finite."""
+        n_rows = matrix.shape[0]
+        indptr, indices = np.zeros(n_rows + 1, np.int32), np.empty(matrix.nnz + 1, np.int32)
+        data, (diagonal, magnitude) = np.empty(matrix.nnz + 1), np.empty((2, n_rows))
+        words = matrix.data.view(np.uint64)
+        is_skew, is_signed = _split(
+            indptr, indices, data, diagonal, magnitude, *arrays(matrix), words
+        )
+        if not (is_finite := np.isfinite(diagonal - magnitude)).all():
+            row = is_finite.argmin()
+            raise InputError(
+                f"A is not finite: row {row} holds NaN or infinity. Correct that entry."
+            )
+        weights = sparse.csr_array(
+            (data[: indptr[-1]], indices[: indptr[-1]], indptr), matrix.shape
+        )
+        return cls(matrix, weights, diagonal, magnitude, not is_skew, is_signed)
+
+    def symmetrized(self, names: Array) -> Self:
+        """Average each weight with its mirror image, from which only rounding may set it apart.
+
+        `names` are the rows' numbers in the user's matrix.
+        """
+        if self.is_symmetric:
+            return self
+        weights, rounding = self.weights, SINGLE * np.maximum(self.diagonal, self.magnitude)
+        gaps = sparse.coo_array(abs(weights - weights.T))
+        if (is_wide := gaps.data > np.maximum(rounding[gaps.row], rounding[gaps.col])).any():
+            i, j = gaps.row[is_wide.argmax()], gaps.col[is_wide.argmax()]
+            row, column = names[i], names[j]
+            raise InputError(
+                f"A is not symmetric: row {row}, column {column} is {0 - weights[i, j]:.9g}, "
+                f"and row {column}, column {row} is {0 - weights[j, i]:.9g}. For a directed "
+                "graph, make the Laplacian from W + W.T. For the random-walk Laplacian I - D⁻¹W, "
+                "solve with D - W and the right-hand side D b. For a mesh's M⁻¹L, solve with L and "
+                "the right-hand side M b."
+            )
+        return replace(self, weights=sparse.csr_array((weights + weights.T) / 2))
+
+
+@kernel
+def _split(
+    starts: Array, columns: Array, weights: Array, diagonal: Array, degree: Array, indptr: Array,
+    indices: Array, data: Array, words: Array,
+) -> tuple[bool, bool]:  # fmt: skip
+    """Split the matrix into its diagonal and the negatives of its other nonzero entries.
+
+    Also tell whether it differs from its transpose, and whether any of those entries is positive.
+    An entry and its mirror image have one hash, so in a symmetric matrix all hashes cancel.
+    `words` are the entries' bits.
+    """
+    count, checksum, has_positive = 0, np.uint64(0), False
+    for i in range(len(diagonal)):
+        own, total, row = 0.0, 0.0, np.uint64(i)
+        for entry in range(indptr[i], indptr[i + 1]):
+            column, value = np.uint64(indices[entry]), data[entry]
+            is_edge = (column != row) & (value != 0)
+            columns[count], weights[count] = column, -value
+            count += is_edge
+            own += value if column == row else 0.0
+            total += abs(value) if is_edge else 0.0
+            has_positive |= is_edge & (value > 0)
+            pair = (min(row, column) << np.uint64(32)) | max(row, column)
+            mixed = (pair * _MIXER ^ words[entry] ^ (words[entry] >> np.uint64(32))) * _MIXER
+            checksum ^= (mixed ^ (mixed >> np.uint64(29))) * _MIXER * np.uint64(is_edge)
+        starts[i + 1], diagonal[i], degree[i] = count, own, total
+    return checksum != 0, has_positive
