@@ -23,8 +23,9 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from sparse_clgc import CLGC, build_graph, evaluate
+from sparse_clgc.cli.files import parquet_folder
 from sparse_clgc.cli.scaling import mixture, moons
-from sparse_clgc.distributed import DaskCLGC, parquet_folder, rounds
+from sparse_clgc.distributed import DaskCLGC, rounds
 from sparse_clgc.distributed.rounds import Step
 from sparse_clgc.distributed.routing import Network
 

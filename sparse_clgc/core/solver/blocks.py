@@ -15,6 +15,7 @@ from .system import Laplacian
 WIDTHS = (1, 4, 8, 16, 32)
 USUAL_WIDTH = 16  # in float32, one cache line
 _CACHE_LINE = 64
+_LONG_COLUMN, _FOLDED_WIDTH = 20_000, 16
 
 
 def new_block(n_rows: int, n_columns: int, dtype: DTypeLike = np.float64) -> Array:
@@ -156,8 +157,15 @@ def write_residual(
 
 def combine(out: Array, a: Any, x: Array, b: Any, y: Array, z: Array | None = None) -> Array:
     """out = a x + b y, for scalars or a factor a column. Returns the column sums of out * z."""
+    z = out if z is None else z
+    if out.shape[1] == 1 and len(out) > _LONG_COLUMN:
+        # Folded into a block, one long column fills the lanes too.
+        whole = len(out) - len(out) % _FOLDED_WIDTH
+        folded = [column[:whole].reshape(-1, _FOLDED_WIDTH) for column in (out, x, y, z)]
+        total = combine(folded[0], a, folded[1], b, *folded[2:]).sum()
+        return total + combine(out[whole:], a, x[whole:], b, y[whole:], z[whole:])
     a, b = (np.full(out.shape[1], factor, np.float64) for factor in (a, b))
-    args = (out, a, x, b, y, out if z is None else z, lanes_for(out))
+    args = (out, a, x, b, y, z, lanes_for(out))
     return _by_columns(kernels.combine, out, *args).sum(axis=0)
 
 

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from ..runtime.arrays import Array, ratio
 from ..runtime.errors import InputError
+from ..runtime.jit import kernel
 from ..runtime.threads import over_rows, serial_blas
 from .blocks import arrays, scaled, with_entries
 from .system import Laplacian
@@ -36,6 +37,11 @@ class GroundedGraph:
     @cached_property
     def diagonal(self) -> Array:
         return self.weights @ np.ones(self.weights.shape[1]) + self.ground
+
+    @cached_property
+    def magnitude(self) -> Array:
+        """The sum of each row's weights, without their signs."""
+        return self.diagonal - self.ground
 
     @cached_property
     def factors(self) -> Array:
@@ -73,12 +79,15 @@ class SignedGraph(GroundedGraph):
     """
 
     @cached_property
+    def magnitude(self) -> Array:
+        return with_entries(self.weights, np.abs(self.weights.data)) @ np.ones(len(self))
+
+    @cached_property
     def _loops(self) -> Array:
         """The least loops under which all eigenvalues of I - `coupling` are at most 2."""
         if (self.diagonal <= 0).any():
             raise not_definite()
-        magnitude = with_entries(self.weights, np.abs(self.weights.data)) @ np.ones(len(self))
-        return np.maximum(magnitude - self.diagonal, 0) / 2
+        return np.maximum(self.magnitude - self.diagonal, 0) / 2
 
     @cached_property
     def factors(self) -> Array:
@@ -90,12 +99,11 @@ class SignedGraph(GroundedGraph):
 
     @cached_property
     def looped_weights(self) -> sparse.csr_array:
-        weights, ends = self.weights, self.weights.indptr[1:]
-        rows = np.flatnonzero(self._loops)
-        indptr = weights.indptr + np.searchsorted(rows, np.arange(len(self) + 1)).astype(np.int32)
-        data = np.insert(weights.data, ends[rows], self._loops[rows])
-        indices = np.insert(weights.indices, ends[rows], rows)
-        return sparse.csr_array((data, indices, indptr), weights.shape)
+        count = self.weights.nnz + len(self)
+        indices, data = np.empty(count, np.int32), np.empty(count)
+        over_rows(_append_loops, len(self), indices, data, *arrays(self.weights), self._loops)
+        indptr = self.weights.indptr + np.arange(len(self) + 1, dtype=np.int32)
+        return sparse.csr_array((data, indices, indptr), self.weights.shape)
 
     def dense_inverse(self) -> Array:
         inverse = super().dense_inverse()
@@ -104,6 +112,20 @@ class SignedGraph(GroundedGraph):
         except np.linalg.LinAlgError:
             raise not_definite() from None
         return inverse
+
+
+@kernel
+def _append_loops(
+    columns: Array, values: Array, indptr: Array, indices: Array, data: Array, loops: Array,
+    start: int, stop: int,
+) -> None:  # fmt: skip
+    """Copy the rows of a matrix, each with one more entry on the diagonal."""
+    for i in range(start, stop):
+        shift = np.uint64(i)
+        for entry in range(indptr[i], indptr[i + 1]):
+            columns[np.uint64(entry) + shift] = indices[entry]
+            values[np.uint64(entry) + shift] = data[entry]
+        columns[indptr[i + 1] + shift], values[indptr[i + 1] + shift] = i, loops[i]
 
 
 def not_definite() -> InputError:
@@ -128,9 +150,9 @@ def ground_laplacian(laplacian: Laplacian, sigma: Array) -> GroundedGraph:
 
 
 def assemble(
-    fine: GroundedGraph, kernel: Callable[..., int], bounds: Array, *inputs: Array
+    fine: GroundedGraph, list_kernel: Callable[..., int], bounds: Array, *inputs: Array
 ) -> GroundedGraph:
-    """Assemble the coarse graph whose rows `kernel` lists from the `fine` one and the `inputs`.
+    """Assemble the coarse graph whose rows a kernel lists from the `fine` one and the `inputs`.
 
     `bounds` is like a CSR matrix's `indptr`, but only gives an upper limit to each row's length.
     """
@@ -141,7 +163,7 @@ def assemble(
         most = 1 + bounds[stop] - bounds[start]
         columns, values = np.empty(most, np.int32), np.empty(most)
         scratch = np.zeros(size + 1), np.full(size + 1, -1, np.int32)
-        count = kernel(indptr[1:], ground, columns, values, *scratch, *inputs, start, stop)
+        count = list_kernel(indptr[1:], ground, columns, values, *scratch, *inputs, start, stop)
         return columns[:count], values[:count]
 
     parts = over_rows(list_rows, size, grain=2048)

@@ -14,6 +14,7 @@ from .lanes import load, prefetch, prefetch_entry, store, widen, zeros
 Csr = tuple[Array, Array, Array]
 # Entries between asking for a row and using it: about one trip to memory.
 _AHEAD = np.uint64(64)
+_ONE = np.uint64(1)  # a signed 1 would turn an unsigned index into a float
 _ROWS_AHEAD = 8
 
 
@@ -24,13 +25,22 @@ def product(
 ) -> None:  # fmt: skip
     """out = a (matrix x) + b y + c z, and the column sums of out * z."""
     running, final = widen(zeros(lanes)), np.uint64(len(indices) - 1)
-    for i in range(start, stop):
-        total = zeros(lanes)
-        for entry in range(indptr[i], indptr[i + 1]):
-            prefetch(x, indices[min(np.uint64(entry) + _AHEAD, final)], lanes)
-            total += data[entry] * load(x, indices[entry], lanes)
+    entry = np.uint64(indptr[start])
+    for i in range(np.uint64(start), np.uint64(stop)):
+        even = odd = zeros(lanes)
+        end = np.uint64(indptr[i + _ONE])
+        # Two sums do not wait for each other. On short rows this beats LLVM's own unrolling.
+        while entry < end:
+            prefetch(x, indices[min(entry + _AHEAD, final)], lanes)
+            even += data[entry] * load(x, indices[entry], lanes)
+            entry += _ONE
+            if entry == end:
+                break
+            prefetch(x, indices[min(entry + _AHEAD, final)], lanes)
+            odd += data[entry] * load(x, indices[entry], lanes)
+            entry += _ONE
         last = load(z, i, lanes)
-        row = a * total + b * load(y, i, lanes) + c * last
+        row = a * (even + odd) + b * load(y, i, lanes) + c * last
         store(out, i, row)
         running += widen(row) * widen(last)
     store(sums, 0, running)

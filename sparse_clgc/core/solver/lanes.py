@@ -30,7 +30,9 @@ class _LanesModel(models.PrimitiveModel):
 
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
+        # One lane is a plain number, so that LLVM can vectorise a loop across the rows.
+        vector = element if lanes.width == 1 else ir.VectorType(element, lanes.width)
+        super().__init__(manager, lanes, vector)
 
 
 def _convert(context: Any, builder: Any, value: Any, source: Any, target: Lanes) -> Any:
@@ -38,6 +40,8 @@ def _convert(context: Any, builder: Any, value: Any, source: Any, target: Lanes)
     vector = context.get_value_type(target)
     if not isinstance(source, Lanes):
         scalar = context.cast(builder, value, source, target.dtype)
+        if target.width == 1:
+            return scalar
         first = builder.insert_element(vector(None), scalar, _INT32(0))
         return builder.shuffle_vector(first, first, ir.VectorType(_INT32, target.width)(None))
     if source == target:
@@ -137,7 +141,8 @@ def _define(instruction: str, *operators: Any) -> None:
     def apply(_: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             first = _convert(context, builder, args[0], left, right)
-            return getattr(builder, instruction)(first, args[1], flags=["contract"])
+            flags = ["contract", "reassoc"] if right.width == 1 else ["contract"]
+            return getattr(builder, instruction)(first, args[1], flags=flags)
 
         return right(left, right), generate
 

@@ -11,7 +11,7 @@ from ..runtime.progress import progress
 from .blocks import converted, dot, like, write_residual
 from .cg import conjugate_gradients
 from .elimination import eliminate
-from .grounded import GroundedGraph
+from .grounded import GroundedGraph, SignedGraph
 from .multigrid import COARSEST, Cycle, Level, build_levels, unit_multiply, with_swept
 
 # Below this gap, float32 cannot hold the smallest eigenvalues of the system.
@@ -22,7 +22,10 @@ _KRYLOV_GAP = 1.5e-3
 _REFRESH = 3e-4
 # Levels on which so many steps gain less than this are built again, thoroughly.
 _TRIAL, _FAIR_GAIN = 8, 20
+# Thin triangles slow the steps down too, and no grouping of the rows helps with those.
+_FAIR_GAIN_ON_A_MESH = 4
 # If the next level has this many times fewer entries, `with_swept` pays even on one column.
+# On a mesh it does not, because its short rows make the product with `swept` no cheaper.
 _STEEP = 6
 
 
@@ -84,13 +87,16 @@ class ReducedSolver:
         self.multigrid, self.is_thorough = multigrid, many_columns
         self.elimination, self.graph = eliminate(graph, COARSEST) if multigrid else (None, graph)
         self.dtype = step_precision(self.graph.gap)
-        self.many_columns = many_columns
+        self.many_columns, self.is_mesh = many_columns, isinstance(graph, SignedGraph)
         self.levels = self._build_levels() if multigrid else [Level(graph.coupling(self.dtype))]
 
     def _build_levels(self) -> list[Level]:
         top, *below = build_levels(self.graph, self.dtype, self.is_thorough)
         is_steep = below and _STEEP * below[0].coupling.nnz < top.coupling.nnz
-        return [with_swept(top) if self.many_columns or is_steep else top, *below]
+        return [
+            with_swept(top) if self.many_columns or (is_steep and not self.is_mesh) else top,
+            *below,
+        ]
 
     def solve(
         self, target: Array, initial: Array | None, tol: float, max_iter: int
@@ -114,13 +120,14 @@ class ReducedSolver:
         def steps() -> Iterator[Array]:
             """Where the steps gain little, try better levels, and then the full precision."""
             nonlocal cycle, residual
+            fair = _FAIR_GAIN_ON_A_MESH if self.is_mesh else _FAIR_GAIN
             if self.multigrid and not self.is_thorough:
-                yield from _until_slow(conjugate_gradients(multiply, cycle, x, residual), tol)
+                yield from _until_slow(conjugate_gradients(multiply, cycle, x, residual), tol, fair)
                 self.is_thorough = True
                 self.levels = self._build_levels()
                 cycle = Cycle(self.levels, width, krylov, dtype)
             if dtype is not self.dtype:
-                yield from _until_slow(conjugate_gradients(multiply, cycle, x, residual), tol)
+                yield from _until_slow(conjugate_gradients(multiply, cycle, x, residual), tol, fair)
                 cycle, residual = Cycle(self.levels, width, krylov), converted(residual, self.dtype)
             yield from conjugate_gradients(multiply, cycle, x, residual)
 
@@ -128,11 +135,11 @@ class ReducedSolver:
         return ReducedSolution(x, norms, history, cycle.out if len(self.levels) > 1 else residual)
 
 
-def _until_slow(steps: Iterator[Array], tol: float) -> Iterator[Array]:
+def _until_slow(steps: Iterator[Array], tol: float, fair: float) -> Iterator[Array]:
     """End where the levels have shown themselves poor, while much is still to do."""
     recent: deque[float] = deque(maxlen=_TRIAL + 1)
     for norms in steps:
         yield norms
         recent.append(norms.max())
-        if len(recent) > _TRIAL and recent[-1] > max(recent[0] / _FAIR_GAIN, _FAIR_GAIN * tol):
+        if len(recent) > _TRIAL and recent[-1] > max(recent[0] / fair, fair * tol):
             return

@@ -74,8 +74,11 @@ class SplitMatrix:
         if self.is_symmetric:
             return self
         weights, rounding = self.weights, SINGLE * np.maximum(self.diagonal, self.magnitude)
-        gaps = sparse.coo_array(abs(weights - weights.T))
-        if (is_wide := gaps.data > np.maximum(rounding[gaps.row], rounding[gaps.col])).any():
+        mean = (weights + weights.T.tocsr()) / 2
+        gaps = sparse.coo_array(weights - mean)
+        if (
+            is_wide := 2 * np.abs(gaps.data) > np.maximum(rounding[gaps.row], rounding[gaps.col])
+        ).any():
             i, j = gaps.row[is_wide.argmax()], gaps.col[is_wide.argmax()]
             row, column = names[i], names[j]
             raise InputError(
@@ -85,7 +88,7 @@ class SplitMatrix:
                 "solve with D - W and the right-hand side D b. For a mesh's M⁻¹L, solve with L and "
                 "the right-hand side M b."
             )
-        return replace(self, weights=sparse.csr_array((weights + weights.T) / 2))
+        return replace(self, weights=mean)
 
 
 @kernel

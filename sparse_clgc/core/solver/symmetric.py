@@ -31,7 +31,7 @@ class SymmetricSolver:
         given, self._exponent = _near_unit_scale(given)
         self._is_dominant, n_rows = given.is_dominant, given.matrix.shape[0]
         diagonal = given.graph.diagonal[:n_rows]
-        row_weights = weigh_down_penalties(diagonal, diagonal - given.graph.ground[:n_rows])
+        row_weights = weigh_down_penalties(diagonal, given.graph.magnitude[:n_rows])
         given, null_space = make_nonsingular(given)
         rows, scale = np.arange(len(given.graph), dtype=np.int32), given.graph.factors.copy()
         rows[n_rows:] -= n_rows  # the second half of a doubled graph holds the negatives
