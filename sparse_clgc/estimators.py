@@ -17,10 +17,11 @@ from .inputs.names import index_names
 from .inputs.parameters import METHODS, Settings, describe_parameters, takes
 from .model.extension import extended
 from .model.fit import Fit
-from .model.prediction import no_features, predict_novelty, read_new_rows
+from .model.new_rows import predict_novelty, predict_rows
+from .model.prediction import no_features, read_new_rows
 from .model.problem import as_graphs, by_row, checked_labels, make_problem, read_classes, relabelled
 from .model.results import Acceptance, judge_rows
-from .model.tasks import TASKS, Task, predict_values, run_fit
+from .model.tasks import TASKS, Task, run_fit
 from .saving.archive import PathLike
 from .saving.content import save_fit
 from .saving.upgrade import read_saved
@@ -63,7 +64,7 @@ class Estimator(Parameterized):
         """Fit, and return `transduction_`, the answer for every row."""
         return self.fit(X, y, *args, **keywords).transduction_
 
-    def predict(self, X: Any, *, edges: Any = None) -> Array:
+    def predict(self, X: Any, *, edges: Any = None, guesses: Any = None) -> Array:
         """Answer for new rows, by the stacker that answered for the fitted ones.
 
         Parameters
@@ -76,29 +77,33 @@ class Estimator(Parameterized):
             For a model of a network, the new nodes' edges to the fitted nodes. X then holds their
             attributes, or is None. In a list of edges, new nodes go by X's index, or by the
             numbers that follow the fitted nodes'.
+        guesses : optional
+            The new rows' guesses, from the raters that the fit had. Without them, the rows are
+            scored by the other sources alone.
         """
-        return self._task.answers(get_fit(self), self._predict_values(X, edges))
+        return self._task.answers(get_fit(self), self._predict_values(X, edges, guesses))
 
-    def to_frame(self, X: Any = None, *, edges: Any = None) -> Any:
+    def to_frame(self, X: Any = None, *, edges: Any = None, guesses: Any = None) -> Any:
         """Return the answers as a pandas frame, as the command writes them.
 
         Parameters
         ----------
-        X, edges : optional
+        X, edges, guesses : optional
             New rows, as for `predict`. By default the frame has the fitted rows.
 
         Returns
         -------
         pandas.DataFrame
             Under the rows' own index, the columns label, confidence, status, guess and novelty.
-            `label` is missing where the status is "uncertain" or "unreached". After an `audit`,
-            the rows that its promise does not cover are uncertain.
+            `label` is missing where the status is "uncertain", "unreached" or "novel". After an
+            `audit`, the rows that its promise does not cover are uncertain, or novel if it had a
+            limit on novelty.
         """
         settings, fit = read_settings(self), get_fit(self)
         names, new = fit.problem.graph.names, None
         if X is not None or edges is not None:
-            novelty = predict_novelty(settings, fit, X, edges) if fit.novelty_model else None
-            names, new = index_names(X), (*predict_values(settings, fit, unwrap(X), edges), novelty)
+            new = predict_rows(settings, fit, unwrap(X), edges, guesses, with_novelty=True)
+            names = index_names(X)
         columns = judge_rows(fit, None, Acceptance(max_novelty=1.0), new).columns()
         del columns["id"]
         pandas = require("pandas", "frames")
@@ -146,8 +151,8 @@ class Estimator(Parameterized):
         fit = run_fit(settings, lambda: make_problem(settings, rows, labels, network))
         return with_fit(self, fit, X if isinstance(X, Graph) else graph)
 
-    def _predict_values(self, X: Any, edges: Any) -> Array:
-        return predict_values(read_settings(self), get_fit(self), unwrap(X), edges)[0]
+    def _predict_values(self, X: Any, edges: Any, guesses: Any = None) -> Array:
+        return predict_rows(read_settings(self), get_fit(self), unwrap(X), edges, guesses).values
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -214,7 +219,8 @@ class Classifier(ClassifierMixin, Estimator):
             or its row numbers. It may also be the `Graph` that was built from X, to save a search.
         guesses : array-like of shape (n_rows,) or (n_rows, n_raters), optional
             Untrusted labels, as from rules, a crowd or a language model, with y's markers where
-            a rater abstains. They may be overruled, and y may then be all unknown.
+            a rater abstains. A column for each class, as y may have, is one rater. Guesses may be
+            overruled, and y may then be all unknown.
         prototypes : dict, optional
             From a class to a row in X's space, or to its name or description, which needs
             `text_model`. y may then be all unknown.
@@ -258,9 +264,9 @@ class Classifier(ClassifierMixin, Estimator):
         fit = run_fit(settings, lambda: extended(settings, last.problem, new, y, guesses))
         return with_fit(self, fit)
 
-    def predict_proba(self, X: Any, *, edges: Any = None) -> Array:
+    def predict_proba(self, X: Any, *, edges: Any = None, guesses: Any = None) -> Array:
         """Return the classes' probabilities for new rows, which are given as for `predict`."""
-        return self._predict_values(X, edges)
+        return self._predict_values(X, edges, guesses)
 
     def novelty(self, X: Any, *, edges: Any = None) -> Array:
         """Score each new row from 0 to 1, high where it is like none of the classes."""
@@ -497,6 +503,7 @@ def checked_classifier(model: Any) -> Classifier:
 def with_fit(model: Model, fit: Fit, given: Any = None) -> Model:
     """Make the model's attributes those of `fit`. `graph_` is the `given` one, if still true."""
     graph, schema = fit.problem.graph, fit.problem.schema
+    threshold = fit.promise.new_threshold if fit.promise else 0.0
     attributes = {
         "_fit": fit,
         "graph_": given if isinstance(given, Graph) and unwrap(given) is graph else Graph(graph),
@@ -507,7 +514,7 @@ def with_fit(model: Model, fit: Fit, given: Any = None) -> Model:
         "classes_": fit.classes,
         "confidence_": fit.confidence,
         "novelty_": fit.novelty,
-        "audit_threshold_": None if fit.confidence is None else fit.threshold,
+        "audit_threshold_": None if fit.confidence is None else threshold,
     }
     return set_attributes(model, schema, attributes)
 

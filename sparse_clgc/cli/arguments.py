@@ -154,6 +154,7 @@ def make_parser() -> argparse.ArgumentParser:
     explain.add_argument("-n", "--count", type=_count, default=5, help="labelled rows for each (5)")
     audit = fitting("audit", "sheets:run_audit", "list random rows for a person to check", table)
     audit.add_argument("-n", "--count", type=_count, default=400, help="rows to list (400)")
+    audit.add_argument("--of-class", metavar="CLASS", help="list only rows that get this class")
     _add_bench_options(
         command("bench", "bench:run_bench", "measure time and memory as the rows grow")
     )
@@ -259,6 +260,7 @@ def _add_audit_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("a promise of accuracy").add_argument
     add("--audit", metavar="FILE", help="the sheet of `audit`, filled in")
     add("--target-accuracy", type=_chance, metavar="A", help="of the rows that get a label (0.95)")
+    add("--of-class", metavar="CLASS", help="promise the precision of this class alone")
     add("--risk", type=_chance, metavar="P", help="that the promise is false (0.05)")
 
 

@@ -2,10 +2,12 @@
 
 import sys
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from ..core.runtime.arrays import Array
 from ..core.runtime.errors import InputError, announce
 from ..graphs.diffusion import rank_by_relevance
 from ..inputs.data_graph import DataGraph
@@ -14,14 +16,14 @@ from ..inputs.labels import Labels, read_labels
 from ..inputs.messages import flag, some
 from ..inputs.preparation.frames import RawTable
 from ..inputs.spelling import canonical
-from ..model.fit import Fit
-from ..model.prediction import predict_novelty
+from ..model.fit import Fit, Promise
+from ..model.new_rows import predict_rows
 from ..model.problem import Problem, make_problem
 from ..model.results import GIVEN, INFERRED, Acceptance, Result, ValueResult, judge_rows, row_ids
-from ..model.tasks import predict_values
 from ..model.weak_labels import with_classes
 from ..saving.upgrade import read_saved
 from ..workflows.audit import certify, random_rows, with_audit
+from ..workflows.checks import rows_of_class
 from .arguments import Arguments
 from .destinations import check_destinations, is_for_spreadsheets
 from .files.dataset import Dataset, Request, loosely
@@ -53,7 +55,7 @@ def run_label(args: Arguments) -> None:
         return label_on_cluster(args)
     if args.task == "classes" and args.n_shards:
         raise InputError("--n-shards needs a cluster: pass --workers N or --scheduler ADDRESS.")
-    if not args.audit and (args.target_accuracy or args.risk):
+    if not args.audit and (args.target_accuracy or args.risk or args.of_class):
         raise InputError(
             "A promise needs checks: fill in the sheet of `sparse-clgc audit`, and pass --audit."
         )
@@ -64,7 +66,7 @@ def run_label(args: Arguments) -> None:
     fit = job.fit()
     result, report = judge_fit(job, fit), {"report": fit.report}
     if checks is not None:
-        fit, result = _audited(args, fit, result, checks)
+        fit, result = _audited(job, fit, result, checks)
         report |= {name: fit.report[name] for name in ("audit", "counts")}
     keep(job, fit)
     write_report_page(job, fit, result)
@@ -102,14 +104,14 @@ def _read_checks(args: Arguments, job: Job) -> Labels:
     typed = as_labels(cells, request.marker).tolist()
     names = [name if name is None else spelt.get(canonical(name), name) for name in typed]
     checks = read_labels(names, job.settings.unlabeled)
-    if not known.mask[checks.rows].any():  # `certify` has the better message for that
-        _check_random(args.audit, job, known, checks)
+    if args.of_class is None and not known.mask[checks.rows].any():  # else `certify` says more
+        _check_random(args.audit, job, known.mask, checks)
     return checks
 
 
-def _check_random(sheet: str, job: Job, known: Labels, checks: Labels) -> None:
+def _check_random(sheet: str, job: Job, is_left_out: Array, checks: Labels) -> None:
     """Refuse checks that are not the first rows of the order in which `audit` draws them."""
-    order = random_rows(known.mask, known.n_rows, job.settings.draw_seed())
+    order = random_rows(is_left_out, len(is_left_out), job.settings.draw_seed())
     is_checked = checks.mask[order]
     end = np.flatnonzero(is_checked).max(initial=0)
     if len(skipped := order[:end][~is_checked[:end]]):
@@ -122,28 +124,39 @@ def _check_random(sheet: str, job: Job, known: Labels, checks: Labels) -> None:
         )
 
 
-def _audited(args: Arguments, fit: Fit, result: Result, checks: Labels) -> tuple[Fit, Result]:
+def _audited(job: Job, fit: Fit, result: Result, checks: Labels) -> tuple[Fit, Result]:
     """Test the fit by the checks, and keep only the labels that the promise covers."""
-    if strange := [name for name in checks.classes.tolist() if name not in fit.classes.tolist()]:
-        announce(
-            f"the checks name classes that no label has, which count as errors: {some(strange)}"
-        )
+    args, known = job.args, fit.classes.tolist()
+    if args.of_class is not None:
+        is_audited = ~fit.problem.labels.mask & rows_of_class(fit, args.of_class)
+        if is_audited[checks.rows].all():  # else `certify` says more
+            _check_random(args.audit, job, ~is_audited, checks)
+    if strange := [name for name in checks.classes.tolist() if name not in known]:
+        announce(f"these checks name no class of the labels, and count as errors: {some(strange)}")
     truth, eligible = checks.classes[checks.codes], result.statuses == INFERRED
     found = certify(
-        fit, checks.rows, truth, eligible, args.target_accuracy or 0.95, args.risk or 0.05
+        fit,
+        checks.rows,
+        truth,
+        eligible,
+        args.target_accuracy or 0.95,
+        args.risk or 0.05,
+        args.of_class,
     )
     if found.accepted.any():
         announce(str(found))
-    fit = with_audit(fit, found, checks.rows, truth)
+    fit = with_audit(fit, found, checks.rows, truth, args.max_novelty)
+    assert fit.promise
     counts = {
         name: (x["count"], f" [{x['low']:,} to {x['high']:,}]")
-        for name, x in fit.report["counts"].items()
+        for name, x in fit.promise.counts.items()
     }
-    announce(
-        f"rows in each class by the checks, with {100 - 100 * found.risk:g}% intervals: "
-        f"{list_classes(counts)}"
-    )
-    return fit, result.audited(found.accepted, checks)
+    if counts:
+        announce(
+            f"rows in each class by the checks, with {100 - 100 * found.risk:g}% intervals: "
+            f"{list_classes(counts)}"
+        )
+    return fit, result.promised(fit.promise).checked(checks)
 
 
 def run_predict(args: Arguments) -> None:
@@ -159,20 +172,28 @@ def run_predict(args: Arguments) -> None:
     if settings.method.task != "classes":
         check_task_options(args, settings.method.task, [])
         check_table_format(args.output or "")
-    X, data = _read_new_rows(args, fit.problem.schema)
+    raters = fit.problem.weak.raters if fit.problem.weak and fit.raters else None
+    X, data, guesses = _read_new_rows(args, fit.problem.schema, raters or [])
     if is_workbook(args.output):
         check_workbook_size(args.output, data.X.shape[0])
-    values, reached = predict_values(settings, fit, X)
-    novelty = None if args.max_novelty is None else predict_novelty(settings, fit, X)
-    if fit.threshold == np.inf:
-        announce("the model's audit could promise nothing, so every row is uncertain")
-    elif fit.threshold:
-        announce(
-            f"the model's audit covers a confidence of {fit.threshold:.4f} or more, on rows like "
-            "those that were fitted; rows under that are uncertain"
-        )
-    result = judge_rows(fit, data.ids, select(args, Acceptance), (values, reached, novelty))
+    acceptance = select(args, Acceptance).under(fit.promise)
+    with_novelty = acceptance.max_novelty is not None
+    new = predict_rows(replace(settings, unlabeled=None), fit, X, None, guesses, with_novelty)
+    if fit.promise:
+        _announce_promise(fit, fit.promise)
+    result = judge_rows(fit, data.ids, acceptance, new)
     finish(args, write_result(args, result, data.shown))
+
+
+def _announce_promise(fit: Fit, promise: Promise) -> None:
+    row = "row" if promise.of_class is None else f"row of the class {fit.classes[promise.of_class]}"
+    if promise.new_threshold == np.inf:
+        announce(f"the model's audit could promise nothing, so every {row} is uncertain")
+        return
+    announce(
+        f"the model's audit covers a confidence of {promise.new_threshold:.4f} or more, on rows "
+        f"like those that were fitted; a {row} under that is uncertain"
+    )
 
 
 def _takes_rows(problem: Problem) -> bool:
@@ -183,8 +204,23 @@ def _takes_rows(problem: Problem) -> bool:
     return bool(problem.index or (problem.graph.projection and problem.schema.names is not None))
 
 
-def _read_new_rows(args: Arguments, schema: Schema) -> tuple[Any, Dataset]:
-    request, preparation = replace(select(args, Request), prepare=False), schema.preparation
+def _read_new_rows(args: Arguments, schema: Schema, raters: list[str]) -> tuple[Any, Dataset, Any]:
+    """Read the new rows, and the columns of guesses that the fit read, if the file has any."""
+    request = replace(select(args, Request), prepare=False, optional=raters)
+    X, data = _read_features(args, schema, request)
+    found = {loosely(name): cells for name, cells in data.shown.items()}
+    asked = set(map(loosely, args.show or ()))
+    data.shown = {name: cells for name, cells in data.shown.items() if loosely(name) in asked}
+    if not any(loosely(name) in found for name in raters):
+        return X, data, None
+    if missing := [name for name in raters if loosely(name) not in found]:
+        announce(f"there is no column {some(missing)}, so its rater abstains")
+    columns = [found.get(loosely(name), [""] * data.X.shape[0]) for name in raters]
+    return X, data, as_labels([*chain(*columns)], request.marker).reshape(len(raters), -1).T
+
+
+def _read_features(args: Arguments, schema: Schema, request: Request) -> tuple[Any, Dataset]:
+    preparation = schema.preparation
     if preparation and (schema.names is not None or preparation.inputs is None):
         names, texts = preparation.names, preparation.text_names
         request = replace(request, fitted=names, text_columns=texts, prepare=True)

@@ -47,7 +47,7 @@ _CLASHES = {
 }
 _FOR_CLASSES = (
     "audit", "target_accuracy", "risk", "min_confidence", "max_novelty", "plot", "workers",
-    "scheduler", "n_shards", "guess_columns", "report",
+    "scheduler", "n_shards", "guess_columns", "report", "of_class",
 )  # fmt: skip
 NO_LABELS = (
     "There are no labels: pass --label-column NAME, --labels FILE, --guess-column NAME, or "
@@ -206,7 +206,7 @@ def _labels_to_screen(settings: Settings, y: Any) -> Any:
     )
 
 
-def _read_input(args: Arguments, request: Request) -> tuple[Dataset, list[list[str]]]:
+def _read_input(args: Arguments, request: Request) -> tuple[Dataset, dict[str, list[str]]]:
     """Read the data, and the cells of each --guess-column, which is no feature."""
     raters = args.guess_columns or []
     if loosely(args.label_column or "") in map(loosely, raters):
@@ -229,12 +229,16 @@ def _read_input(args: Arguments, request: Request) -> tuple[Dataset, list[list[s
         wanted = set(map(loosely, names))
         return {name: x for name, x in data.shown.items() if loosely(name) in wanted}
 
-    guesses = list(find(raters).values())
+    guesses = find(raters)
     return replace(data, shown=find(args.show or [])), guesses
 
 
 def _check_against_list(
-    y: Any, guesses: list[list[str]], listed: dict[str, str], ids: list[Any] | None, marker: str
+    y: Any,
+    guesses: dict[str, list[str]],
+    listed: dict[str, str],
+    ids: list[Any] | None,
+    marker: str,
 ) -> None:
     if isinstance(y, list):  # several labels a row
         pairs = [(row, label) for row, labels in enumerate(y) for label in labels or ()]
@@ -243,7 +247,7 @@ def _check_against_list(
     elif y.ndim == 1:
         labels = [None if is_unknown(x, marker_value(marker)) else x for x in y.tolist()]
         check_listed(labels, listed, ids, "label")
-    for cells in guesses:
+    for cells in guesses.values():
         check_listed(as_labels(cells, marker).tolist(), listed, ids, "guess")
 
 
@@ -259,7 +263,7 @@ def _check_no_captions(cells: Any) -> None:
 
 
 def _with_hints(
-    y: Any, guesses: list[list[str]], described: dict[str, str], marker: str, n_rows: int
+    y: Any, guesses: dict[str, list[str]], described: dict[str, str], marker: str, n_rows: int
 ) -> tuple[Array, WeakLabels | None]:
     """Read together, so that a class is a number in all three or in none."""
     check_length(len(y), n_rows)
@@ -267,10 +271,11 @@ def _with_hints(
         "" if is_unknown(x, marker_value(marker)) else str(int(x) if isinstance(x, float) else x)
         for x in y.tolist()
     ]
-    values = as_labels([*given, *chain(*guesses), *described], marker)
+    values = as_labels([*given, *chain(*guesses.values()), *described], marker)
     y, raters, names = np.split(values, [n_rows, n_rows * (1 + len(guesses))])
     prototypes = dict(zip(names, described.values())) or None
-    return y, read_weak_labels(raters.reshape(-1, n_rows).T, prototypes, n_rows, None)
+    weak = read_weak_labels(raters.reshape(-1, n_rows).T, prototypes, n_rows, None, len(guesses))
+    return y, weak and replace(weak, raters=list(guesses) or None)
 
 
 def _count_labels(cells: Any, marker: str, task: str) -> Counter[Any]:
@@ -318,7 +323,7 @@ def describe_features(X: Any, schema: Schema) -> None:
 
 def with_prior(settings: Settings, y: Any, weak: WeakLabels | None = None) -> Settings:
     """Resolve a --class-prior that names classes, now that the labels show them."""
-    if settings.class_prior in ("uniform", "labels"):
+    if settings.class_prior in ("auto", "uniform", "labels"):
         return settings
     classes = with_classes(read_labels(y, settings.unlabeled), weak).classes
     return replace(settings, class_prior=parse_prior(settings.class_prior, classes))
@@ -332,7 +337,8 @@ def parse_prior(text: str, classes: Array) -> Any:
         shares = [float(share) for _, _, share in items]
     except ValueError:
         raise InputError(
-            f"--class-prior must be uniform, labels, 0.7,0.3 or cat=0.7,dog=0.3; got {text!r}."
+            f"--class-prior must be auto, uniform, labels, 0.7,0.3 or cat=0.7,dog=0.3; "
+            f"got {text!r}."
         ) from None
     if "=" not in text:
         return shares

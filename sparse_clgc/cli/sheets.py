@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..core.runtime.arrays import Array
-from ..core.runtime.errors import InputError, announce
+from ..core.runtime.errors import InputError, announce, option
 from ..inputs.labels import read_labels
 from ..inputs.messages import some
 from ..inputs.spelling import canonical
 from ..model.fit import Fit
 from ..model.results import row_ids
 from ..workflows.audit import random_rows
+from ..workflows.checks import rows_of_class
 from ..workflows.discovery import find_groups
 from ..workflows.explanation import Explanation, explain_rows
 from ..workflows.suggestion import first_rows, likeliest_rows, next_rows
@@ -59,10 +60,12 @@ def run_audit(args: Arguments) -> None:
     check_table_format(args.output or "")
     job = make_job(args)
     fit = job.fit()
-    rows = random_rows(fit.problem.labels.mask, args.count, job.settings.draw_seed())
+    is_audited = ~fit.problem.labels.mask & rows_of_class(fit, args.of_class)
+    rows = random_rows(~is_audited, args.count, job.settings.draw_seed())
     announce(
         "fill in the label of every row, from the top. Then run `sparse-clgc label` with the same "
         f"labels and options, and --audit {args.output or 'FILE'} --target-accuracy 0.95"
+        + ("" if args.of_class is None else f" {option('of_class', args.of_class)}")
     )
     columns = _as_sheet(job, rows, _guesses(job, fit, rows))
     _list_rows(args, job, fit, "checks", columns)

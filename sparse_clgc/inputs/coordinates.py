@@ -8,6 +8,7 @@ from scipy import sparse
 from ..core.graph.space import Space
 from ..core.runtime.arrays import Array, Matrix, as_dense, spaced, squared_norms
 from ..core.runtime.threads import over_slices, serial_blas
+from .gaps import Gaps
 
 # Among fewer coordinates than this, a direction from the centre says little.
 MANY_FEATURES = 10
@@ -19,21 +20,24 @@ _SAMPLE_CELLS = 3_000_000
 _MOST_EXACT = 1024
 # Of sparse data, only the most used columns count. Their axes take 1 kB each.
 _MOST_COLUMNS = 30_000
-# A row farther out than this many times the median is drawn in, or it would set the axes.
+# A row farther out than this many times the usual length is drawn in, or it would set the axes.
 _FARTHEST = 30.0
-# A row farther out than this many times the median sets no centre and no scale.
+# A row farther out than this many times the usual length sets no centre and no scale.
 FAR = 6.0
+# This share of the rows lies within the usual length. A median would be set by a tight majority.
+_USUAL = 0.9
 
 
 @dataclass(frozen=True)
 class Projection:
-    """A map from the points of a `Space` to centred coordinates whose median length is 1."""
+    """A map from the points of a `Space` to centred coordinates, whose usual length is 1."""
 
     space: Space
     columns: Array | None
     axes: Array | None  # the leading principal axes, or None to keep every column
     center: Array
     length: float
+    gaps: Gaps | None = None
 
     @classmethod
     def fit(cls, X: Matrix, metric: str, shuffled: Array) -> "Projection":
@@ -47,23 +51,24 @@ class Projection:
 
     @classmethod
     def fit_points(cls, sample: Matrix, space: Space, most_axes: int = _MOST_AXES) -> "Projection":
-        columns = axes = None
+        columns = axes = gaps = None
         if sparse.issparse(sample):
             used, counts = np.unique_counts(sparse.csr_array(sample).indices)
             columns = np.sort(used[np.argsort(-counts, kind="stable")[:_MOST_COLUMNS]])
             columns = columns if len(columns) else np.zeros(1, int)
             sample = sample[:, columns]
+        else:
+            gaps = Gaps.find(sample)
+            sample = gaps.close(sample)
         if sample.shape[1] > _MOST_AXES and not _is_table(sample):
-            usual = _median_length(sample)
+            usual = _usual_length(sample)
             # A power of two keeps the products in float32's range and changes no digit.
             axes = _principal_axes(_drawn_in(sample, usual) * 2.0 ** -int(np.frexp(usual)[1]))
             axes = np.ascontiguousarray(axes[:, :most_axes])
         reduced = as_dense(sample if axes is None else sample @ axes).astype(np.float32)
         offsets = reduced - np.median(reduced, axis=0)
-        center = reduced[squared_norms(offsets) <= (FAR * _median_length(offsets)) ** 2].mean(
-            axis=0
-        )
-        return cls(space, columns, axes, center, _median_length(reduced - center))
+        center = reduced[squared_norms(offsets) <= (FAR * _usual_length(offsets)) ** 2].mean(axis=0)
+        return cls(space, columns, axes, center, _usual_length(reduced - center), gaps)
 
     def __call__(self, X: Matrix) -> Array:
         coordinates = np.empty((X.shape[0], len(self.center)), np.float32)
@@ -88,16 +93,19 @@ class Projection:
     def project_points(self, points: Matrix) -> Array:
         if self.columns is not None:
             points = points[:, self.columns]
+        if self.gaps:
+            points = self.gaps.close(points)
         reduced = as_dense(points if self.axes is None else points @ self.axes) - self.center
         reduced /= self.length
         return _drawn_in(reduced, 1.0).astype(np.float32, copy=False)
 
     def content(self) -> dict:
-        return {**vars(self), "space": vars(self.space)}
+        return {**vars(self), "space": vars(self.space), "gaps": self.gaps and vars(self.gaps)}
 
     @classmethod
     def from_content(cls, content: dict) -> "Projection":
-        return replace(cls(**content), space=Space(**content["space"]))
+        gaps = content["gaps"] and Gaps(**content["gaps"])
+        return replace(cls(**content), space=Space(**content["space"]), gaps=gaps)
 
 
 def has_columns(projection: Projection | None) -> bool:
@@ -113,9 +121,9 @@ def _is_table(sample: Matrix) -> bool:
     return bool(is_extreme.all(axis=0).mean() > 0.5)
 
 
-def _median_length(points: Matrix) -> float:
+def _usual_length(points: Matrix) -> float:
     lengths = np.sqrt(squared_norms(points))
-    return float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
+    return float(np.quantile(lengths[lengths > 0], _USUAL)) if lengths.any() else 1.0
 
 
 def _drawn_in(points: Matrix, usual: float) -> Matrix:

@@ -302,27 +302,23 @@ class Prior:
     """The classes' shares of the rows, ω in the paper."""
 
     shares: Array  # ω, in the order of the classes
-    is_known: bool  # stated by the user, and not assumed or counted from the labels
+    is_given: bool  # False under "auto", where the labels follow an estimate of the shares
 
     @classmethod
     def resolve(cls, class_prior: Any, labels: Labels) -> "Prior":
-        return cls(_class_shares(class_prior, labels), not isinstance(class_prior, str))
-
-    @property
-    def is_even(self) -> bool:
-        """Whether the shares are equal but for rounding, as (0.34, 0.33, 0.33) are."""
-        return bool(np.allclose(self.shares, 1 / len(self.shares), rtol=0.05, atol=0))
+        is_auto = isinstance(class_prior, str) and class_prior == "auto"
+        return cls(_class_shares(class_prior, labels), not is_auto)
 
 
 def _class_shares(class_prior: Any, labels: Labels) -> Array:
     classes, name = labels.classes.tolist(), option("class_prior")
     if isinstance(class_prior, str):
-        if class_prior not in ("uniform", "labels"):
+        if class_prior not in ("auto", "uniform", "labels"):
             raise InputError(
-                f'{name} must be "uniform", "labels", a mapping from class to share, '
+                f'{name} must be "auto", "uniform", "labels", a mapping from class to share, '
                 f"or an array; got {class_prior!r}."
             )
-        counts = np.ones(len(classes)) if class_prior == "uniform" else labels.counts
+        counts = labels.counts if class_prior == "labels" else np.ones(len(classes))
         return counts / counts.sum()
     if hasattr(class_prior, "to_dict"):
         class_prior = class_prior.to_dict()

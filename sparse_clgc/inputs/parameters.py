@@ -157,11 +157,12 @@ class Settings:
         0.0, NOT_NEGATIVE.or_none(), "Σ on the unlabelled rows. In LGC, None makes it equal to mu."
     )
     class_prior: Any = _parameter(
-        "uniform",
+        "auto",
         _ANYTHING,
-        'The shares of the classes, ω: "uniform", "labels" for those among the labels, or your own '
-        "as a dict or a list (cat=0.7,dog=0.3 or 0.7,0.3 by the command). Unequal shares are "
-        "enforced, so give them only if you know them.",
+        'The shares of the classes, ω. Under "auto", ω is uniform in `scores_`, and the labels '
+        'follow an estimate of the shares. "uniform" says that the classes are equal, and "labels" '
+        "that they are as among the labels. Or give a dict or a list (cat=0.7,dog=0.3 or 0.7,0.3 "
+        "by the command). The labels then get those shares, so give them only if you know them.",
     )
     decision: str = _parameter(
         "auto",

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Sequence, Set
 from typing import Any
 
+import numpy as np
+
 from ..core.runtime.arrays import Array
 from ..core.runtime.errors import InputError, option
 from .spelling import canonical
@@ -85,3 +87,10 @@ def find_likely_markers(names: Sequence[Any]) -> dict[Any, bool]:
         if is_likely and (not _NUMERAL.fullmatch(word) or stands_apart(int(word))):
             found[name] = bool(_NO_ANSWER(word))
     return found
+
+
+def are_no_answers(said: Array, classes: Array) -> Array:
+    """Tell which checks are a usual word for no answer, such as "unsure", and not a class."""
+    known = set(classes.tolist())
+    words = find_likely_markers([*known | set(said.tolist())]).keys() - known
+    return np.array([name in words for name in said.tolist()], bool)

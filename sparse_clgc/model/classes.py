@@ -121,6 +121,7 @@ class Resolved:
 
     eta: float
     prior: Array  # ω
+    shares: Array  # of the rows, as given or estimated
     n_held_out: int  # the labels that could be held out
 
 
@@ -176,7 +177,9 @@ def infer(settings: Settings, engine: Engine, given: Labels, weak: WeakSources) 
             engine.write(partial(_write_scores, scoring))
     with stage("decision"), serial_blas:
         decided |= labeller.apply(engine, given, count_votes(engine, given.effective))
-    resolved = Resolved(eta, prior.shares, decided["held_out"])
+    resolved = Resolved(
+        eta, prior.shares, np.array(decided["estimated_shares"]), decided["held_out"]
+    )
     report = {
         "eta": eta,
         "unreached": labels.n_rows - int(rows_by_hops.sum()),

@@ -43,7 +43,7 @@ def _joined_labels(
     added = read_labels([None] * n_new if y is None else y, settings.unlabeled)
     check_length(added.n_rows, n_new)
     weak = problem.weak
-    if guesses is not None and not (weak and weak.guesses.size):
+    if guesses is not None and not (weak and weak.votes.n_raters):
         raise InputError("This model was fitted without guesses. Fit it again with them.")
     weak = weak and weak.followed_by(n_new, guesses, settings.unlabeled)
     labels = with_classes(problem.labels.followed_by(added), weak)

@@ -10,7 +10,20 @@ from ..core.runtime.arrays import Array
 from ..core.runtime.threads import row_slices
 from .problem import Problem
 from .stacking.novelty import Novelty
+from .stacking.sources.raters import Raters
 from .stacking.stacker import Stacker
+
+
+@dataclass(frozen=True)
+class Promise:
+    """The rows that an audit's promise covers, and what the audit found."""
+
+    threshold: float  # the least confidence of a fitted row
+    new_threshold: float  # and of a new row, which differs only in a model of an old format
+    max_novelty: float | None  # the limit under which the audit was made
+    of_class: int | None  # the position of the one class that the promise is about
+    figures: dict[str, Any]
+    counts: dict[str, Any]  # of each class, with an interval
 
 
 @dataclass(frozen=True)
@@ -35,8 +48,8 @@ class Fit:
     confidence: Any = None
     novelty: Any = None
     novelty_model: Novelty | None = None
-    threshold: float = 0.0  # the least confidence that an audit's promise covers
-    audit: dict[str, Any] | None = None  # the last audit's "figures" and class "counts"
+    raters: Raters | None = None
+    promise: Promise | None = None  # of the last audit
 
     @property
     def classes(self) -> Array:

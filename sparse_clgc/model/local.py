@@ -16,7 +16,6 @@ from ..core.solver import set_up_solver
 from ..core.solver.batches import is_wide, join_solutions
 from ..core.solver.iterative import IterativeSolver
 from ..core.solver.system import Solution, Solver, Status, System
-from ..inputs.data_graph import DataGraph
 from ..inputs.labels import Labels
 from .classes import Equation
 from .kernel_methods import fit_kernel
@@ -28,6 +27,7 @@ from .stacking.store import with_keys
 from .stacking.top_classes import TopClasses
 
 T = TypeVar("T")
+_MOST_COLUMNS = 4096  # that a linear model can take in a few seconds
 _WIDE_BATCH = 384  # columns: the fewest of which two threads take whole blocks
 _WIDE_BLOCK = 512  # rows that are decided together, among their likeliest classes
 # A smaller solution takes a fraction of a second, so a rough solve would save nothing.
@@ -36,10 +36,10 @@ _MOST_UNCLEAR = 0.001  # of the rows, after a rough solve
 
 
 def describe_rows(
-    graph: DataGraph, labels: Labels | None, reached: Array, weak_scores: Array | None = None
+    problem: Problem, labels: Labels | None, reached: Array, weak_scores: Array | None = None
 ) -> RowBlock:
     """Gather all that the sources read, but for the solve."""
-    linked = None
+    graph, linked = problem.graph, None
     if labels and graph.lists is None:  # a network, whose edges need not join like rows
         first = first_hop(graph.weights, graph.order, labels)
         linked = second_hop(graph.weights, graph.order, first, labels)[graph.rank]
@@ -52,8 +52,22 @@ def describe_rows(
         inputs=average_attributes(graph),
     )
     return rows.with_inputs(
-        coordinates=graph.coordinates, linked_labels=linked, weak_scores=weak_scores
+        coordinates=graph.coordinates,
+        features=_all_columns(problem),
+        linked_labels=linked,
+        weak_scores=weak_scores,
     )
+
+
+def _all_columns(problem: Problem) -> Array | None:
+    """Return the features, if there are more labels than the principal axes could make use of.
+
+    So many labels can find a column that varies too little to be among those axes.
+    """
+    X, projection = problem.features, problem.graph.projection
+    if not isinstance(X, np.ndarray) or projection is None or projection.axes is None:
+        return None
+    return X if len(problem.labels.rows) > X.shape[1] and X.shape[1] <= _MOST_COLUMNS else None
 
 
 class LocalEngine:
@@ -83,7 +97,7 @@ class LocalEngine:
 
     def count_hops(self) -> Array:
         hops = hops_to(self.graph, self.labels.effective.rows)
-        self.rows = describe_rows(self.graph, self.labels.effective, hops >= 0, self.weak_scores)
+        self.rows = describe_rows(self.problem, self.labels.effective, hops >= 0, self.weak_scores)
         return np.bincount(hops[hops >= 0])
 
     def solve(self, equation: Equation) -> tuple[Solution, str]:

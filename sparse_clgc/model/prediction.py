@@ -10,7 +10,7 @@ from ..core.graph.neighbors import Neighbors, empty_lists, listed_neighbors
 from ..core.graph.weights import as_matrix, check_weights, edge_weights
 from ..core.runtime.arrays import Array, Matrix
 from ..core.runtime.errors import InputError, option, warn
-from ..core.runtime.threads import row_slices, using_threads
+from ..core.runtime.threads import row_slices
 from ..inputs.data_graph import DataGraph
 from ..inputs.edge_lists import read_network
 from ..inputs.intake import check_matrix, is_networkx
@@ -18,10 +18,13 @@ from ..inputs.labels import Labels
 from ..inputs.names import RowNames, index_names
 from ..inputs.parameters import Settings
 from ..inputs.preparation.frames import read_frame
+from ..inputs.votes import Votes
 from .fit import Fit
 from .problem import Problem, as_graphs
 from .stacking.rows import RowBlock
 from .stacking.sources.network import describe_new_nodes
+from .stacking.stacker import StoredScores
+from .stacking.store import with_keys
 
 _BATCH = 65_536
 # With less closeness than this, a row is over three times as far out as its neighbours' own.
@@ -55,7 +58,13 @@ class Placed(NamedTuple):
         return new
 
 
-def describe_new_rows(fit: Fit, placed: Placed, coordinates: Array | None) -> RowBlock:
+def describe_new_rows(
+    fit: Fit,
+    placed: Placed,
+    coordinates: Array | None,
+    features: Any = None,
+    votes: Votes | None = None,
+) -> RowBlock:
     """Fill in all that the sources read. What only fitted rows have comes from the neighbours."""
     graph, labels = fit.problem.graph, fit.problem.labels
     degree, closeness = placed.edges.sum(axis=1), placed.closeness
@@ -68,11 +77,14 @@ def describe_new_rows(fit: Fit, placed: Placed, coordinates: Array | None) -> Ro
         inputs = describe_new_nodes(graph, classes, placed.edges, coordinates)
     if fit.weak_scores is not None:
         inputs["weak_scores"] = closeness[:, None, None] * placed.average(fit.weak_scores)
+        if isinstance(own := fit.stacker.models.get("guesses"), StoredScores):
+            inputs["weak_scores"][:, own.place] = fit.raters(votes) if fit.raters and votes else 0.0
     if fit.label_density is not None:
         inputs["label_density"] = placed.average(fit.label_density)
     return RowBlock.unrelated(
         degree,
         coordinates=coordinates,
+        features=features,
         graph_scores=placed.average(fit.graph_scores),
         reliance=np.minimum(closeness * placed.average(fit.reliance) + 1e-6 * (degree > 0), 1),
         **inputs,
@@ -186,6 +198,16 @@ def locate(problem: Problem, new: NewRows) -> tuple[Placed, Array | None]:
     return _beside(index.graph, lists, same), coordinates
 
 
+def as_new_rows(graph: DataGraph, rows: Array) -> Placed:
+    """Place some fitted rows among their neighbours, as if they were new."""
+    same = np.full(len(rows), -1)
+    if lists := graph.lists:
+        own = replace(lists, indices=lists.indices[rows], distances=lists.distances[rows])
+        return _beside(graph, own, same)
+    edges = with_keys(graph.weights[graph.rank[rows]], graph.order, graph.n_rows)
+    return Placed(edges, np.ones(len(rows)), same)
+
+
 def check_answerable(fit: Fit, placed: Placed, coordinates: Array | None) -> None:
     """Refuse nodes that come with attributes alone, if the model has not learnt from those."""
     is_given = fit.problem.graph.options.precomputed and coordinates is not None
@@ -195,25 +217,6 @@ def check_answerable(fit: Fit, placed: Placed, coordinates: Array | None) -> Non
             "the weights from each new row to the fitted rows. Or fit with "
             f"{option('feature_weight', 'auto')}."
         )
-
-
-def predict_novelty(settings: Settings, fit: Fit, X: Any, edges: Any = None) -> Array:
-    """Score how unlike all the classes each new row is."""
-    assert fit.novelty_model
-    with using_threads(settings.n_jobs):
-        new = read_new_rows(settings, fit.problem, X, edges)
-        placed, coordinates = locate(fit.problem, new)
-        if coordinates is None:
-            found = 1 - placed.closeness * placed.average(1 - fit.novelty)
-        else:
-            rows = RowBlock.unrelated(placed.edges.sum(axis=1), coordinates=coordinates)
-            if placed.edges.nnz:
-                density = placed.closeness * placed.average(fit.label_density)
-                rows = rows.with_inputs(label_density=density)
-            found = fit.novelty_model(rows)
-    found = placed.keep_fitted(found, fit.novelty)
-    found[new.blank] = 1.0
-    return found
 
 
 def _discount_unseen(problem: Problem, X: Matrix, distances: Array) -> None:

@@ -160,7 +160,7 @@ def checked_labels(
     settings: Settings, y: Any, sample_weight: Any = None, weak: WeakLabels | None = None
 ) -> Labels:
     """Read y, and refuse labels that cannot be fitted."""
-    y = np.full(len(weak.guesses), None) if y is None and weak else y
+    y = np.full(weak.votes.n_rows, None) if y is None and weak else y
     labels = read_labels(y, settings.unlabeled, sample_weight)
     if weak:
         labels = with_classes(labels, weak)

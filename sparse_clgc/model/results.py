@@ -7,8 +7,9 @@ import numpy as np
 
 from ..core.runtime.arrays import Array
 from ..inputs.labels import Labels, positions_among, with_more_classes
-from ..inputs.unknown import find_likely_markers
-from .fit import Fit
+from ..inputs.unknown import are_no_answers
+from .fit import Fit, Promise
+from .new_rows import Prediction
 from .stacking.probabilities import top_probability
 
 # All but the first two leave the label empty.
@@ -23,6 +24,11 @@ class Acceptance:
     min_confidence: float = 0.0
     max_novelty: float | None = None
     probabilities: bool = False
+
+    def under(self, promise: Promise | None) -> "Acceptance":
+        """Add the limit on novelty under which an audit was made, if it had one."""
+        limits = [self.max_novelty, promise.max_novelty if promise else None]
+        return replace(self, max_novelty=min((x for x in limits if x is not None), default=None))
 
 
 @dataclass(frozen=True)
@@ -59,16 +65,25 @@ class Result:
         kept = np.asarray(probabilities) if acceptance.probabilities else None
         return cls(ids, classes, probabilities.argmax(axis=1), confidence, statuses, kept, novelty)
 
-    def audited(self, accepted: Array, checks: Labels) -> "Result":
-        """Keep only the `accepted` rows inferred, and label the checked ones as the person did.
+    def promised(self, promise: Promise, new: Prediction | None = None) -> "Result":
+        """Make the rows uncertain that an audit's promise is about, and does not cover."""
+        is_covered = self.confidence >= (promise.new_threshold if new else promise.threshold)
+        for lacks in new.lacks.values() if new else ():
+            is_covered &= ~lacks
+        if promise.of_class is not None:
+            is_covered |= self.guesses != promise.of_class
+        is_doubted = (self.statuses == INFERRED) & ~is_covered
+        return replace(self, statuses=np.where(is_doubted, UNCERTAIN, self.statuses))
+
+    def checked(self, checks: Labels) -> "Result":
+        """Label the checked rows as the person did.
 
         A check such as "unsure" is no label, and leaves its row uncertain.
         """
-        statuses = np.where((self.statuses == INFERRED) & ~accepted, UNCERTAIN, self.statuses)
+        statuses = self.statuses.copy()
         statuses[checks.rows] = UNCERTAIN
-        markers = find_likely_markers(checks.classes.tolist()).keys() - set(self.classes.tolist())
-        is_class = [name not in markers for name in checks.classes.tolist()]
-        is_label = np.array(is_class, bool)[checks.codes]
+        is_class = ~are_no_answers(checks.classes, self.classes)
+        is_label = is_class[checks.codes]
         rows, named = checks.rows[is_label], checks.classes[checks.codes[is_label]]
         classes = with_more_classes(self.classes, checks.classes[is_class])
         guesses, confidence = self.guesses.copy(), self.confidence.copy()
@@ -154,19 +169,16 @@ class ValueResult:
 
 
 def judge_rows(
-    fit: Fit, ids: list[Any] | None, acceptance: Acceptance, new: tuple[Any, ...] | None = None
+    fit: Fit, ids: list[Any] | None, acceptance: Acceptance, new: Prediction | None = None
 ) -> Any:
-    """Make the result for the fitted rows.
-
-    For other rows, `new` has their values, reach and novelty.
-    """
+    """Make the result for the fitted rows, or for the `new` ones."""
     labels = fit.problem.labels
-    values, reached, novelty = new or (fit.values, fit.answered, fit.novelty)
+    values, reached, novelty = new[:3] if new else (fit.values, fit.answered, fit.novelty)
     given = [] if new else labels.rows if isinstance(labels, Labels) else labels.complete
     if isinstance(labels, Labels):
-        # Only the rows that the fit's audit covers, if it has had one.
-        covered = replace(acceptance, min_confidence=max(acceptance.min_confidence, fit.threshold))
-        return Result.judge(ids, fit.classes, values, reached, novelty, given, covered)
+        acceptance = acceptance.under(fit.promise)
+        result = Result.judge(ids, fit.classes, values, reached, novelty, given, acceptance)
+        return result.promised(fit.promise, new) if fit.promise else result
     statuses = np.where(reached, INFERRED, UNREACHED)
     statuses[given] = GIVEN
     name, answers, further = "value", values[:, 0].astype(object), {}

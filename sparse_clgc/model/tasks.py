@@ -8,27 +8,20 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.special import expit
 
-from ..core.runtime.arrays import Array, spaced
+from ..core.runtime.arrays import Array
 from ..core.runtime.errors import InputError
-from ..core.runtime.threads import row_slices, using_threads
+from ..core.runtime.threads import row_slices
 from ..inputs.labels import Labels, check_length, read_labels
 from ..inputs.parameters import Settings
 from .classes import infer
-from .diagnostics import check_new_rows, warn_of_doubts
+from .diagnostics import warn_of_doubts
 from .fit import Fit
 from .local import LocalEngine, WideEngine
-from .prediction import (
-    are_answered,
-    check_answerable,
-    describe_new_rows,
-    is_fitted_graph,
-    locate,
-    read_new_rows,
-)
 from .problem import Problem, check_fit_size, checked_labels, keeps_top_classes
 from .stacking.answers import class_scores
 from .stacking.probabilities import as_probabilities, top_probability
 from .stacking.rows import RowBlock
+from .stacking.stacker import Stacker
 from .stacking.top_classes import TopClasses
 from .value_fits import fit_label_sets, regress
 from .values import Values, read_label_sets, read_values
@@ -43,8 +36,8 @@ class Task(Protocol):
 
     def solve(self, settings: Settings, problem: Problem) -> Fit: ...
 
-    def values(self, fit: Fit, rows: RowBlock) -> Array:
-        """Give the stacker's answer for any rows, in the form of the fit's `values`."""
+    def values(self, fit: Fit, stacker: Stacker, rows: RowBlock) -> Array:
+        """Give a stacker's answer for any rows, in the form of the fit's `values`."""
 
     def answers(self, fit: Fit, values: Array) -> Array:
         """Turn values into what `predict` returns."""
@@ -82,12 +75,13 @@ class Classes:
             confidence=top_probability(values, answers.answered),
             novelty=answers.novelty,
             novelty_model=labeller.novelty,
+            raters=weak.raters,
         )
 
-    def values(self, fit: Fit, rows: RowBlock) -> Array:
-        probabilities = as_probabilities(class_scores(fit.stacker, rows))
-        if not fit.stacker.fallback.by_source:
-            probabilities[rows.degree == 0] = fit.resolved.prior
+    def values(self, fit: Fit, stacker: Stacker, rows: RowBlock) -> Array:
+        probabilities = as_probabilities(class_scores(stacker, rows))
+        if not stacker.fallback.by_source:
+            probabilities[rows.degree == 0] = fit.resolved.shares
         return probabilities
 
     def answers(self, fit: Fit, values: Array) -> Array:
@@ -113,8 +107,8 @@ class RealValues:
     def solve(self, settings: Settings, problem: Problem) -> Fit:
         return regress(settings, problem)
 
-    def values(self, fit: Fit, rows: RowBlock) -> Array:
-        return fit.stacker(rows)
+    def values(self, fit: Fit, stacker: Stacker, rows: RowBlock) -> Array:
+        return stacker(rows)
 
     def answers(self, fit: Fit, values: Array) -> Array:
         return values[:, 0]
@@ -136,8 +130,8 @@ class LabelSets(RealValues):
     def solve(self, settings: Settings, problem: Problem) -> Fit:
         return fit_label_sets(settings, problem)
 
-    def values(self, fit: Fit, rows: RowBlock) -> Array:
-        return expit(fit.stacker(rows))
+    def values(self, fit: Fit, stacker: Stacker, rows: RowBlock) -> Array:
+        return expit(stacker(rows))
 
     def answers(self, fit: Fit, values: Array) -> Array:
         return (values > 0.5).astype(int)
@@ -181,24 +175,6 @@ def solve_scores(settings: Settings, problem: Problem) -> Array:
     check_fit_size(settings, problem.labels, 0)
     with settings.applied():
         return solve_problem(settings, problem).scores
-
-
-def predict_values(settings: Settings, fit: Fit, X: Any, edges: Any = None) -> tuple[Array, Array]:
-    """Return the values of new rows, and whether a label has any bearing on each."""
-    if is_fitted_graph(X, fit.problem):
-        check_new_rows(fit.answered)
-        return np.array(fit.values), fit.answered
-    with using_threads(settings.n_jobs):
-        new = read_new_rows(settings, fit.problem, X, edges)
-        placed, coordinates = locate(fit.problem, new)
-        check_answerable(fit, placed, coordinates)
-        rows, answered = describe_new_rows(fit, placed, coordinates), are_answered(fit, placed)
-        values = placed.keep_fitted(TASKS[settings.method.task].values(fit, rows), fit.values)
-    if len(new.blank):
-        values[new.blank] = fit.values[spaced(np.arange(len(fit.values)), 10_000)].mean(axis=0)
-        answered[new.blank] = False
-    check_new_rows(answered)
-    return values, answered
 
 
 def _packed(columns: Any) -> Any:

@@ -113,7 +113,7 @@ def fit_label_sets(settings: Settings, problem: Problem) -> Fit:
 
 def _begin(problem: Problem, reached: Array) -> tuple[LocalEngine, Folds]:
     engine, rows = LocalEngine(problem), problem.labels.rows
-    engine.rows = describe_rows(problem.graph, None, reached)
+    engine.rows = describe_rows(problem, None, reached)
     with stage("decision"), serial_blas:
         return engine, deal_folds(engine, rows, np.zeros(len(rows), int), reached.sum())
 
@@ -160,7 +160,8 @@ def _fit_stacker(
 
     alone = {name: source for name, source in sources.items() if name not in NEED_GRAPH}
     models = {name: source.model for name, source in sources.items()}
-    return Stacker(models, units, fit(sources), fit(alone))
+    weights = fit(sources)
+    return Stacker(models, units, weights, fit(alone), 0 * weights.offsets)
 
 
 def _as_fit(

@@ -3,11 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..core.runtime.arrays import Array, Matrix, as_dense
 from ..core.runtime.errors import InputError, as_input_error, option
@@ -17,6 +15,7 @@ from ..inputs.labels import Labels, all_classes, positions_among, read_labels
 from ..inputs.parameters import Settings
 from ..inputs.preparation.embedding import Embedding
 from ..inputs.spelling import canonical
+from ..inputs.votes import Votes, read_votes
 
 
 @dataclass(frozen=True)
@@ -24,30 +23,42 @@ class WeakLabels:
     """The guesses and prototypes of a fit."""
 
     classes: Array  # all that they name
-    guesses: Array  # rows × raters: a position in `classes`, or -1
+    votes: Votes  # the guesses, as positions in `classes`
     described: Array  # the positions of the classes that have
     prototypes: Any  # these rows of features; until the features are prepared, the user's own
+    raters: list[str] | None = None  # the names of the guesses' columns, if they had any
 
     def among(self, classes: Array) -> "WeakLabels":
-        codes = np.append(positions_among(classes, self.classes), -1).astype(np.int32)
-        return WeakLabels(classes, codes[self.guesses], codes[self.described], self.prototypes)
+        """Return the same, with their codes as positions in a longer list of classes."""
+        codes = positions_among(classes, self.classes).astype(np.int32)
+        votes = replace(self.votes, codes=codes[self.votes.codes])
+        return replace(self, classes=classes, votes=votes, described=codes[self.described])
+
+    def read_more(self, n_rows: int, guesses: Any, unlabeled: Any) -> "WeakLabels":
+        """Read the same raters' guesses for other rows. A frame's columns go by name."""
+        n_raters = self.votes.n_raters
+        if guesses is None:
+            return replace(self, votes=Votes.none(n_rows, n_raters))
+        if (
+            self.raters
+            and np.ndim(guesses) == 2
+            and set(self.raters) <= set(_column_names(guesses) or ())
+        ):
+            guesses = guesses[self.raters]
+        classes, votes = read_votes(guesses, n_rows, unlabeled, n_raters)
+        if votes.n_raters != n_raters:
+            raise InputError(
+                f"guesses has {votes.n_raters} columns, and the fit had {n_raters}. Give one for "
+                "each rater, in the same order."
+            )
+        return WeakLabels(classes, votes, np.empty(0, int), None)
 
     def followed_by(self, n_rows: int, guesses: Any, unlabeled: Any) -> "WeakLabels":
         """Return them for more rows, with any guesses for those."""
-        n_old, n_raters = self.guesses.shape
-        more = read_weak_labels(guesses, None, n_rows, unlabeled)
-        if more is None:
-            return replace(
-                self, guesses=np.pad(self.guesses, ((0, n_rows), (0, 0)), constant_values=-1)
-            )
-        if more.guesses.shape[1] != n_raters:
-            raise InputError(
-                f"guesses has {more.guesses.shape[1]} columns, and the fit had {n_raters}. Give "
-                "one for each rater, in the same order."
-            )
+        more = self.read_more(n_rows, guesses, unlabeled)
         classes = all_classes(self.classes, more.classes)
         old = self.among(classes)
-        return replace(old, guesses=np.vstack([old.guesses, more.among(classes).guesses]))
+        return replace(old, votes=old.votes.followed_by(more.among(classes).votes))
 
     @property
     def has_text(self) -> bool:
@@ -57,53 +68,31 @@ class WeakLabels:
 
 
 def read_weak_labels(
-    guesses: Any, prototypes: Any, n_rows: int, unlabeled: Any
+    guesses: Any, prototypes: Any, n_rows: int, unlabeled: Any, n_raters: int | None = None
 ) -> WeakLabels | None:
     """Read the user's guesses and prototypes, or return None if there are neither."""
     if guesses is None and prototypes is None:
         return None
-    columns = [] if guesses is None else _by_rater(_without_sparsity(guesses, unlabeled), n_rows)
-    raters = [read_labels(column, unlabeled) for column in columns]
-    check_sources_agree(
-        {f"column {place + 1} of the guesses": rater.by_class for place, rater in enumerate(raters)}
-    )
+    guessed, votes = np.empty(0, object), Votes.none(n_rows)
+    if guesses is not None:
+        guessed, votes = read_votes(guesses, n_rows, unlabeled, n_raters)
     if prototypes is not None and not isinstance(prototypes, Mapping):
         raise InputError("prototypes must be a dict from each class to a vector or to text.")
     named = read_labels([*(prototypes or ())], None)
     if len(named.rows) < named.n_rows:
         raise InputError("A prototype's class is blank. Name it.")
-    classes = reduce(all_classes, [rater.classes for rater in raters], named.classes)
-    codes = np.full((n_rows, len(raters)), -1, np.int32)
-    for column, rater in zip(codes.T, raters):
-        column[rater.rows] = rater.among(classes).codes
-    return WeakLabels(classes, codes, named.among(classes).codes, [*(prototypes or {}).values()])
+    classes = all_classes(named.classes, guessed)
+    votes = replace(votes, codes=positions_among(classes, guessed).astype(np.int32)[votes.codes])
+    names = _column_names(guesses)
+    raters = names if names and len(names) == votes.n_raters else None
+    described = named.among(classes).codes
+    return WeakLabels(classes, votes, described, [*(prototypes or {}).values()], raters)
 
 
-def _without_sparsity(guesses: Any, unlabeled: Any) -> Any:
-    """Return sparse guesses as an array, if it is clear what the entries that they omit mean."""
-    if not sparse.issparse(guesses):
-        return guesses
-    if unlabeled != 0:
-        raise InputError(
-            "guesses is a sparse matrix, whose empty entries could abstain or be the class 0. If "
-            "they abstain, pass unlabeled=0; if not, pass guesses.toarray()."
-        )
-    return guesses.toarray()
-
-
-def _by_rater(guesses: Any, n_rows: int) -> list[Any]:
-    if not hasattr(guesses, "shape"):
-        guesses = np.array(guesses, object)
-    shape = guesses.shape
-    if len(shape) not in (1, 2) or shape[0] != n_rows:
-        raise InputError(
-            f"guesses has the shape {shape}, and there are {n_rows:,} rows. Give one guess a row, "
-            "or a column for each rater, with -1 or None where a rater abstains."
-        )
-    if len(shape) == 1:
-        return [guesses]
-    table = getattr(guesses, "iloc", guesses)
-    return [table[:, rater] for rater in range(shape[1])]
+def _column_names(guesses: Any) -> list[str] | None:
+    """Return the names of a frame's columns or of a Series, if they are text."""
+    names = list(getattr(guesses, "columns", [getattr(guesses, "name", None)]))
+    return names if all(isinstance(name, str) for name in names) else None
 
 
 def with_classes(labels: Labels, weak: WeakLabels | None) -> Labels:
@@ -119,7 +108,7 @@ def with_classes(labels: Labels, weak: WeakLabels | None) -> Labels:
         )
     if len(classes) < 2:
         raise InputError("y, the guesses and the prototypes name under two classes together.")
-    if not (len(labels.rows) or len(weak.described) or (weak.guesses >= 0).any()):
+    if not (len(labels.rows) or len(weak.described) or len(weak.votes)):
         raise InputError("y has no labels, and every rater abstains. Give some labels or guesses.")
     return labels.among(classes)
 
@@ -129,10 +118,10 @@ def check_names(labels: Labels, weak: WeakLabels | None, unlabeled: Any) -> None
     sources = {"the labels": +Counter(labels.by_class)}
     if weak:
         for source, codes in {
-            "the guesses": weak.guesses,
+            "the guesses": weak.votes.codes,
             "the prototypes": weak.described,
         }.items():
-            counts = np.bincount(codes[codes >= 0], minlength=len(weak.classes))
+            counts = np.bincount(codes, minlength=len(weak.classes))
             sources[source] = +Counter(dict(zip(weak.classes.tolist(), counts.tolist())))
     check_classes_named(sum(sources.values(), Counter()), unlabeled)
     check_sources_agree(dict(reversed(sources.items())))

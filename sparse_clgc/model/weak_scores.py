@@ -1,7 +1,4 @@
-"""Turn guesses and prototypes into sources, and into pseudo-labels where labels are missing.
-
-Both count only as far as the trusted labels bear them out.
-"""
+"""Turn guesses and prototypes into sources, and into pseudo-labels where labels are missing."""
 
 from dataclasses import replace
 
@@ -17,18 +14,13 @@ from ..core.solver.blocks import scaled
 from ..inputs.data_graph import DataGraph
 from ..inputs.labels import Labels
 from ..inputs.parameters import Settings
+from .guess_scores import score_guesses
 from .problem import Problem
 from .stacking.decide import WeakSources
-from .stacking.examples import Examples
-from .stacking.probabilities import as_probabilities, margin_unit, winners
-from .stacking.rows import RowBlock
+from .stacking.probabilities import margin_unit, winners
 from .stacking.shares import choose_pseudo_labels
-from .stacking.sources import PRIORS
-from .stacking.sources.linear import fit_linear
-from .stacking.sources.network import as_shares
 from .stacking.sources.prototypes import score_prototypes
-from .stacking.sources.raters import count_guesses, measure_agreement
-from .stacking.stacker import Scorer, StoredScores
+from .stacking.stacker import StoredScores
 from .stacking.trust import measure_trust
 from .weak_labels import WeakLabels
 
@@ -47,41 +39,37 @@ def weigh_weak_labels(problem: Problem, use_features: bool) -> tuple[WeakSources
         return WeakSources(), labels
     weak, trusted = problem.weak.among(labels.classes), labels.effective
     with stage("weak labels"), serial_blas:
-        rows = RowBlock.unrelated(graph.degree[graph.rank], coordinates=graph.coordinates)
         shuffled, walk = np.argsort(graph.random_rank), _random_walk(graph)
-        kinds = []  # the scores of all rows, by source, for the guesses and for the prototypes
-        models: dict[str, Scorer] = {}
-        if (weak.guesses >= 0).any():
-            kinds.append(_from_guesses(weak.guesses, trusted, walk))
-            if "guesses near by" in kinds[0] and rows.has("coordinates") and use_features:
-                model = models["guesses by features"] = _learn_guesses(kinds[0], rows, shuffled)
-                kinds[0]["guesses by features"] = model(rows)
-        if len(weak.described):
-            kinds.append({"prototypes": _from_prototypes(weak, trusted, graph, walk)})
-
-        sample = shuffled[:_MOST_ROWS]
+        sample, found = shuffled[:_MOST_ROWS], WeakSources()
+        stored: dict[str, Array] = {}
         trust: dict[str, Array] = {}
-        stored: list[Array] = []
         together = np.zeros((len(sample), len(labels.classes)))
-        for scores in kinds:
-            terms = [x * (PRIORS[name] * margin_unit(x[sample])) for name, x in scores.items()]
-            mixed = np.sum(terms, axis=0)
-            of_class = measure_trust(mixed, trusted)
-            # Ties have the code -1, and say nothing anyway.
-            of_row = of_class[winners(mixed)].astype(np.float32)[:, None]
-            together += (of_row * mixed)[sample]
-            trust |= dict.fromkeys(scores, of_class)
-            for name in [name for name in scores if name not in models]:
-                models[name] = StoredScores(len(stored))
-                stored.append(of_row * scores[name])
-        most_trust = np.max([*trust.values()], axis=0)
-        seeded = _with_pseudo_labels(labels, sample, together, most_trust)
-    pseudo_labelled = np.setdiff1d(seeded.rows, labels.rows)
-    agreement = 0.0
-    if "guesses" in trust:
-        agreement = min(measure_agreement(weak.guesses[sample]), float(trust["guesses"].mean()))
-    weak_scores = np.stack(stored, axis=1, dtype=np.float32)
-    return WeakSources(models, trust, weak_scores, pseudo_labelled, agreement), seeded
+        if len(weak.votes):
+            points = graph.coordinates if use_features else None
+            found, stored, log_odds = score_guesses(weak.votes, trusted, walk, points, shuffled)
+            of_class = measure_trust(stored["guesses"], trusted)
+            trust |= dict.fromkeys([*stored, *found.models], of_class)
+            together += _trusted_part(log_odds[sample], of_class) * margin_unit(log_odds[sample])
+        if len(weak.described):
+            scores = _from_prototypes(weak, trusted, graph, walk)
+            trust["prototypes"] = measure_trust(scores, trusted)
+            stored["prototypes"] = _trusted_part(scores, trust["prototypes"])
+            together += stored["prototypes"][sample] * margin_unit(scores[sample])
+        seeded = _with_pseudo_labels(labels, sample, together, np.max([*trust.values()], axis=0))
+    models = {name: StoredScores(place) for place, name in enumerate(stored)}
+    return replace(
+        found,
+        models={**models, **found.models},
+        trust=trust,
+        scores=np.stack([*stored.values()], axis=1, dtype=np.float32),
+        pseudo_labelled=np.setdiff1d(seeded.rows, labels.rows),
+    ), seeded
+
+
+def _trusted_part(scores: Array, trust: Array) -> Array:
+    """Multiply each row's scores by the trust in the class that they name."""
+    # Ties have the code -1, and say nothing anyway.
+    return trust[winners(scores)].astype(np.float32)[:, None] * scores
 
 
 def _random_walk(graph: DataGraph) -> sparse.csr_array:
@@ -90,38 +78,14 @@ def _random_walk(graph: DataGraph) -> sparse.csr_array:
     return scaled(graph.in_user_order(), ratio(ones, graph.degree[graph.rank]), ones, np.float32)
 
 
-def _from_guesses(guesses: Array, trusted: Labels, walk: sparse.csr_array) -> dict[str, Array]:
-    """Score every row by its own guesses, and by those of the rows near by."""
-    returning = walk.multiply(walk.T).sum(axis=1)[:, None].astype(np.float32)
-
-    def nearby(values: Array) -> Array:
-        first = walk @ values
-        return np.maximum(first + walk @ first - returning * values, 0) / 2
-
-    votes = count_guesses(guesses, trusted, nearby)
-    if not np.isin(np.arange(len(trusted.classes)), guesses).all():
-        return {"guesses": votes}  # spread out, they would take the classes that no rater names
-    has_guess = votes.sum(axis=1) > 0
-    around = nearby(as_probabilities(votes) * has_guess[:, None])
-    return {"guesses": votes, "guesses near by": as_shares(around, has_guess.mean())}
-
-
-def _learn_guesses(scores: dict[str, Array], rows: RowBlock, shuffled: Array) -> Scorer:
-    """Fit a linear model of the guesses, whose slips then average out."""
-    drawn = shuffled[scores["guesses"].sum(axis=1)[shuffled] > 0][:_MOST_ROWS]
-    targets = as_probabilities(scores["guesses"][drawn])
-    examples = Examples(rows[drawn], targets, np.ones(len(drawn)), rows[drawn[:1000]])
-    return fit_linear(examples, "coordinates").model
-
-
 def _from_prototypes(
     weak: WeakLabels, labels: Labels, graph: DataGraph, walk: sparse.csr_array
 ) -> Array:
     """Score every row by the prototypes. A class without one has the mean of its labelled rows."""
     assert graph.projection and graph.coordinates is not None
-    said = [labels, *(Labels.from_codes(labels.classes, codes) for codes in weak.guesses.T)]
-    sums = sum(x.shares.T @ graph.coordinates[x.rows] for x in said)
-    counts = np.sum([x.shares.sum(axis=0) for x in said], axis=0)
+    guessed = weak.votes.tally(len(labels.classes))
+    sums = labels.shares.T @ graph.coordinates[labels.rows] + guessed.T @ graph.coordinates
+    counts = labels.shares.sum(axis=0) + guessed.sum(axis=0)
     points = (sums / np.maximum(counts, 1e-9)[:, None]).astype(np.float32)
     points[weak.described] = graph.projection(weak.prototypes)
 

@@ -16,14 +16,16 @@ from ..inputs.preparation.encoders import Categories, Numbers
 from ..inputs.preparation.features import Preparation
 from ..inputs.preparation.notation import Notation
 from ..inputs.preparation.tfidf import Tfidf
+from ..inputs.votes import Votes
 from ..model.classes import Resolved
-from ..model.fit import Fit
+from ..model.fit import Fit, Promise
 from ..model.index import Index
 from ..model.problem import Problem
 from ..model.stacking.novelty import Novelty
 from ..model.stacking.sources.forest import Forest
 from ..model.stacking.sources.kernel import KernelModel
 from ..model.stacking.sources.linear import LinearModel
+from ..model.stacking.sources.raters import Raters
 from ..model.stacking.stacker import Stacker, StoredScores, Weights
 from ..model.stacking.top_classes import TopClasses
 from ..model.tasks import solve_scores
@@ -42,6 +44,7 @@ _PARTS = {
     "forest": Forest,
     "stored": StoredScores,
 }
+_RECORDS: dict[str, Any] = {"resolved": Resolved, "raters": Raters, "promise": Promise}
 _UNSAVED = ("problem", "stacker", "novelty_model")
 
 
@@ -67,7 +70,7 @@ def pack_fit(fit: Fit) -> dict[str, Any]:
         "features": problem.features,
         "schema": vars(problem.schema) | {"preparation": preparation and _pack_steps(preparation)},
         "labels": {name: value for name, value in vars(labels).items() if name in names},
-        "hints": problem.weak and vars(problem.weak),
+        "hints": problem.weak and vars(problem.weak) | {"votes": vars(problem.weak.votes)},
         "stacker": _pack_stacker(fit.stacker),
         "novelty": fit.novelty_model and asdict(fit.novelty_model),
         "fitted": _pack_answers(fit),
@@ -80,7 +83,7 @@ def _pack_answers(fit: Fit) -> dict[str, Any]:
     Of a fit that keeps the likeliest classes, the scores are worked out again when read.
     """
     answers = {x.name: getattr(fit, x.name) for x in fields(fit) if x.name not in _UNSAVED}
-    answers["resolved"] = fit.resolved and vars(fit.resolved)
+    answers |= {name: answers[name] and vars(answers[name]) for name in _RECORDS}
     if isinstance(fit.values, TopClasses):
         return (
             answers | {x: vars(answers[x]) for x in ("values", "graph_scores")} | {"scores": None}
@@ -95,7 +98,8 @@ def unpack_problem(content: dict[str, Any]) -> Problem:
     preparation = schema["preparation"] and _unpack_steps(schema["preparation"])
     ensure(not preparation or preparation.width == schema["count"], "its preparation is too wide")
     kind = Labels if METHODS[content["kind"]].task == "classes" else Values
-    weak = content["hints"] and WeakLabels(**content["hints"])
+    hints = content["hints"]
+    weak = hints and WeakLabels(**hints | {"votes": Votes(**hints["votes"])})
     schema = Schema(**schema | {"preparation": preparation})
     return Problem(graph, index, schema, kind(**content["labels"]), weak)
 
@@ -105,10 +109,11 @@ def unpack_fit(content: dict[str, Any], settings: Settings) -> Fit:
     saved = content["stacker"]
     models = {name: _unpack_part(model) for name, model in saved["models"].items()}
     weights = {name: Weights(**saved[name]) for name in ("weights", "fallback")}
-    stacker = Stacker(**saved | weights | {"models": models})
+    lacking = {x: tuple(Weights(**one) for one in pair) for x, pair in saved["lacking"].items()}
+    stacker = Stacker(**saved | weights | {"models": models, "lacking": lacking})
     novelty = content["novelty"] and Novelty.from_content(content["novelty"])
     problem, answers = unpack_problem(content), content["fitted"]
-    answers["resolved"] = answers["resolved"] and Resolved(**answers["resolved"])
+    answers |= {name: answers[name] and kind(**answers[name]) for name, kind in _RECORDS.items()}
     if isinstance(answers["values"], dict):
         answers |= {name: TopClasses(**answers[name]) for name in ("values", "graph_scores")}
         answers["scores"] = partial(solve_scores, settings, problem)

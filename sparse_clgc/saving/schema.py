@@ -1,5 +1,6 @@
 """What a saved file must hold. The kernels check no index, so nothing is used unchecked."""
 
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -52,6 +53,12 @@ _GRAPH = {
             "axes": maybe(Shaped("inputs coordinates")),
             "center": Shaped("coordinates"),
             "length": Real,
+            "gaps": maybe(
+                {
+                    "columns": Shaped("gaps", "i"),
+                    **dict.fromkeys(("lows", "highs", "closed"), Shaped("gaps")),
+                }
+            ),
         }
     ),
 }
@@ -93,7 +100,12 @@ _PROBLEM = {
     "hints": maybe(
         {
             "classes": Shaped("named", None),
-            "guesses": Shaped("rows raters", "i"),
+            "votes": {
+                **dict.fromkeys(("rows", "raters", "codes"), Shaped("votes", "i")),
+                "n_rows": Count("rows"),
+                "n_raters": Count("raters"),
+            },
+            "raters": maybe(Each(str, "raters")),
             "described": Shaped("prototypes", "i"),
             "prototypes": maybe(Shaped("prototypes features")),
         }
@@ -128,12 +140,20 @@ _MODEL_FORMS: dict[str, dict[str, Any]] = {
 }
 _WEIGHTS = {"by_source": dict, "offsets": Shaped("classes")}
 _SCALE = {"median": Real, "spread": Real}
+_PROMISE = {
+    **dict.fromkeys(("threshold", "new_threshold"), Real),
+    "max_novelty": maybe(Real),
+    "of_class": maybe(int),
+    **dict.fromkeys(("figures", "counts"), dict),
+}
 _FIT = {
     "stacker": {
         "models": dict,
         "units": dict,
         "weights": _WEIGHTS,
         "fallback": _WEIGHTS,
+        "shift": Shaped("classes"),
+        "lacking": dict,
         "low_density": Real,
     },
     "fitted": {
@@ -141,7 +161,8 @@ _FIT = {
         "reliance": Shaped("rows"),
         "uses_features": bool,
         "weak_scores": maybe(Shaped("rows weak_sources classes")),
-        "threshold": Real,
+        "raters": maybe({"table": shaped_sparse("kinds_of_vote classes")}),
+        "promise": maybe(_PROMISE),
         "report": {"iterations": int},
     },
 }
@@ -166,8 +187,11 @@ _CLASSES = {
     },
     "fitted": {
         **dict.fromkeys(("confidence", "label_density", "novelty"), Shaped("rows")),
-        "resolved": {"eta": Real, "prior": Shaped("classes"), "n_held_out": int},
-        "audit": maybe({"figures": dict, "counts": dict}),
+        "resolved": {
+            "eta": Real,
+            **dict.fromkeys(("prior", "shares"), Shaped("classes")),
+            "n_held_out": int,
+        },
         "report": {"solver": str, "history": list},  # which `plot_convergence` draws
     },
 }
@@ -201,8 +225,16 @@ def check_problem(content: dict[str, Any]) -> Sizes:
         _check_schema(content["schema"], content["features"] is not None, sizes)
         _check_indices(content["labels"]["rows"], sizes["rows"], "labels.rows")
         if weak := content["hints"]:
-            codes = np.append(weak["guesses"], weak["described"])
-            ensure(((codes >= -1) & (codes < sizes["named"])).all(), "its guesses are out of range")
+            votes = weak["votes"]
+            codes = np.append(votes["codes"], weak["described"])
+            for values, axis in (
+                (codes, "named"),
+                (votes["rows"], "rows"),
+                (votes["raters"], "raters"),
+            ):
+                ensure(
+                    ((values >= 0) & (values < sizes[axis])).all(), "its guesses are out of range"
+                )
     _check_graph(content["graph"], sizes)
     return sizes
 
@@ -225,6 +257,9 @@ def _check_stacker(stacker: dict[str, Any], sizes: Sizes) -> None:
         weights = stacker[name]["by_source"]
         ensure(weights.keys() == stacker["models"].keys() - left_out, "it lacks a source's weight")
         check_form([*weights.values()], Each(Real), sizes, f"stacker.{name}.by_source")
+    for weights in chain(*stacker["lacking"].values()):
+        check_form(weights, _WEIGHTS, sizes, "stacker.lacking")
+        ensure(weights["by_source"].keys() <= stacker["models"].keys(), "it lacks a source's model")
     check_form(stacker["weights"]["by_source"], {"graph": Real}, sizes, "stacker.weights.by_source")
 
 
@@ -245,6 +280,9 @@ def _check_graph(graph: dict[str, Any], sizes: Sizes) -> None:
         inputs = "features" if projection["columns"] is None else "inputs"
         outputs = "coordinates" if projection["axes"] is None else "inputs"
         check_axis(sizes[outputs], inputs, sizes, "graph.projection")
+        if projection["gaps"]:
+            columns = projection["gaps"]["columns"]
+            ensure(((columns >= 0) & (columns < sizes[inputs])).all(), "its gaps are out of range")
         if projection["columns"] is not None:
             _check_indices(projection["columns"], sizes.get("features"), "graph.projection.columns")
 

@@ -8,21 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from ..core.runtime.arrays import Array
+from ..core.runtime.arrays import Array, spaced
 from ..inputs.data_graph import DataGraph
 from ..inputs.intake import column_medians
 from ..inputs.parameters import METHODS, Settings
 from ..inputs.preparation.notation import Notation
 from ..inputs.preparation.squashing import no_limits
-from ..model.fit import Fit
-from ..model.tasks import solve_problem
+from ..inputs.votes import Votes
+from ..model.classes import Resolved
+from ..model.fit import Fit, Promise
+from ..model.prediction import as_new_rows, describe_new_rows
+from ..model.stacking.probabilities import as_probabilities
+from ..model.tasks import TASKS, solve_problem
 from .archive import PathLike, read_archive, reporting_damage
 from .content import pack_fit, unpack_fit, unpack_problem
 from .schema import check_content, check_problem
 
 # Near a tie, a lead of 1 in probability is worth about this lead in log-odds.
 _LOG_ODDS_A_PROBABILITY = 4.0
-_OLD_DEFAULTS = {"metric": "euclidean", "tol": 1e-6}
+_MOST_CELLS = 1_000_000  # of the rows that stand in for new ones
+_OLD_DEFAULTS = {"metric": "euclidean", "tol": 1e-6, "class_prior": "uniform"}
 
 
 def read_saved(path: PathLike) -> DataGraph | tuple[Settings, Fit]:
@@ -33,7 +38,8 @@ def read_saved(path: PathLike) -> DataGraph | tuple[Settings, Fit]:
         parameters = content["parameters"]
         parameters["text_columns"] = parameters["text_columns"] or ()  # JSON has only lists
         settings = Settings.checked(content["kind"], **parameters)
-        return settings, unpack_fit(content, settings)
+        fit = unpack_fit(content, settings)
+        return settings, _with_moved_threshold(fit) if _has_old_pools(fit) else fit
 
 
 @contextmanager
@@ -64,11 +70,15 @@ def upgrade(content: dict[str, Any]) -> None:
         graph["neighbors"].pop("places", None)
         graph["neighbors"].pop("merges_copies", None)
         graph["neighbors"]["cells"] = None
+    if version < 6 and is_model and content["hints"]:
+        _upgrade_guesses(content["hints"])
     if version < 5 and is_model:
         content["schema"]["medians"] = _find_medians(content["schema"], content["features"])
         _upgrade_preparation(content["schema"]["preparation"])
         _upgrade_to_stacker(content)
     if version < 6:
+        if graph["projection"]:
+            graph["projection"].setdefault("gaps", None)
         _upgrade_defaults(content["parameters"] if is_model else content.get("source") or {})
     if version < 6 and is_model:
         _upgrade_fields(content)
@@ -81,22 +91,63 @@ def _upgrade_defaults(parameters: dict[str, Any]) -> None:
             parameters[name] = "auto"
 
 
+def _upgrade_guesses(hints: dict[str, Any]) -> None:
+    """Turn the array of rows × raters into a list of votes."""
+    guesses = hints.pop("guesses")
+    raters, rows = np.nonzero(guesses.T >= 0)
+    votes = Votes(rows, raters, guesses[rows, raters], *guesses.shape)
+    hints.update(votes=vars(votes), raters=None)
+
+
 def _upgrade_fields(content: dict[str, Any]) -> None:
     """Rename three fields, and take from the report what format 6 keeps beside it."""
     fitted, stacker = content["fitted"], content["stacker"]
-    report = fitted["report"]
-    stacker["low_density"] = stacker.pop("weak_reach")
+    report, threshold = fitted["report"], fitted.pop("threshold")
+    shift = np.zeros(len(stacker["weights"]["offsets"]))
+    stacker.update(low_density=stacker.pop("weak_reach"), shift=shift, lacking={})
     fitted.update(reliance=fitted.pop("support"), label_density=fitted.pop("reach"))
-    fitted.update(uses_features=report["features_answer"], resolved=None, audit=None)
+    fitted.update(uses_features=report["features_answer"], resolved=None, raters=None, promise=None)
     if METHODS[content["kind"]].task == "classes":
         prior = np.array(report["class_prior"], float)
-        fitted["resolved"] = {
-            "eta": report["eta"],
-            "prior": prior,
-            "n_held_out": report["held_out"],
-        }
-    if "audit" in report:
-        fitted["audit"] = {"figures": report["audit"], "counts": report.get("counts", {})}
+        fitted["resolved"] = vars(Resolved(report["eta"], prior, prior, report["held_out"]))
+    if threshold:
+        figures, counts = report.get("audit", {}), report.get("counts", {})
+        fitted["promise"] = vars(Promise(threshold, threshold, None, None, figures, counts))
+
+
+def _has_old_pools(fit: Fit) -> bool:
+    """Tell whether an audited fit's stacker only mimics the pools of format 4."""
+    promise = fit.promise
+    if promise is None or promise.new_threshold != promise.threshold or promise.threshold == np.inf:
+        return False
+    some = spaced(np.arange(len(fit.values)), 100)
+    return np.array_equal(fit.values[some], fit.graph_scores[some])
+
+
+def _with_moved_threshold(fit: Fit) -> Fit:
+    """Move the threshold for new rows, so that the same share of them passes as before.
+
+    Such a stacker is surer of a new row than format 4 was, which took a weighted mean of the
+    neighbours' probabilities and the features'. The fitted rows stand in for new ones.
+    """
+    assert fit.promise
+    graph, promise = fit.problem.graph, fit.promise
+    rows = spaced(np.flatnonzero(~fit.problem.labels.mask), _MOST_CELLS // len(fit.classes))
+    placed = as_new_rows(graph, rows)
+    coordinates = None if graph.coordinates is None else graph.coordinates[rows]
+    described = describe_new_rows(fit, placed, coordinates)
+    confidence = TASKS["classes"].values(fit, fit.stacker, described).max(axis=1)
+    before = placed.average(fit.values)
+    if fit.stacker.fallback.by_source and not graph.options.precomputed:
+        by_features = as_probabilities(
+            fit.stacker(described.with_inputs(reliance=np.zeros(len(rows))))
+        )
+        before += fit.report["feature_weight"] * (by_features - before)
+    passed = min(
+        np.mean(x >= promise.threshold) for x in (before.max(axis=1), fit.confidence[rows])
+    )
+    moved = max(float(np.quantile(confidence, 1 - passed)), promise.threshold)
+    return replace(fit, promise=replace(promise, new_threshold=moved))
 
 
 def _find_medians(schema: dict[str, Any], features: Any) -> Array | None:

@@ -19,9 +19,8 @@ from ..inputs.representations import (
     features_beside,
     holds_distances,
 )
-from ..model.prediction import predict_novelty
+from ..model.new_rows import predict_rows
 from ..model.results import Acceptance, judge_rows
-from ..model.tasks import predict_values
 
 # With a smaller share of their genes in common, the two probably name them differently.
 _LEAST_SHARED = 0.1
@@ -89,7 +88,7 @@ def annotate(
         known, new, used = _common_features(reference, adata, use_rep)
         model.fit(known, reference.obs[label_key])
         settings, fit = open_classifier(model)
-        answers = *predict_values(settings, fit, new), predict_novelty(settings, fit, new)
+        answers = predict_rows(settings, fit, new, with_novelty=True)
         result = judge_rows(fit, None, acceptance, answers)
     adata = _copy_in_memory(adata) if copy else adata
     for column, values in result.obs_columns(key_added).items():

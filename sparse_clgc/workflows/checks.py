@@ -6,11 +6,12 @@ import numpy as np
 
 from ..core.options import CHANCE
 from ..core.runtime.arrays import Array
-from ..core.runtime.errors import InputError
+from ..core.runtime.errors import InputError, option
 from ..inputs.labels import read_labels
-from ..inputs.messages import wording
+from ..inputs.messages import some, wording
 from ..inputs.names import RowNames, find_rows, in_row_order
 from ..inputs.parameters import Settings
+from ..inputs.spelling import canonical
 from ..model.fit import Fit
 
 # A sample that is random fails each test of that this seldom.
@@ -31,8 +32,8 @@ def read_checks(settings: Settings, fit: Fit, rows: Any, labels: Any) -> tuple[A
     if len(blank := rows[~checks.mask]):
         raise InputError(
             f"{len(blank):,} of the {len(rows):,} rows are unchecked, such as row {blank[0]}, "
-            "so the others are no random sample. Label every one; where you cannot tell, give any "
-            "word that is no class, which counts as an error."
+            "so the others are no random sample. Label every one; where you cannot tell, give "
+            "unsure, which counts as an error."
         )
     return rows, checks.classes[checks.codes]
 
@@ -46,7 +47,7 @@ def _order_checks(rows: Array, labels: Any, fit: Fit) -> Any:
     return in_row_order(labels, RowNames(names), len(rows), "labels")
 
 
-def check_sample(fit: Fit, rows: Array, truth: Array, risk: float) -> None:
+def check_sample(fit: Fit, rows: Array, truth: Array, risk: float, of_class: Any = None) -> None:
     """Refuse checks that cannot test the fit, or that are plainly not a random sample."""
     CHANCE.check("risk", risk)
     labels = fit.problem.labels
@@ -60,12 +61,36 @@ def check_sample(fit: Fit, rows: Array, truth: Array, risk: float) -> None:
             f"first is row {fitted[0]}), so they cannot test it. Fit without the checks, or draw "
             "a new sample."
         )
-    if not set(truth.tolist()) & set(fit.classes.tolist()):
+    if of_class is None and not set(truth.tolist()) & set(fit.classes.tolist()):
         raise InputError(
             f"No checked label, such as {truth.tolist()[0]!r}, is one of the classes, such as "
             f"{fit.classes.tolist()[0]!r}. Spell them alike."
         )
-    _check_random(fit, rows, np.flatnonzero(~labels.mask))
+    is_audited = ~labels.mask & rows_of_class(fit, of_class)
+    if len(others := rows[~is_audited[rows]]):
+        raise InputError(
+            f"The model does not give {len(others):,} of the checked rows the class {of_class!r} "
+            f"(the first is row {others[0]}). Draw the sample with {option('of_class', of_class)}."
+        )
+    _check_random(fit, rows, np.flatnonzero(is_audited))
+
+
+def find_class(fit: Fit, name: Any) -> int | None:
+    """Return the position of the class that `of_class` names, or None if it names none."""
+    if name is None:
+        return None
+    spelt = [canonical(known) for known in fit.classes.tolist()]
+    if not np.isscalar(name) or canonical(name) not in spelt:
+        raise InputError(
+            f"{option('of_class', name)} is none of the classes {some(fit.classes.tolist())}."
+        )
+    return spelt.index(canonical(name))
+
+
+def rows_of_class(fit: Fit, name: Any) -> Array:
+    """Tell which rows the model gives the class `name`. None stands for all classes."""
+    code = find_class(fit, name)
+    return np.ones(len(fit.reached), bool) if code is None else fit.codes == code
 
 
 def _check_random(fit: Fit, rows: Array, unlabelled: Array) -> None:
@@ -82,5 +107,6 @@ def _check_random(fit: Fit, rows: Array, unlabelled: Array) -> None:
             raise InputError(
                 f"The checked rows do not look like a random sample: they differ from the others "
                 f"in their {trait}. The promise holds only for a random one: check the rows of "
-                f"{wording('audit_sample', '`sparse-clgc audit`')}, and skip none."
+                f"{wording('audit_sample', '`sparse-clgc audit`')}, and skip none. The sample "
+                f"of one class gives no counts, and needs {option('of_class')} in the audit too."
             )

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from ..core.runtime.arrays import Array
 from ..inputs.labels import positions_among, with_more_classes
+from ..inputs.unknown import are_no_answers
 from ..model.fit import Fit
 from .checks import check_sample, read_checks
 
@@ -29,7 +30,8 @@ def class_counts(model: "Classifier", rows: Any, labels: Any, *, risk: float = 0
     """Estimate the number of rows in each class, with an interval.
 
     The predicted counts are biased. A random sample of checks shows by how much, and so corrects
-    them (prediction-powered inference; Angelopoulos et al., 2023).
+    them (prediction-powered inference; Angelopoulos et al., 2023). A check such as "unsure" could
+    be any class, and widens the intervals. Any other new word is a class that the model lacks.
 
     Parameters
     ----------
@@ -62,26 +64,34 @@ def class_counts(model: "Classifier", rows: Any, labels: Any, *, risk: float = 0
 def count_classes(fit: Fit, rows: Array, truth: Array, risk: float) -> ClassCounts:
     """Do the work of `class_counts`, for checks that have been read."""
     check_sample(fit, rows, truth, risk)
-    classes = with_more_classes(fit.classes, truth)
+    is_unsure = are_no_answers(truth, fit.classes)
+    classes = with_more_classes(fit.classes, truth[~is_unsure])
 
     def tally(codes: Array) -> Array:
         return np.bincount(codes, minlength=len(classes))
 
     codes, labels = fit.codes, fit.problem.labels
-    found, predicted = positions_among(classes, truth), codes[rows]
+    found, predicted = positions_among(classes, truth[~is_unsure]), codes[rows[~is_unsure]]
     missed, mistaken = tally(found[found != predicted]), tally(predicted[found != predicted])
     known = tally(codes[labels.rows]) + tally(found)
     n_checks, n_open = len(rows), labels.n_rows - known.sum()
-    counted = tally(codes) + missed - mistaken  # with the checked rows put right
+    n_unchecked = n_open - is_unsure.sum()
 
-    # The interval of Bonett and Price (2012) for a paired difference, which holds for few errors.
-    z = ndtri(1 - risk / 2)
-    size = n_checks + z**2 / 2
-    bias = (missed - mistaken) / size
-    variance = ((missed + mistaken + z**2 / 2) / size - bias**2) / size
-    half = z * np.sqrt(variance * n_open * (n_open + n_checks))
-    low, high = (counted + n_open * bias + side * half for side in (-1, 1))
-    low, high = np.floor(low.clip(known, known + n_open)), np.ceil(high.clip(known, known + n_open))
-    rest = (counted - known + n_open * (missed - mistaken) / n_checks).clip(0)
+    def bound(missed: Array, mistaken: Array, side: int) -> Array:
+        """Return one end of the interval of Bonett and Price (2012) for a paired difference."""
+        z = ndtri(1 - risk / 2)
+        size = n_checks + z**2 / 2
+        bias = (missed - mistaken) / size
+        variance = ((missed + mistaken + z**2 / 2) / size - bias**2) / size
+        half = z * np.sqrt(variance * n_unchecked * (n_unchecked + n_checks))
+        end = tally(codes) + missed - mistaken + n_unchecked * bias + side * half
+        return end.clip(known, known + n_open)
+
+    # A check without an answer could be of any class: for the least count of none, and for the
+    # greatest of this one. In the estimate, the model's own class stands.
+    unsure = tally(codes[rows[is_unsure]])
+    low = np.floor(bound(missed, mistaken + unsure, -1))
+    high = np.ceil(bound(missed + unsure.sum() - unsure, mistaken, 1))
+    rest = (tally(codes) - known + (missed - mistaken) * (1 + n_unchecked / n_checks)).clip(0)
     counts = (known + rest * n_open / (rest.sum() or 1)).clip(low, high)
     return ClassCounts(classes, counts, low.astype(int), high.astype(int))

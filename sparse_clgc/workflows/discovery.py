@@ -102,7 +102,7 @@ def _lack_of_labels(fit: Fit, levels: list[Array]) -> Iterator[Array]:
     """Yield each community's surprise, which is 0 unless it is both short of labels and novel."""
     weak, is_labelled = fit.problem.weak, fit.problem.labels.mask
     if weak is not None and is_labelled.sum() < len(fit.classes):
-        is_labelled = is_labelled | (weak.guesses >= 0).any(axis=1)
+        is_labelled = is_labelled | weak.votes.mask
     for level in levels:
         sizes, found = np.bincount(level), np.bincount(level, is_labelled)
         expected = sizes * is_labelled.mean()

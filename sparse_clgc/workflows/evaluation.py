@@ -10,8 +10,9 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
-from ..core.runtime.arrays import Array, Matrix, squared_norms
-from ..core.runtime.errors import warn
+from ..core.runtime.arrays import Array, Matrix, ratio, squared_norms
+from ..core.runtime.errors import option, warn
+from ..inputs.labels import Prior
 from ..inputs.messages import wording
 from ..model.problem import Problem, by_row, checked_labels, make_problem
 from .carried import Inputs, gather_inputs, run_first_steps
@@ -22,6 +23,8 @@ _BASELINES = {"majority": "the commonest class", "logistic": "logistic regressio
 _UNLIKE = 3.7
 # ...and far enough from it to matter.
 _LEAST_SHIFT = 0.04
+# The estimate of a share is cautious, so one under this part of the labels' may be far too high.
+_MUCH_RARER = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,7 @@ class Evaluation:
     representative: bool  # False if the labelled rows are unlike the others
     rows: Array  # the labelled rows that were held out
     probabilities: Array  # for each of them, from a fit that did not see its label
+    shares: Array  # of the rows, as given or estimated, by which accuracy and precision are weighed
 
     def __str__(self) -> str:
         width = max(5, *(len(str(name)) for name in self.classes))
@@ -53,6 +57,15 @@ class Evaluation:
             ),
             f"{'class':<{width}}  labels  recall  precision",
         ]
+        own = self.support / self.support.sum()
+        if not np.allclose(self.shares, own):
+            most = np.abs(self.shares - own).argmax()
+            lines.insert(
+                1,
+                "accuracy and precision are weighed by the classes' shares of the rows: "
+                f"{self.classes[most]} has about {self.shares[most]:.0%} of them, and "
+                f"{own[most]:.0%} of the labels",
+            )
         for code in np.argsort(self.recall, kind="stable"):  # the worst first, and NaN last
             name, count = self.classes[code], self.support[code]
             shares = self.recall[code], self.precision[code]
@@ -74,9 +87,9 @@ def evaluate(
 ) -> Evaluation:
     """Estimate the accuracy on the unlabelled rows, by hiding each fold of the labels in turn.
 
-    The graph is built once, and `model` is not changed. The estimate holds for rows like the
-    labelled ones: with as many labels for a rare class as for a common one, it is a balanced
-    accuracy.
+    The graph is built once, and `model` is not changed. Where the classes' shares of the rows
+    differ from those of the labels, the accuracy and the precision are weighed by the former. They
+    are those of `class_prior`, or else an estimate.
 
     Parameters
     ----------
@@ -115,32 +128,65 @@ def cross_validate(inputs: Inputs, n_splits: int | None) -> Evaluation:
         folds = assign_folds(labels, n_splits, groups, settings.random_state)
         problem = make_problem(settings, X, labels, graph, weak)
         held_out = hold_out(settings, problem, folds)
-        rivals = baselines(problem, folds)
+        answers = baselines(problem, folds)
     held = folds >= 0
     n_classes = len(labels.classes)
     confusion = np.zeros((n_classes, n_classes), int)
     np.add.at(confusion, (labels.codes[held], held_out.probabilities[held].argmax(axis=1)), 1)
     support = confusion.sum(axis=1)
+    shares = _shares_of_rows(held_out.shares, labels.counts, support)
+    weights = ratio(shares, support)  # of one label of each class
+    weighed = weights[:, None] * confusion
     with np.errstate(invalid="ignore"):
         recall = confusion.diagonal() / support
-        precision = confusion.diagonal() / confusion.sum(axis=0)
-    accuracy = float(confusion.trace() / support.sum())
+        precision = weighed.diagonal() / weighed.sum(axis=0)
+    accuracy = float(np.average(np.nan_to_num(recall), weights=shares))
+    if not Prior.resolve(settings.class_prior, labels).is_given:
+        _warn_of_rare_classes(labels.classes, shares, support)
     n_groups = len(np.unique(group_codes(labels, groups)[held]))
     n_unlabelled = labels.n_rows - len(labels.rows)
     return Evaluation(
         accuracy=accuracy,
-        interval=_wilson(accuracy, n_groups),
+        interval=_wilson(accuracy, n_groups / (support.sum() * (support @ weights**2))),
         balanced_accuracy=float(np.nanmean(recall)),
         classes=labels.classes,
         recall=recall,
         precision=precision,
         support=support,
         confusion_matrix=confusion,
-        baselines=rivals,
+        baselines={"majority": float(shares.max())}
+        | {
+            name: float(np.average(right, weights=weights[labels.codes[held]]))
+            for name, right in answers.items()
+        },
         representative=_check_representative(held_out.ranks[held], n_groups, n_unlabelled),
         rows=labels.rows[held],
         probabilities=held_out.probabilities[held],
+        shares=shares,
     )
+
+
+def _shares_of_rows(shares: Array, counts: Array, support: Array) -> Array:
+    """Return the shares of the classes that could be tested.
+
+    Those of the tests stand, unless the rows' differ from the labels' by enough to matter.
+    """
+    is_alike = np.abs(shares - counts / counts.sum()).sum() / 2 < _LEAST_SHIFT
+    weights = support if is_alike or not shares[support > 0].any() else shares * (support > 0)
+    return weights / weights.sum()
+
+
+def _warn_of_rare_classes(classes: Array, shares: Array, support: Array) -> None:
+    """Warn of a class that is much rarer than its labels, since it may be rarer than it seems."""
+    relative = np.where(support > 0, ratio(shares, support / support.sum()), 1)
+    if relative.min() < _MUCH_RARER:
+        code = relative.argmin()
+        warn(
+            f"The class {classes.tolist()[code]!r} has {support[code] / support.sum():.0%} of the "
+            f"labels, but about {shares[code]:.0%} of the rows, and perhaps far fewer. So its "
+            f"precision is unreliable, and may be much lower. Pass {option('class_prior')} if you "
+            f"know the shares, or measure it by an audit with {option('of_class')}."
+        )
 
 
 def _check_representative(ranks: Array, n_labels: int, n_unlabelled: int) -> bool:
@@ -159,33 +205,31 @@ def _check_representative(ranks: Array, n_labels: int, n_unlabelled: int) -> boo
     if ease < 0:
         cause = "harder, as suggested rows are, so this estimate is probably too low"
     warn(
-        f"The labelled rows are unlike the others: they are {cause}. Only a random sample can "
-        f"measure the accuracy: use {wording('audit_sample and audit', '`sparse-clgc audit`')}."
+        f"The labelled rows are unlike the others: they are {cause}. The precision and the "
+        "recall are unreliable too. Only a random sample can measure them: "
+        f"use {wording('audit_sample and audit', '`sparse-clgc audit`')}."
     )
     return False
 
 
-def _wilson(share: float, trials: int) -> tuple[float, float]:
+def _wilson(share: float, trials: float) -> tuple[float, float]:
     z2 = NormalDist().inv_cdf(0.975) ** 2 / trials
     centre = (share + z2 / 2) / (1 + z2)
     half = (z2 * share * (1 - share) + z2**2 / 4) ** 0.5 / (1 + z2)
     return max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half))
 
 
-def baselines(problem: Problem, folds: Array) -> dict[str, float]:
-    """Return the accuracy of naming the commonest class, and of a logistic regression."""
+def baselines(problem: Problem, folds: Array) -> dict[str, Array]:
+    """Tell which held-out labels a logistic regression gets right, if there are features."""
     codes = problem.labels.codes
-    found = {"majority": float(np.bincount(codes[folds >= 0]).max() / np.sum(folds >= 0))}
     features = problem.graph.coordinates if problem.features is None else problem.features
-    if features is not None:
-        labelled = _normalized(features[problem.labels.rows])
-        right = [
-            logistic(labelled[folds != fold], codes[folds != fold], labelled[folds == fold])
-            == codes[folds == fold]
-            for fold in range(folds.max() + 1)
-        ]
-        found["logistic"] = float(np.concatenate(right).mean())
-    return found
+    if features is None:
+        return {}
+    labelled, answers = _normalized(features[problem.labels.rows]), np.full(len(codes), -1)
+    for fold in range(folds.max() + 1):
+        hidden = folds == fold
+        answers[hidden] = logistic(labelled[~hidden], codes[~hidden], labelled[hidden])
+    return {"logistic": (answers == codes)[folds >= 0]}
 
 
 def logistic(known: Matrix, codes: Array, unknown: Matrix) -> Array:

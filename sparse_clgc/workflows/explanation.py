@@ -102,10 +102,12 @@ def explain_rows(settings: Settings, fit: Fit, rows: Array, n: int) -> Explanati
 
 def _ask_sources(fit: Fit, labels: Labels, rows: Array) -> dict[str, Array]:
     """Return the probabilities that the stacker would give if each source had all the weight."""
-    block = describe_rows(fit.problem.graph, labels, fit.reached, fit.weak_scores)[rows]
+    block = describe_rows(fit.problem, labels, fit.reached, fit.weak_scores)[rows]
     block, stacker = block.with_inputs(graph_scores=fit.graph_scores[rows]), fit.stacker
     return {
-        name: as_probabilities(stacker.weights.total * scores + stacker.weights.offsets)
+        name: as_probabilities(
+            stacker.weights.total * scores + stacker.weights.offsets + stacker.shift
+        )
         for name, scores in stacker.source_scores(block, stacker.models).items()
     }
 

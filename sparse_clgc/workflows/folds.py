@@ -71,6 +71,7 @@ class HeldOut(NamedTuple):
     # Its rank among the unlabelled rows, from 0 to 1, by confidence and by remoteness. For labels
     # that were drawn at random, these are uniform. NaN if hardly any rows are unlabelled.
     ranks: Array
+    shares: Array  # the classes' shares of the rows, as the mean over the fits
 
 
 def hold_out(settings: Settings, problem: Problem, folds: Array) -> HeldOut:
@@ -83,11 +84,13 @@ def hold_out(settings: Settings, problem: Problem, folds: Array) -> HeldOut:
     unlabelled = unlabelled[:: 1 + len(unlabelled) // 50_000]
     probabilities = np.full((len(folds), len(labels.classes)), np.nan)
     ranks = np.full((len(folds), 2), np.nan)
+    shares = []
     with stage("folds"):
         for fold in range(folds.max() + 1):
             progress(f"{fold + 1} of {folds.max() + 1}")
             with recording(0):
                 fit = solve_problem(settings, replace(problem, labels=labels.only(folds != fold)))
+            shares.append(fit.resolved.shares)
             rows = labels.rows[folds == fold]
             probabilities[folds == fold] = fit.values[rows]
             if len(unlabelled) >= 20:
@@ -96,7 +99,7 @@ def hold_out(settings: Settings, problem: Problem, folds: Array) -> HeldOut:
                     _ranks(_remoteness(fit, rows), _remoteness(fit, unlabelled)),
                 ]
                 ranks[folds == fold] = np.column_stack(by_trait)
-    return HeldOut(probabilities, ranks)
+    return HeldOut(probabilities, ranks, np.mean(shares, axis=0))
 
 
 def _remoteness(fit: Fit, rows: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from ..core.runtime.arrays import Array
 from ..estimators import Classifier, open_classifier
 from ..inputs.parameters import Settings
+from ..inputs.votes import Votes
 from ..model.fit import Fit
 from ..model.problem import by_row
 from .audit import exact_interval
@@ -64,8 +65,8 @@ def suspect_labels(model: Classifier, *, groups: Any = None) -> Suspects:
 def find_suspects(settings: Settings, fit: Fit, groups: Any) -> Suspects:
     """Do the work of `suspect_labels`."""
     problem, labels = fit.problem, fit.problem.labels
-    if problem.weak and problem.weak.guesses.size:
-        return _rank_guesses(fit, problem.weak.among(fit.classes).guesses)
+    if problem.weak and len(problem.weak.votes):
+        return _rank_guesses(fit, problem.weak.among(fit.classes).votes)
     with settings.applied():
         folds = assign_folds(labels, 10, groups, settings.random_state)
         probabilities = hold_out(settings, problem, folds).probabilities[folds >= 0]
@@ -82,17 +83,17 @@ def find_suspects(settings: Settings, fit: Fit, groups: Any) -> Suspects:
     return Suspects(rows[order], given, proposed, doubt[order], estimate, interval)
 
 
-def _rank_guesses(fit: Fit, guesses: Array) -> Suspects:
+def _rank_guesses(fit: Fit, votes: Votes) -> Suspects:
     """Rank the guesses by the chance that each is wrong.
 
     A row's guess is that of most raters; in a tie, the likelier.
     """
-    rows = np.flatnonzero((guesses >= 0).any(axis=1))
-    guesses = guesses[rows]
-    chances = fit.chances(rows, guesses)
-    support = (guesses[:, :, None] == guesses[:, None]).sum(axis=2) + chances / 2
-    chosen = np.arange(len(rows)), np.where(guesses >= 0, support, -1).argmax(axis=1)
-    given, proposed, doubt = guesses[chosen], fit.codes[rows], 1 - chances[chosen]
+    tally = votes.tally(len(fit.classes)).tocoo()
+    chances = fit.chances(tally.row, tally.col[:, None])[:, 0]
+    ranked = np.lexsort((-tally.data - chances / 2, tally.row))
+    rows, firsts = np.unique(tally.row[ranked].astype(np.intp), return_index=True)
+    chosen = ranked[firsts]
+    given, proposed, doubt = tally.col[chosen], fit.codes[rows], 1 - chances[chosen]
     order = np.lexsort((-doubt, given == proposed))
     # The trusted rows are the only test of the guesses. With none, the interval is all there is.
     is_test = fit.problem.labels.mask[rows]

@@ -39,6 +39,7 @@ class Request:
     text_columns: list[str] | None = None  # features that are read as text
     fitted: list[str] | None = None  # the features that a model expects
     labels_elsewhere: bool = False  # a file of labels may have the label column instead
+    optional: Sequence[str] = ()  # columns that are shown, and are no features, if they are there
     compared: Sequence[str] = ()  # the columns of the files of labels
 
     @property

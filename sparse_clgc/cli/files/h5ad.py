@@ -92,7 +92,8 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
     notes = [note]
     if labels and (verdicts := f"{request.label_column}_status") in obs:  # as we name it
         labels = given_cells(labels, {"status": column(verdicts) or []}, source, notes)
-    shown = {name: column(name) or [] for name in request.show or ()}
+    asked = [*(request.show or ()), *(name for name in request.optional if name in obs)]
+    shown = {name: column(name) or [] for name in asked}
     data = Dataset(
         X, ids, labels, column(request.group_column), names, slot == "obsp", notes, shown
     )

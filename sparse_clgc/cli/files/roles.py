@@ -81,12 +81,13 @@ def roles_in_data(table: Table, request: Request, need_ids: bool, shared: Sequen
     excluded = table.find(request.exclude)
     offered = {name for place, name in enumerate(plain) if place not in excluded}
     is_elsewhere = request.labels_elsewhere and loosely(request.label_column or "") not in offered
+    optional = [name for name in request.optional if loosely(name) in plain]
     roles = Roles(
         ids=_find_one(table, request.id_column),
         labels=None if is_elsewhere else _find_one(table, request.label_column),
         groups=_find_one(table, request.group_column),
         texts=table.find(request.text_columns),
-        shown=table.find(request.show),
+        shown=table.find([*(request.show or ()), *optional]),
         keys=table.find(list(shared)),
     )
     if clash := [table.names[place] for place in chosen + roles.texts if place in roles.single]:

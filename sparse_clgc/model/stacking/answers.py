@@ -98,6 +98,7 @@ def class_scores(stacker: Stacker, rows: RowBlock) -> Array:
         factor *= np.maximum(nearness, rows.inputs["reliance"])
     scores = stacker(rows)
     scores *= factor[:, None]
+    scores += stacker.shift
     return scores
 
 

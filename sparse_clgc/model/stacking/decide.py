@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +11,19 @@ from ...core.equations import SplitScores
 from ...core.runtime.arrays import Array, totals
 from ...inputs.labels import Labels, Prior
 from ...inputs.parameters import Settings
-from .answers import GraphSource, Labeller
-from .classifier import N_WATCHED, HeldOutTest, count_watched, fit_classifier
-from .examples import Examples, Folds, are_far, usual_rows
+from .answers import GraphSource, Labeller, class_scores
+from .classifier import ABSENT, N_WATCHED, HeldOutTest, count_watched, fit_classifier
+from .examples import Examples, Folds, usual_rows
 from .novelty import Novelty, count_anchors
-from .priors import LEAST_GRAPH_SHARE, expected_accuracy, graph_share, measure_cut, separation
+from .priors import (
+    LEAST_GRAPH_SHARE,
+    expected_accuracy,
+    graph_share,
+    mean_confidence,
+    measure_cut,
+    separation,
+    with_confidence,
+)
 from .probabilities import as_probabilities, winners
 from .rows import RowBlock, SolvedBlock
 from .shares import choose_pseudo_labels, count_missing_labels, find_regions, match_shares
@@ -29,6 +38,7 @@ from .sources.propagation import (
     total_influence,
     without_own_fold,
 )
+from .sources.raters import Raters
 from .stacker import Scorer, Source, Stacker, StoredScores
 from .store import RowStore, draw_sample, fetch, walk_from, without_inputs
 
@@ -38,7 +48,6 @@ _ROWS_A_CLASS = 20  # of the sample, to show its mean
 _MOST_TESTS = 6000  # more would not move the weights
 _MIXED = 0.5  # labels that were drawn at random have a mixing near 1, and one batch under 0.2
 _LOW_DENSITY = 1 / 3  # of the tested density. Under that, a row may be of an unlabelled class
-_ABSENT = -30.0  # the offset of a class that has no label
 
 
 @dataclass(frozen=True)
@@ -47,9 +56,12 @@ class WeakSources:
 
     models: Mapping[str, Scorer] = field(default_factory=dict)
     trust: Mapping[str, Array] = field(default_factory=dict)  # for each source and class, 0 to 1
-    scores: Array | None = None  # the `weak_scores` of all rows
+    scores: Array | None = None  # the "weak_scores" of all rows
     pseudo_labelled: Array = field(default_factory=lambda: np.empty(0, int))  # rows' keys
-    agreement: float = 0.0  # the share of guesses that agree with their row's, among several
+    raters: Raters | None = None  # which turn a row's own guesses into log-odds
+    vouched: float = 1.0  # the greatest mean confidence that the raters' agreement bears out
+    # All rows' scores by a model that has learnt from their guesses, as if it had not.
+    held_out: Mapping[str, Array] = field(default_factory=dict)
 
 
 class _Sums(NamedTuple):
@@ -77,6 +89,21 @@ def _add_up(rows: SolvedBlock) -> _Sums:
 def _add_up_by_top_class(rows: SolvedBlock) -> tuple[Array, Array]:
     codes = rows.influence.argmax(axis=1)[rows.reached]
     return add_up_by_class(rows.coordinates[rows.reached], codes, rows.influence.shape[1])
+
+
+def _at_most(stacker: Stacker, test: HeldOutTest, confidence: float) -> Stacker:
+    """Damp the stacker, if the watched rows have more than this mean confidence."""
+    if mean_confidence(stacker.weights, test.watched) <= confidence:
+        return stacker
+    return stacker.damped(
+        with_confidence(stacker.weights, test.watched, confidence).total / stacker.weights.total
+    )
+
+
+def _log_odds(stacker: Stacker, rows: RowBlock) -> Array:
+    return np.concatenate(
+        [np.empty((0, len(stacker.shift))), *rows.map(partial(class_scores, stacker))]
+    )
 
 
 @dataclass(frozen=True)
@@ -120,27 +147,38 @@ class Training:
         )
         rows, usual = map(graph.replace_influence, (examples.rows, examples.sample))
         examples = replace(examples, rows=rows, sample=usual)
-        scored = graph.replace_influence(sample) if self._rule_name == "scaled" else usual
+        scored = graph.replace_influence(sample) if self._meets_given_shares else usual
         del sample
 
         sources, kernel = self._gather_sources(examples, is_test, cut)
-        if kernel and len(scored) < min(sums.n_reached, _ROWS_A_CLASS * len(factors)):
+        if kernel and len(usual) < min(sums.n_reached, _ROWS_A_CLASS * len(factors)):
             sizes, points = totals(store.select(_add_up_by_top_class))
             kernel = replace(kernel, graph_means=points / np.maximum(sizes, 1)[:, None])
-        test = HeldOutTest(examples, self._weigh_tests(examples, is_test, factors), {}, {}, {})
-        test = test.with_sources(sources)
-        accuracy = max(expected_accuracy(test.watched, test.shares, cut), self.weak.agreement)
+        is_unseen = ~np.isin(usual.keys[:n_starts], self.labels.rows)
+        lacks_labels = len(self.labels.rows) - len(self.weak.pseudo_labelled) < len(factors)
+        test_weights = self._weigh_tests(examples, is_test, factors)
+        test = HeldOutTest(examples, test_weights, {}, {}, {}, is_unseen, lacks_labels)
+        test = test.with_sources(sources, self.weak.held_out)
+        accuracy = expected_accuracy(test.watched, test.shares, cut)
         stacker, final = self._fit_stacker(test, kernel, accuracy, factors)
-        if self._rule_name == "scaled" and stacker.feature_weight:
-            stacker = stacker.shifted(self._match_prior(stacker(scored), scored.keys))
+        if not test_weights.any():
+            stacker = _at_most(stacker, final, max(accuracy, self.weak.vouched))
         stacker = replace(stacker, low_density=is_mixed * _LOW_DENSITY * graph.tested_density)
+        shares = self.prior.shares
+        if self._rule_name == "balanced":
+            evidence = final.share_evidence(stacker.weights, self.labels.tally * factors)
+            stacker, shares = evidence.follow(stacker, is_mixed)
+        if self._meets_given_shares:
+            offsets = self._match_prior(_log_odds(stacker, scored), scored.keys)
+            stacker, shares = replace(stacker, shift=offsets), self.prior.shares
 
         count = count_anchors(self.labels.n_rows, len(factors)) if kernel else N_WATCHED
         watched = replace(examples.first(count), sample=examples.sample[:N_WATCHED])
         novelty = Novelty.fit(watched, is_test[:count], mixing)
         has_features = bool(kernel) and bool(stacker.feature_weight)
         report = {
-            "decision": self._rule_name + ", with features" * bool(stacker.feature_weight),
+            "decision": ("scaled" if self._meets_given_shares else self._rule_name)
+            + ", with features" * bool(stacker.feature_weight),
             "sources": {
                 name: {"weight": share, "score": test.accuracy(name)}
                 for name, share in stacker.weights.shares.items()
@@ -152,15 +190,18 @@ class Training:
             "contact": mixing,
             "class_reach": sums.n_touched.tolist(),
             "class_prior": self.prior.shares.tolist(),
+            "estimated_shares": shares.tolist(),
         }
-        default = None if self._rule_name == "argmax" else self._default(final, stacker)
+        default = None if self._rule_name == "argmax" else self._default(final, stacker, shares)
         return Labeller(graph, stacker, novelty, default, self.given_graph), report
 
     @property
     def _rule_name(self) -> str:
-        if self.settings.decision != "auto":
-            return self.settings.decision
-        return "balanced" if self.prior.is_even else "scaled"
+        return "balanced" if self.settings.decision == "auto" else self.settings.decision
+
+    @property
+    def _meets_given_shares(self) -> bool:
+        return self.settings.decision == "auto" and self.prior.is_given
 
     @property
     def _has_other_sources(self) -> bool:
@@ -240,29 +281,24 @@ class Training:
                 sources = gather_sources(examples, kernel, self.has_columns, self.labels.n_rows)
             for name, model in self.weak.models.items():
                 trust = float(self.weak.trust[name].mean())
-                sources[name] = Source(model, model(rows), PRIORS[name] * max(trust, 1e-6))
+                left_out = self.weak.held_out.get(name)
+                scores = model(rows) if left_out is None else left_out[rows.keys]
+                sources[name] = Source(model, scores, PRIORS.get(name, 0.0) * max(trust, 1e-6))
         share = graph_share(cut)
         if self.given_graph:
             share = LEAST_GRAPH_SHARE if rows.has("two_hops") else 0.5
-        if "guesses" in sources:
-            share += float(self.weak.trust["guesses"].mean()) ** 2 * (LEAST_GRAPH_SHARE - share)
         return {
             "graph": Source(StoredScores(), rows.inputs["graph_scores"], share)
         } | sources, kernel
 
     def _weigh_tests(self, examples: Examples, is_test: Array, factors: Array) -> Array:
         """Make each class's tests count as much as its rows do, as far as those are known."""
-        if self.prior.is_known and not self.prior.is_even:
-            factors = self.prior.shares / np.maximum(self.labels.tally, 1)
-        elif self._is_network(examples.rows) and not np.ptp(self.labels.tally):
+        if self._is_network(examples.rows) and not np.ptp(self.labels.tally):
             # Equal counts were chosen so, and a network's classes are seldom equal. The graph's
             # own classes are a rough sign of the sizes, so they are followed half-way.
-            sizes = np.bincount(
-                examples.sample.inputs["graph_scores"].argmax(axis=1), minlength=len(factors)
-            )
-            factors = np.sqrt(sizes + 1)
+            codes = examples.sample.inputs["graph_scores"].argmax(axis=1)
+            factors = np.sqrt(np.bincount(codes, minlength=len(factors)) + 1)
         plain = is_test * examples.weights.clip(max=1)
-        plain *= self.given_graph | ~are_far(examples.rows)
         # Of too many, the last are kept: the first are the kernel's anchors, and its hardest tests.
         plain[: -min(_MOST_TESTS, _TEST_CELLS // len(factors))] = 0.0
         weights = plain * (examples.targets @ factors)
@@ -278,12 +314,14 @@ class Training:
         is_balanced = self._rule_name == "balanced"
         # The sources lean to the classes with many labels. Pseudo-labels undo a part of that, and
         # these offsets the rest.
-        offsets = np.where(self.labels.counts > 0, np.log(factors) / 2, _ABSENT * is_balanced)
+        offsets = np.where(self.labels.counts > 0, np.log(factors) / 2, ABSENT * is_balanced)
         is_free = is_balanced & (test.test_weights @ test.examples.targets > 0)
         asked = self.settings.feature_weight
-        return fit_classifier(test, kernel, accuracy, offsets, is_free, asked)
+        may_lack = ["guesses"] * ("guesses" in test.sources)
+        may_lack += ["attributes"] * (self.given_graph and kernel is not None)
+        return fit_classifier(test, kernel, accuracy, offsets, is_free, asked, may_lack)
 
-    def _default(self, test: HeldOutTest, stacker: Stacker) -> Array:
+    def _default(self, test: HeldOutTest, stacker: Stacker, prior: Array) -> Array:
         """Return the probabilities of a row that no source speaks for: the prior.
 
         Its ties go to the class of the labels that no other label reaches, and then to the largest.
@@ -293,7 +331,7 @@ class Training:
         leaning = (examples.rows.inputs["label_density"] == 0) @ examples.targets + shares.mean(
             axis=0
         )
-        return self.prior.shares + 1e-9 * (leaning / leaning.sum() - 1 / len(leaning))
+        return prior + 1e-9 * (leaning / leaning.sum() - 1 / len(leaning))
 
     def _label_mixing(self, store: RowStore) -> float:
         """Measure how often a labelled row's neighbour is unlabelled, against random labels."""

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logsumexp
 
 from ...core.runtime.arrays import Array
-from .probabilities import top_two
+from .probabilities import as_probabilities, top_two
 
 Loss = Callable[[Array], tuple[float, Array]]  # one of these, given its targets and weights
 
@@ -31,3 +31,10 @@ def squared_loss(targets: Array, weights: Array, scores: Array) -> tuple[float, 
     """Return half the squared error of real values."""
     errors = scores - targets
     return np.sum(weights * errors**2) / 2, weights * errors
+
+
+def guess_loss(log_odds: Array, weight: float, scores: Array) -> tuple[float, Array]:
+    """Return the surprise of the rows' guesses, which have these `log_odds` for each class."""
+    prior, posterior = as_probabilities(scores), as_probabilities(scores + log_odds)
+    value = logsumexp(scores, axis=1).sum() - logsumexp(scores + log_odds, axis=1).sum()
+    return weight * value, weight * (prior - posterior)

@@ -39,6 +39,7 @@ class RowBlock(Columns):
     A block has only those inputs that are known of its rows:
 
     - "coordinates" are those of the features.
+    - "features" are X's own columns, where the coordinates are only its leading axes.
     - "weak_scores" are rows × sources × classes, from guesses and prototypes.
     - "one_hop" and "two_hops" are the coordinates averaged over a user's own graph.
     - "linked_labels" are the labels of the rows near by in a user's own graph.

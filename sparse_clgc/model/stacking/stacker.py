@@ -1,7 +1,7 @@
 """The stacker: a weighted sum of the sources' scores, with weights from the held-out labels."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -13,7 +13,7 @@ from .rows import RowBlock
 ScoresBySource = Mapping[str, Array]
 
 # How firmly the prior holds the sources' shares of the weight, and the total weight.
-_SHARE_PENALTY, _TOTAL_PENALTY = 12.0, 2.0
+_SHARE_PENALTY, TOTAL_PENALTY = 12.0, 2.0
 
 
 class Scorer(Protocol):
@@ -134,9 +134,9 @@ def _penalize(weights: Array, prior: Array) -> tuple[float, Array]:
     """
     total, growth = weights.sum(), weights.sum() / prior.sum()
     away = weights / total - prior / prior.sum()
-    value = _SHARE_PENALTY * (away @ away) / 2 + _TOTAL_PENALTY * (growth - np.log(growth))
+    value = _SHARE_PENALTY * (away @ away) / 2 + TOTAL_PENALTY * (growth - np.log(growth))
     by_shares = _SHARE_PENALTY * (away - away @ weights / total)
-    return value, (by_shares + _TOTAL_PENALTY * (growth - 1)) / total
+    return value, (by_shares + TOTAL_PENALTY * (growth - 1)) / total
 
 
 @dataclass(frozen=True)
@@ -152,11 +152,14 @@ class Stacker:
     units: dict[str, Any]  # factors that bring the sources' scores to one size
     weights: Weights
     fallback: Weights
+    shift: Array  # is added to the classes' log-odds last of all, to meet given shares
+    # The `weights` and the `fallback` for rows that lack something, by `name_of_lack`.
+    lacking: Mapping[str, tuple[Weights, Weights]] = field(default_factory=dict)
     low_density: float = 0.0  # of labels, under which the classes' scores are discounted
 
     def __call__(self, rows: RowBlock) -> Array:
-        weights = self.weights.by_source
-        used = [name for name in weights if weights[name] or self.fallback.by_source.get(name)]
+        both = self.weights.by_source, self.fallback.by_source
+        used = [name for name in self.models if any(weights.get(name) for weights in both)]
         scores = self.source_scores(rows, used)
         total = self.weights.combine(scores, len(rows))
         reliance = rows.inputs["reliance"]
@@ -165,20 +168,30 @@ class Stacker:
             total[weak] = alone + reliance[weak, None] * (total[weak] - alone)
         return total
 
+    def without(self, lacks: Iterable[str]) -> "Stacker":
+        """Return the stacker for rows that lack these kinds of input, if it has been fitted."""
+        weights, fallback = self.lacking.get(name_of_lack(lacks), (self.weights, self.fallback))
+        return replace(self, weights=weights, fallback=fallback)
+
+    def damped(self, factor: float) -> "Stacker":
+        """Return the stacker whose scores are these times a factor."""
+        return self._changed(lambda x: replace(x.scaled(factor), offsets=factor * x.offsets))
+
+    def _changed(self, change: Callable[[Weights], Weights]) -> "Stacker":
+        """Return the stacker with the same change to each set of weights."""
+        lacking = {name: (change(x), change(alone)) for name, (x, alone) in self.lacking.items()}
+        weights, fallback = change(self.weights), change(self.fallback)
+        return replace(self, weights=weights, fallback=fallback, lacking=lacking)
+
     def shifted(self, offsets: Array) -> "Stacker":
         """Return the stacker that adds these offsets to every row's scores."""
-        weights, fallback = (
-            replace(x, offsets=x.offsets + offsets) for x in (self.weights, self.fallback)
-        )
-        return replace(self, weights=weights, fallback=fallback)
+        return self._changed(lambda x: replace(x, offsets=x.offsets + offsets))
 
     def for_classes(self, classes: Array) -> "Stacker":
         """Return the stacker that scores only these classes."""
         models = {name: model.for_classes(classes) for name, model in self.models.items()}
-        weights, fallback = (
-            replace(x, offsets=x.offsets[classes]) for x in (self.weights, self.fallback)
-        )
-        return replace(self, models=models, weights=weights, fallback=fallback)
+        narrow = self._changed(lambda x: replace(x, offsets=x.offsets[classes]))
+        return replace(narrow, models=models, shift=self.shift[classes])
 
     def source_scores(self, rows: RowBlock, names: Any) -> dict[str, Array]:
         """Score the rows by each of these sources, in its unit."""
@@ -188,6 +201,11 @@ class Stacker:
     def feature_weight(self) -> float:
         """The share of all sources but the graph."""
         return sum(share for name, share in self.weights.shares.items() if name != "graph")
+
+
+def name_of_lack(lacks: Iterable[str]) -> str:
+    """Name what some rows lack, such as "attributes and guesses"."""
+    return " and ".join(sorted(lacks))
 
 
 def prior_shares(sources: Mapping[str, Source]) -> dict[str, float]:

@@ -8,7 +8,7 @@ from ...inputs.labels import Labels
 from .probabilities import as_probabilities, margin_unit, winners
 
 # The odds, before any label is seen, that weak labels are of use.
-_PRIOR_ODDS = 20.0
+PRIOR_ODDS = 20.0
 # Useful scores are taken to give a row of the mean margin these log-odds over all other classes,
 # and to be no better than chance in this share of the rows.
 _LOG_ODDS, _BLUNDERS = 3.0, 0.3
@@ -32,4 +32,4 @@ def measure_trust(scores: Array, trusted: Labels) -> Array:
     named = winners(own)
     is_other = (named >= 0) & (named != trusted.codes)
     by_class += np.bincount(named[is_other], evidence[is_other], n_classes)
-    return expit(np.log(_PRIOR_ODDS) + evidence.sum()) * expit(np.log(_PRIOR_ODDS) + by_class)
+    return expit(np.log(PRIOR_ODDS) + evidence.sum()) * expit(np.log(PRIOR_ODDS) + by_class)

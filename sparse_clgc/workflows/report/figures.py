@@ -48,7 +48,7 @@ def summarize_classes(fit: Fit, result: Result) -> list[ClassSummary]:
         rows[kind][np.argsort(sign * sureness[kind])]
         for kind, sign in ((typical, -1), (doubtful, 1))
     ]
-    audited = fit.audit["counts"] if fit.audit else {}
+    audited = fit.promise.counts if fit.promise else {}
     names = [str(name) for name in result.classes.tolist()]
     sizes = [
         audited.get(name, {"count": count})["count"] for name, count in zip(names, counts.tolist())

@@ -97,7 +97,7 @@ def write_page(
         statuses=dict(zip(STATUSES, counts.tolist())),
         classes=classes[:_MOST_CLASSES],
         n_classes=len(classes),
-        audit=fit.audit and fit.audit["figures"],
+        audit=fit.promise and fit.promise.figures,
         bins=count_by_confidence(result),
         map=draw_map(fit, result, classes),
         confusions=find_confusions(fit),

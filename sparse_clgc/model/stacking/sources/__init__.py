@@ -16,13 +16,19 @@ PRIORS = {
     "links": 1.0,
     "averaged features": 2.0,
     "features by hop": 2.0,
-    "guesses": 4.0,
-    "guesses near by": 3.0,
-    "guesses by features": 3.0,
+    "guesses near by": 1.0,
+    "guesses by features": 1.0,
     "prototypes": 2.0,
 }
 # These say nothing of a row that has no edges to labelled rows.
 NEED_GRAPH = ("graph", "neighbours", "links", "averaged features", "features by hop")
+# A new row may come without these kinds of input, and then lacks these sources.
+LACKED_SOURCES = {
+    "guesses": ("guesses",),
+    "attributes": (
+        "kernel", "linear", "forest", "averaged features", "features by hop", "guesses by features",
+    ),
+}  # fmt: skip
 # Trees and links need this many examples, and this many for each class.
 _FEWEST_EXAMPLES, _FEWEST_A_CLASS = 20, 6
 
@@ -38,7 +44,9 @@ def gather_sources(
     sources, are_many = {}, count >= max(_FEWEST_EXAMPLES, _FEWEST_A_CLASS * width)
     if kernel:
         sources["kernel"] = kernel.source(examples)
-        sources["linear"] = fit_linear(examples, "coordinates")
+        sources["linear"] = fit_linear(
+            examples, "features" if rows.has("features") else "coordinates"
+        )
         if has_columns and are_many:
             sources["forest"] = fit_forest(examples, n_rows, sources["kernel"])
     if rows.has("linked_labels"):

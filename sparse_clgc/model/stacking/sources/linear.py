@@ -69,10 +69,11 @@ def fit_linear(examples: Examples, *inputs: str) -> Source:
     if len(A) >= FEWEST_TO_CHOOSE:
         ridge = min(_RIDGES, key=lambda x: np.sum((left_out(x, some) - targets[some]) ** 2))
     coefficients = axes @ (moments / (variances + ridge)[:, None])
+    precision = np.result_type(np.float32, *columns)
     model = LinearModel(
         list(inputs),
-        (scale[:, None] * coefficients).astype(np.float32),
-        (usual - center @ coefficients).astype(np.float32),
+        (scale[:, None] * coefficients).astype(precision),
+        (usual - center @ coefficients).astype(precision),
         limits,
     )
     return Source(model, left_out(ridge, slice(None)))
