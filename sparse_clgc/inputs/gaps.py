@@ -13,12 +13,12 @@ _WILD = 2.0
 
 @dataclass(frozen=True)
 class Gaps:
-    """Empty stretches of some columns, each with the part of its width that is taken out."""
+    """Empty stretches of some columns, each with the part of its width that is kept."""
 
-    columns: Array
+    columns: Array  # of each gap. Within a column, the gaps are in rising order
     lows: Array
     highs: Array
-    closed: Array
+    kept: Array
 
     @classmethod
     def find(cls, sample: Array) -> Self:
@@ -42,20 +42,21 @@ class Gaps:
         places, columns = np.nonzero(is_wild)
         tamed = np.cumsum(np.where(is_wild, 0, steps), axis=0)
         usual = np.sqrt(2 * tamed.var(axis=0).sum() / max(len(places), 1)) if len(tamed) else 0.0
-        closed = 1 - usual / steps[places, columns]
-        places, columns = places[closed > 0], columns[closed > 0]
-        return cls(
-            columns, ranked[places, columns], ranked[places + 1, columns], closed[closed > 0]
-        )
+        kept = usual / steps[places, columns]
+        places, columns = places[kept < 1], columns[kept < 1]
+        return cls(columns, ranked[places, columns], ranked[places + 1, columns], kept[kept < 1])
 
     def close(self, points: Array) -> Array:
         """Return the points with the gaps closed. Values near zero stay where they are."""
-        if not len(self.columns):
-            return points
-        closed = points.astype(np.float64)
-        for column, low, high, part in zip(self.columns, self.lows, self.highs, self.closed):
-            crossed = np.clip(points[:, column].astype(np.float64), low, high) - np.clip(
-                0, low, high
+        closed = points.copy() if len(self.columns) else points
+        for column in np.unique(self.columns):
+            own = self.columns == column
+            ends = np.sort([-np.inf, *self.lows[own], *self.highs[own], np.inf])
+            slopes = np.ones(len(ends) - 1)
+            slopes[1::2] = self.kept[own]
+            # The way from zero to a value is added up stretch by stretch, so that nothing cancels.
+            covered = points[:, [column]].clip(ends[:-1], ends[1:]) - np.clip(
+                0, ends[:-1], ends[1:]
             )
-            closed[:, column] -= part * crossed
-        return closed.astype(points.dtype)
+            closed[:, column] = covered @ slopes
+        return closed

@@ -14,7 +14,12 @@ from .stacking.probabilities import as_probabilities
 from .stacking.rows import RowBlock
 from .stacking.sources.linear import fit_linear
 from .stacking.sources.network import as_shares
-from .stacking.sources.raters import accuracy_of, fit_raters, judge_by_agreement, without_copies
+from .stacking.sources.raters import (
+    fit_raters,
+    judge_by_agreement,
+    vouched_accuracy,
+    without_copies,
+)
 from .stacking.stacker import Scorer
 
 _MOST_ROWS = 50_000  # that the model of the guesses learns from
@@ -57,10 +62,7 @@ def score_guesses(
     own[trusted.rows] = held_out
     around, model = surround(as_probabilities(own) * votes.mask[:, None], voted[:_MOST_ROWS])
     log_odds = own + sum(factor * x for factor, x in zip(factors[1:], around.values()))
-    # Nothing tests a rater without peers, so agreeing with the surroundings makes it no surer.
-    is_lone = np.bincount(votes.rows)[votes.rows] == 1
-    vouched = np.where(is_lone, accuracy_of(agreed, n_classes)[votes.raters], 1.0).mean()
-    sources = WeakSources(raters=raters, vouched=float(vouched))
+    sources = WeakSources(raters=raters, vouched=vouched_accuracy(votes, n_classes))
     if model:
         name = "guesses by features"
         sources = replace(sources, models={name: model}, held_out={name: around.pop(name)})

@@ -56,7 +56,7 @@ _GRAPH = {
             "gaps": maybe(
                 {
                     "columns": Shaped("gaps", "i"),
-                    **dict.fromkeys(("lows", "highs", "closed"), Shaped("gaps")),
+                    **dict.fromkeys(("lows", "highs", "kept"), Shaped("gaps")),
                 }
             ),
         }

@@ -147,7 +147,7 @@ def audit(
     >>> from sklearn.datasets import load_digits
     >>> from sparse_clgc import CLGC
     >>> X, digit = load_digits(return_X_y=True)
-    >>> model = CLGC().fit(X, dict(enumerate(digit[:100])))
+    >>> model = CLGC().fit(X, {row: digit[row] for row in range(0, len(X), 7)})
     >>> rows = audit_sample(model, 400)
     >>> audit(model, rows, digit[rows], accuracy=0.9).coverage > 0.8
     True

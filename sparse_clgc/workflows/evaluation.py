@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import chdtrc
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
@@ -23,6 +24,7 @@ _BASELINES = {"majority": "the commonest class", "logistic": "logistic regressio
 _UNLIKE = 3.7
 # ...and far enough from it to matter.
 _LEAST_SHIFT = 0.04
+_BY_CHANCE = 0.01  # random labels miss the rows' shares by too much this seldom
 # The estimate of a share is cautious, so one under this part of the labels' may be far too high.
 _MUCH_RARER = 0.6
 
@@ -141,13 +143,15 @@ def cross_validate(inputs: Inputs, n_splits: int | None) -> Evaluation:
         recall = confusion.diagonal() / support
         precision = weighed.diagonal() / weighed.sum(axis=0)
     accuracy = float(np.average(np.nan_to_num(recall), weights=shares))
-    if not Prior.resolve(settings.class_prior, labels).is_given:
-        _warn_of_rare_classes(labels.classes, shares, support)
+    is_given = Prior.resolve(settings.class_prior, labels).is_given
+    knows_shares = is_given or _check_not_rare(labels.classes, shares, support)
     n_groups = len(np.unique(group_codes(labels, groups)[held]))
+    n_tests = n_groups / (support.sum() * (support @ weights**2))  # that they are as good as
+    mean_ranks = weights[labels.codes[held]] @ held_out.ranks[held]
     n_unlabelled = labels.n_rows - len(labels.rows)
     return Evaluation(
         accuracy=accuracy,
-        interval=_wilson(accuracy, n_groups / (support.sum() * (support @ weights**2))),
+        interval=_wilson(accuracy, n_tests),
         balanced_accuracy=float(np.nanmean(recall)),
         classes=labels.classes,
         recall=recall,
@@ -159,7 +163,7 @@ def cross_validate(inputs: Inputs, n_splits: int | None) -> Evaluation:
             name: float(np.average(right, weights=weights[labels.codes[held]]))
             for name, right in answers.items()
         },
-        representative=_check_representative(held_out.ranks[held], n_groups, n_unlabelled),
+        representative=knows_shares and _check_representative(mean_ranks, n_tests, n_unlabelled),
         rows=labels.rows[held],
         probabilities=held_out.probabilities[held],
         shares=shares,
@@ -169,15 +173,18 @@ def cross_validate(inputs: Inputs, n_splits: int | None) -> Evaluation:
 def _shares_of_rows(shares: Array, counts: Array, support: Array) -> Array:
     """Return the shares of the classes that could be tested.
 
-    Those of the tests stand, unless the rows' differ from the labels' by enough to matter.
+    Those of the tests stand, unless the rows' differ from the labels' by enough to matter, and by
+    more than a random draw of the labels would.
     """
-    is_alike = np.abs(shares - counts / counts.sum()).sum() / 2 < _LEAST_SHIFT
+    gaps = shares - counts / counts.sum()
+    chance = chdtrc(len(shares) - 1, counts.sum() * ratio(gaps**2, shares).sum())  # Pearson's test
+    is_alike = np.abs(gaps).sum() / 2 < _LEAST_SHIFT or chance > _BY_CHANCE
     weights = support if is_alike or not shares[support > 0].any() else shares * (support > 0)
     return weights / weights.sum()
 
 
-def _warn_of_rare_classes(classes: Array, shares: Array, support: Array) -> None:
-    """Warn of a class that is much rarer than its labels, since it may be rarer than it seems."""
+def _check_not_rare(classes: Array, shares: Array, support: Array) -> bool:
+    """Tell whether no class is much rarer than its labels, and warn if one is."""
     relative = np.where(support > 0, ratio(shares, support / support.sum()), 1)
     if relative.min() < _MUCH_RARER:
         code = relative.argmin()
@@ -187,14 +194,15 @@ def _warn_of_rare_classes(classes: Array, shares: Array, support: Array) -> None
             f"precision is unreliable, and may be much lower. Pass {option('class_prior')} if you "
             f"know the shares, or measure it by an audit with {option('of_class')}."
         )
+    return bool(relative.min() >= _MUCH_RARER)
 
 
-def _check_representative(ranks: Array, n_labels: int, n_unlabelled: int) -> bool:
+def _check_representative(mean_ranks: Array, n_labels: float, n_unlabelled: int) -> bool:
     """Tell whether the labelled rows are like the others, and warn if not.
 
     This is Mann and Whitney's test.
     """
-    less_sure, nearer = 0.5 - ranks.mean(axis=0)
+    less_sure, nearer = 0.5 - mean_ranks
     error = np.sqrt((1 / n_labels + 1 / max(n_unlabelled, 1)) / 12)
     least = max(_UNLIKE * error, _LEAST_SHIFT)
     # Hard rows crowd at the classes' borders, and so are also near each other.

@@ -64,9 +64,13 @@ def test_several_raters_who_may_abstain_and_one_who_is_blind():
 
 def test_trusted_labels_show_that_the_guesses_are_of_no_use():
     y = hide(TRUTH, 20)
-    model = CLGC().fit(X, y, guesses=(TRUTH + 1) % 3)
-    assert model.report_["sources"]["guesses"]["weight"] < 0.01
+    model = CLGC().fit(X, y, guesses=rater(1 / 3))
+    assert model.report_["sources"]["guesses"]["weight"] < 0.05
     assert right(model) > right(CLGC().fit(X, y)) - 0.01
+
+
+def test_trusted_labels_show_what_a_rater_means_by_a_wrong_name():
+    assert right(CLGC().fit(X, hide(TRUTH, 20), guesses=(TRUTH + 1) % 3)) > 0.99
 
 
 def test_the_workflows_need_no_trusted_label():

@@ -163,21 +163,38 @@ def test_a_file_of_format_5_gives_the_probabilities_that_it_gave():
 def test_each_kind_of_model_in_format_5_answers_as_it_did(name):
     """The release wrote the models and their answers by running tests/support/release_cases.py.
 
-    The new rows of "guesses" have no guesses, so their answers depend on the rule for a row that
-    lacks a source. That rule is due to change, and only that case may change with it.
+    The new rows of "guesses" have no guesses, and the release scored them as if they had. So they
+    must now be less sure.
     """
     found = release_cases.answers(name, load(SAVED / f"{name}-v5.npz"))
     then = np.load(SAVED / f"{name}-answers-v5.npz")
     assert set(found) == set(then)
-    for key in then:
+    if name == "guesses":
+        assert (
+            found.pop("predict_proba").max(axis=1).mean() < then["predict_proba"].max(axis=1).mean()
+        )
+    for key in found:
         assert_as_released(found[key], then[key])
 
 
 def test_the_old_defaults_become_auto_and_other_values_stay(tmp_path):
     old = load(SAVED / "blobs-v5.npz")
-    assert (old.metric, old.tol, old.graph_.metric) == ("auto", "auto", "euclidean")
+    assert (old.metric, old.tol, old.class_prior) == ("auto", "auto", "auto")
+    assert old.graph_.metric == "euclidean"
     CLGC(metric="euclidean", tol=1e-6).fit(X, Y).save(tmp_path / "named")
     assert (load(tmp_path / "named").metric, load(tmp_path / "named").tol) == ("euclidean", 1e-6)
+
+
+def test_an_audit_of_format_4_lets_as_many_new_rows_pass_as_it_did(tmp_path):
+    """The release of format 4 wrote the model, and its statuses for the new rows."""
+    then = np.load(SAVED / "audited-answers-v4.npz")
+    (model := load(SAVED / "audited-v4.npz")).save(tmp_path / "again")
+    assert np.mean(model.to_frame().status == "inferred") == then["fitted_share"]
+    for served in model, load(tmp_path / "again"):
+        passes = served.to_frame(then["rows"]).status == "inferred"
+        assert passes.mean() == pytest.approx(then["new_share"], abs=0.05)
+    confidence = model.predict_proba(then["rows"]).max(axis=1)
+    assert np.mean(confidence >= then["threshold"]) > then["new_share"] + 0.05
 
 
 def test_no_answer_depends_on_the_report():

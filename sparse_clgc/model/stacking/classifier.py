@@ -98,8 +98,11 @@ class HeldOutTest:
         held_out = {x: self.units[x] * self.sources[x].held_out[tests] for x in prior.by_source}
         return prior.fit_as_asked(feature_weight, held_out, loss, _FREEDOM * is_free)
 
-    def share_evidence(self, weights: Weights, counts: Array) -> ShareEvidence:
-        """Score the tests and the unlabelled rows by these weights. `counts` are the labels'."""
+    def share_evidence(self, weights: Weights, counts: Array, factors: Array) -> ShareEvidence:
+        """Score the tests and the unlabelled rows by these weights.
+
+        Each class has `counts` labels, which count by its one of the `factors`.
+        """
         tests = np.flatnonzero(self.test_weights)
         held_out = {x: self.units[x] * self.sources[x].held_out[tests] for x in weights.by_source}
         return ShareEvidence(
@@ -108,6 +111,7 @@ class HeldOutTest:
             self.test_weights[tests],
             weights.combine(self.watched, len(self.is_unseen))[self.is_unseen],
             counts,
+            counts * factors,
         )
 
     def accuracy(self, name: str) -> float | None:

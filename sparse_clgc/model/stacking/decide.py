@@ -166,7 +166,7 @@ class Training:
         stacker = replace(stacker, low_density=is_mixed * _LOW_DENSITY * graph.tested_density)
         shares = self.prior.shares
         if self._rule_name == "balanced":
-            evidence = final.share_evidence(stacker.weights, self.labels.tally * factors)
+            evidence = final.share_evidence(stacker.weights, self.labels.tally, factors)
             stacker, shares = evidence.follow(stacker, is_mixed)
         if self._meets_given_shares:
             offsets = self._match_prior(_log_odds(stacker, scored), scored.keys)

@@ -34,7 +34,8 @@ class ShareEvidence:
     targets: Array
     weights: Array  # of the held-out labels
     sampled: Array
-    counts: Array  # of each class's labels
+    given_counts: Array  # of each class's labels
+    counts: Array  # the same, with those that have been made up for
 
     def follow(self, stacker: Stacker, is_mixed: bool) -> tuple[Stacker, Array]:
         """Return the stacker that follows the estimated shares, and those shares.
@@ -71,11 +72,11 @@ class ShareEvidence:
     def _estimate(self) -> Array:
         """Leave the labels' shares as far as they were chosen, and then follow the sample."""
         learnt, is_present = self._learnt_shares, self.counts > 0
-        start, chosen = learnt, 1.0
-        if np.ptp(self.counts[is_present]):  # equal counts do not come about by chance
-            chosen = self._chance_of_chosen_counts()
-            start = learnt + chosen * (is_present / is_present.sum() - learnt) + 1e-12
-        shares = start
+        # Counts that are more alike than chance would leave them have been chosen so.
+        given = self.given_counts[is_present]
+        evenness = np.exp(-given.var() / given.mean())
+        chosen = evenness + (1 - evenness) * self._chance_of_chosen_counts()
+        shares = start = learnt + chosen * (is_present / is_present.sum() - learnt) + 1e-12
         for _ in range(_EM_STEPS):
             shares = as_probabilities(self.sampled + np.log(shares / learnt)).mean(axis=0)
         told = self._told(1 / (1 / self._n_tests + 1 / len(self.sampled)))

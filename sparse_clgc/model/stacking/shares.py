@@ -1,4 +1,4 @@
-"""The classes' shares of the rows: as the user gave them, or where the labels misstate them."""
+"""The classes' shares of the rows: offsets that meet given ones, and labels that a class lacks."""
 
 import numpy as np
 from scipy.special import expit, xlogy
@@ -26,10 +26,7 @@ def count_missing_labels(sampled: Array, labelled: Array, targets: Array, counts
 
     `sampled` and `labelled` are the regions of a sample's rows and of the held-out examples. A
     class that is truly rare also gets a large region, but the labels of other classes lie in it.
-    Equal `counts` were chosen so, and say nothing of the classes' sizes.
     """
-    if not np.ptp(counts):
-        return np.zeros(len(counts))
     sizes = np.bincount(sampled[sampled >= 0], minlength=len(counts)).clip(1)
     # Of very many labels, an example stands for several.
     stands_for = targets @ ratio(counts, targets.sum(axis=0))

@@ -82,7 +82,9 @@ def two_batches():
 
 def test_another_batch_is_labelled_as_well_as_new_rows_are():
     both, y, truth = two_batches()
-    model, apart = CLGC().fit(both, y), CLGC().fit(X, TRUTH).predict(both[1600:2200])
+    model = CLGC().fit(both, y)
+    with pytest.warns(UserWarning, match="more novel than 99% of the fitted"):
+        apart = CLGC().fit(X, TRUTH).predict(both[1600:2200])
     right = np.mean(model.transduction_[1600:2200] == truth[:600])
     assert right > np.mean(apart == truth[:600]) - 0.02
     assert roc_auc_score(np.arange(660) >= 600, model.novelty_[1600:]) > 0.9
@@ -119,7 +121,8 @@ def test_later_rows_keep_their_confidence():
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(len(X)), "D")
     frame = pd.DataFrame(X).add_prefix("x").assign(day=days)
     model = CLGC().fit(frame[:600], hide(TRUTH[:600], 10))
-    chances = model.predict_proba(frame[1200:])
+    with pytest.warns(UserWarning, match="more novel than 99% of the fitted"):
+        chances = model.predict_proba(frame[1200:])
     assert chances.max(axis=1).mean() > np.mean(chances.argmax(axis=1) == TRUTH[1200:]) - 0.2
 
 
@@ -127,7 +130,7 @@ def test_later_rows_keep_their_confidence():
 def test_a_new_row_beside_a_fitted_one_gets_its_probabilities(weak):
     hard, truth, _ = clusters(apart=3)
     model = CLGC().fit(hard, y := hide(truth, 4), **weak)
-    moved = model.predict_proba(hard + 1e-5)
+    moved = model.predict_proba(hard + 1e-5, **weak)
     np.testing.assert_allclose(moved[y < 0], model.label_distributions_[y < 0], atol=0.01)
 
 

@@ -46,10 +46,24 @@ class Raters:
 
 
 def without_copies(votes: Votes) -> Votes:
-    """Leave out each rater who only repeats an earlier one."""
+    """Leave out each rater who only repeats an earlier one, on more rows than chance would explain."""
     hashes = np.zeros(votes.n_raters, np.uint64)
     np.add.at(hashes, votes.raters, scramble(scramble(votes.rows) + votes.codes.astype(np.uint64)))
-    return votes.only(np.isin(votes.raters, np.unique(hashes, return_index=True)[1]))
+    is_own = np.bincount(votes.raters, minlength=votes.n_raters) < AGREEMENT_LABELS
+    is_own[np.unique(hashes, return_index=True)[1]] = True
+    return votes.only(is_own[votes.raters])
+
+
+def vouched_accuracy(votes: Votes, n_classes: int) -> float:
+    """Return the greatest accuracy that the raters' agreement could bear out.
+
+    Nothing tests a vote without peers, and its agreeing with the surroundings makes it no surer.
+    """
+    return float(np.where(_are_lone(votes), _accuracy(_USUAL_SKILL, n_classes), 1.0).mean())
+
+
+def _are_lone(votes: Votes) -> Array:
+    return np.bincount(votes.rows)[votes.rows] == 1
 
 
 def judge_by_agreement(votes: Votes, surroundings: Array) -> tuple[Array, Array]:
@@ -61,10 +75,10 @@ def judge_by_agreement(votes: Votes, surroundings: Array) -> tuple[Array, Array]
     from scipy.optimize import minimize
 
     n_sources, _, n_classes = surroundings.shape
-    is_lone = np.bincount(votes.rows)[votes.rows] == 1
+    is_lone = _are_lone(votes)
     firmness = _PRIOR_VOTES + _LONE_PRIOR * np.bincount(votes.raters, is_lone, votes.n_raters)
     n_votes = np.bincount(votes.raters, minlength=votes.n_raters) + firmness
-    prior_right = firmness * accuracy_of(_USUAL_SKILL, n_classes)
+    prior_right = firmness * _accuracy(_USUAL_SKILL, n_classes)
 
     def surprise(point: Array) -> tuple[float, Array]:
         factors, weights = point[:n_sources], point[n_sources:]
@@ -144,7 +158,7 @@ def _learn_skills(
 ) -> Array:
     """Return each rater's mean skill, given its votes on labels whose classes have these shares."""
     n_classes, n_raters = len(shares), tested.n_raters
-    right, centre = accuracy_of(_SKILLS, n_classes), accuracy_of(agreed, n_classes)[:, None]
+    right, centre = _accuracy(_SKILLS, n_classes), _accuracy(agreed, n_classes)[:, None]
     near = softmax(
         AGREEMENT_LABELS * (centre * np.log(right) + (1 - centre) * np.log1p(-right)), axis=1
     )
@@ -157,7 +171,7 @@ def _learn_skills(
     return np.where(named.sum(axis=1) > 0, learnt, agreed)
 
 
-def accuracy_of(skill: Any, n_classes: int) -> Any:
+def _accuracy(skill: Any, n_classes: int) -> Any:
     """Return the share of a rater's votes that is right."""
     return skill + (1 - skill) / n_classes
 
