@@ -37,7 +37,7 @@ def variants() -> dict:
         **{name: without(name) for name in names},
         "the learnt metric": patch.object(classifier, "_with_learnt_metric", lambda x, *_: x),
         "the prior by cut edges": patch.object(decide, "graph_share", lambda _: 0.5),
-        "support": patch.object(answers, "_RARELY", 0.0),
+        "reliance on the graph": patch.object(answers, "_RARELY", 0.0),
         "making up for missing labels": patch.object(decide, "count_missing_labels", none_missing),
     }
 

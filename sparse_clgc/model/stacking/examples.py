@@ -128,7 +128,11 @@ def _interleave(codes: Array, random_rank: Array) -> Array:
 
 
 def _join_near_copies(points: Array, others: Array) -> Array:
-    """Return, for each point, the first point of its group of near-copies."""
+    """Return, for each point, the first point of its group of near-copies.
+
+    Where the unlabelled `others` crowd around a group as the labels do, it is a tight cluster and
+    no repeated label. Its labels stay apart, so that they test it for as many rows as it has.
+    """
     usual = np.median(nearest_squared(others, points)) if len(others) else 0.0
     limit = max(_NEAR**2 * usual, NO_DISTANCE)
 
@@ -139,4 +143,11 @@ def _join_near_copies(points: Array, others: Array) -> Array:
 
     # A point joins a group only if it is near the group's first, or groups would form chains.
     first = np.concatenate(over_slices(find_first, len(points), len(points), 1 << 20))
-    return np.where(first[first] == first, first, np.arange(len(first)))
+    own = np.arange(len(first))
+    first = np.where(first[first] == first, first, own)
+    sizes = np.bincount(first)
+    if len(others) and len(groups := np.flatnonzero(sizes > 1)):
+        crowds = np.mean(squared_distances(points[groups], others) <= limit, axis=1)
+        is_cluster = np.isin(first, groups[2 * crowds > sizes[groups] / len(points)])
+        return np.where(is_cluster, own, first)
+    return first

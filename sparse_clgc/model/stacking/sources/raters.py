@@ -46,7 +46,7 @@ class Raters:
 
 
 def without_copies(votes: Votes) -> Votes:
-    """Leave out each rater who only repeats an earlier one, on more rows than chance would explain."""
+    """Leave out each rater who repeats an earlier one on more rows than chance would explain."""
     hashes = np.zeros(votes.n_raters, np.uint64)
     np.add.at(hashes, votes.raters, scramble(scramble(votes.rows) + votes.codes.astype(np.uint64)))
     is_own = np.bincount(votes.raters, minlength=votes.n_raters) < AGREEMENT_LABELS
