@@ -56,10 +56,10 @@ def write_result(args: Arguments, result: Any, shown: dict[str, list[str]]) -> d
 def write_report_page(job: Job, fit: Fit, result: Any) -> None:
     """Write the page of --report."""
     if job.args.report:
-        from ..workflows.report.page import write_page
+        from ..workflows.report.page import make_title, write_page
 
-        with job.settings.applied():
-            write_page(job.args.report, fit, result, job.data.shown)
+        title = make_title(fit, job.args.input, job.args.label_column)
+        write_page(job.args.report, job.settings, fit, result, job.data.shown, title)
 
 
 def summarize_labels(labels: Labels) -> dict[str, Any]:

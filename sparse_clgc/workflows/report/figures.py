@@ -1,105 +1,57 @@
-"""Work out what the page's tables and pictures show."""
+"""The page's map: which rows it shows, where they lie, and where the classes' names fit."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core.operators import diffusion_embedding
-from ...core.runtime.arrays import Array, spaced
+from ...core.runtime.arrays import Array
 from ...model.fit import Fit
-from ...model.results import GIVEN, Result
+from ...model.results import GIVEN, INFERRED, Result
 from ...model.stacking.examples import rank_in_class
+from ..discovery import Group
+from .class_summaries import ClassSummary
+from .row_notes import DOUBTFUL_UNDER, shortened
 
-# Okabe and Ito's colours, which most colour-blind readers can tell apart, and five more.
-COLOURS = (
-    "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#b5a900", "#332288",
-    "#882255", "#117733", "#996633", "#aa4499",
-)  # fmt: skip
-MAP_WIDTH, MAP_HEIGHT = 720, 520
-_MAPPED_ROWS, _MOST_CAPTIONS = 1500, 20
-_N_EXAMPLES, _N_PAIRS, _N_BINS = 3, 8, 10
-_SAMPLED_ROWS, _SAMPLED_CELLS = 100_000, 20_000_000
+_WIDTH, _HEIGHT, _MARGIN = 720, 540, 20
+_MAPPED_ROWS, _MOST_CAPTIONS = 1500, 100
+# The map has at least so many rows of each class, and of each group and status.
+_ROWS_OF_A_CLASS, _ROWS_OF_A_KIND = 2, 15
+# Half the size of a caption's letter, and the room that a caption leaves around itself.
+_HALF_LETTER, _CLEARANCE = np.array([3.0, 6.0]), 3.0
+# A caption tries twelve directions from its class, at each of these distances.
+_DIRECTIONS = np.exp(2j * np.pi * np.arange(12) / 12).view(float).reshape(-1, 2)
+_DISTANCES = (6, 14, 24, 36)
 
 
-class ClassSummary(NamedTuple):
-    """What the page says about one class."""
+class Dot(NamedTuple):
+    """One row on the map."""
+
+    row: int
+    x: float
+    y: float
+    colour: str
+    tags: list[str]  # the choices that light it up, such as "class-3" and "doubtful"
+
+
+class Caption(NamedTuple):
+    """A class's name on the map, with a line to the middle of its dots."""
 
     code: int
-    name: str
-    colour: str
-    size: int  # of the rows, corrected by an audit if there was one
-    interval: tuple[int, int] | None
-    n_given: int
-    typical: list[int]  # rows
-    doubtful: list[int]
+    text: str
+    centre: Array
+    half_size: Array
+    target: Array
 
 
-def summarize_classes(fit: Fit, result: Result) -> list[ClassSummary]:
-    """Describe each class, the largest first."""
-    n_classes, is_given = len(result.classes), result.statuses == GIVEN
-    is_open = fit.answered & ~is_given
-    counts = np.bincount(result.guesses[is_open | is_given], minlength=n_classes)
-    given = np.bincount(result.guesses[is_given], minlength=n_classes)
-    rows = spaced(np.flatnonzero(is_open & _is_original(fit)), _SAMPLED_ROWS)
-    codes, sureness = result.guesses[rows], result.confidence[rows]
-    typical = rank_in_class(codes, fit.novelty[rows] / 10 - sureness) < _N_EXAMPLES
-    doubtful = (rank_in_class(codes, sureness) < _N_EXAMPLES) & ~typical
-    examples = [
-        rows[kind][np.argsort(sign * sureness[kind])]
-        for kind, sign in ((typical, -1), (doubtful, 1))
-    ]
-    audited = fit.promise.counts if fit.promise else {}
-    names = [str(name) for name in result.classes.tolist()]
-    sizes = [
-        audited.get(name, {"count": count})["count"] for name, count in zip(names, counts.tolist())
-    ]
-    return [
-        ClassSummary(
-            code,
-            names[code],
-            COLOURS[place % len(COLOURS)],
-            sizes[code],
-            (x["low"], x["high"]) if (x := audited.get(names[code])) else None,
-            int(given[code]),
-            *(some[result.guesses[some] == code].tolist() for some in examples),
-        )
-        for place, code in enumerate(sorted(range(n_classes), key=lambda code: -sizes[code]))
-    ]
+class RowMap(NamedTuple):
+    """All that the map shows."""
 
-
-def _is_original(fit: Fit) -> Array:
-    return fit.problem.graph.originals == np.arange(len(fit.reached))
-
-
-def count_by_confidence(result: Result) -> list[int]:
-    """Count the rows without a given label in each tenth of the range of confidence."""
-    confidence = result.confidence[result.statuses != GIVEN]
-    return np.histogram(confidence, _N_BINS, (0, 1))[0].tolist()
-
-
-def find_confusions(fit: Fit) -> list[tuple[str, str, int]]:
-    """Return the pairs of classes that are most often mixed up, with the expected number of rows.
-
-    A row counts for its two likeliest classes, by the probability of the second.
-    """
-    unlabelled, n_classes = (
-        np.flatnonzero(fit.answered & ~fit.problem.labels.mask),
-        len(fit.classes),
-    )
-    rows = spaced(unlabelled, min(_SAMPLED_ROWS, _SAMPLED_CELLS // n_classes))
-    if not len(rows):
-        return []
-    chances = fit.values[rows]
-    leaders = np.argpartition(-chances, 1, axis=1)[:, :2]
-    pairs, which = np.unique_inverse(np.sort(leaders) @ [n_classes, 1])
-    seconds = np.take_along_axis(chances, leaders, 1).min(axis=1)
-    expected = np.round(np.bincount(which, seconds) * len(unlabelled) / len(rows)).astype(int)
-    names = [str(name) for name in fit.classes.tolist()]
-    return [
-        (names[pairs[at] // n_classes], names[pairs[at] % n_classes], int(expected[at]))
-        for at in np.argsort(-expected, kind="stable")[:_N_PAIRS]
-        if expected[at]
-    ]
+    dots: list[Dot]
+    captions: list[Caption]
+    tags: set[str]  # those that some dot has
+    width: int = _WIDTH
+    height: int = _HEIGHT
 
 
 def map_rows(fit: Fit, rows: Array) -> Array:
@@ -117,30 +69,72 @@ def map_rows(fit: Fit, rows: Array) -> Array:
     return method.fit_transform(points)
 
 
-def draw_map(fit: Fit, result: Result, classes: list[ClassSummary]) -> dict[str, Any]:
-    """Place a sample of the rows, and the names of the largest classes, within the picture."""
-    rows = np.sort(np.random.default_rng(0).permutation(len(fit.reached))[:_MAPPED_ROWS])
-    points = map_rows(fit, rows).astype(float)
+def draw_map(fit: Fit, result: Result, listed: list[ClassSummary], groups: list[Group]) -> RowMap:
+    """Place a sample of the rows within the picture, and the `listed` classes' names among them."""
+    is_given = result.statuses == GIVEN
+    codes = np.where(fit.answered | is_given, result.guesses, -1)
+    kinds = {
+        "given": is_given,
+        "doubtful": fit.answered & ~is_given & (result.confidence < DOUBTFUL_UNDER),
+        "unlabelled": result.statuses > INFERRED,
+        "unreached": codes < 0,
+    }
+    for number, group in enumerate(groups, 1):
+        kinds[f"group-{number}"] = np.bincount(group.rows, minlength=len(codes)) > 0
+    rows = _sample_rows(codes, [summary.code for summary in listed], list(kinds.values()))
+    points = _fit_into_picture(map_rows(fit, rows).astype(float))
+
+    colours = {summary.code: summary.colour for summary in listed}
+    dots = []
+    for row, (x, y), code in zip(rows.tolist(), points.tolist(), codes[rows].tolist()):
+        tags = [kind for kind, is_of_kind in kinds.items() if is_of_kind[row]]
+        if code >= 0:
+            tags.append(f"class-{code}")
+        dots.append(Dot(row, x, y, colours.get(code, "#999999"), tags))
+    captions = _place_captions(listed[:_MOST_CAPTIONS], codes[rows], points)
+    return RowMap(dots, captions, {tag for dot in dots for tag in dot.tags})
+
+
+def _sample_rows(codes: Array, listed: list[int], kinds: list[Array]) -> Array:
+    """Draw random rows, with some of each listed class and each kind, however rare those are."""
+    order = np.random.default_rng(0).permutation(len(codes))
+    rank = rank_in_class(codes[order], np.arange(len(codes)))
+    is_needed = (rank < _ROWS_OF_A_CLASS) & np.isin(codes[order], listed)
+    for is_of_kind in kinds:
+        is_needed[np.flatnonzero(is_of_kind[order])[:_ROWS_OF_A_KIND]] = True
+    return np.sort(np.concatenate([order[is_needed], order[~is_needed]])[:_MAPPED_ROWS])
+
+
+def _fit_into_picture(points: Array) -> Array:
     low, high = np.quantile(points, [0.002, 0.998], axis=0)
     inside = ((points - low) / np.where(high > low, high - low, 1)).clip(0, 1)
-    points = 20 + inside * [MAP_WIDTH - 40, MAP_HEIGHT - 40]
-    colours, codes = {summary.code: summary.colour for summary in classes}, result.guesses[rows]
-    dots = [
-        {"row": row, "x": x, "y": y, "colour": colours[code] if fit.answered[row] else "#aaaaaa"}
-        for row, (x, y), code in zip(rows.tolist(), points.tolist(), codes.tolist())
-    ]
-    captions: list[dict[str, Any]] = []
-    for summary in classes[: 3 * _MOST_CAPTIONS]:
-        if len(own := points[codes == summary.code]) and len(captions) < _MOST_CAPTIONS:
-            _add_caption(captions, summary.name, own)
-    return {"dots": dots, "captions": captions, "width": MAP_WIDTH, "height": MAP_HEIGHT}
+    return _MARGIN + inside * [_WIDTH - 2 * _MARGIN, _HEIGHT - 2 * _MARGIN]
 
 
-def _add_caption(captions: list[dict[str, Any]], name: str, points: Array) -> None:
-    """Put a class's name on its most central point, unless it would cover another name."""
-    text = name if len(name) <= 24 else name[:23] + "…"
-    x, y = points[np.abs(points[:, None] - points).sum(axis=(1, 2)).argmin()]
-    half = 4.5 * len(text)  # about half the text's width
-    x = float(np.clip(x, half, MAP_WIDTH - half))
-    if all(abs(x - c["x"]) > half + c["half"] or abs(y - c["y"]) > 20 for c in captions):
-        captions.append({"text": text, "x": x, "y": float(y), "half": half})
+def _place_captions(classes: list[ClassSummary], codes: Array, points: Array) -> list[Caption]:
+    """Name each class beside its most central dot, if there is room."""
+    captions: list[Caption] = []
+    for summary in classes:
+        own = points[codes == summary.code]
+        if summary.is_new or not len(own):
+            continue
+        text = shortened(summary.name, 26)
+        # The letters of East Asian scripts, and emoji, are twice as wide as others.
+        n_letters = sum(2 if ord(letter) >= 0x2E80 else 1 for letter in text)
+        half_size = _HALF_LETTER * [n_letters, 1]
+        target = own[np.abs(own[:, None] - own).sum(axis=(1, 2)).argmin()]
+        places = (target + way * (half_size + gap) for gap in _DISTANCES for way in _DIRECTIONS)
+        centre = next((x for x in places if _is_free(x, half_size, points, captions)), None)
+        if centre is not None:
+            captions.append(Caption(summary.code, text, centre, half_size, target))
+    return captions
+
+
+def _is_free(centre: Array, half_size: Array, points: Array, captions: list[Caption]) -> bool:
+    """Tell whether a box lies within the picture, and covers no dot and no caption."""
+    reach = half_size + _CLEARANCE
+    if (centre < reach).any() or (centre + reach > [_WIDTH, _HEIGHT]).any():
+        return False
+    if (np.abs(points - centre) < reach).all(axis=1).any():
+        return False
+    return not any((np.abs(x.centre - centre) < reach + x.half_size).all() for x in captions)
