@@ -123,7 +123,10 @@ def write_page(
         n_classes=len(fit.classes),
         statuses=dict(zip(STATUSES, np.bincount(result.statuses, minlength=len(STATUSES)))),
         promise=fit.promise,
-        n_promised=_count_promised(fit, result),
+        # The promise also covers the rows that were checked, to which the command has since
+        # given the checks' labels.
+        n_promised=_count_promised(fit, judge_rows(fit, None, Acceptance())),
+        n_promised_unchecked=_count_promised(fit, result),
         classes=classes,
         listed=listed,
         by_code={summary.code: summary for summary in classes},

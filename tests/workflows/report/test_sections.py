@@ -201,6 +201,7 @@ def test_an_audit_of_one_class_promises_only_that_class(fitted, page_of):
     assert f"Of the {found.accepted.sum()} labels of the class ant that the model gave" in promise
     assert "The other classes keep their labels, with no promise" in promise
     assert not page.all(".corrected")
+    assert "audit_sample(model, 100, of_class='ant')" in page["#steps"].text
 
 
 @pytest.mark.parametrize("has_figures", [True, False])
@@ -321,5 +322,7 @@ def test_the_steps_for_the_command_work_as_written(run):
                 sheet.assign(label=TRUTH[sheet.id]).to_excel(options[-1], index=False)
     page = read_page("page.html")
     n_inferred = np.sum(pd.read_excel("labelled.xlsx").status == "inferred")
-    assert f"Of the {n_inferred} labels that the model gave" in page[".promise"].text
+    n_promised = int(re.search(r"The (\d+) rows \(", err)[1])
+    assert f"Of the {n_promised} labels that the model gave" in page[".promise"].text
+    assert f"since checked {n_promised - n_inferred} of them" in page[".promise"].text
     assert "dog" in entries(page)
