@@ -77,7 +77,7 @@ RULES = {
     "n_neighbors": COUNT,
     "metric": Rule('a name, such as "euclidean" or "cosine"', lambda value: isinstance(value, str)),
     "affinity": one_of("local", "rbf", "connectivity", "precomputed"),
-    "neighbors": one_of("auto", "exact", "blocks", "approximate"),
+    "neighbors": one_of("auto", "exact", "blocks", "inverted", "approximate"),
     "recall": _number("a number from 0.5 to 1", lambda value: 0.5 <= value <= 1).or_auto(),
     "laplacian": one_of("normalized", "unnormalized"),
     "eta": _number("a number of at least 1, such as 1.01", lambda value: value >= 1),

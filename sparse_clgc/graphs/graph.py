@@ -26,7 +26,7 @@ class Graph:
         A copy of the symmetric W, in the user's row order.
     n_rows : int
     n_neighbors, metric, affinity, neighbors
-        What it was built with. "auto" has become "exact", "blocks" or "approximate".
+        What it was built with. "auto" has become the name of the search that it chose.
     recall : float or None
         The share of true neighbours found, estimated on a sample; None if none were searched.
     """

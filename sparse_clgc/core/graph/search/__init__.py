@@ -22,15 +22,20 @@ from ..ordering import gathered
 from ..space import Space
 from .approximate import ApproximateSearch, BlockSearch, TooSlow
 from .exact import ExactSearch, nearest_among as nearest_among, paired_distances, suits_tree
+from .inverted import InvertedSearch
 from .protocol import Found, Search, warn_if_low
 
 EXACT, BLOCKS, APPROXIMATE = ExactSearch(), BlockSearch(), ApproximateSearch()
-SEARCHES: dict[str, Search] = {search.name: search for search in (EXACT, BLOCKS, APPROXIMATE)}
+# New rows cost little beside a fit, so they get a higher recall than "auto" gives that.
+INVERTED = InvertedSearch(recall=0.9, least_recall=0.8)
+SEARCHES: dict[str, Search] = {x.name: x for x in (EXACT, BLOCKS, INVERTED, APPROXIMATE)}
 _NEAR_COPIES = NearCopies()
 # Beyond these, the blocks are faster than an exact search, and need no copy of X in float64.
 _EXACT_ROWS, _EXACT_CELLS = 4000, 20_000_000
 # Multiply-adds that an exact search may take where the blocks do not suit: two or three seconds.
 _EXACT_BUDGET = 1e11
+# The same where the inverted index can stand in, which has nothing to compile.
+_EXACT_SPARSE_BUDGET = 1e10
 # What "auto" aims at, and settles for where near rows are hard to tell from the nearest.
 AUTO_RECALL, _LEAST_RECALL = 0.8, 0.6
 
@@ -50,6 +55,8 @@ def choose_search(space: Space, X: Matrix, name: str = "auto") -> Search:
         # Sparse products only meet in shared columns, and sparse NN-descent is slow.
         in_column = np.unique_counts(sparse.csr_array(X).indices).counts
         work = 5 * (np.square(in_column, dtype=float).sum() + n_rows**2)
+        if space.euclidean:
+            return EXACT if work <= _EXACT_SPARSE_BUDGET else INVERTED
     return EXACT if work <= _EXACT_BUDGET else APPROXIMATE
 
 
@@ -61,9 +68,9 @@ def find_neighbors(
     recall, least = (
         (AUTO_RECALL, _LEAST_RECALL) if isinstance(options.recall, str) else (options.recall, None)
     )
-    if search is BLOCKS:
+    if isinstance(search, BlockSearch | InvertedSearch):
         search = replace(
-            BLOCKS, recall=recall, least_recall=least, may_give_up=options.neighbors == "auto"
+            search, recall=recall, least_recall=least, may_give_up=options.neighbors == "auto"
         )
     elif search is APPROXIMATE:
         search = ApproximateSearch(recall)

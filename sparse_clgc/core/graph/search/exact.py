@@ -91,21 +91,22 @@ def nearest_targets(space: Space, targets: Targets, queries: Matrix, k: int) -> 
         found = nearest_among(space, targets.points, queries, candidates, k, None)
     else:
         found = exact_neighbors(space, targets.points, queries, k)
-    return _as_rows(space, targets, queries, found)
+    return as_rows(space, targets, queries, found)
 
 
 def _nearest_in_tree(space: Space, targets: Targets, queries: Array, k: int) -> Lists:
     """Do as `nearest_targets` does by the KD-tree, except for queries whose ties it would break."""
     lengths, candidates = targets.tree.query(queries, k + 1 + _SPARE)
     found = nearest_among(space, targets.points, queries, candidates.astype(np.int32), k, None)
-    indices, distances = _as_rows(space, targets, queries, found)
+    indices, distances = as_rows(space, targets, queries, found)
     gaps = np.square(lengths[:, -1]) - (1 + 1e-6) * np.square(lengths[:, k - 1])
     if len(tied := np.flatnonzero(gaps <= _ROUNDING * squared_norms(queries))):
         indices[tied], distances[tied] = nearest_targets(space, targets, queries[tied], k)
     return indices, distances
 
 
-def _as_rows(space: Space, targets: Targets, queries: Matrix, found: Lists) -> Lists:
+def as_rows(space: Space, targets: Targets, queries: Matrix, found: Lists) -> Lists:
+    """Turn places among the targets into rows. A query without a direction gets no neighbours."""
     indices, distances = found
     listed = (indices >= 0) & space.has_direction(queries)[:, None]
     indices[listed] = targets.rows[indices[listed]]

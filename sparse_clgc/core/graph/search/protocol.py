@@ -14,6 +14,7 @@ from ..neighbors import Lists
 from ..space import Space
 from ..weighted import WeightedGraph
 from .cells import Cells
+from .postings import Postings
 
 _SHORTFALL = 0.1  # of the recall, under what was aimed at
 
@@ -39,6 +40,11 @@ class Targets:
         return sparse.csr_array(self.points.T)
 
     @cached_property
+    def postings(self) -> Postings:
+        """The same as `inverted_index`, in the order in which a search may read a part of it."""
+        return Postings.build(self.points)
+
+    @cached_property
     def tree(self) -> Any:
         from scipy.spatial import KDTree
 
@@ -52,7 +58,7 @@ class Corpus:
     space: Space
     points: Matrix
     graph: WeightedGraph
-    n_probes: dict[int, int] = field(default_factory=dict)  # that a query needs, by its k
+    efforts: dict[int, int] = field(default_factory=dict)  # the probes or depth of a query, by k
 
     @cached_property
     def eligible(self) -> Array:

@@ -30,8 +30,8 @@ def query_by_cells(corpus: Corpus, queries: Array, k: int) -> Lists:
     # that would cost more than the search, so some fitted rows stand in for them, once.
     if len(queries) >= 4 * _N_TESTED:
         n_probes = _count_probes(corpus, spaced(queries, _N_TESTED), k)
-    elif (n_probes := corpus.n_probes.get(k, 0)) == 0:
-        n_probes = corpus.n_probes[k] = _count_probes(corpus, _like_new_rows(corpus), k)
+    elif (n_probes := corpus.efforts.get(k, 0)) == 0:
+        n_probes = corpus.efforts[k] = _count_probes(corpus, _like_new_rows(corpus), k)
     return _search(corpus, queries, k, n_probes)
 
 

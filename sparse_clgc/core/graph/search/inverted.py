@@ -1,0 +1,75 @@
+"""The search of sparse rows: an inverted index, read as deeply as the recall needs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...runtime.arrays import Array, Matrix
+from ...runtime.errors import InputError, option
+from ..neighbors import Lists
+from ..space import Space
+from .approximate import ApproximateSearch, TooSlow
+from .exact import as_rows
+from .postings import Postings
+from .protocol import Corpus, Found, measure_recall
+
+
+@dataclass(frozen=True)
+class InvertedSearch(ApproximateSearch):
+    """The default search for many sparse rows, such as those of TF-IDF."""
+
+    name = "inverted"
+
+    least_recall: float | None = None  # it settles for this, where the aim takes over `usual_reads`
+    may_give_up: bool = False
+
+    # So many postings a row, or in all, take a moment, and bring small data to a higher recall.
+    least_reads: tuple[float, float] = (1500, 1e8)
+    usual_reads: int = 4000  # a row
+    descent_reads: int = 200_000  # a row: what NN-descent costs, once it is compiled
+    compiling_reads: float = 2e10  # what it costs to compile it
+
+    def among(self, space: Space, points: Matrix, k: int, seed: int) -> Found:
+        if space.dense or not space.euclidean:
+            raise InputError(
+                f"{option('neighbors', 'inverted')} needs a sparse matrix that is wide or nearly "
+                f"empty, and the metric euclidean or cosine. Use {option('neighbors', 'auto')}."
+            )
+        postings, n_rows = Postings.build(points), points.shape[0]
+        # The rows that chose the depth would flatter it, so others measure the recall.
+        tuning, held_out = (self._draw(n_rows, [seed, part]) for part in range(2))
+        depth = self._choose_depth(space, postings, tuning, k)
+        lists, _ = postings.nearest(space, points, k, depth, np.arange(n_rows))
+        (_, truth), _ = postings.nearest(space, points[held_out], k, np.inf, held_out)
+        return Found(lists, measure_recall(lists[1][held_out], truth))
+
+    def query(self, corpus: Corpus, queries: Matrix, k: int) -> Lists:
+        """Search the same index. The corpus alone sets the depth, so a batch changes no answer."""
+        space, targets = corpus.space, corpus.targets
+        if not len(targets.rows):
+            return super().query(corpus, queries, k)
+        if k not in corpus.efforts:
+            sample = self._draw(len(targets.rows), [0])
+            corpus.efforts[k] = self._choose_depth(space, targets.postings, sample, k)
+        found, _ = targets.postings.nearest(space, queries, k, corpus.efforts[k], None)
+        return as_rows(space, targets, queries, found)
+
+    def _draw(self, n_rows: int, seed: list[int]) -> Array:
+        rng = np.random.default_rng(seed)
+        return rng.choice(n_rows, min(n_rows, self.recall_rows), replace=False)
+
+    def _choose_depth(self, space: Space, postings: Postings, sample: Array, k: int) -> int:
+        """Deepen the search of a sample until it has the recall, or has read all that there is."""
+        n_rows, queries = postings.points.shape[0], postings.points[sample]
+        (_, truth), n_postings = postings.nearest(space, queries, k, np.inf, sample)
+        depth = int(max(self.least_reads[0], self.least_reads[1] / n_rows))
+        while True:
+            (_, found), n_read = postings.nearest(space, queries, k, depth, sample)
+            if self.may_give_up and n_read > self.descent_reads + self.compiling_reads / n_rows:
+                raise TooSlow
+            wanted = 1 - 0.8 * (1 - self.recall)  # a little higher, since the sample is small
+            if self.least_recall and n_read > self.usual_reads:
+                wanted = self.least_recall
+            if measure_recall(found, truth) >= wanted or n_read >= 0.99 * n_postings:
+                return depth
+            depth += depth // 2

@@ -1,0 +1,156 @@
+"""An inverted index of sparse rows, whose lists can be read in part."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from ...runtime.arrays import Array, squared_norms
+from ...runtime.jit import kernel
+from ...runtime.threads import over_rows
+from ..loops import insert_sorted
+from ..neighbors import Lists, select_nearest
+from ..space import Space
+
+# A part of the lists gives only a part of each product, so more rows than k are measured in full.
+_SPARE = 20
+# A product that changes no distance, and marks a row as met.
+_MET = 1e-30
+
+Csr = tuple[Array, Array, Array]  # indptr, indices and data
+
+
+@dataclass(frozen=True)
+class Postings:
+    """For each column, the points that have it, with those in which it weighs most first."""
+
+    points: sparse.csr_array
+    columns: Csr
+    squared_norms: Array
+    by_length: Array  # the points, shortest first
+
+    @classmethod
+    def build(cls, points: sparse.csr_array) -> "Postings":
+        columns, norms = _parts(points.tocsc()), squared_norms(points)
+        over_rows(_sort_columns, points.shape[1], columns, np.sqrt(norms), grain=256)
+        return cls(points, columns, norms, np.argsort(norms, kind="stable"))
+
+    def nearest(
+        self, space: Space, queries: sparse.csr_array, k: int, depth: float, skip: Array | None
+    ) -> tuple[Lists, float]:
+        """Return the k nearest points to each query but `skip[query]`, and the mean postings read.
+
+        A query reads at most `depth` postings, which its columns share by their squared values.
+        With an infinite depth, the search is exact.
+        """
+        n_queries = queries.shape[0]
+        candidates = np.full((n_queries, k + _SPARE), -1, np.int32)
+        squared = np.full(candidates.shape, np.inf, np.float32)
+        # Of the points that share no column with a query, the shortest are the nearest.
+        index = self.columns, self.squared_norms, self.by_length[: k + 1]
+        found, asked = (candidates, squared), _parts(queries)
+        n_read = over_rows(_choose, n_queries, *found, *index, asked, float(depth), grain=32)
+        points, width = _parts(self.points), self.points.shape[1]
+        over_rows(_measure, n_queries, *found, points, asked, width, grain=256)
+        lists = select_nearest(candidates, space.neighbor_distances(squared), k, skip)
+        return lists, sum(n_read) / max(n_queries, 1)
+
+
+def _parts(matrix: sparse.csr_array | sparse.csc_array) -> Csr:
+    """Return the arrays of a compressed matrix, in the types for which the kernels are compiled."""
+    return (
+        matrix.indptr.astype(np.int64, copy=False),
+        matrix.indices.astype(np.int32, copy=False).view(np.uint32),
+        matrix.data.astype(np.float32, copy=False),
+    )
+
+
+@kernel
+def _sort_columns(columns: Csr, lengths: Array, start: int, stop: int) -> None:
+    """Sort each column by its share of each point's length, the greatest first."""
+    indptr, rows, values = columns
+    for column in range(start, stop):
+        first, last = indptr[column], indptr[column + 1]
+        if last - first < 2:
+            continue
+        own_rows, own_values = rows[first:last].copy(), values[first:last].copy()
+        keys = np.empty(last - first, np.float32)
+        for place in range(len(keys)):
+            keys[place] = -abs(own_values[place]) / max(lengths[own_rows[place]], _MET)
+        for place, source in enumerate(np.argsort(keys, kind="mergesort")):
+            rows[first + place], values[first + place] = own_rows[source], own_values[source]
+
+
+@kernel
+def _choose(
+    candidates: Array, keys: Array, columns: Csr, norms: Array, shortest: Array,
+    queries: Csr, depth: float, start: int, stop: int,
+) -> int:  # fmt: skip
+    """List the points that are nearest to each query by the postings read. Returns their count."""
+    indptr, rows, values = columns
+    query_starts, query_columns, query_values = queries
+    # Each point's product with the query lies beside its squared norm, in one line of the cache.
+    tally = np.zeros((len(norms), 2), np.float32)
+    for row in range(len(norms)):
+        tally[row, 1] = norms[row]
+    n_read = 0
+    for query in range(start, stop):
+        entries = range(query_starts[query], query_starts[query + 1])
+        total = _MET
+        for entry in entries:
+            total += np.float64(query_values[entry]) ** 2
+        spans = np.empty((len(entries), 2), np.uint64)
+        for place, entry in enumerate(entries):
+            first, last = indptr[query_columns[entry]], indptr[query_columns[entry] + 1]
+            value = query_values[entry]
+            allowed = min(depth, 1e30) * np.float64(value) ** 2 / total
+            last = first + int(min(last - first, allowed + 1))
+            spans[place, 0], spans[place, 1] = first, last
+            n_read += last - first
+            for posting in range(spans[place, 0], spans[place, 1]):
+                tally[rows[posting], 0] += value * values[posting]
+        for row in shortest:
+            tally[row, 0] += _MET
+            _offer(candidates, keys, query, tally, row)
+        for place in range(len(spans)):
+            for posting in range(spans[place, 0], spans[place, 1]):
+                row = rows[posting]
+                if tally[row, 1] - np.float32(2) * tally[row, 0] < keys[query, -1]:
+                    _offer(candidates, keys, query, tally, row)
+                tally[row, 0] = 0
+    return n_read
+
+
+@kernel
+def _offer(candidates: Array, keys: Array, query: int, tally: Array, row: int) -> None:
+    """Offer a point to a query's list once, and clear its product."""
+    key = tally[row, 1] - np.float32(2) * tally[row, 0]
+    if tally[row, 0] != 0 and key < keys[query, -1]:
+        insert_sorted(candidates, keys, query, row, key)
+    tally[row, 0] = 0
+
+
+@kernel
+def _measure(
+    candidates: Array, squared: Array, points: Csr, queries: Csr, width: int, start: int, stop: int
+) -> None:
+    """Write the squared distance from each query to each of its candidates."""
+    indptr, columns, values = points
+    query_starts, query_columns, query_values = queries
+    dense = np.zeros(width, np.float32)
+    for query in range(start, stop):
+        total = 0.0
+        for entry in range(query_starts[query], query_starts[query + 1]):
+            dense[query_columns[entry]] = query_values[entry]
+            total += np.float64(query_values[entry]) ** 2
+        for slot, row in enumerate(candidates[query]):
+            if row < 0:
+                break
+            steps, shared = 0.0, 0.0
+            for posting in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                own = np.float64(dense[columns[posting]])
+                steps += (values[posting] - own) ** 2
+                shared += own**2
+            squared[query, slot] = steps + max(total - shared, 0.0)
+        for entry in range(query_starts[query], query_starts[query + 1]):
+            dense[query_columns[entry]] = 0
