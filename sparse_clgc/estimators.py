@@ -107,8 +107,7 @@ class Estimator(Parameterized):
         columns = judge_rows(fit, None, Acceptance(max_novelty=1.0), new).columns()
         del columns["id"]
         pandas = require("pandas", "frames")
-        index = names and (names.values if hasattr(names.values, "equals") else list(names.values))
-        return pandas.DataFrame(columns, index=index)
+        return pandas.DataFrame(columns, index=names and names.as_index(pandas))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy of `predict`, or its R², on the rows where y is known.

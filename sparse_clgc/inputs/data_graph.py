@@ -20,6 +20,7 @@ from .label_errors import check_nodes_named
 from .messages import wording
 from .names import RowNames
 from .parameters import Settings
+from .spelling import canonical
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,14 +97,20 @@ class DataGraph(WeightedGraph):
         )
 
 
-def graph_of(X: Any, settings: Settings) -> DataGraph:
-    """Build the graph of any X that users pass: a frame, a matrix or a networkx graph."""
+def graph_of(X: Any, settings: Settings, by_number: bool = False) -> DataGraph:
+    """Build the graph of any X that users pass: a frame, a matrix or a networkx graph.
+
+    With `by_number`, nodes that are the row numbers are put in the order of those numbers.
+    """
     nodes = None
     if is_networkx(X):
         if settings.metric != "precomputed":
             settings = replace(settings, affinity="precomputed")
         check_nodes_named(list(X))
-        X, nodes = networkx_matrix(X, settings.affinity != "precomputed"), RowNames(tuple(X), True)
+        nodes = RowNames(tuple(X), True)
+        if by_number and nodes.are_shuffled_numbers:
+            nodes = RowNames(tuple(sorted(X, key=lambda node: int(canonical(node)))), True)
+        X = networkx_matrix(X, list(nodes.values), settings.affinity != "precomputed")
     with settings.applied():
         features = Features.prepare(X, settings, settings.graph.precomputed)
         options = features.graph_options(settings)

@@ -7,15 +7,47 @@ from scipy import sparse
 
 from ..core.runtime.arrays import Array
 from ..core.runtime.errors import InputError, as_input_error
-from .messages import some
+from .messages import some, wording
 from .names import RowNames
-from .preparation.frames import is_from
+from .preparation.frames import RawTable, is_from
 
 _END_NAMES = [("source", "target"), ("from", "to"), ("src", "dst")]
 _FORMS = (
     "a Graph, a networkx graph, a sparse matrix of weights, a frame of edges, or an array of "
     "edges as E × 2 or 2 × E"
 )
+_OTHER_LIBRARIES = ("igraph", "graph_tool", "networkit", "rustworkx", "dgl", "torch_geometric")
+
+
+def refuse_other_graphs(network: Any) -> None:
+    """Refuse the graph of a library other than networkx, by that library's name."""
+    libraries = {kind.__module__.partition(".")[0] for kind in type(network).__mro__}
+    for library in libraries.intersection(_OTHER_LIBRARIES):
+        raise InputError(
+            f"A graph of {library} is not read. Convert it to a networkx graph or a sparse matrix "
+            "of weights, or pass its edges as graph= beside the nodes' features."
+        )
+
+
+def refuse_edges_as_features(table: Any) -> None:
+    """Refuse a table that lists edges, whose rows are not the things to label."""
+    columns = table.columns if isinstance(table, RawTable) else table
+    names = {str(name).casefold(): name for name in getattr(table, "columns", ())}
+    for pair in (pair for pair in _END_NAMES if set(pair) <= names.keys()):
+        starts, ends = (set(np.ravel(columns[names[name]]).tolist()) for name in pair)
+        # Journeys and messages also have two ends, but they have features besides.
+        if names.keys() <= {*pair, "weight", "key"} or (
+            pair == ("source", "target") and len(names) <= 4 and len(starts & ends) > 2
+        ):
+            cure = wording(
+                "Pass networkx.from_pandas_edgelist(X) as X, or this frame as graph= beside the "
+                "nodes' features",
+                "Pass --edges",
+            )
+            raise InputError(
+                f"The columns {some(names.values())} look like a list of edges, and not like "
+                f"features. {cure}. If they are features, rename them."
+            )
 
 
 def read_network(network: Any, names: RowNames | None, n_rows: int, what: str) -> Any:
@@ -24,6 +56,7 @@ def read_network(network: Any, names: RowNames | None, n_rows: int, what: str) -
     The ends of edges are the rows' `names` if they have any, and else their numbers. `what` names
     the argument in an error.
     """
+    refuse_other_graphs(network)
     if sparse.issparse(network):
         if network.shape != (n_rows, n_rows):
             raise InputError(

@@ -12,6 +12,7 @@ from ..core.runtime.arrays import Array, Matrix, as_dense, spaced
 from ..core.runtime.entries import checked_matrix
 from ..core.runtime.errors import InputError, as_input_error
 from ..core.runtime.threads import row_slices
+from .edge_lists import refuse_edges_as_features, refuse_other_graphs
 from .messages import some
 from .names import RowNames, index_names
 from .parameters import Settings
@@ -39,6 +40,7 @@ def _converted(X: Any, min_rows: int) -> Any:
     from sklearn.utils import check_array
 
     refuse_anndata(X)
+    refuse_other_graphs(X)
     X = read_frame(in_memory(X))
     X = X.matrix if isinstance(X, RawTable) else X
     with as_input_error():
@@ -82,14 +84,14 @@ def is_networkx(X: Any) -> bool:
     return networkx is not None and isinstance(X, networkx.Graph)
 
 
-def networkx_matrix(graph: Any, are_distances: bool) -> sparse.csr_array:
-    """Return the matrix of the edges' "weight", or else 1, in the graph's node order.
+def networkx_matrix(graph: Any, nodes: list[Any], are_distances: bool) -> sparse.csr_array:
+    """Return the matrix of the edges' "weight", or else 1, in the order of `nodes`.
 
     As in an edge list, parallel edges count once: at their largest weight, or least distance.
     """
     if len(graph) < 2:
         raise InputError("The networkx graph has fewer than two nodes.")
-    row_of = {node: row for row, node in enumerate(graph)}
+    row_of = {node: row for row, node in enumerate(nodes)}
     edges = list(graph.edges(data="weight", default=1.0))
     ends = np.array([(row_of[a], row_of[b]) for a, b, _ in edges], np.int64).reshape(-1, 2)
     with as_input_error('The networkx graph\'s "weight" must hold numbers: '):
@@ -203,6 +205,8 @@ class Features:
         if isinstance(X, Features):
             return X
         table = read_frame(X)
+        if isinstance(table, RawTable) and not is_graph:
+            refuse_edges_as_features(table)
         if labels and isinstance(table, RawTable) and table.shape[0] == labels.n_rows:
             refuse_copy_of_y(table.columns, labels)
         if is_graph and settings.standardize:

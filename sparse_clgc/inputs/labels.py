@@ -154,6 +154,11 @@ def read_labels(y: Any, unlabeled: Any, sample_weight: Any = None) -> Labels:
     """Read labels from a column of classes or a matrix of shares. They may be too few for a fit."""
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
+    if sparse.issparse(y) and (y.ndim == 1 or 1 in y.shape):
+        raise InputError(
+            "y is a sparse column, whose zeros could be a class or unknown. Pass "
+            "y.toarray().ravel(), with -1 where the label is unknown."
+        )
     values = y if sparse.issparse(y) else _as_array(y)
     if values.dtype.kind == "c":
         raise InputError("Complex data not supported. Give y as whole numbers or text.")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core.runtime.errors import InputError
+from .name_forms import pack_name, unpack_name
 from .preparation.frames import is_from
 from .spelling import canonical
 
@@ -19,6 +20,7 @@ class RowNames:
 
     values: Any  # a sequence. A range from 0 is pandas' default, which may be no name at all
     are_nodes: bool = False
+    titles: tuple[Any, ...] = ()  # of a pandas index, one for each of its levels
 
     @cached_property
     def keys(self) -> list[Any]:
@@ -51,17 +53,35 @@ class RowNames:
     def followed_by(self, more: "RowNames") -> "RowNames":
         if self.are_default and more.are_default:
             return RowNames(range(len(self.values) + len(more.values)))
-        return RowNames(self.keys + more.keys, self.are_nodes)
+        return RowNames([*self.values, *more.values], self.are_nodes, self.titles)
+
+    @property
+    def are_shuffled_numbers(self) -> bool:
+        """Whether the names are the row numbers, in any spelling, but in another order."""
+        numbers = list(map(str, range(len(self.values))))
+        spelt = list(map(canonical, self.keys))
+        return spelt != numbers and set(spelt) == set(numbers)
+
+    def as_index(self, pandas: Any) -> Any:
+        """Return the names as a pandas index."""
+        if isinstance(self.values, pandas.Index):
+            return self.values
+        values = self.values if self.are_default else list(self.values)
+        if len(self.titles) > 1 and all(isinstance(name, tuple) for name in values):
+            return pandas.MultiIndex.from_tuples(values, names=self.titles)
+        return pandas.Index(values, name=next(iter(self.titles), None), tupleize_cols=False)
 
     def content(self) -> dict[str, Any]:
         """Return what a saved file holds of them."""
-        keys = None if self.are_default else np.array(self.keys, object)
-        return {"keys": keys, "are_nodes": self.are_nodes}
+        keys = None if self.are_default else np.array(list(map(pack_name, self.values)), object)
+        titles = list(map(pack_name, self.titles))
+        return {"keys": keys, "are_nodes": self.are_nodes, "titles": titles}
 
     @classmethod
     def from_content(cls, content: dict[str, Any], n_rows: int) -> "RowNames":
-        keys = content["keys"]
-        return cls(range(n_rows) if keys is None else keys.tolist(), content["are_nodes"])
+        keys, titles = content["keys"], tuple(map(unpack_name, content.get("titles", ())))
+        values = range(n_rows) if keys is None else list(map(unpack_name, keys.tolist()))
+        return cls(values, content["are_nodes"], titles)
 
 
 def index_names(values: Any) -> RowNames | None:
@@ -70,7 +90,7 @@ def index_names(values: Any) -> RowNames | None:
         return None
     index, count = values.index, len(values)
     is_default = index.dtype.kind in "iu" and index.equals(sys.modules["pandas"].RangeIndex(count))
-    return RowNames(range(count) if is_default else index)
+    return RowNames(range(count) if is_default else index, titles=tuple(index.names))
 
 
 def in_row_order(values: Any, names: RowNames | None, n_rows: int, what: str = "y") -> Any:
@@ -182,7 +202,7 @@ def _cures(what: str, names: RowNames) -> str:
 
 
 def _as_key(name: Any) -> Any:
-    """Turn a name into a number or text, which a saved file can hold."""
+    """Turn a name into a number or text, by which it is looked up."""
     name = name.item() if isinstance(name, np.number | np.bool_ | np.str_) else name
     if isinstance(name, tuple):
         return repr(tuple(map(_as_key, name)))

@@ -61,7 +61,7 @@ def _joined_names(graph: DataGraph, new: NewRows) -> RowNames | None:
     if new.names and not new.names.are_default:
         return graph.names.followed_by(new.names)
     if graph.names.are_default:
-        return RowNames(range(numbers.stop))
+        return replace(graph.names, values=range(numbers.stop))
     is_free = not any(number in graph.names.rows for number in numbers)
     return graph.names.followed_by(RowNames(list(numbers))) if is_free else None
 

@@ -173,7 +173,17 @@ def _read_edges(
     # In a list of edges, new nodes go by X's index, or by the numbers that follow the old ones.
     own = RowNames(list(range(n_old, n_old + n_new))) if not names or names.are_default else names
     both = (graph.names or RowNames(range(n_old))).followed_by(own)
-    return sparse.csr_array(read_network(edges, both, n_old + n_new, "edges"))[n_old:]
+    weights = sparse.csr_array(read_network(edges, both, n_old + n_new, "edges"))
+    # A list may repeat the fitted edges, but any other edge among the fitted nodes would be lost.
+    among_old = weights[:n_old, :n_old] != 0
+    if among_old.nnz and (lost := sparse.coo_array(among_old > (graph.in_user_order() != 0))).nnz:
+        ends = [both.keys[end[0]] for end in lost.coords]
+        raise InputError(
+            f"An edge joins the fitted nodes {ends[0]!r} and {ends[1]!r}, and edges can only be "
+            f"added with a new node. The first new node is called {own.keys[0]!r}: use such "
+            "names, or give X an index of its own. To change the fitted network, fit again."
+        )
+    return weights[n_old:]
 
 
 def locate(problem: Problem, new: NewRows) -> tuple[Placed, Array | None]:

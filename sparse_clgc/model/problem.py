@@ -10,11 +10,11 @@ from ..core.graph.adjacency import looks_like_adjacency
 from ..core.graph.weighted import WeightedGraph
 from ..core.options import LEAST_MU, MOST_MU, GraphOptions
 from ..core.runtime.arrays import Matrix
-from ..core.runtime.errors import InputError, option
+from ..core.runtime.errors import InputError, option, warn
 from ..core.runtime.limits import check_size
 from ..core.solver.dense import check_dense_size
 from ..inputs.data_graph import DataGraph, connect_rows, graph_of
-from ..inputs.edge_lists import read_network
+from ..inputs.edge_lists import read_network, refuse_edges_as_features, refuse_other_graphs
 from ..inputs.intake import Features, Schema, is_networkx, refuse_anndata
 from ..inputs.labels import Labels, Prior, check_enough, check_length, read_labels
 from ..inputs.names import RowNames, check_same_order, in_row_order, index_names
@@ -56,18 +56,31 @@ class Problem:
 def as_graphs(X: Any, graph: Any, options: GraphOptions) -> tuple[Any, DataGraph | None]:
     """Turn a networkx graph as X, and a network in any form as `graph`, into a `DataGraph`."""
     refuse_anndata(X)
-    X, graph = (
-        graph_of(given, Settings(**vars(options))) if is_networkx(given) else given
-        for given in (X, graph)
-    )
+    refuse_other_graphs(X)
+    refuse_edges_as_features(X)
+    if is_networkx(X):
+        X = graph_of(X, Settings(**vars(options)))
+    own = index_names(X)
+    has_numbered_rows = not isinstance(X, DataGraph) and (own is None or own.are_default)
+    if is_networkx(graph):
+        graph = graph_of(graph, Settings(**vars(options)), by_number=has_numbered_rows)
     if isinstance(graph, DataGraph):
         check_same_order(X, graph.names)
+        if has_numbered_rows and _has_shuffled_nodes(graph):
+            raise InputError(
+                "The Graph's nodes are X's row numbers in another order. Pass the networkx graph "
+                "itself as graph=, which joins them by number."
+            )
     elif graph is not None:
         weights = read_network(graph, index_names(X), _count_rows(X, None), "graph")
         if options.metric != "precomputed":
             options = replace(options, affinity="precomputed")
         graph = graph_of(weights, Settings(**vars(options)))
     return X, graph
+
+
+def _has_shuffled_nodes(graph: DataGraph) -> bool:
+    return bool(graph.names and graph.names.are_nodes and graph.names.are_shuffled_numbers)
 
 
 def read_classes(
@@ -94,6 +107,13 @@ def by_row(X: Any, graph: DataGraph | None = None, **named: Any) -> list[Any]:
     """Put y and its like in the order of the rows, where they come by name."""
     given, n_rows = X if isinstance(X, DataGraph) else graph, _count_rows(X, graph)
     names = _row_names(index_names(X), given)
+    unnamed = [what for what, values in named.items() if isinstance(values, list | np.ndarray)]
+    if unnamed and given and _has_shuffled_nodes(given):
+        warn(
+            f"The graph's nodes are the row numbers in another order, and {unnamed[0]} is paired "
+            f"with them in the order of list(graph). If it goes by number, pass "
+            f"dict(enumerate({unnamed[0]})), and read the answers from to_frame()."
+        )
     return [in_row_order(values, names, n_rows, what) for what, values in named.items()]
 
 
