@@ -17,8 +17,8 @@ from ..parameters import Settings
 from .embedding import Embedding
 from .encoders import Categories, Numbers, as_texts
 from .frames import RawTable
-from .notation import Notation, find_notation
-from .screening import COUNTER, is_flag, reason_to_leave_out, share_a_unit
+from .notation import Notation, find_notation, refuse_unread_numbers
+from .screening import COUNTER, IDENTIFIER, is_flag, reason_to_leave_out, share_a_unit
 from .squashing import no_limits
 from .tfidf import Tfidf
 
@@ -160,6 +160,8 @@ def _learn_encoders(
         if notation and is_flag(cells):
             notation, cells = None, np.array(as_texts(columns[name]), object)
         reason = reason_to_leave_out(cells) if settings.prepare else None
+        if reason == IDENTIFIER:
+            refuse_unread_numbers(name, cells)
         if reason and not (reason == COUNTER and notation != Notation()):
             treatments[name] = reason
         elif notation is None:

@@ -26,6 +26,11 @@ _GRAMMAR = {
 }
 _UNIT = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿¢]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|%)"
 _AMOUNT = re.compile(rf"(\()?([-+\u2212]?)\s*({_UNIT})?\s*(.*?)\s*({_UNIT})?(?(1)\))")
+# A number with a sign, a bracket or a unit around it. A code such as A17 or 17B is none.
+_DRESSED_NUMBER = re.compile(
+    r"(?:[^\w#]{1,2}|[^\W\d]{1,3}\.? )?\d+(?:[,.' ]\d{3})*[.,]\d+ ?[^\d\s]{0,4}"
+    r"|[(<>~\u2013]?\d+(?:[-+)]| [^\d\s]{1,4})|[<>~\u2013]\d+"
+)
 _DAYS = (
     "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%Y/%m/%d",
     "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%Y-%m",
@@ -142,9 +147,10 @@ class Notation:
         if (parts := _AMOUNT.fullmatch(cell.strip())) is None:
             return math.nan
         bracket, sign, before, number, after = parts.groups()
-        if (before or after or self.unit) != self.unit:
+        # Without a currency, brackets may mean a negative number or may not.
+        if (before or after or self.unit) != self.unit or (bracket and not self.unit):
             return math.nan
-        return parse(("-" if bracket and self.unit else sign) + number, self.mark)
+        return parse(("-" if bracket else sign) + number, self.mark)
 
 
 def find_notation(name: str, cells: Array) -> Notation | None:
@@ -189,6 +195,18 @@ def find_notation(name: str, cells: Array) -> Notation | None:
                 "Write dates as 2024-12-31, and amounts as plain numbers."
             )
     return best
+
+
+def refuse_unread_numbers(name: str, cells: Array) -> None:
+    """Refuse a column of text that holds numbers in a notation that is not read, such as 1.18-."""
+    sample = [cell.strip() for cell in cells[:: 1 + len(cells) // 2000] if not is_missing(cell)]
+    odd = [cell for cell in sample if not is_number(cell) and _DRESSED_NUMBER.fullmatch(cell)]
+    if odd and len(odd) + sum(map(is_number, sample)) >= 0.9 * len(sample):
+        row = next(row for row, cell in enumerate(cells) if cell.strip() == odd[0])
+        raise InputError(
+            f"Column {name!r} looks like numbers, but row {row} has {odd[0]!r}, which is in a "
+            "notation that is not read. Write plain numbers such as -1.18, or leave the column out."
+        )
 
 
 def _read_date(cell: str, form: str) -> float:
