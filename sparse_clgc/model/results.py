@@ -7,13 +7,14 @@ import numpy as np
 
 from ..core.runtime.arrays import Array
 from ..inputs.labels import Labels, positions_among, with_more_classes
+from ..inputs.statuses import STATUS_WORDS
 from ..inputs.unknown import are_no_answers
 from .fit import Fit, Promise
 from .new_rows import Prediction
 from .stacking.probabilities import top_probability
 
 # All but the first two leave the label empty.
-STATUSES = np.array(["given", "inferred", "uncertain", "unreached", "novel"], object)
+STATUSES = np.array(STATUS_WORDS, object)
 GIVEN, INFERRED, UNCERTAIN, UNREACHED, NOVEL = range(len(STATUSES))
 
 

@@ -1,12 +1,12 @@
 """Single-cell data in AnnData objects."""
 
+from inspect import signature
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from ..core.runtime.arrays import as_dense
-from ..core.runtime.errors import InputError
+from ..core.runtime.errors import InputError, spelling_options, warn
 from ..estimators import CLGC, Classifier, get_fit, open_classifier
 from ..graphs.graph import build_graph
 from ..inputs.intake import check_matrix
@@ -18,7 +18,10 @@ from ..inputs.representations import (
     describe_representation,
     features_beside,
     holds_distances,
+    warn_of_noisy_genes,
 )
+from ..inputs.same_space import check_embeddings_alike, comparable_genes
+from ..inputs.statuses import read_statuses
 from ..model.new_rows import predict_rows
 from ..model.results import Acceptance, judge_rows
 
@@ -50,12 +53,13 @@ def annotate(
     reference : AnnData, optional
         Labelled cells, which must be normalised as `adata` is. The two are compared over the
         `var_names` that they share. Their own principal components are unrelated spaces, so
-        `obsm` is used only if `use_rep` names a key that both have in one space.
+        `obsm` is used only if `use_rep` names a key that both have in one space. Two sides whose
+        statistics show them to be in different spaces are refused, or get a warning.
     model : estimator, default=CLGC()
     use_rep : str, optional
-        A key of `obsp` or `obsm`, or "X". A key of `obsp` with "distance" in it holds distances.
-        Without a reference, the default is the neighbour graph with the PCA as features; else the
-        PCA; else X; else the only entry of `obsm`.
+        A key of `obsp`, `obsm` or `layers`, or "X". A key of `obsp` with "distance" in it holds
+        distances. Without a reference, the default is the neighbour graph with the PCA as features;
+        else the PCA; else X; else the only entry of `obsm`.
     key_added : str, default="clgc"
     min_confidence : float, default=0
         Cells under this confidence are left without a label.
@@ -81,15 +85,18 @@ def annotate(
     if label_key in adata.obs:
         check_labels_kept(label_key, key_added, "Choose another key_added.")
     model, acceptance = CLGC() if model is None else clone(model), Acceptance(min_confidence, 1.0)
-    if reference is None:
-        used = _fit_own_labels(model, adata, label_key, use_rep)
-        result = judge_rows(get_fit(model), None, acceptance)
-    else:
-        known, new, used = _common_features(reference, adata, use_rep)
-        model.fit(known, reference.obs[label_key])
-        settings, fit = open_classifier(model)
-        answers = predict_rows(settings, fit, new, with_novelty=True)
-        result = judge_rows(fit, None, acceptance, answers)
+    if adata.isbacked and adata.is_view and not copy:
+        raise InputError("A view of a backed AnnData cannot be changed. Pass copy=True.")
+    with spelling_options(_spell_option):
+        labels = _given_labels(labelled.obs, label_key, name)
+        if reference is None:
+            used = _fit_own_labels(model, adata, labels, use_rep)
+            result = judge_rows(get_fit(model), None, acceptance)
+        else:
+            known, new, used = _common_features(reference, adata, use_rep)
+            settings, fit = open_classifier(model.fit(known, labels))
+            answers = predict_rows(settings, fit, new, with_novelty=True)
+            result = judge_rows(fit, None, acceptance, answers)
     adata = _copy_in_memory(adata) if copy else adata
     for column, values in result.obs_columns(key_added).items():
         adata.obs[column] = values
@@ -97,18 +104,42 @@ def annotate(
     return adata if copy else None
 
 
+def _spell_option(name: str, value: Any) -> str:
+    """Spell a parameter for a message. The estimator's own are reached through `model`."""
+    spelt = name if value is ... else f"{name}={value!r}"
+    if name in signature(annotate).parameters:
+        return spelt
+    return f"the model's {name}" if value is ... else f"model=CLGC({spelt})"
+
+
+def _given_labels(obs: Any, label_key: str, name: str) -> Any:
+    """Return the column of labels, without those that an earlier `annotate` inferred."""
+    labels, status_key = obs[label_key], f"{label_key}_status"
+    if status_key not in obs or f"{label_key}_confidence" not in obs:
+        return labels
+    statuses = read_statuses(obs[status_key].tolist(), f"{name}.obs", obs.index.tolist())
+    is_inferred = np.array(statuses) == "inferred"
+    if is_inferred.any():
+        warn(
+            f"{is_inferred.sum():,} cells of {name} are marked inferred in {status_key!r}, and are "
+            "not taken as labels. To keep one, change its status to given; to keep all, copy "
+            f"{label_key!r} to another column."
+        )
+    return labels.astype("category").where(~is_inferred)
+
+
 def _common_features(reference: Any, query: Any, use_rep: str | None) -> tuple[Any, Any, str]:
     """Return the two objects' cells in one space, and a description of that space."""
-    if use_rep not in (None, "X"):
-        if use_rep not in reference.obsm or use_rep not in query.obsm:
-            raise InputError("With a reference, use_rep must be a key of obsm in both, or 'X'.")
-        return (
-            reference.obsm[use_rep],
-            query.obsm[use_rep],
-            describe_representation("obsm", use_rep),
+    sides, key = (reference, query), use_rep or "X"
+    if key != "X" and all(key in cells.obsm for cells in sides):
+        known, new = (check_matrix(cells.obsm[key], 1) for cells in sides)
+        check_embeddings_alike(known, new, key)
+        return reference.obsm[key], query.obsm[key], describe_representation("obsm", key)
+    if not all(_has_X(cells) if key == "X" else key in cells.layers for cells in sides):
+        raise InputError(
+            f"One of the two has no {key}. With a reference, use_rep must be 'X', or a key of obsm "
+            "or of layers in both."
         )
-    if not (_has_X(reference) and _has_X(query)):
-        raise InputError("One of the two has no X. Name a key of obsm with use_rep.")
     if not (reference.var_names.is_unique and query.var_names.is_unique):
         raise InputError("Some var_names repeat. Call var_names_make_unique() on both objects.")
     shared = reference.var_names.intersection(query.var_names)
@@ -118,24 +149,29 @@ def _common_features(reference: Any, query: Any, use_rep: str | None) -> tuple[A
             f"{some(reference.var_names, 3)}, and the query {some(query.var_names, 3)}. Name the "
             "genes alike, or keep only the shared ones in both."
         )
-    known, new = (
-        check_matrix(cells.X, 1)[:, cells.var_names.get_indexer(shared)]
-        for cells in (reference, query)
+    are_numbered = all(name.isdecimal() for name in map(str, shared))
+    is_counted = all(
+        list(map(str, cells.var_names)) == list(map(str, range(cells.n_vars))) for cells in sides
     )
-    if _are_counts(known) != _are_counts(new):
-        raise InputError("Only one of the two holds raw counts in X. Normalise both alike.")
-    return known, new, f"X, over {len(shared):,} shared var_names"
+    if is_counted and reference.n_vars != query.n_vars:
+        raise InputError(
+            f"The var_names only number the genes, {reference.n_vars:,} in the reference and "
+            f"{query.n_vars:,} in the query. Set var_names to the genes' names in both."
+        )
+    matrices = [check_matrix(cells.X if key == "X" else cells.layers[key], 1) for cells in sides]
+    known, new = (X[:, cells.var_names.get_indexer(shared)] for X, cells in zip(matrices, sides))
+    if not (kept := comparable_genes(known, new, are_numbered)).all():
+        known, new = known[:, kept], new[:, kept]
+    used = "X" if key == "X" else describe_representation("layers", key)
+    return known, new, f"{used}, over {kept.sum():,} shared var_names"
 
 
-def _are_counts(X: Any) -> bool:
-    values = as_dense(X[:100])
-    return bool((values == np.round(values)).all())
-
-
-def _fit_own_labels(model: Classifier, adata: Any, label_key: str, use_rep: str | None) -> str:
+def _fit_own_labels(model: Classifier, adata: Any, labels: Any, use_rep: str | None) -> str:
     """Fit the model on the object's own graph or features, and say which were used."""
-    slot, key = choose_representation(list(adata.obsp), list(adata.obsm), _has_X(adata), use_rep)
+    keys = list(adata.obsp), list(adata.obsm), list(_named_layers(adata))
+    slot, key = choose_representation(*keys, _has_X(adata), use_rep)
     X, graph = getattr(adata, slot)[key] if key else adata.X, None
+    warn_of_noisy_genes(slot, key, X.shape)
     asks_for_distances = slot == "obsp" and use_rep and model.metric == "precomputed"
     if holds_distances(slot, key) or (asks_for_distances and "connectivities" not in key):
         affinity = Settings.affinity if model.affinity == "precomputed" else model.affinity
@@ -144,18 +180,24 @@ def _fit_own_labels(model: Classifier, adata: Any, label_key: str, use_rep: str 
         model.set_params(affinity="precomputed")
     if beside := features_beside(slot, list(adata.obsm), use_rep):
         X, graph = adata.obsm[beside], build_graph(X, affinity="precomputed")
-    model.fit(X, adata.obs[label_key], graph=graph)
+    model.fit(X, labels, graph=graph)
     return describe_representation(slot, key)
 
 
 def _copy_in_memory(adata: Any) -> Any:
     if not adata.isbacked:
         return adata.copy()
+    # anndata's own copy fails on a backed view, and its to_memory on an object without X.
     if _has_X(adata):
-        return adata.to_memory(copy=True)
-    # to_memory fails without X, which is the only part that stays in the file.
-    parts = ("obs", "var", "uns", "obsm", "varm", "obsp", "varp", "layers")
-    return type(adata)(**{name: getattr(adata, name) for name in parts}).copy()
+        return adata.to_memory().copy()
+    names = ("obsm", "varm", "obsp", "varp", "uns")
+    parts = {name: dict(getattr(adata, name)) for name in names}
+    return type(adata)(obs=adata.obs, var=adata.var, layers=_named_layers(adata), **parts).copy()
+
+
+def _named_layers(adata: Any) -> dict[str, Any]:
+    """Return the layers without X, which anndata 0.14 lists under the key None."""
+    return {key: adata.layers[key] for key in adata.layers if key is not None}
 
 
 def _has_X(adata: Any) -> bool:
