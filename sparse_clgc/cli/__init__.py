@@ -16,6 +16,7 @@ from ..core.runtime.errors import InputError, announce
 from ..inputs.messages import command_wording
 from ..saving.replacing import together
 from .arguments import parse_arguments
+from .files.checksums import guard
 
 _BAD_PATHS = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
 
@@ -26,6 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8")
     args = parse_arguments(argv)
     args.started = time.perf_counter()
+    from .files.renaming import Renaming  # which imports NumPy, as --help must not
+
     if args.output == "-":
         args.output = None
     if args.task == "regression" and args.unlabeled is None:
@@ -33,7 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     module, _, function = args.run.partition(":")
     try:
         with _plain_warnings(), _terminate_as_interrupt(), _as_program(argv is None):
-            with command_wording(), together():
+            with command_wording(), together(guard):
+                args.rename = Renaming(args.renames or (), are_sets=args.task == "multilabel")
                 getattr(import_module(f".{module}", __name__), function)(args)
             if sys.stdout:
                 sys.stdout.flush()

@@ -1,12 +1,15 @@
 """The commands and their options."""
 
 import argparse
+import os
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from .. import __version__
 from ..core.options import CHANCE, COUNT, SHARE, Rule
+from ..core.runtime.errors import InputError
 from ..inputs.messages import flag
 from ..inputs.parameters import COLUMN_NAMES, METHODS, PARAMETERS
 from .help_pages import add_help_options
@@ -52,7 +55,29 @@ class Arguments(argparse.Namespace):
 
 def parse_arguments(argv: Sequence[str] | None) -> Arguments:
     """Parse a command line, or the process's own if `argv` is None."""
-    return Arguments(**vars(make_parser().parse_args(argv)))
+    parser = make_parser()
+    try:
+        words = [x for word in (sys.argv[1:] if argv is None else argv) for x in _expand(word)]
+    except (InputError, OSError) as error:
+        parser.error(str(error))
+    return Arguments(**vars(parser.parse_args(words)))
+
+
+def _expand(word: str) -> list[str]:
+    """Replace a word such as @options.txt by the options in that file, if there is such a file."""
+    if not word.startswith("@") or not os.path.exists(word[1:]) or os.path.isdir(word[1:]):
+        return [word]
+    from .files.opening import open_source
+
+    with open_source(word[1:]) as source, source.text(source.encoding()) as stream:
+        lines = [line.strip() for line in stream]
+    words = []
+    for line in (line for line in lines if line and not line.startswith("#")):
+        name, *value = line.split(maxsplit=1)
+        is_pair = value and name.startswith("-") and "=" not in name
+        # After "=", argparse also takes a value that starts with a dash.
+        words.append(f"{name}={value[0]}" if is_pair else line)
+    return words
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -60,7 +85,8 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="sparse-clgc",
         description="Turn a few labels into labels for millions of rows.",
-        epilog="Exit status: 0 on success, 2 for bad input, 1 otherwise.",
+        epilog="@FILE reads options from a file, one on each line. "
+        "Exit status: 0 on success, 2 for bad input, 1 otherwise.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -222,13 +248,20 @@ def _add_input(parser: argparse.ArgumentParser, with_labels: bool) -> None:
         add("--prepare", **_yes_or_no, help=_explain("prepare"))
         add("--text-column", **_names, dest="text_columns", help=_explain("text_columns"))
         add("--text-model", metavar="NAME_OR_FOLDER", help=_explain("text_model"))
-        add("--use-rep", metavar="KEY", help=".h5ad: X, or a key of obsm or obsp; .npz: an array")
+    add("--use-rep", metavar="KEY", help=".h5ad: X, a key of obsm, obsp or layers; .npz: an array")
+    add(
+        "--rename",
+        action="append",
+        dest="renames",
+        metavar="OLD=NEW",
+        help="rename a class wherever it is read; repeat it, with one NEW to merge classes",
+    )
     add("--exclude", **_names, help="columns that are not features")
     add("--header", **_yes_or_no, help="whether the first row is names")
     add("--delimiter", type=_delimiter, metavar="CHAR", help="(default: detected)")
     add("--decimal", choices=(".", ","), metavar="MARK", help=". or , (default: detected)")
     add("--encoding", help="(default: UTF-8, UTF-16 or Windows-1252, detected)")
-    add("--sheet", metavar="NAME", help="xlsx (default: the first)")
+    add("--sheet", metavar="NAME", help="of any workbook that has it (default: the first visible)")
 
 
 def _add_output(parser: argparse.ArgumentParser, formats: str) -> None:

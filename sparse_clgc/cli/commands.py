@@ -26,7 +26,8 @@ from ..workflows.audit import certify, random_rows, with_audit
 from ..workflows.checks import rows_of_class
 from .arguments import Arguments
 from .destinations import check_destinations, is_for_spreadsheets
-from .files.dataset import Dataset, Request, loosely
+from .files.dataset import Dataset, RawCells, Request, loosely
+from .files.digests import digest_rows
 from .files.label_cells import as_labels
 from .files.reading import read_dataset, read_labels_for
 from .files.workbook import check_workbook_size, is_workbook
@@ -70,7 +71,7 @@ def run_label(args: Arguments) -> None:
         report |= {name: fit.report[name] for name in ("audit", "counts")}
     keep(job, fit)
     write_report_page(job, fit, result)
-    finish(args, write_result(args, result, job.data.shown), fit.report, **report)
+    finish(args, write_result(args, result, job.data), fit.report, **report)
 
 
 def _rank(args: Arguments, job: Job) -> None:
@@ -86,7 +87,7 @@ def _rank(args: Arguments, job: Job) -> None:
     result = ValueResult(
         job.data.ids, {"relevance": scores}, np.where(examples.mask, GIVEN, INFERRED)
     )
-    finish(args, write_result(args, result, job.data.shown))
+    finish(args, write_result(args, result, job.data))
 
 
 def _read_checks(args: Arguments, job: Job) -> Labels:
@@ -166,7 +167,7 @@ def run_predict(args: Arguments) -> None:
     if isinstance(saved, DataGraph) or not _takes_rows(saved[1].problem):
         raise InputError(
             f"{args.model} holds a graph and no features, so it cannot place new rows. Save a "
-            "model from features (for an .h5ad file, with --use-rep X_pca or --use-rep X)."
+            "model from features (for an .h5ad file, fit with --use-rep X_pca or --use-rep X)."
         )
     settings, fit = replace(saved[0], verbose=int(sys.stderr.isatty())), saved[1]
     if settings.method.task != "classes":
@@ -182,7 +183,7 @@ def run_predict(args: Arguments) -> None:
     if fit.promise:
         _announce_promise(fit, fit.promise)
     result = judge_rows(fit, data.ids, acceptance, new)
-    finish(args, write_result(args, result, data.shown))
+    finish(args, write_result(args, result, data))
 
 
 def _announce_promise(fit: Fit, promise: Promise) -> None:
@@ -206,9 +207,20 @@ def _takes_rows(problem: Problem) -> bool:
 
 def _read_new_rows(args: Arguments, schema: Schema, raters: list[str]) -> tuple[Any, Dataset, Any]:
     """Read the new rows, and the columns of guesses that the fit read, if the file has any."""
-    request = replace(select(args, Request), prepare=False, optional=raters)
-    X, data = _read_features(args, schema, request)
+    # A fit's digests also cover the columns that its preparation left out.
+    used = schema.preparation.names if schema.preparation else None
+    unused = [] if used is None or schema.names is None else sorted({*schema.names} - {*used})
+    request = replace(select(args, Request), prepare=False, optional=[*raters, *unused])
+    try:
+        X, data = _read_features(args, schema, request)
+    except RawCells as error:  # whose advice is for the commands that fit
+        raise InputError(
+            f"{error.fault} The model takes numbers: correct the cell, or leave its column out "
+            "with --exclude."
+        ) from None
     found = {loosely(name): cells for name, cells in data.shown.items()}
+    if more := {name: found[loosely(name)] for name in unused if loosely(name) in found}:
+        data.digests = digest_rows(data, more)
     asked = set(map(loosely, args.show or ()))
     data.shown = {name: cells for name, cells in data.shown.items() if loosely(name) in asked}
     if not any(loosely(name) in found for name in raters):
@@ -216,7 +228,8 @@ def _read_new_rows(args: Arguments, schema: Schema, raters: list[str]) -> tuple[
     if missing := [name for name in raters if loosely(name) not in found]:
         announce(f"there is no column {some(missing)}, so its rater abstains")
     columns = [found.get(loosely(name), [""] * data.X.shape[0]) for name in raters]
-    return X, data, as_labels([*chain(*columns)], request.marker).reshape(len(raters), -1).T
+    cells = request.rename([*chain(*columns)])
+    return X, data, as_labels(cells, request.marker).reshape(len(raters), -1).T
 
 
 def _read_features(args: Arguments, schema: Schema, request: Request) -> tuple[Any, Dataset]:
@@ -291,7 +304,9 @@ def run_tune(args: Arguments) -> None:
     result = judge_fit(job, fit)
     finish(
         args,
-        write_result(args, result, {}) if args.output else result.summary(),
+        write_result(args, result, replace(job.data, shown={}))
+        if args.output
+        else result.summary(),
         fit.report,
         **found,
     )

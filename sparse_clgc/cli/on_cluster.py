@@ -11,7 +11,8 @@ from ..distributed.rounds import Cluster, local_client
 from ..inputs.messages import require
 from ..model.results import Acceptance, summarize_counts
 from .arguments import Arguments
-from .destinations import check_files, check_unfilled
+from .destinations import check_files
+from .files.checksums import check_unedited
 from .files.dataset import Request
 from .files.parquet_folder import check_output_folder, read_parts, replacing_folder
 from .output import finish
@@ -82,8 +83,7 @@ def _check_arguments(args: Arguments) -> None:
     if not (args.label_column or args.labels):
         raise InputError(NO_LABELS)
     check_output_folder(args.output, args.input, args.labels)
-    for part in Path(args.output).glob("*"):
-        check_unfilled(str(part), args.label_column)
+    check_unedited(args.output)
     check_files(args, ("json",), args.input, *args.labels, args.output)
 
 

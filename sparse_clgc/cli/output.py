@@ -12,17 +12,19 @@ import numpy as np
 from ..core.runtime.errors import announce
 from ..inputs.labels import Labels
 from ..model.fit import Fit
-from ..model.results import STATUSES, Acceptance, judge_rows
+from ..model.results import STATUSES, Acceptance, Result, judge_rows
 from ..saving.content import save_fit
 from ..saving.replacing import replacing
 from .arguments import Arguments
 from .destinations import is_for_spreadsheets
+from .files.dataset import Dataset
 from .files.h5ad import write_h5ad
-from .files.own_tables import beside
+from .files.own_tables import beside, with_digests
 from .files.writing import write_table
+from .files.written_guesses import record_guesses
 from .route import Job, select
 
-_SHOWN_CLASSES = 20
+_SHOWN_CLASSES = 5  # a longer summary would hide the warnings above it
 
 
 def judge_fit(job: Job, fit: Fit) -> Any:
@@ -42,14 +44,17 @@ def keep(job: Job, fit: Fit) -> None:
         write_plot(job.args, lambda: plot_labels(make_estimator(settings, fit)))
 
 
-def write_result(args: Arguments, result: Any, shown: dict[str, list[str]]) -> dict[str, Any]:
-    """Write the answers beside the `shown` columns of the data, and return their summary."""
+def write_result(args: Arguments, result: Any, data: Dataset) -> dict[str, Any]:
+    """Write the answers beside the shown columns of the data, and return their summary."""
     if args.output and args.output.lower().endswith(".h5ad"):
         with replacing(args.output) as draft:
             write_h5ad(draft, Path(args.input), result.obs_columns("clgc"))
     else:
-        columns = beside(result.columns(), {x: np.array(shown[x], object) for x in shown})
+        shown = {name: np.array(cells, object) for name, cells in data.shown.items()}
+        columns = with_digests(beside(result.columns(), shown), data.digests)
         write_table(args.output, columns, getattr(result, "classes", ()))
+        if args.output and isinstance(result, Result) and data.digests is not None:
+            record_guesses(args.output, result, data.digests)
     return result.summary()
 
 
@@ -113,14 +118,13 @@ def finish(args: Arguments, summary: dict[str, Any], of_fit: Any = (), /, **repo
     """Write the JSON report, and end with the summary. `of_fit` is the fit's own report."""
     summary |= {"undecided": of_fit["undecided"]} if "undecided" in of_fit else {}
     seconds = time.perf_counter() - args.started
-    write_json(args.json, {**summary, "seconds": seconds, **report})
+    sources = {"sources": of_fit["sources"]} if "sources" in of_fit else {}
+    write_json(args.json, {**summary, **sources, "seconds": seconds, **report})
     statuses = ", ".join(f"{summary[name]:,} {name}" for name in STATUSES if name in summary)
     if classes := summary.get("classes"):
         kind = "as predicted" if "inferred" in summary else "as labelled"
         listed = list_classes({name: (count, "") for name, count in classes.items()})
         announce(f"{len(classes):,} classes, {kind}: {listed}")
-    if len(of_fit and of_fit.get("sources", ())) > 1:
-        announce(f"sources (weight, held-out score): {_describe_sources(of_fit['sources'])}")
     if undecided := summary.get("undecided"):
         statuses += f" ({undecided:,} undecided, at chance confidence)"
     announce(f"{summary['rows']:,} rows: {statuses}; {seconds:.1f} s")
@@ -132,12 +136,4 @@ def list_classes(counts: dict[str, tuple[int, str]]) -> str:
     shown = [
         f"{x if x.isprintable() else repr(x)} ({count:,}{more})" for x, (count, more) in ranked
     ]
-    return ", ".join(shown[:_SHOWN_CLASSES] + ["..."] * (len(shown) > _SHOWN_CLASSES))
-
-
-def _describe_sources(sources: dict[str, Any]) -> str:
-    def describe(name: str) -> str:
-        weight, score = sources[name]["weight"], sources[name]["score"]
-        return f"{name} ({weight:.0%}, {'untested' if score is None else format(score, '.2f')})"
-
-    return ", ".join(map(describe, sorted(sources, key=lambda name: -sources[name]["weight"])))
+    return ", ".join(shown[:_SHOWN_CLASSES] + ["... (see --json)"] * (len(shown) > _SHOWN_CLASSES))

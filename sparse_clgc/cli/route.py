@@ -16,7 +16,7 @@ from scipy import sparse
 from ..core.options import GraphOptions
 from ..core.runtime.arrays import Array, Matrix
 from ..core.runtime.errors import InputError, announce, warn
-from ..core.runtime.threads import row_slices
+from ..core.runtime.threads import kernel_threads, row_slices
 from ..inputs.data_graph import DataGraph, connect_rows
 from ..inputs.intake import Features, Schema, check_matrix
 from ..inputs.labels import check_length, read_labels
@@ -140,6 +140,7 @@ def check_task_options(args: Arguments, task: str, foreign: list[str]) -> None:
     given += ["method"] if args.method not in (None, "clgc") else []
     given += ["probabilities"] if args.probabilities and task != "multilabel" else []
     given += ["classes"] if args.classes and task != "multilabel" else []
+    given += ["rename"] if args.renames and task == "regression" else []
     given += ["save"] if task == "positive" and args.save else []
     if given:
         raise InputError(f"--task {task} does not take {', '.join(map(flag, given))}.")
@@ -152,9 +153,13 @@ def make_job(args: Arguments) -> Job:
     )
     settings, request = make_settings(args), select(args, Request)
     listed = read_classes_file(args.classes, args.encoding) if args.classes else {}
+    listed = _renamed_classes(listed, request)
     # Only a text model can turn the names of classes into evidence.
     described = listed if args.text_model and args.task != "multilabel" else {}
-    data, guesses = _read_input(args, request)
+    with kernel_threads(settings.n_jobs):
+        data, guesses = _read_input(args, request)
+    if request.rename.unused and not args.audit:
+        warn(f"--rename {some(request.rename.unused)} names no class that was read.")
     if data.labels is None and not (guesses or described) and args.command != "suggest":
         raise InputError(NO_LABELS)
     n_rows = data.X.shape[0]
@@ -198,6 +203,14 @@ def make_job(args: Arguments) -> Job:
     return Job(args, settings, data, y, X, links, weak, tuple(listed))
 
 
+def _renamed_classes(listed: dict[str, str], request: Request) -> dict[str, str]:
+    """Apply --rename to the list of classes. A merged class has the descriptions of its parts."""
+    texts: dict[str, list[str]] = {}
+    for name, text in zip(request.rename(list(listed)), listed.values()):
+        texts.setdefault(name, []).append(text)
+    return {name: "; ".join(parts) for name, parts in texts.items()}
+
+
 def _labels_to_screen(settings: Settings, y: Any) -> Any:
     """Read the labels that no feature may copy. Classes may still be too few for a fit."""
     task = settings.method.task
@@ -229,7 +242,7 @@ def _read_input(args: Arguments, request: Request) -> tuple[Dataset, dict[str, l
         wanted = set(map(loosely, names))
         return {name: x for name, x in data.shown.items() if loosely(name) in wanted}
 
-    guesses = find(raters)
+    guesses = {name: request.rename(cells) for name, cells in find(raters).items()}
     return replace(data, shown=find(args.show or [])), guesses
 
 
@@ -265,7 +278,7 @@ def _check_no_captions(cells: Any) -> None:
 def _with_hints(
     y: Any, guesses: dict[str, list[str]], described: dict[str, str], marker: str, n_rows: int
 ) -> tuple[Array, WeakLabels | None]:
-    """Read together, so that a class is a number in all three or in none."""
+    """Read the labels, guesses and descriptions at once, so that all spell a class alike."""
     check_length(len(y), n_rows)
     given = [
         "" if is_unknown(x, marker_value(marker)) else str(int(x) if isinstance(x, float) else x)

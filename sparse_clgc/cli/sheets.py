@@ -19,7 +19,7 @@ from ..workflows.discovery import find_groups
 from ..workflows.explanation import Explanation, explain_rows
 from ..workflows.suggestion import first_rows, likeliest_rows, next_rows
 from .arguments import Arguments
-from .files.own_tables import beside
+from .files.own_tables import beside, with_digests
 from .files.workbook import CONFIRMATION, is_workbook
 from .files.writing import check_table_format, write_table
 from .output import finish, judge_fit, keep, summarize_labels, write_text
@@ -194,14 +194,15 @@ def _guesses(job: Job, fit: Fit, rows: Array) -> Listing:
 
 
 def _as_sheet(job: Job, rows: Array, columns: Listing) -> Listing:
-    """Add the columns of --show and an empty label, unless a bare list of rows is wanted."""
+    """Add the digests, and for a sheet also the columns of --show and an empty label."""
+    digests = None if job.data.digests is None else job.data.digests[rows]
     if not makes_a_sheet(job.args):
-        return columns
+        return with_digests(columns, digests)
     shown = {name: np.array(cells, object)[rows] for name, cells in job.data.shown.items()}
     columns = beside(columns, shown)
     if is_workbook(job.args.output) and job.args.command != "discover":
         columns[CONFIRMATION] = _blank(rows)
-    return columns | {"label": _blank(rows)}
+    return with_digests(columns | {"label": _blank(rows)}, digests)
 
 
 def _blank(rows: Array) -> Array:

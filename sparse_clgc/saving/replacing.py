@@ -6,7 +6,7 @@ import secrets
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -18,16 +18,21 @@ _waiting: ContextVar[Drafts | None] = ContextVar("waiting", default=None)
 
 
 @contextmanager
-def together() -> Iterator[None]:
-    """Make the files that are written inside take their places at the end: all of them, or none."""
+def together(prepare: Callable[[Drafts], None] = lambda drafts: None) -> Iterator[None]:
+    """Make the files that are written inside take their places at the end: all of them, or none.
+
+    `prepare` sees the finished drafts first, and may write more.
+    """
     drafts: Drafts = {}
     token = _waiting.set(drafts)
     try:
         yield
     except BrokenPipeError:  # as in `| head`, which wants no more but undoes nothing
+        prepare(drafts)
         _put_in_place(drafts)
         raise
     else:
+        prepare(drafts)
         _put_in_place(drafts)
     finally:
         _waiting.reset(token)

@@ -38,8 +38,8 @@ def test_label_gives_the_estimators_answer(run):
     status, out, _ = run("label", "X.npy", "--labels", "y.npy", "--n-neighbors", 7, "--eta", 1.05)
     model = CLGC(n_neighbors=7, eta=1.05).fit(X, Y)
     header, *rows = csv.reader(io.StringIO(out))
-    ids, labels, confidence, statuses, _ = np.array(rows).T
-    assert (status, header) == (0, ["id", "label", "confidence", "status", "guess"])
+    ids, labels, confidence, statuses, _, _ = np.array(rows).T
+    assert (status, header) == (0, ["id", "label", "confidence", "status", "guess", "digest"])
     assert np.array_equal(ids.astype(int), np.arange(len(X)))
     assert np.array_equal(labels.astype(int), model.transduction_)
     assert np.array_equal(statuses, np.where(Y >= 0, "given", "inferred"))

@@ -71,15 +71,19 @@ def test_a_file_is_written_again_until_someone_types_in_it(run, monkeypatch, com
 
 
 @pytest.mark.parametrize("flag", ["-o", "--json", "--save", "--plot", "--graph"])
-def test_no_option_replaces_a_sheet_by_a_link(run, flag):
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_no_option_destroys_a_sheet_by_a_link(run, flag, link):
     pd.DataFrame({"id": [3], "label": ["fish"]}).to_excel("kept.xlsx", index=False)
-    os.link("kept.xlsx", "other.png")
-    assert "has labels filled in" in refusal(run("label", *OWN, flag, "other.png"))
+    before = Path("kept.xlsx").read_bytes()
+    link("kept.xlsx", "other.png")
+    run("label", *OWN, flag, "other.png")
+    assert before in [path.read_bytes() for path in Path().glob("kept*.xlsx")]
 
 
 def test_a_sheet_that_cannot_be_read_is_kept(run):
     write("s.csv", "id,guess,confidence,label", *["1,a,0.5,"] * 80, "2,a,0.5,fish,or bird")
-    assert "cannot be read to tell" in refusal(run("label", *OWN, "-o", "s.csv"))
+    assert "kept as s.1.csv" in run("label", *OWN, "-o", "s.csv")[2]
+    assert Path("s.1.csv").read_text().endswith("fish,or bird\n")
 
 
 @pytest.mark.parametrize("name", ["r.txt", "r.csv"])
@@ -150,7 +154,7 @@ def test_labelled_nodes_without_edges(run):
 
 def test_our_guesses_are_not_labels(run):
     run("label", *OWN, "-o", "out.csv")
-    edit("out.csv", typed(2, status="uncertain"))
+    edit("out.csv", typed(2, status="given"))
     outcome = run("label", "data.csv", "--exclude", "sort", "--labels", "out.csv")
     assert given_rows(outcome) == [2, 5, 6]
     assert "9 rows of out.csv are marked inferred" in outcome[2]
@@ -245,6 +249,8 @@ def test_our_row_numbers_do_not_meet_a_saved_index(run, index):
     TABLE.assign(sort=SEEDS).set_axis(list(index)).to_csv("data.csv")
     run("label", *OWN, "-o", "out.csv")
     again = ("label", "data.csv", "--exclude", "sort", "--labels", "out.csv")
+    assert labels(run(*again)) == KINDS
+    edit("out.csv", lambda rows: rows.drop(columns="digest"))  # as earlier releases wrote it
     assert "written with other ids" in refusal(run(*again))
     assert labels(run(*again, "--count-from", 0)) == KINDS
 

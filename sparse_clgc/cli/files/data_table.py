@@ -10,14 +10,15 @@ from ...core.runtime.arrays import Array
 from ...core.runtime.errors import InputError
 from ...inputs.messages import some
 from ...inputs.preparation.notation import is_column_of_numbers, is_missing
-from .dataset import Dataset, Request, loosely
+from .dataset import Dataset, RawCells, Request, loosely
+from .footers import without_footer
 from .numbers import BadCell, as_numpy, as_text, is_text, spelt
 from .own_tables import given_cells
 from .roles import Roles, roles_in_data
-from .table import RawCells, Table, as_ids
+from .table import Table, as_ids
 
-_FEWEST_COUNTED = 10  # rows, below which a column may count or sum them by chance
-_SAMPLED_CELLS = 5000  # of a column, to tell numbers from categories
+_FEWEST_COUNTED = 10  # with fewer rows, a column may count or sum them by chance
+_SAMPLED_CELLS = 5000  # so many cells of a column tell numbers from categories
 
 
 def read_features(
@@ -37,7 +38,7 @@ def read_features(
     if roles.labels is not None:
         verdicts = {loosely(table.names[at]): _interned(columns[at]) for at in roles.verdicts}
         labels = _interned(columns[roles.labels])
-        data.labels = given_cells(labels, verdicts, table.source, data.notes)
+        data.labels = given_cells(labels, verdicts, table.source, data.notes, data.ids)
     data.compared = {table.names[place]: columns[place] for place in roles.compared}
     data.shown = {table.names[place]: as_text(columns[place]) for place in roles.shown}
     data.keys = {table.names[place]: as_text(columns[place]) for place in roles.keys}
@@ -73,6 +74,8 @@ def _read_cells(table: Table, roles: Roles, request: Request) -> tuple[Dataset, 
 def _read_raw(table: Table, roles: Roles, request: Request) -> tuple[Dataset, list[Any]]:
     used = roles.features + roles.texts
     lines, cells = table.whole(used + roles.others, 1 + max(used))
+    if not request.links:  # a node needs no features
+        lines, cells = without_footer(table, roles, lines, cells)
     table.numbers.settle(cells[: len(roles.features)])
     raw = {}
     for place, column in zip(used, cells):

@@ -9,8 +9,17 @@ from ...core.runtime.arrays import Array
 from ...core.runtime.errors import InputError
 from ...core.runtime.limits import MAX_COLUMNS, ensure_memory
 from ...inputs.preparation.frames import RawTable
+from .renaming import Renaming
 
 _PART = re.compile(r"\[\d+\]$")
+
+
+class RawCells(InputError):
+    """Columns hold what only a preparation can turn into numbers."""
+
+    def __init__(self, fault: str, advice: str = "") -> None:
+        super().__init__(f"{fault} {advice}".strip())
+        self.fault = fault
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,8 @@ class Request:
     labels_elsewhere: bool = False  # a file of labels may have the label column instead
     optional: Sequence[str] = ()  # columns that are shown, and are no features, if they are there
     compared: Sequence[str] = ()  # the columns of the files of labels
+    audit: str | None = None  # a filled-in sheet that is read later
+    rename: Renaming = field(default_factory=Renaming)
 
     @property
     def marker(self) -> str:
@@ -73,6 +84,7 @@ class Dataset:
     kind: str = ""  # the file's format
     is_indexed: bool = False  # `ids` are a saved index, which a run may also leave aside
     is_numbered: bool = False  # these are some of the rows, and `ids` are their numbers
+    digests: Array | None = None  # a hash of each row's features
     new_classes: set[str] = field(default_factory=set)  # that a sheet of `discover` names
 
     @property

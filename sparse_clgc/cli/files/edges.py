@@ -13,11 +13,11 @@ from ...inputs.label_errors import check_nodes_named
 from ...inputs.messages import some
 from ...inputs.spelling import canonical, is_plain_integer
 from ...inputs.unknown import is_unknown
-from .dataset import Dataset, Request
+from .dataset import Dataset, RawCells, Request
 from .header import settle_edge_header, unclear_header
 from .numbers import as_numpy, as_text
 from .roles import check_no_relation, name_two_kinds, roles_in_edges
-from .table import Grid, RawCells, Table, as_ids
+from .table import Grid, Table, as_ids
 
 
 def read_edges(table: Table, request: Request) -> Dataset:

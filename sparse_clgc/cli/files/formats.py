@@ -11,8 +11,9 @@ from .typed import JsonTable, ParquetTable
 
 def open_table(source: InputFile, request: Request, of_labels: bool = False) -> Table:
     """Open a file as the kind of `Table` that its format needs."""
-    if of_labels:  # the options of spelling are the data's
-        request = Request(request.label_column, request.id_column, encoding=request.encoding)
+    if of_labels:  # --delimiter, --decimal and --header describe the data, and not this file
+        names = request.label_column, request.id_column
+        request = Request(*names, encoding=request.encoding, sheet=request.sheet)
     if source.kind == "text":
         return TextTable(source, request, of_labels)
     if source.kind == "parquet":
@@ -20,5 +21,5 @@ def open_table(source: InputFile, request: Request, of_labels: bool = False) -> 
     if source.kind == "jsonl":
         return JsonTable(source, request.encoding)
     if source.kind == "xlsx":
-        return Sheet(source, request)
+        return Sheet(source, request, of_labels)
     raise InputError(f"{source.name} must be a table: CSV, xlsx, Parquet or JSON Lines.")

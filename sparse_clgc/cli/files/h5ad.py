@@ -17,6 +17,7 @@ from ...inputs.representations import (
     describe_representation,
     features_beside,
     holds_distances,
+    warn_of_noisy_genes,
 )
 from .dataset import Dataset, Request
 from .matrices import check_sparse_shape
@@ -59,16 +60,18 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
     """Read the cells' features or graph, and their labels, without loading the rest."""
     with _open(path, source) as (file, read):
         graphs, tables = list(file.get("obsp", [])), list(file.get("obsm", []))
-        slot, key = choose_representation(graphs, tables, "X" in file, request.use_rep)
+        slot, key = choose_representation(
+            graphs, tables, list(file.get("layers", [])), "X" in file, request.use_rep
+        )
         obs, X = read("obs"), read(f"{slot}/{key}" if key else slot)
         beside = features_beside(slot, tables, request.use_rep)
         features = read(f"obsm/{beside}") if beside else None
-        names = list(map(str, read("var").index)) if slot == "X" else None
+        names = list(map(str, read("var").index)) if slot in ("X", "layers") else None
     if slot == "obsm":
         X = X.to_numpy() if hasattr(X, "to_numpy") else X
         names = [f"{key}[{place}]" for place in range(X.shape[1])]
     if request.columns or request.exclude:
-        if names is None or slot != "X":
+        if names is None or slot == "obsm":
             raise InputError("Only genes can be chosen or left out by name: pass --use-rep X.")
         dropped = set(find_columns(names, request.exclude or [], source))
         kept = find_columns(names, request.columns or [], source) or list(range(len(names)))
@@ -83,6 +86,8 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
         text = cells.astype(str).str.removesuffix(".0" * (cells.dtype.kind == "f"))
         return np.where(cells.isna(), "", text).tolist()
 
+    if request.fitted is None:
+        warn_of_noisy_genes(slot, key, X.shape)
     labels = column(request.label_column)
     ids = column(request.id_column) or list(map(str, obs.index))
     kind = ", its own neighbour graph" if slot == "obsp" else ""
@@ -91,7 +96,7 @@ def read_h5ad(path: Path, source: str, request: Request) -> Dataset:
     note = f"using {describe_representation(slot, key)}{kind} (see --use-rep)"
     notes = [note]
     if labels and (verdicts := f"{request.label_column}_status") in obs:  # as we name it
-        labels = given_cells(labels, {"status": column(verdicts) or []}, source, notes)
+        labels = given_cells(labels, {"status": column(verdicts) or []}, source, notes, ids)
     asked = [*(request.show or ()), *(name for name in request.optional if name in obs)]
     shown = {name: column(name) or [] for name in asked}
     data = Dataset(

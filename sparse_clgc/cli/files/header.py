@@ -13,6 +13,10 @@ from .own_tables import LABEL_NAMES
 from .roles import names_an_end
 from .table import Grid, Table
 
+# A worksheet drops the blank rows at its end, so its length cannot tell whether a single column of
+# labels has a header. There, these words count as one too.
+_WORDS_FOR_CLASS = ("kind", "type", "sort", "species", "topic", "tag", "celltype", "annotation")
+
 
 def settle_data_header(table: Table, request: Request) -> None:
     """Take the header of a table of features, if it has one."""
@@ -68,14 +72,15 @@ def without_header(table: Grid, cells: list[str], request: Request, n_rows: int)
     # The lengths that the column may have, given the blank rows at its end.
     if table.spare_rows is not None:
         lengths = range(len(cells) - table.spare_rows, len(cells) + 1)
-    else:  # a worksheet does not keep those rows
+    else:  # a worksheet may have dropped any number of blank rows at its end
         has_gaps = not all(map(str.strip, cells[:last]))
         lengths = range(last + 1, max(len(cells), n_rows + 1 if has_gaps else 0) + 1)
     is_headed = request.labels_header
     if is_headed is None and cells[0] == "0" and n_rows + 1 == len(cells) == lengths[0]:
         is_headed = True  # pandas' name for a column without one
     if is_headed is None and cells[0].strip() and cells[0] not in cells[1:]:
-        is_headed = seems_headed(table, LABEL_NAMES)
+        more = _WORDS_FOR_CLASS if table.spare_rows is None else ()
+        is_headed = seems_headed(table, (*LABEL_NAMES, *more))
         if is_headed is None and n_rows + 1 in lengths:
             if n_rows in lengths and (table.spare_rows is not None or len(cells) != n_rows + 1):
                 raise unclear_header(table, "labels_header")

@@ -1,30 +1,32 @@
 """How labels, and features from another file, meet the rows.
 
-An id that both sides have wins. Row numbers and positions serve only when nothing speaks against
-them.
+An id that both sides have wins, and then the digest of a row. Row numbers and positions serve only
+when nothing speaks against them.
 """
 
 import re
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ...core.runtime.errors import InputError, option
+from ...core.runtime.errors import InputError, option, warn
 from ...inputs.messages import some
 from ...inputs.preparation.notation import parse
 from ...inputs.spelling import canonical, is_plain_integer, outline
 from ...inputs.unknown import is_unknown
 from .dataset import Dataset, Request, loosely
 from .label_files import LabelFile, read_label_file
+from .moved_rows import are_in_place, check_rewritten, join_by_digest, no_row_found
 from .numbers import as_text, spelt
 from .own_tables import names_new_classes
 from .roles import shared_column
 from .table import Table
 from .writing import as_written
 
-# A labelling tool's export has these, beside an `id` that numbers its tasks.
+# A labelling tool's export has these columns, beside an `id` that numbers its tasks.
 _TOOL_COLUMNS = {"annotationid", "leadtime"}
 _MOST_ROWS = 2000
 _ROUNDED = re.compile(r"(?i)\d([.,]\d+)?e\+\d+").fullmatch
@@ -49,13 +51,69 @@ def join_labels(data: Dataset, table: Table, request: Request, add_nodes: bool) 
     data.notes += table.notes
     if names_new_classes(list(map(loosely, table.names))):
         data.new_classes.update(cell.strip() for cell in file.cells if cell.strip())
+    cells = None
+    if file.digests and data.digests is not None:
+        rows = [row_of.get(key, -1) for key in file.keys or [""] * len(file.cells)]
+        if shared or (file.key_name and _has_lasting_ids(data, request)):
+            check_rewritten(file, rows, data)
+            if any(are_in_place(file, rows, data)):
+                # The digests bear the ids out, so a shown cell that differs was merely rewritten.
+                file = replace(file, others={}, is_confirmed=True)
+        elif (cells := join_by_digest(file, rows, data)) is None:
+            if request.count_from is None:
+                raise no_row_found(file)
+            check_rewritten(file, rows, data)
+    if cells is None:
+        cells = _join_by_keys(file, data, request, row_of, shared, add_nodes)
+    if file.is_result and isinstance(data.labels, list):
+        _warn_of_contradictions(file.source, cells, data, request.marker)
+    return cells
+
+
+def _has_lasting_ids(data: Dataset, request: Request) -> bool:
+    """Tell whether the data's ids stay with their rows, as row numbers and a reset index do not."""
+    if not data.ids or data.is_numbered or request.count_from is not None:
+        return False
+    are_numbers = all(is_plain_integer(str(name)) for name in data.ids)
+    return bool(request.id_column) or not (are_numbers and data.is_indexed)
+
+
+def _warn_of_contradictions(source: str, cells: list[str], data: Dataset, marker: str) -> None:
+    """Warn where an earlier output overrules the data's own label, which may be the newer one."""
+
+    def meaning(cell: str) -> Any:
+        number = parse(cell, ".")
+        return f"{number:.12g}" if number == number else set(map(canonical, cell.split("|")))
+
+    clashes = [
+        f"row {data.ids[row] if data.ids else row} is {own!r} in the data and {cell!r} there"
+        for row, (own, cell) in enumerate(zip(data.labels, cells))
+        if own and cell and own != cell and meaning(own) != meaning(cell)
+        if not is_unknown(own, marker) and not is_unknown(cell, marker)
+    ]
+    if clashes:
+        warn(
+            f"{len(clashes):,} labels in {source} overrule the data's own: "
+            f"{'; '.join(clashes[:5])}. If they are out of date, delete them from {source}."
+        )
+
+
+def _join_by_keys(
+    file: LabelFile,
+    data: Dataset,
+    request: Request,
+    row_of: dict[str, int],
+    shared: str | None,
+    add_nodes: bool,
+) -> list[str]:
+    """Join the labels by ids, row numbers or positions."""
     if file.keys is None:
         check_positions(file.source, len(file.cells), data)
         return file.cells
     if len(row_of) < data.X.shape[0]:
         _refuse_repeats(data.keys[shared] if shared else data.ids or [], file.keys)
     keys, is_settled = set(file.keys), shared or file.is_ours or request.count_from is not None
-    if file.is_ours and request.count_from is None and not request.id_column:
+    if file.is_ours and not (file.is_confirmed or request.id_column) and request.count_from is None:
         _check_same_ids(file.source, file.keys, row_of, data)
     if not is_settled and (data.is_numbered or not data.ids):
         _check_no_other_ids(file.source, keys, data)
@@ -279,7 +337,7 @@ def check_agreement(file: LabelFile, rows: list[int], data: Dataset) -> bool:
         theirs = map(as_written, as_text(file.others[loosely(name)].take(places)))
         pairs = [(a, b) for a, b in zip(theirs, ours) if a.strip() and b.strip()]
         odd = [(a, b) for a, b in pairs if not _are_alike(a, b)]
-        # A few cells may have been edited, but hardly into those of other rows.
+        # A person may have edited a few cells, but hardly into the values of other rows.
         elsewhere = set(as_text(data.compared[name].unique())) if odd else ()
         moved = [(a, b) for a, b in odd if a in elsewhere]
         changed = [(a, b) for a, b in odd if not _RESPELT.search(a) and not _RESPELT.search(b)]

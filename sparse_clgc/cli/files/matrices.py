@@ -40,7 +40,13 @@ def _dense(X: Any, source: str) -> Dataset:
 
 
 def _npy(source: InputFile, request: Request) -> Dataset:
-    return _dense(read_npy(source.path), source.name)
+    return _dense(_read_array(source), source.name)
+
+
+def _read_array(source: InputFile) -> Array:
+    """Map an .npy file. A temporary one is loaded, since Windows cannot delete a mapped file."""
+    mapped = read_npy(source.path)
+    return np.array(mapped) if source.is_temporary else mapped
 
 
 def _npz(source: InputFile, request: Request) -> Dataset:
@@ -81,7 +87,7 @@ def _named(arrays: dict[str, Array], name: str | None, source: InputFile, option
 def read_label_array(source: InputFile, request: Request) -> Array:
     """Read labels from an .npy file, or from the named or only array of an .npz file."""
     if source.kind == "npy":
-        return read_npy(source.path)
+        return _read_array(source)
     arrays = read_npz(source.path)
     name = request.label_column or (next(iter(arrays)) if len(arrays) == 1 else None)
     return _named(arrays, name, source, "label_column")

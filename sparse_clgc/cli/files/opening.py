@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ...core.runtime.errors import InputError
+from .sheet_names import naming_sheets
 
 _PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh[1-9]1AY": bz2, b"\xfd7zXZ": lzma}
 _UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
@@ -63,6 +64,7 @@ class InputFile:
     name: str
     path: Path
     kind: str = ""
+    is_temporary: bool = False  # a copy of a pipe
 
     @contextmanager
     def bytes(self) -> Iterator[Any]:
@@ -118,7 +120,10 @@ def open_source(name: str) -> Iterator[InputFile]:
             with path.open("wb") as copy:
                 shutil.copyfileobj(stream, copy)
         source = InputFile("standard input" if name == "-" else name, path)
-        yield replace(source, kind="parquet" if path.is_dir() else _kind(source))
+        kind = "parquet" if path.is_dir() else _kind(source)
+        if kind == "xlsx":
+            stack.enter_context(naming_sheets(source.name, path))
+        yield replace(source, kind=kind, is_temporary=path != Path(name))
 
 
 def _kind(source: InputFile) -> str:

@@ -4,7 +4,8 @@ A *result* is the output of `label`, `predict` or `tune`. A *sheet* lists rows f
 label. Column names are loose here, as `dataset.loosely` makes them.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from ...core.runtime.errors import InputError
 from ...inputs.messages import some
 from ...inputs.preparation.notation import parse
 from ...inputs.spelling import canonical
+from ...inputs.statuses import edited_cell, read_statuses
 from .dataset import loosely
+from .digests import spell_digests
 from .writing import as_written
 
 OUR_COLUMNS = frozenset(
@@ -28,25 +31,20 @@ OUR_COLUMNS = frozenset(
         "doubt",
         "guessok",
         "groupsize",
+        "digest",
     }
 )
 _ANSWERS = ("label", "labels", "value", "relevance")  # a result has one of them
 LABEL_NAMES = ("label", "labels", "class", "y", "target", "category")
-# Every column of a result, and of the lists that `suggest` and `review` write without --show.
-_RESULT = {"id", *_ANSWERS, "confidence", "status", "guess", "novelty"}
-_SUGGESTIONS = {"id", "guess", "confidence"}
-_SUSPECTS = {"id", "label", "proposed", "doubt"}
 
 # How people say that a guess is right, and that it is not.
 _YES = {"x", "y", "yes", "ok", "1", "true", "\u2713", "\u2714"}
 _NO = {"", "n", "no", "0", "false"}
 
-ReadColumn = Callable[[str], list[str]]
-
 
 def is_sheet(names: list[str]) -> bool:
     """Tell whether we wrote the table for a person to fill in. Its other columns are only shown."""
-    if not {"id", "label"} <= set(names):
+    if "label" not in names or {"id", "digest"}.isdisjoint(names):
         return False
     if "proposed" in names or "runnerup" in names:
         return True
@@ -63,10 +61,12 @@ def is_ours(names: list[str]) -> bool:
 def verdict_columns(names: list[str], label: str) -> list[str]:
     """List the columns that decide whether a cell of the column `label` is a person's.
 
-    These are a result's `status` and `guess`, and Prodigy's `answer`. A regression's `value` is
-    listed too, which tells `given_cells` to compare numbers. In a sheet, they are the columns by
-    which a person can give a label without typing it.
+    These are a result's `status`, `guess` and `confidence`, and Prodigy's `answer`. A regression's
+    `value` is listed too, which tells `given_cells` to compare numbers. In a sheet, they are the
+    columns by which a person can give a label without typing it.
     """
+    if {f"{label}status", f"{label}confidence"} <= set(names):  # as `annotate` names them
+        return [f"{label}status"]
     if is_sheet(names):
         ours = [name for name in ("guessok", "groupsize", "proposed", "guess") if name in names]
         return ours + ["group"] * ("groupsize" in names and "group" in names)
@@ -75,23 +75,69 @@ def verdict_columns(names: list[str], label: str) -> list[str]:
     found: list[str] = [name for name in ("status", "answer") if name in names]
     if "status" in names and "guess" in names:
         found += ["guess", "value"] if label == "value" else ["guess"]
+        found += ["confidence"] * ("confidence" in names)
     return found
 
 
+def is_result(verdicts: dict[str, list[str]]) -> bool:
+    """Tell whether these cells of `verdict_columns` are of a result. Other tables have a status."""
+    statuses = {cell.strip().lower() for cell in set(_find_statuses(verdicts))}
+    return bool(statuses) and ("guess" in verdicts or "inferred" in statuses)
+
+
+def _find_statuses(verdicts: dict[str, list[str]]) -> list[str]:
+    return next((cells for name, cells in verdicts.items() if name.endswith("status")), [])
+
+
 def given_cells(
-    cells: list[str], verdicts: dict[str, list[str]], source: str, notes: list[str]
+    cells: list[str],
+    verdicts: dict[str, list[str]],
+    source: str,
+    notes: list[str],
+    ids: Sequence[Any] | None,
 ) -> list[str]:
     """Blank the cells that are not a person's. `verdicts` has the cells of `verdict_columns`."""
-    if verdicts.keys().isdisjoint(["status", "answer"]):
-        return _named_by_group(_confirmed(cells, verdicts, source), verdicts)
+    if is_result(verdicts):
+        return _given_in_result(cells, verdicts, source, notes, ids or range(len(cells)))
+    for name in verdicts.keys() & {"status", "answer"}:
+        cells = _without_rejected(cells, verdicts[name], source, notes)
+    return _named_by_group(_confirmed(cells, verdicts, source), verdicts)
+
+
+def _given_in_result(
+    cells: list[str],
+    verdicts: dict[str, list[str]],
+    source: str,
+    notes: list[str],
+    ids: Sequence[Any],
+) -> list[str]:
+    """Keep the given, confirmed and corrected labels of a result, and refuse any other edit."""
+    guesses, confidence = verdicts.get("guess"), verdicts.get("confidence")
+    # A row that a person has added below ours has neither a status nor a guess.
+    statuses = [
+        status if status.strip() or guesses is None or guesses[row].strip() else "unreached"
+        for row, status in enumerate(_find_statuses(verdicts))
+    ]
+    statuses = read_statuses(statuses, source, ids)
+    for row, (status, guess) in enumerate(zip(statuses, guesses or ())):
+        if status == "inferred" and cells[row].strip() and not guess.strip():
+            raise edited_cell(source, ids[row], "guess", guess)
+        # A label that was given has the confidence 1, and to delete it is to take it back.
+        is_empty = status == "given" and not cells[row].strip()
+        if is_empty and confidence and parse(confidence[row].replace(",", "."), ".") < 1:
+            raise InputError(
+                f"In {source}, row {ids[row]} has the status given and no label. Type its label."
+            )
     corrected = _find_corrections(cells, verdicts)
-    for name in ("status", "answer"):
-        if name in verdicts:
-            cure = "change its status to given" + ", or correct it" * ("guess" in verdicts)
-            cells = _without_overruled(cells, verdicts[name], corrected, source, cure, notes)
+    is_ours = [x == "inferred" and row not in corrected for row, x in enumerate(statuses)]
+    if any(is_ours):
+        notes.append(
+            f"{sum(is_ours):,} rows of {source} are marked inferred, and are not taken as labels "
+            f"(to keep one, change its status to given{', or correct it' if guesses else ''})"
+        )
     if corrected:
         notes.append(f"{len(corrected):,} corrections in {source} are taken as labels")
-    return cells
+    return ["" if void else cell for cell, void in zip(cells, is_ours)]
 
 
 def _confirmed(cells: list[str], verdicts: dict[str, list[str]], source: str) -> list[str]:
@@ -135,34 +181,29 @@ def shown_name(name: str) -> str:
     return f"data_{name}" if loosely(name) in {"id", *OUR_COLUMNS, *_ANSWERS} else name
 
 
-def _without_overruled(
-    cells: list[str],
-    verdicts: list[str],
-    corrected: set[int],
-    source: str,
-    cure: str,
-    notes: list[str],
+def with_digests(columns: dict[str, Array], digests: Array | None) -> dict[str, Array]:
+    """Add the column `digest` as the last one, if the rows have digests."""
+    return columns if digests is None else columns | {"digest": spell_digests(digests)}
+
+
+def _without_rejected(
+    cells: list[str], answers: list[str], source: str, notes: list[str]
 ) -> list[str]:
-    """Blank the labels that we inferred, or that a person rejected in Prodigy."""
-    words = {cell: cell.strip().lower() for cell in set(verdicts)}
-    is_prodigy = set(words.values()) <= {"accept", "reject", "ignore", ""}
-    overruling = ("reject", "ignore") if is_prodigy else ("inferred",)
-    is_void = [
-        words[verdict] in overruling and row not in corrected
-        for row, verdict in enumerate(verdicts)
-    ]
-    if not any(is_void):
+    """Blank the labels that a person rejected or ignored in Prodigy."""
+    words = [answer.strip().lower() for answer in answers]
+    is_void = [word in ("reject", "ignore") for word in words]
+    if not any(is_void) or not set(words) <= {"accept", "reject", "ignore", ""}:
         return cells
     notes.append(
-        f"{sum(is_void):,} rows of {source} are marked {' or '.join(overruling)}, and are not "
-        "taken as labels" + ("" if is_prodigy else f" (to keep one, {cure})")
+        f"{sum(is_void):,} rows of {source} are marked reject or ignore, and are not taken as "
+        "labels"
     )
     return ["" if void else cell for cell, void in zip(cells, is_void)]
 
 
 def _find_corrections(cells: list[str], verdicts: dict[str, list[str]]) -> set[int]:
     """Find the rows whose label is filled in and is not the `guess` that we wrote beside it."""
-    if "guess" not in verdicts:  # a result of an earlier release, or no result
+    if "guess" not in verdicts:  # as in an .h5ad file, or a result of an early release
         return set()
     guesses = verdicts["guess"]
     changed = {
@@ -208,44 +249,3 @@ def _are_rounded(values: Array, guesses: Array) -> Array:
 
 def _is_whole(numbers: Array) -> Array:
     return np.abs(numbers - np.round(numbers)) < 1e-4
-
-
-def holds_work(names: list[str], read: ReadColumn, label_column: str) -> bool:
-    """Tell whether a person has typed into the table, so that no run may replace it.
-
-    `read` returns the stripped cells of one of `names`. `label_column` is the run's, or empty.
-    """
-
-    def has_notes(ours: set[str]) -> bool:
-        """Tell whether someone has added a column, and typed into it."""
-        return any(any(read(name)) for name in names if name not in ours)
-
-    answer = next((name for name in _ANSWERS if name in names), None)
-    if answer and {"id", "status"} <= set(names) and not is_sheet(names):
-        return _is_edited(names, read, answer) or has_notes(_RESULT)
-    if set(names) >= _SUSPECTS and "given" not in names:
-        rows = zip(read("label"), read("proposed"), _as_numbers(read("doubt")))
-        agreed = any(label == proposed and doubt > 0.5 for label, proposed, doubt in rows)
-        return agreed or has_notes(_SUSPECTS)
-    if set(names) >= _SUGGESTIONS and "label" not in names:
-        return has_notes(_SUGGESTIONS)
-    if {"recall", "precision"} <= set(names):  # the report of `evaluate`
-        return False
-    if "guessok" in names and any(read("guessok")):
-        return True
-    label = next((x for x in ("label", label_column, *LABEL_NAMES) if x and x in names), None)
-    return label is not None and any(read(label))
-
-
-def _is_edited(names: list[str], read: ReadColumn, answer: str) -> bool:
-    """Tell whether a person has corrected, added or confirmed a label in a result."""
-    cells, statuses = read(answer), read("status")
-    if _find_corrections(cells, {name: read(name) for name in verdict_columns(names, answer)}):
-        return True
-    if any(cell and status not in ("given", "inferred") for cell, status in zip(cells, statuses)):
-        return True
-    if "confidence" not in names:
-        return False
-    # We give a given label the confidence 1, unless the labels were class shares.
-    given = {cell for cell, status in zip(read("confidence"), statuses) if status == "given"}
-    return len({parse(cell.replace(",", "."), ".") == 1 for cell in given}) == 2

@@ -26,8 +26,10 @@ from ...inputs.preparation.frames import RawTable
 from ...inputs.spelling import canonical
 from ...model.results import Acceptance, Result
 from ...saving.replacing import check_outside
+from .checksums import find_spare_name, record_checksum
 from .data_table import read_features
 from .dataset import Dataset, Request, whole_columns
+from .digests import digest_rows, spell_digests
 from .joining import overlaid
 from .label_cells import check_cells, label_values
 from .numbers import as_text
@@ -50,6 +52,7 @@ class _Texts:
     cells: list[str]
     keys: dict[str, list[str]]
     compared: dict[str, Any]
+    digests: Any  # None if no file of labels refers to the rows
 
 
 @dataclass(frozen=True)
@@ -170,6 +173,7 @@ def _excerpt(parts: list[_Texts], notes: list[str], is_numbered: bool) -> Datase
     keys = {name: [cell for part in parts for cell in part.keys[name]] for name in names}
     empty = np.empty((len(ids), 0))
     data = Dataset(empty, ids, notes=notes, keys=keys, kind="partitions", is_numbered=is_numbered)
+    data.digests = np.concatenate([part.digests for part in parts])
     data.labels = [cell for part in parts for cell in part.cells]
     for name in set.intersection(*(set(part.compared) for part in parts)):
         data.compared[name] = pa.array([cell for part in parts for cell in part.compared[name]])
@@ -221,7 +225,9 @@ def _survey(path: Path, names: list[str], n_parts: int, **reading: Any) -> Step:
             f"{path} has {len(own):,} features, and the largest part has {len(names):,}. "
             "Every row needs an embedding, all of one length."
         )
-    texts = _Texts(data.ids, data.labels or [""] * len(data.X), data.keys, data.compared)
+    cells = reading["request"].rename(data.labels or [""] * len(data.X))
+    digests = None if reading["shared"] is None else digest_rows(data)
+    texts = _Texts(data.ids, cells, data.keys, data.compared, digests)
     return Step(texts, note=(data.table.sample(n_parts), bool(data.ids), data.labels is not None))
 
 
@@ -245,16 +251,18 @@ class _Reader:
 
 def _mentioned(texts: _Texts, first: int, cells: set[str]) -> Step:
     ids = texts.ids or range(first, first + len(texts.cells))
+    digests = spell_digests(texts.digests)
     rows = [
         row
-        for row, names in enumerate(zip(map(str, ids), *texts.keys.values()))
+        for row, names in enumerate(zip(map(str, ids), digests, *texts.keys.values()))
         # The first row too, as an example for the message that no id matches.
         if not row or not cells.isdisjoint(map(canonical, names))
     ]
     keys = {name: [column[row] for row in rows] for name, column in texts.keys.items()}
     compared = {name: as_text(column.take(rows)) for name, column in texts.compared.items()}
     own = [texts.cells[row] for row in rows]
-    return Step(note=(rows, _Texts([ids[row] for row in rows], own, keys, compared)))
+    excerpt = _Texts([ids[row] for row in rows], own, keys, compared, texts.digests[rows])
+    return Step(note=(rows, excerpt))
 
 
 def _with_cells(texts: _Texts, cells: dict[int, str]) -> Step:
@@ -298,7 +306,7 @@ def _write(
     )
     columns = result.columns(first)
     del columns["guess"]  # nobody corrects a folder of parts by hand
-    # Or a part without any label would get a column of another type.
+    # Without a stated type, a part that has no label would get a column of another type.
     columns["label"] = pa.array(columns["label"], pa.array(classes.tolist()).type)
     write_table(str(path), columns)
     return Step(note=result.counts())
@@ -338,8 +346,9 @@ def replacing_folder(name: str) -> Iterator[Path]:
         for leftover in draft.glob(".*"):  # of a worker that died as it wrote
             leftover.unlink()
         if target.exists():
-            target.rename(old)
+            target.rename(find_spare_name(target) or old)
         draft.rename(target)
+        record_checksum(target, target)
     finally:
         if old.exists() and not target.exists():
             old.rename(target)

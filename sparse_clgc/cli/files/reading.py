@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...core.runtime.errors import InputError
 from .dataset import Dataset, Request, whole_columns
+from .digests import digest_rows
 from .label_cells import check_cells, count_cells
 from .matrices import MATRICES, read_label_array
 from .opening import InputFile, open_source
+from .sheet_names import check_sheet_exists
+from .workbook import is_workbook
 from .writing import as_written
 
 
@@ -23,13 +27,24 @@ def read_dataset(
     The request's label column counts in the data and in each of `label_files` that has it.
     """
     with ExitStack() as stack:
-        files = [open_labels(stack.enter_context(open_source(x)), request) for x in label_files]
+        source, *others = (stack.enter_context(open_source(x)) for x in (name, *label_files))
+        _check_sheet(request, [source, *others])
+        # Where one workbook holds both the data and the labels, --sheet names the data's sheet.
+        files = [
+            open_labels(x, replace(request, sheet=None) if x.path == source.path else request)
+            for x in others
+        ]
         tables = [file for file in files if not isinstance(file, np.ndarray)]
         own = beside_labels(request, files)
         need_ids |= bool(label_files or request.features or request.links)
         pairs = [(table, for_labels(table, request, False)) for table in tables]
-        data = _read(stack.enter_context(open_source(name)), own, pairs, need_ids)
+        data = _read(source, own, pairs, need_ids)
         _count_rows_from(data, request.count_from)
+        # An edge list may gain nodes from the labels, so its features are joined after those.
+        is_network = data.is_graph
+        if request.features and not is_network:
+            data = _with_features(data, request.features, request)
+        data.digests, data.labels = digest_rows(data), request.rename(data.labels)
         # A matrix's own labels give way to a label file, as a label column does not.
         in_data = data.labels is not None and bool(request.label_column or not files)
         layers = [data.labels] * in_data
@@ -48,7 +63,17 @@ def read_dataset(
 
         of_edges = Request(edges=True, encoding=request.encoding, unlabeled=request.unlabeled)
         data.links = link_rows(request.links, read_dataset(request.links, of_edges), data, request)
-    return _with_features(data, request.features, request) if request.features else data
+    if request.features and is_network:
+        return _with_features(data, request.features, request)
+    return data
+
+
+def _check_sheet(request: Request, sources: list[InputFile]) -> None:
+    if request.sheet:
+        workbooks = [(source.name, source.path) for source in sources if source.kind == "xlsx"]
+        if request.audit and is_workbook(request.audit):
+            workbooks.append((request.audit, Path(request.audit)))
+        check_sheet_exists(request.sheet, workbooks)
 
 
 def read_labels_for(data: Dataset, name: str, request: Request, in_data: bool = False) -> Any:
@@ -73,7 +98,8 @@ def _read(
     elif source.kind in MATRICES:
         named = [request.label_column, request.group_column] if source.kind != "npz" else []
         if any(named) or request.columns or request.exclude:
-            raise InputError(f"{source.name} has no named columns. Give the labels with --labels.")
+            cure = "Give the labels with --labels." if any(named) else "Leave out their names."
+            raise InputError(f"{source.name} has no named columns. {cure}")
         data = replace(MATRICES[source.kind](source, request), is_graph=request.edges)
         if request.edges and isinstance(data.X, np.ndarray) and len(set(data.X.shape)) > 1:
             from .edges import read_edge_array
@@ -111,7 +137,7 @@ def _for_cells(request: Request) -> Request:
     wholes = whole_columns(request.fitted)
     if len(wholes) == 1 < len(request.fitted):
         return replace(request, use_rep=wholes[0])
-    return replace(request, columns=request.fitted, use_rep="X")
+    return replace(request, columns=request.fitted, use_rep=request.use_rep or "X")
 
 
 def open_labels(source: InputFile, request: Request) -> Any:
@@ -143,7 +169,7 @@ def beside_labels(request: Request, files: list[Any]) -> Request:
 
 def _labels_for(data: Dataset, file: Any, request: Request, add_nodes: bool) -> Any:
     if isinstance(file, np.ndarray):
-        return file
+        return request.rename(file)
     from .joining import join_labels
 
     return join_labels(data, file, request, add_nodes)

@@ -17,9 +17,9 @@ from .own_tables import LABEL_NAMES, OUR_COLUMNS, is_ours, is_sheet, verdict_col
 from .table import Grid, Table
 from .writing import as_written
 
-_MOST_COMPARED = 8  # columns, which stay in memory to test a join
-_MOST_KEYS = 20  # columns, which stay in memory since they may be ids
-_FEWEST_CAPTIONS = 4  # labels, below which all may differ by chance
+_MOST_COMPARED = 8  # columns that are kept in memory to test a join
+_MOST_KEYS = 20  # columns that are kept in memory because they may be ids
+_FEWEST_CAPTIONS = 4  # with fewer labels than this, all may differ by chance
 _MOST_RELATIONS = 30
 
 # The names of an edge list's columns, as `_split_words` spells them.
@@ -56,11 +56,11 @@ class Roles:
     texts: list[int] = field(default_factory=list)  # features that are read as words
     shown: list[int] = field(default_factory=list)  # copied into a sheet, whatever else they are
     keys: list[int] = field(default_factory=list)  # what a file of labels may mean by its ids
-    compared: list[int] = field(default_factory=list)  # which test a join
-    verdicts: list[int] = field(default_factory=list)  # which say whether a label is a person's
+    compared: list[int] = field(default_factory=list)  # columns that test a join
+    verdicts: list[int] = field(default_factory=list)  # they say whose word a label is
     ends: list[int] = field(default_factory=list)
     weight: list[int] = field(default_factory=list)  # one column, or none
-    spare: list[int] = field(default_factory=list)  # which may be what was meant by a guessed one
+    spare: list[int] = field(default_factory=list)  # candidates, in case a guess is wrong
     id_name: str | None = None  # in a file of labels, if a name says that `ids` are ids
 
     @property
@@ -104,7 +104,7 @@ def roles_in_data(table: Table, request: Request, need_ids: bool, shared: Sequen
     if not (roles.features or roles.texts or request.features or request.links):
         raise InputError(
             f"{table.source} has no feature columns, only {some(table.names)}. "
-            "If it is an edge list, pass --edges."
+            "An edge list goes to `sparse-clgc label` with --edges."
         )
 
     if need_ids and roles.ids is None:
@@ -220,6 +220,13 @@ def roles_in_labels(table: Table, request: Request, shared: str | None) -> Roles
         roles.labels = plain.index("value")
     roles.verdicts = _find_verdicts(plain, roles.labels)
 
+    # `to_frame` and `annotate` name their rows by an index, which pandas writes first.
+    if roles.ids is None and any(plain[place].endswith("status") for place in roles.verdicts):
+        named_first = [0] if plain[0] not in {*OUR_COLUMNS, *LABEL_NAMES} else []
+        is_result = len(roles.verdicts) > 1 or plain[roles.verdicts[0]] != "status"
+        places = [*table.index_columns, *named_first] if is_result else []
+        roles.ids = next((place for place in places if place != roles.labels), None)
+
     rest = [place for place in range(len(plain)) if place not in roles.single]
     if len(rest) > 2 - len(roles.single):
         rest = [place for place in rest if place not in table.index_columns] or rest
@@ -231,7 +238,7 @@ def roles_in_labels(table: Table, request: Request, shared: str | None) -> Roles
             f"{table.source} has the columns {some(table.names)}. Say which hold the id and the "
             "label, with --id-column and --label-column."
         )
-    roles.spare = rest
+    roles.spare = [place for place in rest if plain[place] not in OUR_COLUMNS]
     ours = {"id", *OUR_COLUMNS}
     roles.compared = [at for at in rest if plain[at] not in ours and at not in table.index_columns]
     return roles

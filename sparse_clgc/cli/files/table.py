@@ -14,7 +14,7 @@ from ...core.runtime.arrays import Array
 from ...core.runtime.errors import InputError
 from ...inputs.messages import some
 from ...inputs.preparation.notation import is_number
-from .dataset import Request, check_shape, loosely
+from .dataset import RawCells, Request, check_shape, loosely
 from .numbers import BadCell, NumberReader, as_numpy, as_text, is_text
 
 Batch = tuple[Array, list[pa.Array]]  # each row's line or number, and the columns
@@ -22,14 +22,6 @@ SAMPLE_ROWS = 60
 _WHOLE_FLOAT = re.compile(r"\s*(-?(0|[1-9]\d*)\.0+)?\s*")
 _PANDAS_INDEX = re.compile(r"\s*|unnamed: ?\d+(\.\d+)?|__index_level_\d+__", re.IGNORECASE)
 Record = tuple[int, list[str]]  # the line number and the cells
-
-
-class RawCells(InputError):
-    """Columns hold what only a preparation can turn into numbers."""
-
-    def __init__(self, fault: str, advice: str = "") -> None:
-        super().__init__(f"{fault} {advice}".strip())
-        self.fault = fault
 
 
 class Table(ABC):
@@ -192,9 +184,9 @@ class Grid(Table):
         self.width = usual_width([len(cells) for _, cells in self.top])[0]
         check_shape(source, 0, self.width)
         super().__init__(source, [str(place) for place in range(self.width)], numbers)
-        self.first_line = top[0][0]  # of the rows, which may be blank
+        self.first_line = top[0][0]  # where the rows start, blank ones included
         self.keeps_blank_rows = False
-        self.spare_rows: int | None = None  # blank ones at the end that may be no rows, if known
+        self.spare_rows: int | None = None  # how many blank lines at the end may be no rows
         self.named = {loosely(name) for name in request.named if not name.isdigit()}
         self._skip_title()
         self.first_row = [cell.strip() for cell in self.top[0][1]]

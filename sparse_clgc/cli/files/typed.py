@@ -126,7 +126,7 @@ class ParquetTable(Table):
         for index in (schema.pandas_metadata or {}).get("index_columns", []):
             if isinstance(index, dict) and index.get("kind") == "range":
                 counted = range(index["start"], index["stop"], index["step"])
-                # Each part of a folder has a nameless one, which seldom means anything.
+                # Each part of a folder has a nameless index, which seldom means anything.
                 is_default = self.folder or counted == range(len(counted))
                 if len(counted) == n_rows and (index["name"] is not None or not is_default):
                     ranges[str(index["name"] or "__index_level_0__")] = counted

@@ -8,12 +8,16 @@ from typing import Any
 from ...core.runtime.arrays import Array, spaced
 from ...core.runtime.errors import InputError
 from ...inputs.messages import require
+from .sheet_names import OUR_LIST, OUR_SHEET
 
 # Excel's own limits. The header takes one of its rows.
 MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1_048_575, 16_384, 32_767
 CONFIRMATION = "guess_ok"  # the column in which any mark says that the guess is right
-_NARROWEST, _WIDEST = 10, 80  # characters; longer text is wrapped
+_NARROWEST, _WIDEST = 10, 79  # characters; longer text is wrapped
 _LONGEST_NUMBER = 10**15  # Excel rounds whole numbers from here on
+_PLAIN = {"text_wrap": True, "valign": "top"}
+# The format of text keeps Excel from turning a typed 007 or 1-2 into a number or a date.
+_TO_FILL_IN = _PLAIN | {"bg_color": "#FFF9E6", "num_format": "@"}
 
 
 def is_workbook(name: str | None) -> bool:
@@ -32,68 +36,50 @@ def check_workbook_size(name: str, n_rows: int, n_columns: int = 1) -> None:
 
 def write_workbook(path: Path, columns: dict[str, Array], classes: Sequence[Any] = ()) -> None:
     """Write the columns under a frozen header. A column `label` gets the `classes` as a list."""
-    openpyxl = require("openpyxl", "excel")
-    book = openpyxl.Workbook(write_only=True)
-    sheet, n_rows = book.create_sheet("rows"), len(next(iter(columns.values())))
-    letters = {x: openpyxl.utils.get_column_letter(at + 1) for at, x in enumerate(columns)}
-    cells = _Cells(openpyxl, sheet)
-    styles = []
-    for name, values in columns.items():
-        samples = [name, *spaced(values, 1000).tolist(), *(classes if name == "label" else ())]
-        longest = max(8 if isinstance(x, float) else len(str(x)) for x in samples)
-        sheet.column_dimensions[letters[name]].width = min(max(longest + 3, _NARROWEST), _WIDEST)
-        styles.append(cells.to_fill_in if name in ("label", CONFIRMATION) else cells.plain)
-    sheet.freeze_panes = "A2"
-    sheet.auto_filter.ref = f"A1:{[*letters.values()][-1]}{n_rows + 1}"
-    if "label" in columns and len(classes):
-        _offer(openpyxl, sheet, letters["label"], n_rows, f"classes!$A$1:$A${len(classes)}")
-    if CONFIRMATION in columns:
+    xlsxwriter = require("xlsxwriter", "excel")
+    try:
+        with xlsxwriter.Workbook(path, {"use_zip64": True}) as book:
+            sheet = book.add_worksheet(OUR_SHEET)
+            for place, (name, values) in enumerate(columns.items()):
+                _write_column(book, sheet, place, name, values, classes if name == "label" else ())
+            sheet.freeze_panes(1, 0)
+            sheet.autofilter(0, 0, len(values), len(columns) - 1)
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from None  # the OSError, such as that of a full disk
+
+
+def _write_column(
+    book: Any, sheet: Any, place: int, name: str, values: Array, classes: Sequence[Any]
+) -> None:
+    samples = [name, *spaced(values, 1000).tolist(), *classes]
+    longest = max(8 if isinstance(x, float) else len(str(x)) for x in samples)
+    sheet.set_column(place, place, min(max(longest + 3, _NARROWEST), _WIDEST))
+    _write_cell(sheet, 0, place, name, book.add_format({"bold": True}))
+    style = book.add_format(_TO_FILL_IN if name in ("label", CONFIRMATION) else _PLAIN)
+    # As in CSV, only our scores are rounded. A regression's values are objects, and stay whole.
+    for row, value in enumerate((values.round(6) if values.dtype.kind == "f" else values).tolist()):
+        _write_cell(sheet, 1 + row, place, value, style)
+
+    cells = 1, place, max(len(values), 1), place
+    drop_down = {"validate": "list", "show_error": False}  # it also accepts other text
+    if len(classes):
+        listed = book.add_worksheet(OUR_LIST)
+        listed.hide()
+        for row, label in enumerate(classes):
+            _write_cell(listed, row, 0, str(label), None)
+        sheet.data_validation(*cells, drop_down | {"source": f"={OUR_LIST}!$A$1:$A${len(classes)}"})
+    if name == CONFIRMATION:
         hint = "Type x if the guess is right. Otherwise choose or type the label."
-        _offer(openpyxl, sheet, letters[CONFIRMATION], n_rows, '"x"', hint)
-
-    sheet.append([cells.make(name, cells.header) for name in columns])
-    for row in zip(*(values.tolist() for values in columns.values())):
-        sheet.append([cells.make(value, style) for value, style in zip(row, styles)])
-    if "label" in columns and len(classes):
-        listed = book.create_sheet("classes")
-        listed.sheet_state = "hidden"
-        for name in classes:
-            listed.append([cells.make(str(name), cells.plain)])
-    book.save(path)
+        sheet.data_validation(*cells, drop_down | {"source": ["x"], "input_message": hint})
 
 
-def _offer(openpyxl: Any, sheet: Any, letter: str, n_rows: int, items: str, hint: str = "") -> None:
-    """Give a column a drop-down list that also accepts other text."""
-    rule = openpyxl.worksheet.datavalidation.DataValidation(
-        "list", items, allow_blank=True, showErrorMessage=False, showInputMessage=bool(hint)
-    )
-    rule.prompt = hint or None
-    rule.add(f"{letter}2:{letter}{max(n_rows, 1) + 1}")  # a range cannot be empty
-    sheet.data_validations.append(rule)
-
-
-class _Cells:
-    """Makes the cells of one sheet, in a few styles."""
-
-    def __init__(self, openpyxl: Any, sheet: Any) -> None:
-        self._library, self._sheet, styles = openpyxl.cell, sheet, openpyxl.styles
-        wrapped = styles.Alignment(wrap_text=True, vertical="top")
-        self.header = {"font": styles.Font(bold=True)}
-        self.plain = {"alignment": wrapped}
-        # The format of text keeps Excel from turning a typed 007 or 1-2 into a number or a date.
-        shaded = styles.PatternFill("solid", fgColor="FFF9E6")
-        self.to_fill_in = {"alignment": wrapped, "fill": shaded, "number_format": "@"}
-
-    def make(self, value: Any, style: dict[str, Any]) -> Any:
-        if isinstance(value, float):
-            value = round(value, 6) if math.isfinite(value) else None
-        elif isinstance(value, int) and abs(value) >= _LONGEST_NUMBER:
-            value = str(value)
-        if isinstance(value, str):  # the format cannot hold control characters
-            value = self._library.cell.ILLEGAL_CHARACTERS_RE.sub(" ", value[:_MOST_CHARACTERS])
-        cell = self._library.WriteOnlyCell(self._sheet, value)
-        if isinstance(value, str):
-            cell.data_type = "s"  # never a formula or an error, whatever it starts with
-        for name, setting in style.items():
-            setattr(cell, name, setting)
-        return cell
+def _write_cell(sheet: Any, row: int, column: int, value: Any, style: Any) -> None:
+    """Write a value by its type, so that text never becomes a formula or a link."""
+    if value is None or value == "" or (isinstance(value, float) and not math.isfinite(value)):
+        sheet.write_blank(row, column, None, style)
+    elif isinstance(value, bool):
+        sheet.write_boolean(row, column, value, style)
+    elif isinstance(value, float) or (isinstance(value, int) and abs(value) < _LONGEST_NUMBER):
+        sheet.write_number(row, column, value, style)
+    else:
+        sheet.write_string(row, column, str(value)[:_MOST_CHARACTERS], style)

@@ -24,7 +24,7 @@ def check_table_format(name: str) -> None:
     """Refuse a name whose suffix promises a format that is not written."""
     suffix = Path(name).suffix.lower()
     if is_workbook(name):
-        require("openpyxl", "excel")
+        require("xlsxwriter", "excel")
     if suffix in _UNWRITTEN:
         raise InputError(
             f"{name}: {suffix} is not written. Tables are written as .csv, .tsv, .csv.gz, .xlsx or "
@@ -52,7 +52,7 @@ def write_table(name: str | None, columns: dict[str, Array], classes: Sequence[A
 
 def as_inert_text(cell: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would run. Numbers stay numbers."""
-    # One that has apostrophes there already gets another, so that `as_written` is exact.
+    # Such text gets one more apostrophe if it has some already, so that `as_written` is exact.
     is_live = isinstance(cell, str) and cell.lstrip("' ")[:1] in (*"=+-@\t\r\n",)
     return "'" + cell if is_live and not _NUMBER.fullmatch(cell.lstrip("'")) else cell
 
@@ -63,7 +63,10 @@ def as_written(cell: str) -> str:
 
 
 class _UnixLines:
-    """The csv module quotes a carriage return in a cell only if its own lines end with one."""
+    """Ends each row with a bare newline.
+
+    The csv module must write CRLF, or it would not quote a carriage return within a cell.
+    """
 
     def __init__(self, stream: IO[str]) -> None:
         self.stream = stream
@@ -73,12 +76,13 @@ class _UnixLines:
 
 
 def _write_text(stream: IO[str], columns: dict[str, Array], delimiter: str) -> None:
-    def cells(values: Array) -> Any:
+    def cells(name: str, values: Array) -> Any:
         if values.dtype.kind == "f":
             return values.round(6).tolist()
-        return values.tolist() if values.dtype.kind in "iu" else map(as_inert_text, values.tolist())
+        is_inert = values.dtype.kind in "iu" or name == "digest"
+        return values.tolist() if is_inert else map(as_inert_text, values.tolist())
 
     writer = csv.writer(_UnixLines(stream), delimiter=delimiter)
     writer.writerow(map(as_inert_text, columns))
     for rows in row_slices(len(next(iter(columns.values()))), len(columns)):
-        writer.writerows(zip(*(cells(values[rows]) for values in columns.values())))
+        writer.writerows(zip(*(cells(name, values[rows]) for name, values in columns.items())))

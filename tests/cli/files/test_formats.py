@@ -145,7 +145,7 @@ def test_strict_open_xml(run):
         for name in plain.namelist():
             old = rb"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006"
             strict.writestr(name, re.sub(old, rb"purl.oclc.org/ooxml/\1", plain.read(name)))
-    assert "Strict Open XML" in refusal(run("label", "t.xlsx", *SORT))
+    assert labels(run("label", "t.xlsx", *SORT)) == KINDS
 
 
 # --- Graphs

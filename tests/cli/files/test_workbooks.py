@@ -35,7 +35,7 @@ def test_a_result_is_the_csv_with_the_data_beside_it(run):
     sheet = openpyxl.load_workbook("out.xlsx").active
     rows = rows_of(sheet)
     assert [row["label"].value for row in rows] == plain.label.str.lstrip("'").tolist()
-    assert [row["note"].value for row in rows] == [x.replace("\x07", " ") for x in NOTES]
+    assert [row["note"].value for row in rows] == [x.replace("\x07", "_x0007_") for x in NOTES]
     assert {row[name].data_type for row in rows for name in ("note", "label")} == {"s"}
     assert sheet.freeze_panes == "A2"
     assert rows[0]["note"].alignment.wrap_text
