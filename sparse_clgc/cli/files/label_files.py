@@ -85,7 +85,7 @@ def read_label_file(
         ours,
         others,
         digests,
-        is_result(verdicts),
+        is_result=is_result(verdicts),
     )
 
 
