@@ -28,6 +28,7 @@ def assert_reads_alike(found, shown):
 
 
 @pytest.mark.filterwarnings("ignore:The labelled rows are unlike the others")
+@pytest.mark.filterwarnings("ignore:The promise is about all classes together")
 def test_tutorial(run):
     result = doctest.testfile(str(ROOT / "docs/tutorial.md"), False, encoding="utf-8")
     assert result.attempted > 20
@@ -35,6 +36,7 @@ def test_tutorial(run):
 
 
 @pytest.mark.filterwarnings("ignore:.* rows are unreached")
+@pytest.mark.filterwarnings("ignore:.* of these rows are more novel")
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_programs_and_commands(run, capsys, page):
     """A block of text shows what the program before it prints."""
