@@ -402,7 +402,8 @@ def test_the_command_matches_one_machine(run, client, folder, labels):
     where = "--scheduler", client.scheduler.address, "--n-shards", 1
     status, out, err = run("label", "data", *options, *where, "-o", "out", "--json")
     assert status == 0, err
-    single = pd.read_parquet("one.parquet").drop(columns="guess")  # which a folder does not get
+    # A folder of parts has neither of these columns.
+    single = pd.read_parquet("one.parquet").drop(columns=["guess", "digest"])
     # Each engine scales the features' coordinates by a sample of its own.
     pd.testing.assert_frame_equal(pd.read_parquet("out"), single, atol=5e-3)
     assert sum(single.status == "inferred") > 1000
