@@ -1,0 +1,85 @@
+"""The inverted index of sparse rows, against scikit-learn's distances."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.metrics import pairwise_distances
+
+from sparse_clgc import CLGC, InputError, build_graph, load
+from sparse_clgc.core.graph import search
+from sparse_clgc.core.graph.search.approximate import TooSlow
+from sparse_clgc.core.graph.search.inverted import InvertedSearch
+from sparse_clgc.core.graph.search.postings import Postings
+from sparse_clgc.core.graph.space import Space
+
+EUCLIDEAN = Space("euclidean", False, 0.0, 1.0)
+SHALLOW = InvertedSearch(least_reads=(20, 0))
+
+
+def documents(n_rows, seed=0):
+    """Return weighted words, of which each of three topics has its own common ones."""
+    rng = np.random.default_rng(seed)
+    topics = rng.integers(3, size=n_rows)
+    words = (rng.zipf(1.3, (n_rows, 20)) + 700 * topics[:, None]) % 2100
+    places = np.repeat(np.arange(n_rows), 20), words.ravel()
+    weights = rng.uniform(0.5, 1.5, words.size).astype(np.float32)
+    return sparse.csr_array((weights, places), (n_rows, 2100)), topics
+
+
+def true_distances(X, k):
+    distances = pairwise_distances(X.astype(float))
+    np.fill_diagonal(distances, np.inf)
+    return np.sort(distances)[:, :k]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_whole_index_is_exact_for_any_signs_lengths_and_empty_rows(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(8, 200), rng.integers(50, 300)
+    X = rng.normal(size=shape) * (rng.random(shape) < 0.02) * rng.lognormal(size=(shape[0], 1))
+    X = sparse.csr_array(X.astype(np.float32))
+    (_, found), _ = Postings.build(X).nearest(EUCLIDEAN, X, 5, np.inf, np.arange(shape[0]))
+    np.testing.assert_allclose(found, true_distances(X, 5), rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("aim", [0.6, 0.95])
+def test_the_recall_is_met_and_truly_reported(aim):
+    X, _ = documents(2000)
+    found = replace(SHALLOW, recall=aim).among(EUCLIDEAN, X, 10, 0)
+    recall = np.mean(found.lists[1] <= true_distances(X, 10)[:, -1:] * (1 + 1e-5))
+    assert aim - 0.03 < recall < aim + 0.25
+    assert found.recall == pytest.approx(recall, abs=0.04)
+
+
+def test_it_gives_up_where_the_recall_takes_too_many_postings():
+    impatient = replace(SHALLOW, may_give_up=True, descent_reads=30, compiling_reads=0)
+    with pytest.raises(TooSlow):
+        impatient.among(EUCLIDEAN, documents(1000)[0], 10, 0)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_neither_threads_nor_batches_nor_saving_change_an_answer(metric, tmp_path):
+    X, topics = documents(1500)
+    y = np.where(np.arange(1200) < 30, topics[:1200], -1)
+    one, two = (
+        CLGC(metric=metric, neighbors="inverted", n_jobs=n).fit(X[:1200], y) for n in (1, 2)
+    )
+    assert (one.graph_.weights != two.graph_.weights).nnz == 0
+    assert np.mean(one.predict(X[1200:]) == topics[1200:]) > 0.95
+    one.save(tmp_path / "model.npz")
+    few = load(tmp_path / "model.npz").predict_proba(X[1200:1203])
+    np.testing.assert_allclose(few, one.predict_proba(X[1200:])[:3], atol=1e-5)
+    one.extend(X[1200:])
+    assert np.mean(one.transduction_ == topics) > 0.95
+
+
+@pytest.mark.parametrize(("n_rows", "expected"), [(2000, "exact"), (50_000, "inverted")])
+def test_auto_takes_it_for_many_sparse_rows(n_rows, expected):
+    assert search.choose_search(EUCLIDEAN, documents(n_rows)[0]).name == expected
+
+
+def test_dense_rows_are_refused_with_the_cure():
+    with pytest.raises(InputError, match="needs a sparse matrix.*auto"):
+        build_graph(np.eye(30), neighbors="inverted")
