@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .. import __version__
 from ..core.runtime.errors import announce
@@ -119,6 +120,8 @@ def run_warmup(_: Arguments) -> None:
         for search in ("blocks", "approximate"):
             for n_features in (16, 200, 600):
                 _rehearse(6000, n_features, 10, neighbors=search)
+        words = sparse.random_array((2000, 2000), density=0.01, format="csr")
+        CLGC(neighbors="inverted").fit(words, draw_labels(np.arange(2000) % 2, 5))
     print(f"Ready after {time.perf_counter() - started:.0f} s.")
 
 

@@ -130,7 +130,8 @@ class Settings:
     neighbors: str = _parameter(
         "auto",
         RULES["neighbors"],
-        "The method of the search for neighbours.",
+        'The search for neighbours: "blocks" suits many dense rows, "inverted" many sparse ones, '
+        'and "approximate" is pynndescent.',
     )
     recall: float | str = _parameter(
         "auto",

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ..options import GraphOptions
 from ..runtime.arrays import Array, inverse_permutation, scramble
+from ..runtime.threads import over_slices
 from ..solver.aggregation import cluster_order
 from ..solver.blocks import arrays
 from ..solver.system import Laplacian
@@ -99,7 +100,12 @@ AnyGraph = TypeVar("AnyGraph", bound=WeightedGraph)
 
 def _hash_surroundings(weights: sparse.csr_array) -> Array:
     """Hash all that lies within two hops of each row, after Weisfeiler and Leman (1968)."""
-    words = scramble(np.round(16 * np.log2(weights.data)).astype(np.int64))
+    words = np.empty(weights.nnz, np.uint64)
+
+    def fill(part: slice) -> None:
+        words[part] = scramble(np.round(16 * np.log2(weights.data[part])).astype(np.int64))
+
+    over_slices(fill, len(words), 1, 1 << 16)
     edges = sparse.csr_array((words, weights.indices, weights.indptr), weights.shape)
     hashes = np.ones(edges.shape[0], np.uint64)
     for _ in range(2):

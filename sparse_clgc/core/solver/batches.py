@@ -22,7 +22,7 @@ T = TypeVar("T")
 # A column in the solver takes about six times the memory of its result. With this part of the
 # columns at work, they take no more than the scores will afterwards.
 _AT_WORK = 1 / 6
-_TALL_ROWS = 5_000_000
+_TALL_ROWS = 2_000_000
 
 
 def is_wide(n_columns: int) -> bool:
@@ -31,7 +31,7 @@ def is_wide(n_columns: int) -> bool:
 
 
 def is_tall(n_rows: int) -> bool:
-    """Tell whether blocks of the usual width would set the peak memory of a large machine."""
+    """Tell whether blocks of the usual width would set the peak memory of a laptop."""
     return n_rows > _TALL_ROWS
 
 

@@ -56,7 +56,8 @@ def with_coordinates(block: RowBlock) -> RowBlock:
 
 def fetch(store: RowStore, keys: Array, view: View = whole) -> Any:
     """Collect the rows that have these keys, in their order."""
-    found = join_blocks(store.select(partial(_take_keys, np.unique(keys), view)))
+    distinct = np.unique_counts(keys).values  # it sorts, which is faster than `np.unique`'s hashing
+    found = join_blocks(store.select(partial(_take_keys, distinct, view)))
     order = np.argsort(found.keys)
     return found[order[np.searchsorted(found.keys, keys, sorter=order)]]
 

@@ -79,7 +79,12 @@ def first_hop(weights: sparse.csr_array, column_keys: Array, labels: Labels) -> 
     inverse = ratio(np.ones(1), weights @ np.ones(weights.shape[1]))
     known = sparse.csr_array(labels.at(column_keys), dtype=np.float32)
     first = np.empty((len(inverse), known.shape[1] + 1), np.float32)
-    first[:, :-1], first[:, -1] = (_walk(weights, inverse) @ known).toarray(), inverse
+    walk = _walk(weights, inverse)
+
+    def fill(rows: slice) -> None:
+        first[rows, :-1], first[rows, -1] = (walk[rows] @ known).toarray(), inverse[rows]
+
+    over_slices(fill, *first.shape, 1 << 19)
     return first
 
 
