@@ -155,6 +155,7 @@ _FIT = {
         "shift": Shaped("classes"),
         "lacking": dict,
         "low_density": Real,
+        "far_length": Real,
     },
     "fitted": {
         **dict.fromkeys(("reached", "answered"), Shaped("rows", "b")),

@@ -105,6 +105,7 @@ def _upgrade_fields(content: dict[str, Any]) -> None:
     report, threshold = fitted["report"], fitted.pop("threshold")
     shift = np.zeros(len(stacker["weights"]["offsets"]))
     stacker.update(low_density=stacker.pop("weak_reach"), shift=shift, lacking={})
+    stacker["far_length"] = 6.0  # its coordinates are in median lengths, which are shorter
     fitted.update(reliance=fitted.pop("support"), label_density=fitted.pop("reach"))
     fitted.update(uses_features=report["features_answer"], resolved=None, raters=None, promise=None)
     if METHODS[content["kind"]].task == "classes":

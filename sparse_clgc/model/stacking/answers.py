@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ...core.runtime.arrays import Array, squared_norms, totals
-from ...inputs.coordinates import FAR
 from ...inputs.labels import Labels
 from .examples import Examples
 from .novelty import Novelty
@@ -94,7 +93,9 @@ def class_scores(stacker: Stacker, rows: RowBlock) -> Array:
         relative = np.maximum(density[weak] / stacker.low_density, _LEAST_DENSITY)
         factor[weak] = relative ** (1 - stacker.feature_weight)
     if rows.has("coordinates") and not rows.has("two_hops"):
-        nearness = np.minimum(FAR**2 / (squared_norms(rows.coordinates) + 1e-9), 1) ** 2
+        nearness = (
+            np.minimum(stacker.far_length**2 / (squared_norms(rows.coordinates) + 1e-9), 1) ** 2
+        )
         factor *= np.maximum(nearness, rows.inputs["reliance"])
     scores = stacker(rows)
     scores *= factor[:, None]

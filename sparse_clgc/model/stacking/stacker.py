@@ -156,6 +156,7 @@ class Stacker:
     # The `weights` and the `fallback` for rows that lack something, by `name_of_lack`.
     lacking: Mapping[str, tuple[Weights, Weights]] = field(default_factory=dict)
     low_density: float = 0.0  # of labels, under which the classes' scores are discounted
+    far_length: float = 4.0  # of a row's coordinates, beyond which they are discounted too
 
     def __call__(self, rows: RowBlock) -> Array:
         both = self.weights.by_source, self.fallback.by_source
