@@ -27,7 +27,7 @@ class InvertedSearch(ApproximateSearch):
     least_reads: tuple[float, float] = (1500, 1e8)
     usual_reads: int = 4000  # a row
     descent_reads: int = 200_000  # a row: what NN-descent costs, once it is compiled
-    compiling_reads: float = 2e10  # what it costs to compile it
+    compiling_reads: float = 1e11  # what it costs to compile it
 
     def among(self, space: Space, points: Matrix, k: int, seed: int) -> Found:
         if space.dense or not space.euclidean:
