@@ -37,6 +37,7 @@ def test_tutorial(run):
 
 @pytest.mark.filterwarnings("ignore:.* rows are unreached")
 @pytest.mark.filterwarnings("ignore:.* of these rows are more novel")
+@pytest.mark.filterwarnings("ignore:The promise is about all classes together")
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_programs_and_commands(run, capsys, page):
     """A block of text shows what the program before it prints."""

@@ -135,7 +135,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("model.npz", "old")]
 
 
-@pytest.mark.parametrize("version", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("version", [1, 2, 3, 4, 5, 6])
 def test_a_saved_model_predicts_as_it_did_and_can_be_fitted_again(version):
     model, then = (
         load(SAVED / f"blobs-v{version}.npz"),
@@ -210,7 +210,7 @@ def test_a_saved_preparation_predicts_as_it_did():
     assert np.array_equal(found.argmax(axis=1), then.argmax(axis=1))
 
 
-@pytest.mark.parametrize("version", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("version", [1, 2, 3, 4, 5, 6])
 def test_an_old_model_can_be_saved_again(version, tmp_path):
     (model := load(SAVED / f"blobs-v{version}.npz")).save(tmp_path / "again")
     assert_same(loaded := load(tmp_path / "again"), model)

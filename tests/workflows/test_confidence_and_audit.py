@@ -255,7 +255,7 @@ def test_the_loop_by_the_command(run, table):
     _, _, err = run("suggest", *common, "--labels", "1.csv", "--show", "text", "-o", "2.csv")
     assert "the graph is from graph.npz" in err
     second = fill_in("2.csv", table)
-    assert second.columns.tolist() == ["id", "guess", "confidence", "runner_up", "text", "label"]
+    assert " ".join(second.columns) == "id guess confidence runner_up text label digest"
     assert (second.guess != second.runner_up).all()
     common += "--labels", "1.csv", "--labels", "2.csv"
     assert run("audit", *common, "-n", 300, "-o", "audit.csv")[0] == 0
@@ -265,7 +265,7 @@ def test_the_loop_by_the_command(run, table):
     )
     assert (status, "at least 97% right" in err) == (0, True), err
     out = pd.read_csv("out.csv")
-    assert out.columns.tolist() == ["id", "label", "confidence", "status", "guess"]
+    assert out.columns.tolist() == ["id", "label", "confidence", "status", "guess", "digest"]
     assert sum(out.status == "given") == 322
     assert np.mean((out.label == table.to_numpy())[out.status == "inferred"]) >= 0.97
     status, _, err = run("label", *common, "--audit", "2.csv")

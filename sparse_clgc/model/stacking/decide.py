@@ -167,7 +167,7 @@ class Training:
         shares = self.prior.shares
         if self._rule_name == "balanced":
             evidence = final.share_evidence(stacker.weights, self.labels.tally, factors)
-            stacker, shares = evidence.follow(stacker, is_mixed)
+            stacker, shares = evidence.follow(stacker, is_mixed and self._all_classes_have_labels)
         if self._meets_given_shares:
             offsets = self._match_prior(_log_odds(stacker, scored), scored.keys)
             stacker, shares = replace(stacker, shift=offsets), self.prior.shares
@@ -202,6 +202,12 @@ class Training:
     @property
     def _meets_given_shares(self) -> bool:
         return self.settings.decision == "auto" and self.prior.is_given
+
+    @property
+    def _all_classes_have_labels(self) -> bool:
+        """Tell whether no class rests on pseudo-labels alone, whose count is no share of labels."""
+        is_pseudo = np.isin(self.labels.rows, self.weak.pseudo_labelled)
+        return set(self.labels.codes[is_pseudo]) <= set(self.labels.codes[~is_pseudo])
 
     @property
     def _has_other_sources(self) -> bool:

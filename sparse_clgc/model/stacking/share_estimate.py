@@ -37,15 +37,15 @@ class ShareEvidence:
     given_counts: Array  # of each class's labels
     counts: Array  # the same, with those that have been made up for
 
-    def follow(self, stacker: Stacker, is_mixed: bool) -> tuple[Stacker, Array]:
+    def follow(self, stacker: Stacker, is_comparable: bool) -> tuple[Stacker, Array]:
         """Return the stacker that follows the estimated shares, and those shares.
 
-        Unless the labels lie among the other rows, those differ from them in more than the shares.
+        It stays as it is if the labels differ from the other rows in more than the shares.
         """
         own = self.counts / self.counts.sum()
         if len(self.sampled) < 2:
             return stacker, own
-        if not (is_mixed and self.weights.any()):
+        if not (is_comparable and self.weights.any()):
             return stacker, as_probabilities(self.sampled).mean(axis=0)
         learnt, shares = self._learnt_shares, self._estimate()
         sharpness = self._find_sharpness(shares)

@@ -1,5 +1,6 @@
 """The sources against refits and scikit-learn, and what the stacker makes of them."""
 
+import json
 from functools import partial
 
 import numpy as np
@@ -151,9 +152,10 @@ def test_a_network_by_the_command(run):
         "e.csv", index=False
     )
     common = "--label-column", "kind", "--links", "e.csv", "-o", "out.csv"
-    status, _, err = run("label", "nodes.csv", *common, "--save", "m.npz")
+    status, figures, err = run("label", "nodes.csv", *common, "--save", "m.npz", "--json", "-")
     out = pd.read_csv("out.csv")[::-1]
-    assert (status, "sources (weight, held-out score): " in err) == (0, True), err
+    assert status == 0, err
+    assert {"graph", "neighbours"} <= set(json.loads(figures)["report"]["sources"])
     assert set(out.status[300:]) == {"inferred"}
     assert np.mean(out.label == kinds[truth]) > 0.97
     assert run("predict", "m.npz", "nodes.csv")[0] == 0

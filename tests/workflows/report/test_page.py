@@ -79,7 +79,7 @@ def test_to_frame_is_the_commands_table(run):
     options = "--label-column", "kind", "--max-novelty", 1, "--report", "page.html"
     written = result(run("label", "data.csv", *options)).set_index("id")
     ours = CLGC().fit(frame, NAMES[Y]).to_frame()
-    assert (list(ours.index), list(ours)) == (list(written.index), list(written))
+    assert (list(ours.index), [*ours, "digest"]) == (list(written.index), list(written))
     assert ours.label.tolist() == written.label.tolist()
     np.testing.assert_allclose(ours.confidence, written.confidence.astype(float), atol=1e-3)
     assert "Labels for 600 rows" in Path("page.html").read_text(encoding="utf-8")

@@ -8,6 +8,7 @@ from scipy import sparse
 from ...runtime.arrays import Array, squared_norms
 from ...runtime.jit import kernel
 from ...runtime.threads import over_rows
+from ...solver.lanes import prefetch_entry
 from ..loops import insert_sorted
 from ..neighbors import Lists, select_nearest
 from ..space import Space
@@ -16,6 +17,8 @@ from ..space import Space
 _SPARE = 20
 # A product that changes no distance, and marks a row as met.
 _MET = 1e-30
+# The postings in a cache line, and how many of each list are asked for in advance.
+_LINE, _FETCHED = 16, 64
 
 Csr = tuple[Array, Array, Array]  # indptr, indices and data
 
@@ -47,9 +50,17 @@ class Postings:
         candidates = np.full((n_queries, k + _SPARE), -1, np.int32)
         squared = np.full(candidates.shape, np.inf, np.float32)
         # Of the points that share no column with a query, the shortest are the nearest.
-        index = self.columns, self.squared_norms, self.by_length[: k + 1]
+        index = self.columns, self.by_length[: k + 1]
         found, asked = (candidates, squared), _parts(queries)
-        n_read = over_rows(_choose, n_queries, *found, *index, asked, float(depth), grain=32)
+
+        def choose(start: int, stop: int) -> int:
+            # A point's product with the query lies beside its squared norm, in one cache line.
+            # NumPy allocates them, since it asks for huge pages and numba does not.
+            tally = np.empty((len(self.squared_norms), 2), np.float32)
+            tally[:, 0], tally[:, 1] = 0.0, self.squared_norms
+            return int(_choose(*found, tally, *index, asked, float(depth), start, stop))
+
+        n_read = over_rows(choose, n_queries, grain=32)
         points, width = _parts(self.points), self.points.shape[1]
         over_rows(_measure, n_queries, *found, points, asked, width, grain=256)
         lists = select_nearest(candidates, space.neighbor_distances(squared), k, skip)
@@ -83,16 +94,12 @@ def _sort_columns(columns: Csr, lengths: Array, start: int, stop: int) -> None:
 
 @kernel
 def _choose(
-    candidates: Array, keys: Array, columns: Csr, norms: Array, shortest: Array,
+    candidates: Array, keys: Array, tally: Array, columns: Csr, shortest: Array,
     queries: Csr, depth: float, start: int, stop: int,
 ) -> int:  # fmt: skip
     """List the points that are nearest to each query by the postings read. Returns their count."""
     indptr, rows, values = columns
     query_starts, query_columns, query_values = queries
-    # Each point's product with the query lies beside its squared norm, in one line of the cache.
-    tally = np.zeros((len(norms), 2), np.float32)
-    for row in range(len(norms)):
-        tally[row, 1] = norms[row]
     n_read = 0
     for query in range(start, stop):
         entries = range(query_starts[query], query_starts[query + 1])
@@ -107,6 +114,11 @@ def _choose(
             last = first + int(min(last - first, allowed + 1))
             spans[place, 0], spans[place, 1] = first, last
             n_read += last - first
+            for posting in range(first, min(last, first + _FETCHED), _LINE):
+                prefetch_entry(rows[:, None], posting, 0)
+                prefetch_entry(values[:, None], posting, 0)
+        for place, entry in enumerate(entries):
+            value = query_values[entry]
             for posting in range(spans[place, 0], spans[place, 1]):
                 tally[rows[posting], 0] += value * values[posting]
         for row in shortest:
@@ -143,6 +155,10 @@ def _measure(
         for entry in range(query_starts[query], query_starts[query + 1]):
             dense[query_columns[entry]] = query_values[entry]
             total += np.float64(query_values[entry]) ** 2
+        for row in candidates[query]:
+            for posting in range(indptr[max(row, 0)], indptr[row + 1], _LINE):
+                prefetch_entry(columns[:, None], posting, 0)
+                prefetch_entry(values[:, None], posting, 0)
         for slot, row in enumerate(candidates[query]):
             if row < 0:
                 break
