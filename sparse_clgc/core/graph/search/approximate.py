@@ -35,6 +35,11 @@ class ApproximateSearch:
     least_pairs: tuple[float, float] = (5000, 4e8)
     most_probes: int = 24  # beyond which NN-descent gains faster than the blocks do
 
+    @property
+    def _sample_aim(self) -> float:
+        """The recall to ask of a sample: a little higher, since the sample is small."""
+        return 1 - 0.8 * (1 - self.recall)
+
     def among(self, space: Space, points: Matrix, k: int, seed: int) -> Found:
         n_rows = points.shape[0]
         if n_rows <= 4 * k + 50:  # too few for NN-descent's trees
@@ -169,8 +174,7 @@ class BlockSearch(ApproximateSearch):
     def _search(self, index: InvertedFile) -> Lists:
         (n_rows, width), size = index.points.shape, index.cell_size
         work = n_rows * size * (width + 100)  # of a probe: a pair costs 100 more features
-        # A little higher, since the sample is small.
-        wanted, n_probes = self.recall, index.probes_for(1 - 0.8 * (1 - self.recall))
+        wanted, n_probes = self.recall, index.probes_for(self._sample_aim)
         if self.least_recall and n_probes * size > self.usual_pairs:
             wanted = self.least_recall
             n_probes = max(int(self.usual_pairs / size), index.probes_for(wanted))

@@ -67,7 +67,7 @@ class InvertedSearch(ApproximateSearch):
             (_, found), n_read = postings.nearest(space, queries, k, depth, sample)
             if self.may_give_up and n_read > self.descent_reads + self.compiling_reads / n_rows:
                 raise TooSlow
-            wanted = 1 - 0.8 * (1 - self.recall)  # a little higher, since the sample is small
+            wanted = self._sample_aim
             if self.least_recall and n_read > self.usual_reads:
                 wanted = self.least_recall
             if measure_recall(found, truth) >= wanted or n_read >= 0.99 * n_postings:
