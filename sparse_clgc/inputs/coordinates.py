@@ -1,12 +1,14 @@
 """The rows in at most a few hundred coordinates, on which a model of the features works."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from ..core.graph.space import Space
 from ..core.runtime.arrays import Array, Matrix, as_dense, spaced, squared_norms
+from ..core.runtime.progress import stage
 from ..core.runtime.threads import over_slices, serial_blas
 from .gaps import Gaps
 
@@ -106,6 +108,25 @@ class Projection:
     def from_content(cls, content: dict) -> "Projection":
         gaps = content["gaps"] and Gaps(**content["gaps"])
         return replace(cls(**content), space=Space(**content["space"]), gaps=gaps)
+
+
+class LazyCoordinates:
+    """The coordinates of X, which need no memory until someone asks for the `whole` of them.
+
+    They can be as large as all the solver's blocks, and only a few are read before the solve.
+    """
+
+    def __init__(self, projection: Projection, X: Matrix) -> None:
+        self._projection, self._features = projection, X
+        self.shape = X.shape[0], len(projection.center)
+
+    def __getitem__(self, rows: Array) -> Array:
+        return self._projection(self._features[rows])
+
+    @cached_property
+    def whole(self) -> Array:
+        with stage("features"):
+            return self._projection(self._features)
 
 
 def has_columns(projection: Projection | None) -> bool:

@@ -14,7 +14,7 @@ from ..core.runtime.arrays import Array, Matrix
 from ..core.runtime.errors import InputError
 from ..core.runtime.progress import stage
 from ..core.runtime.threads import serial_blas
-from .coordinates import Projection
+from .coordinates import LazyCoordinates, Projection
 from .intake import Features, is_networkx, networkx_matrix
 from .label_errors import check_nodes_named
 from .messages import wording
@@ -27,24 +27,31 @@ from .spelling import canonical
 class DataGraph(WeightedGraph):
     """A graph, and what else is known of its rows."""
 
-    coordinates: Array | None = None  # of the features, in the user's order
+    points: Array | LazyCoordinates | None = None  # the `coordinates`, or the means to them
     projection: Projection | None = None  # which made them
     names: RowNames | None = None
+
+    @property
+    def coordinates(self) -> Array | None:
+        """The coordinates of the features, in the user's order."""
+        return self.points.whole if isinstance(self.points, LazyCoordinates) else self.points
 
     @classmethod
     def of(cls, graph: WeightedGraph) -> Self:
         """Take a graph of the core, of whose rows nothing else is known yet."""
         return cls(graph.options, graph.lists, graph.weights, graph.order, graph.shuffled)
 
-    def with_features(self, X: Matrix, shuffled: Array | None = None) -> Self:
-        """Return the graph with the coordinates of these features."""
+    def with_features(self, X: Matrix, shuffled: Array | None = None, lazily: bool = False) -> Self:
+        """Return the graph with the coordinates of these features.
+
+        With `lazily`, X must not change until the coordinates have been read.
+        """
         with stage("features"), serial_blas:
             metric = "euclidean" if self.options.precomputed else self.options.metric
             shuffled = shuffle_rows(X) if shuffled is None else shuffled
             projection = Projection.fit(X, metric, shuffled)
-            return replace(
-                self, coordinates=projection(X), projection=projection, shuffled=shuffled
-            )
+            points = LazyCoordinates(projection, X) if lazily else projection(X)
+        return replace(self, points=points, projection=projection, shuffled=shuffled)
 
     def content(self) -> dict[str, Any]:
         """Return what a saved file holds of it."""
@@ -118,11 +125,14 @@ def graph_of(X: Any, settings: Settings, by_number: bool = False) -> DataGraph:
     return replace(graph, names=nodes or features.row_names)
 
 
-def connect_rows(X: Matrix, options: GraphOptions, seed: int) -> DataGraph:
-    """Build the graph from checked features, distances or weights."""
+def connect_rows(X: Matrix, options: GraphOptions, seed: int, lazily: bool = False) -> DataGraph:
+    """Build the graph from checked features, distances or weights.
+
+    `lazily` is as for `DataGraph.with_features`.
+    """
     for_distances = wording(
         'use build_graph(distances, metric="precomputed")',
         "pass their matrix with --metric precomputed and the default affinity",
     )
     graph = DataGraph.of(connect(X, options, seed, for_distances))
-    return graph if options.precomputed else graph.with_features(X, graph.shuffled)
+    return graph if options.precomputed else graph.with_features(X, graph.shuffled, lazily)

@@ -117,4 +117,4 @@ def _larger_network(graph: DataGraph, new: NewRows) -> DataGraph:
     if graph.projection is None or graph.coordinates is None:
         return larger
     coordinates = np.vstack([graph.coordinates, graph.projection(new.features)])
-    return replace(larger, coordinates=coordinates, projection=graph.projection)
+    return replace(larger, points=coordinates, projection=graph.projection)

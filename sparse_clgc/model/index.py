@@ -192,5 +192,5 @@ def _grown(graph: DataGraph, lists: Neighbors, features: Matrix) -> DataGraph:
     with stage("features"):
         coordinates = np.vstack([graph.coordinates, projection(features[n_old:])])
     return replace(
-        larger, coordinates=coordinates, projection=projection, shuffled=shuffle_rows(features)
+        larger, points=coordinates, projection=projection, shuffled=shuffle_rows(features)
     )

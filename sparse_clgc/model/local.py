@@ -14,7 +14,7 @@ from ..core.runtime.progress import progress, stage
 from ..core.runtime.threads import over_slices, row_slices
 from ..core.solver import set_up_solver
 from ..core.solver.batches import is_wide, join_solutions
-from ..core.solver.iterative import IterativeSolver
+from ..core.solver.iterative import ROUGH_TOLS, IterativeSolver
 from ..core.solver.system import Solution, Solver, Status, System
 from ..inputs.labels import Labels
 from .classes import Equation
@@ -36,13 +36,21 @@ _MOST_UNCLEAR = 0.001  # of the rows, after a rough solve
 
 
 def describe_rows(
-    problem: Problem, labels: Labels | None, reached: Array, weak_scores: Array | None = None
+    problem: Problem,
+    labels: Labels | None,
+    reached: Array,
+    weak_scores: Array | None = None,
+    lazily: bool = False,
 ) -> RowBlock:
-    """Gather all that the sources read, but for the solve."""
+    """Gather all that the sources read, but for the solve.
+
+    With `lazily`, the coordinates may still be `LazyCoordinates`.
+    """
     graph, linked = problem.graph, None
     if labels and graph.lists is None:  # a network, whose edges need not join like rows
         first = first_hop(graph.weights, graph.order, labels)
         linked = second_hop(graph.weights, graph.order, first, labels)[graph.rank]
+    coordinates: Any = graph.points if lazily else graph.coordinates
     rows = RowBlock(
         keys=np.arange(graph.n_rows, dtype=np.int32),
         random_rank=graph.random_rank,
@@ -52,7 +60,7 @@ def describe_rows(
         inputs=average_attributes(graph),
     )
     return rows.with_inputs(
-        coordinates=graph.coordinates,
+        coordinates=coordinates,
         features=_all_columns(problem),
         linked_labels=linked,
         weak_scores=weak_scores,
@@ -96,8 +104,9 @@ class LocalEngine:
         self.projection = problem.graph.projection
 
     def count_hops(self) -> Array:
-        hops = hops_to(self.graph, self.labels.effective.rows)
-        self.rows = describe_rows(self.problem, self.labels.effective, hops >= 0, self.weak_scores)
+        labels = self.labels.effective
+        hops = hops_to(self.graph, labels.rows)
+        self.rows = describe_rows(self.problem, labels, hops >= 0, self.weak_scores, lazily=True)
         return np.bincount(hops[hops >= 0])
 
     def solve(self, equation: Equation) -> tuple[Solution, str]:
@@ -106,10 +115,16 @@ class LocalEngine:
             scores, solution, route = fit_kernel(self.problem, equation)
         else:
             solution, route = self._solve_system(equation)
-        solved = equation.split(solution.values, self.rows.degree)
-        self.rows = SolvedBlock.of(self.rows, solved, solution.noise)
-        self.answers = Answers.make_room(self.rows, scores)
+        self._keep(equation.split(solution.values, self.rows.degree), solution.noise, scores)
         return solution, route
+
+    def _keep(
+        self, solved: tuple[Any, Array, Array], noise: Array | None, scores: Array | None = None
+    ) -> None:
+        """Add the solution to the rows, and all that has waited for the solver's memory."""
+        rows = self.rows.with_inputs(coordinates=self.graph.coordinates)
+        self.rows = SolvedBlock.of(rows, solved, noise)
+        self.answers = Answers.make_room(self.rows, scores)
 
     def _set_up(self, equation: Equation) -> tuple[Solver, sparse.csc_array]:
         settings = equation.settings
@@ -130,16 +145,27 @@ class LocalEngine:
         with stage("solve"):
             if not (isinstance(solver, IterativeSolver) and _may_be_rough(equation, solver, rhs)):
                 return solver.solve(rhs), route
-            solution = solver.solve_roughly(rhs)
-            leads = _leads(solution.values[:, : len(equation.prior)])
-            self.keeps_scores = not _is_clear(leads, solution, self.rows.reached)
-            if self.keeps_scores:
-                rough_history = solution.history
-                solution = solver.solve(rhs, solution.values)
-                history = rough_history + solution.history
-                solution = replace(solution, iterations=len(history), history=history)
+            solution = self._solve_until_clear(solver, rhs, len(equation.prior))
             del solver  # its memory makes room for the copy in float64
             return replace(solution, values=solution.values.astype(np.float64, copy=False)), route
+
+    def _solve_until_clear(
+        self, solver: IterativeSolver, rhs: sparse.csc_array, n_classes: int
+    ) -> Solution:
+        """Solve ever more precisely, until the error is too small to change the labels."""
+        values, history = None, []
+        for tol in ROUGH_TOLS:
+            solution = solver.solve_roughly(rhs, tol, values)
+            values, history = solution.values, history + solution.history
+            if _is_clear(_leads(values[:, :n_classes]), solution, self.rows.reached):
+                self.keeps_scores = False
+                break
+            del solution
+        else:
+            values = values.astype(np.float64)
+            solution = solver.solve(rhs, values)
+            history += solution.history
+        return replace(solution, iterations=len(history), history=history)
 
     def read(self, step: Callable[[Any], T]) -> list[T]:
         return self.rows.map(step)
@@ -183,9 +209,10 @@ class WideEngine(LocalEngine):
             others = solve(rhs[:, n_classes - 1 :])
         rest = equation.split_rest(others.values[:, 1:].astype(np.float64), self.rows.degree)
         solution = join_solutions(solution, replace(others, residuals=others.residuals[1:]))
-        self.rows = SolvedBlock.of(self.rows, (influence, *rest), solution.noise)
-        self.answers = Answers.make_room(self.rows)
-        return solution, solver.route
+        route = solver.route
+        del solver, solve
+        self._keep((influence, *rest), solution.noise)
+        return solution, route
 
     def write(self, step: Callable[[SolvedBlock, Answers], T]) -> list[T]:
         """Run a step on blocks of rows that have the same likeliest classes, as `TopClasses`."""

@@ -45,7 +45,7 @@ class Problem:
         own = self.graph
         graph = replace(
             DataGraph.of(other),
-            coordinates=own.coordinates,
+            points=own.coordinates,
             projection=own.projection,
             names=own.names,
             shuffled=own.shuffled,
@@ -147,7 +147,8 @@ def make_problem(
     is_dense = isinstance(data, np.ndarray) and not settings.graph.precomputed
     check_fit_size(settings, labels, data.shape[1] if is_dense else 0)
     if graph is None:
-        built = connect_rows(data, features.graph_options(settings), settings.draw_seed())
+        options = features.graph_options(settings)
+        built = connect_rows(data, options, settings.draw_seed(), lazily=True)
     else:
         built = checked_graph(settings, graph)
         check_length(labels.n_rows, built.n_rows)

@@ -22,6 +22,7 @@ T = TypeVar("T")
 # A column in the solver takes about six times the memory of its result. With this part of the
 # columns at work, they take no more than the scores will afterwards.
 _AT_WORK = 1 / 6
+# Beyond this, blocks of the usual width would set the peak memory of a laptop.
 _TALL_ROWS = 2_000_000
 
 
@@ -30,14 +31,10 @@ def is_wide(n_columns: int) -> bool:
     return _AT_WORK * n_columns >= WIDTHS[-1]
 
 
-def is_tall(n_rows: int) -> bool:
-    """Tell whether blocks of the usual width would set the peak memory of a laptop."""
-    return n_rows > _TALL_ROWS
-
-
 def _batches(n_rows: int, n_columns: int) -> list[slice]:
     if not is_wide(n_columns):
-        return list(column_batches(n_columns, USUAL_WIDTH // 2 if is_tall(n_rows) else USUAL_WIDTH))
+        width = USUAL_WIDTH // 2 if n_rows > _TALL_ROWS else USUAL_WIDTH
+        return list(column_batches(n_columns, width))
     # Of equal sizes, since a narrow last one would have kernels compiled for it alone.
     count = -(-n_columns // WIDTHS[-1])
     return [slice(n_columns * i // count, n_columns * (i + 1) // count) for i in range(count)]
@@ -73,10 +70,11 @@ def solve_in_batches(
 
     `solve_block` is handed a function that makes its block, so that it need not hold on to one.
     With an `initial` estimate of X, it is handed another function, which loads its part of that.
+    X then takes the estimate's place.
     """
     if sparse.issparse(rhs):
         rhs = sparse.csc_array(rhs)
-    values = np.empty(rhs.shape, dtype)
+    values = np.empty(rhs.shape, dtype) if initial is None else initial
     make_room(values.nbytes)
     residuals, errors = np.empty((2, rhs.shape[1]))
     noise = np.zeros(rhs.shape[0])
@@ -86,17 +84,12 @@ def solve_in_batches(
     def solve(columns: slice) -> tuple[slice, Solution]:
         loads = [partial(gather, rhs, columns, rank, scale, dtype)]
         if initial is not None:
-            loads.append(partial(gather, initial, columns, rank, 1 / scale, dtype))
+            loads.append(lambda: gather(initial, columns, rank, 1 / scale, dtype))
         part = solve_block(*loads)
-        if is_tall(len(rank)) and columns.start == 0:
-            # Its first column would touch every page of `values`, during the next batch's peak.
-            return columns, part
         scatter(values, columns, rank, scale, part.values)
         return columns, replace(part, values=values)
 
-    first = None
     for columns, part in over_batches(solve, *rhs.shape):
-        first = first or (columns, part.values)
         width = columns.stop - columns.start
         residuals[columns], errors[columns] = part.residuals[:width], part.errors[:width]
         history = worst_history(history, part.history)
@@ -104,8 +97,6 @@ def solve_in_batches(
         np.maximum(noise, scale * part.noise, out=noise)
         progress(f"column {columns.stop:,} of {rhs.shape[1]:,}, error {history[-1]:.1e}")
         del part
-    if first and first[1] is not values:
-        scatter(values, first[0], rank, scale, first[1])
     return Solution(values, residuals, errors, len(history), history, status, noise[rank])
 
 

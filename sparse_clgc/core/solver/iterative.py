@@ -14,7 +14,7 @@ from .grounded import ground_laplacian
 from .reduced import ReducedSolver
 from .system import Solution, Status, System
 
-ROUGH_TOL = 1e-2
+ROUGH_TOLS = 1e-2, 1e-4  # for a first try in float32, and for a second
 _ROUNDING = 1e-14
 _SINGLE_RANGE = 1e6  # within this factor of 1, no product of a rough solve leaves float32's range
 
@@ -52,7 +52,7 @@ class IterativeSolver:
         self.reduced = ReducedSolver(graph, multigrid, many_columns)
 
     def solve(self, rhs: Array | sparse.sparray, initial: Array | None = None) -> Solution:
-        """Solve to the tolerance, perhaps from an estimate of the solution."""
+        """Solve to the tolerance, perhaps from an estimate of the solution, which is overwritten."""
         # Without multigrid, the estimate of the noise counts on iterations from nothing.
         initial = initial if len(self.reduced.levels) > 1 else None
         with serial_blas:
@@ -64,11 +64,13 @@ class IterativeSolver:
         is_in_range = bool((sizes > 1 / _SINGLE_RANGE).all() and (sizes < _SINGLE_RANGE).all())
         return is_in_range and len(self.reduced.levels) > 1 and self.reduced.dtype is np.float32
 
-    def solve_roughly(self, rhs: sparse.csc_array) -> Solution:
-        """Solve to `ROUGH_TOL` in float32, which takes about a third of the time."""
-        solve = partial(self.solve_scaled, tol=ROUGH_TOL)
+    def solve_roughly(
+        self, rhs: sparse.csc_array, tol: float = ROUGH_TOLS[0], initial: Array | None = None
+    ) -> Solution:
+        """Solve in float32, by default in about a third of the time. `initial` is as in `solve`."""
+        solve = partial(self.solve_scaled, tol=tol)
         with serial_blas:
-            return solve_in_batches(solve, rhs, self.rank, self.scale, None, np.float32)
+            return solve_in_batches(solve, rhs, self.rank, self.scale, initial, np.float32)
 
     def solve_scaled(
         self,
@@ -125,7 +127,7 @@ class IterativeSolver:
         reach = float(len(solved.history))
         if len(self.reduced.levels) > 1:
             # That error is from before the last step, which shrank it as it did the residual.
-            *_, before, after = 1.0, *solved.history
+            *_, before, after = solved.start, *solved.history
             reach = min(1.0, after / before) if after > 0 else 1.0
         noise = row_peaks(solved.error, sizes * reach)
         return solved.values, solved.residuals, solved.history, noise

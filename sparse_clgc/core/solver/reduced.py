@@ -68,7 +68,8 @@ class ReducedSolution:
 
     values: Array
     residuals: Array  # the norm of each column's true residual
-    history: list[float]  # the largest of those norms after each step
+    start: float  # the largest of those norms before the first step
+    history: list[float]  # and after each step
     error: Array  # the last residual, which multigrid has turned into an estimate of the error
 
 
@@ -111,8 +112,9 @@ class ReducedSolver:
         def refresh() -> Array:
             return write_residual(residual, graph.looped_weights, graph.factors, x, target)
 
-        if initial is not None and not refresh().max() < np.sqrt(dot(target, target).max()):
-            x[:] = 0.0  # it is no better than none
+        start = 1.0 if initial is None else float(refresh().max())
+        if initial is not None and not start < np.sqrt(dot(target, target).max()):
+            x[:], start = 0.0, 1.0  # it is no better than none
             residual[:] = target
         multiply, krylov = unit_multiply(self.levels[0].coupling), needs_krylov(graph.gap)
         cycle = Cycle(self.levels, width, krylov, dtype)
@@ -132,7 +134,8 @@ class ReducedSolver:
             yield from conjugate_gradients(multiply, cycle, x, residual)
 
         norms, history = converge(steps(), refresh, tol, max_iter)
-        return ReducedSolution(x, norms, history, cycle.out if len(self.levels) > 1 else residual)
+        error = cycle.out if len(self.levels) > 1 else residual
+        return ReducedSolution(x, norms, start, history, error)
 
 
 def _until_slow(steps: Iterator[Array], tol: float, fair: float) -> Iterator[Array]:

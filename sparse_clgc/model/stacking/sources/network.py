@@ -19,7 +19,7 @@ _SOFTENING = 0.3
 
 def average_attributes(graph: DataGraph) -> dict[str, Array]:
     """Return `one_hop` and `two_hops`, as in SIGN (Frasca et al. 2020) and SGC (Wu et al. 2019)."""
-    if graph.coordinates is None or not graph.options.precomputed:
+    if not graph.options.precomputed or graph.coordinates is None:
         return {}
     weights, degree, points = graph.in_user_order(), graph.degree[graph.rank], graph.coordinates
     loop = _usual_weight(graph)
