@@ -11,6 +11,7 @@ from scipy import sparse
 
 from ..core.runtime.arrays import Array
 from ..core.runtime.errors import InputError, as_input_error, option, warn
+from ..core.runtime.threads import over_slices
 from .label_errors import check_classes_named
 from .messages import wording
 from .unknown import check_marks, is_unknown, marker_for
@@ -92,7 +93,8 @@ class Labels:
 
     def find(self, keys: Array) -> tuple[Array, Array]:
         """Return the places of the labelled rows among `keys`, and their places among `rows`."""
-        places = np.searchsorted(self.rows, keys)
+        parts = over_slices(lambda some: np.searchsorted(self.rows, keys[some]), len(keys), 8)
+        places = np.concatenate([np.empty(0, int), *parts])
         here = np.flatnonzero(places < len(self.rows))
         here = here[self.rows[places[here]] == keys[here]]
         return here, places[here]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ..core.graph.weighted import by_clusters, hops_to, make_laplacian
-from ..core.runtime.arrays import Array
+from ..core.runtime.arrays import Array, take_rows
 from ..core.runtime.progress import progress, stage
 from ..core.runtime.threads import over_slices, row_slices
 from ..core.solver import set_up_solver
@@ -49,7 +49,7 @@ def describe_rows(
     graph, linked = problem.graph, None
     if labels and graph.lists is None:  # a network, whose edges need not join like rows
         first = first_hop(graph.weights, graph.order, labels)
-        linked = second_hop(graph.weights, graph.order, first, labels)[graph.rank]
+        linked = take_rows(second_hop(graph.weights, graph.order, first, labels), graph.rank)
     coordinates: Any = graph.points if lazily else graph.coordinates
     rows = RowBlock(
         keys=np.arange(graph.n_rows, dtype=np.int32),

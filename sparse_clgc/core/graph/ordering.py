@@ -6,10 +6,9 @@ from contextlib import contextmanager
 import numpy as np
 from scipy import sparse
 
-from ..runtime.arrays import Array, Matrix, inverse_permutation
+from ..runtime.arrays import Array, Matrix, inverse_permutation, take_rows
 from ..runtime.errors import InputError
 from ..runtime.limits import MAX_EDGES
-from ..runtime.threads import over_slices
 from ..solver.blocks import arrays
 from . import loops
 
@@ -43,9 +42,7 @@ def gathered(points: Matrix, rows: Array) -> Iterator[Matrix]:
         yield points[rows]
         return
     if points.nbytes <= _MOST_COPIED:
-        copy = np.empty((len(rows), points.shape[1]), points.dtype)
-        over_slices(lambda some: points.take(rows[some], 0, copy[some], "clip"), *copy.shape)
-        yield copy
+        yield take_rows(points, rows)
         return
     is_left = np.ones(len(points), bool)
     is_left[rows] = False
@@ -62,7 +59,7 @@ def permuted(matrix: sparse.csr_array, order: Array) -> sparse.csr_array:
     rank = inverse_permutation(order)
     rows = matrix[order]
     return sparse.csr_array(
-        (rows.data, rank[rows.indices], rows.indptr.astype(np.int32)), rows.shape
+        (rows.data, take_rows(rank, rows.indices), rows.indptr.astype(np.int32)), rows.shape
     )
 
 

@@ -11,7 +11,7 @@ from ..options import GraphOptions
 from ..runtime.arrays import Array, inverse_permutation, scramble
 from ..runtime.threads import over_slices
 from ..solver.aggregation import cluster_order
-from ..solver.blocks import arrays
+from ..solver.blocks import arrays, row_sums
 from ..solver.system import Laplacian
 from . import loops
 from .neighbors import Neighbors, listed_originals
@@ -55,7 +55,7 @@ class WeightedGraph:
 
     @cached_property
     def degree(self) -> Array:
-        return self.weights @ np.ones(self.n_rows)
+        return row_sums(self.weights)
 
     @cached_property
     def radius(self) -> Array:

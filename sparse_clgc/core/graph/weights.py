@@ -10,6 +10,7 @@ from ..runtime.entries import refuse_entries
 from ..runtime.errors import warn
 from ..runtime.threads import over_rows, over_slices
 from ..solver.blocks import arrays
+from ..solver.splitting import survey
 from . import loops
 from .mistakes import look_like_distances
 from .neighbors import Neighbors
@@ -124,12 +125,15 @@ def repaired(weights: sparse.csr_array) -> tuple[sparse.csr_array, int, float]:
 
     Returns it with the number of loops, and the largest difference between a pair's two weights.
     """
-    if loops := np.count_nonzero(diagonal := weights.diagonal()):
-        weights = weights - sparse.diags_array(diagonal)
-    skew = 0.0
-    mirror = weights.T.tocsr()
-    parts = ("indptr", "indices", "data")
-    if not all(np.array_equal(getattr(weights, part), getattr(mirror, part)) for part in parts):
+    check_edges(weights.nnz)
+    if not weights.has_canonical_format:
+        weights = weights.copy()
+        weights.sum_duplicates()
+    found, skew = survey(weights), 0.0
+    if loops := np.count_nonzero(found.diagonal):
+        weights = weights - sparse.diags_array(found.diagonal)
+    if not found.is_symmetric:
+        mirror = weights.T.tocsr()
         skew = abs(weights - mirror).max()
         weights = weights.maximum(mirror)
     return weights, int(loops), skew

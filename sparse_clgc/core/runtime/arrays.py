@@ -1,13 +1,13 @@
 """Small operations on NumPy and SciPy arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from scipy import sparse
 
-from .threads import row_slices
+from .threads import over_items, over_slices, row_slices
 
 Array = NDArray[Any]
 Matrix: TypeAlias = Array | sparse.csr_array  # a checked X
@@ -20,6 +20,34 @@ def inverse_permutation(order: Array) -> Array:
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order), dtype=order.dtype)
     return rank
+
+
+def take_rows(array: Array, rows: Any) -> Array:
+    """Return ``array[rows]`` for row numbers, on all threads."""
+    taken = np.empty((len(rows), *array.shape[1:]), array.dtype)
+
+    def fill(some: slice) -> None:
+        taken[some] = array[rows[some]]
+
+    over_slices(fill, len(rows), taken[:1].size)
+    return taken
+
+
+def copied(array: Array, dtype: DTypeLike) -> Array:
+    """Copy a vector into another type, on all threads."""
+    copy = np.empty(len(array), dtype)
+    over_slices(lambda some: np.copyto(copy[some], array[some], "unsafe"), len(array), 1, 1 << 19)
+    return copy
+
+
+def chained(parts: Sequence[Array]) -> Array:
+    """Put vectors end to end, on all threads. A single one is not copied."""
+    if len(parts) == 1:
+        return parts[0]
+    ends = np.cumsum([len(part) for part in parts])
+    whole = np.empty(ends[-1], parts[0].dtype)
+    over_items(lambda pair: np.copyto(*pair), list(zip(np.split(whole, ends[:-1]), parts)))
+    return whole
 
 
 def as_dense(rows: Any) -> Array:

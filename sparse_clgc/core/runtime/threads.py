@@ -7,15 +7,19 @@ kernels that release the GIL on a plain pool do neither.
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+# A thread gets several ranges of rows, so that a fast one can relieve a slow one. But each range
+# costs a call from Python, so it should be several grains long.
+_MOST_TURNS, _GRAINS_A_TURN = 4, 8
 
 _n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=-1)
 
@@ -99,25 +103,52 @@ class _SerialBlas:
 serial_blas = _SerialBlas()
 
 
-def over_rows(task: Callable[..., T], n_rows: int, *args: Any, grain: int = 4096) -> list[T]:
-    """Call ``task(*args, start, stop)`` on one range a thread, of at least `grain` rows."""
-    parts = max(1, min(thread_count(), n_rows // max(grain, 1)))
-    if parts == 1:
-        return [task(*args, 0, n_rows)]
+def over_items(task: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+    """Call `task` on each item, on all threads, and return the results in order.
 
-    def serially(start: int, stop: int) -> T:
+    A thread takes the next item when it is free, since neither items nor cores are equally fast.
+    """
+    n_threads = min(thread_count(), len(items))
+    if n_threads <= 1:
+        return [task(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    waiting = deque(enumerate(items))
+
+    def take_items() -> None:
         # A task that split itself again would wait for the pool that it occupies.
         with kernel_threads(1):
-            return task(*args, start, stop)
+            while True:
+                try:
+                    place, item = waiting.popleft()
+                except IndexError:
+                    return
+                try:
+                    results[place] = task(item)
+                except BaseException:
+                    waiting.clear()
+                    raise
 
-    cuts = [n_rows * part // parts for part in range(parts + 1)]
-    others = [_pool().submit(serially, *span) for span in zip(cuts[1:], cuts[2:])]
+    helpers = [_pool().submit(take_items) for _ in range(n_threads - 1)]
     try:
-        first = serially(cuts[0], cuts[1])
-    except BaseException:
-        wait(others)
-        raise
-    return [first, *(other.result() for other in others)]
+        take_items()
+    finally:
+        # One that has not even started would find nothing left to do.
+        errors = [helper.exception() for helper in helpers if not helper.cancel()]
+    for error in errors:
+        if error is not None:
+            raise error
+    return results
+
+
+def over_rows(task: Callable[..., T], n_rows: int, *args: Any, grain: int = 4096) -> list[T]:
+    """Call ``task(*args, start, stop)`` on ranges of at least `grain` rows, on all threads."""
+    n_grains, n_threads = n_rows // max(grain, 1), thread_count()
+    if min(n_grains, n_threads) <= 1:
+        return [task(*args, 0, n_rows)]
+    turns = min(max(n_grains // (_GRAINS_A_TURN * n_threads), 1), _MOST_TURNS)
+    parts = min(n_grains, n_threads * turns)
+    cuts = [n_rows * part // parts for part in range(parts + 1)]
+    return over_items(lambda span: task(*args, *span), list(pairwise(cuts)))
 
 
 def row_slices(n_rows: int, width: int, cells: int = 1 << 17) -> Iterator[slice]:
@@ -130,9 +161,7 @@ def over_slices(
     task: Callable[[slice], T], n_rows: int, width: int, cells: int = 1 << 17
 ) -> list[T]:
     """Call `task` on each of `row_slices`, on all threads."""
-    slices = list(row_slices(n_rows, width, cells))
-    parts = over_rows(lambda a, b: [task(rows) for rows in slices[a:b]], len(slices), grain=1)
-    return [result for part in parts for result in part]
+    return over_items(task, list(row_slices(n_rows, width, cells)))
 
 
 def ahead(task: Callable[[Any], T], items: Iterable[Any]) -> Iterator[tuple[Any, T]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from ..runtime.arrays import Array, ratio
+from ..runtime.arrays import Array, chained, ratio
 from ..runtime.jit import kernel
 from ..runtime.threads import over_rows
 from .blocks import USUAL_WIDTH, arrays, like, new_block, product, with_entries
@@ -35,10 +35,16 @@ def aggregate(graph: GroundedGraph, thorough: bool = False) -> Array:
     weights, share = (affinities(graph), _AFFINITY) if thorough else (graph.weights, _STRENGTH)
     size, edges = len(graph), arrays(weights)
     peaks, partners = np.empty(size), np.empty(size, np.int32)
-    _find_heaviest(peaks, partners, *edges, 2 * graph.ground >= graph.diagonal)
-    indptr, indices = np.zeros(size + 1, np.int32), np.empty(weights.nnz + 1, np.int32)
-    _list_strong(indptr, indices, *edges, peaks, partners, share)
-    pattern = (np.ones(indptr[-1], np.int8), indices[: indptr[-1]], indptr)
+    over_rows(_find_heaviest, size, peaks, partners, *edges, graph.ground, graph.diagonal)
+    indptr = np.zeros(size + 1, np.int32)
+
+    def list_strong(start: int, stop: int) -> Array:
+        columns = np.empty(weights.indptr[stop] - weights.indptr[start] + 1, np.int32)
+        count = _list_strong(indptr[1:], columns, *edges, peaks, partners, share, start, stop)
+        return columns[:count]
+
+    indices = chained(over_rows(list_strong, size))
+    pattern = (np.ones(len(indices), np.int8), indices, np.cumsum(indptr, out=indptr))
     members, _ = standard_aggregation(sparse.csr_array(pattern, weights.shape))
     group = np.full(size, -1, np.int32)
     group[np.diff(members.indptr) > 0] = members.indices
@@ -84,36 +90,39 @@ def contract(graph: GroundedGraph, group: Array) -> GroundedGraph:
 
 @kernel
 def _find_heaviest(
-    peaks: Array, partners: Array, indptr: Array, indices: Array, data: Array, is_held: Array
-) -> None:
+    peaks: Array, partners: Array, indptr: Array, indices: Array, data: Array, ground: Array,
+    diagonal: Array, start: int, stop: int,
+) -> None:  # fmt: skip
     """Find each row's heaviest edge, and its other end.
 
-    That of a held row is infinite, and to -1.
+    That of a row which the ground holds is infinite, and to -1.
     """
-    for i in range(len(peaks)):
+    for i in range(start, stop):
         peak, partner = 0.0, -1
         for entry in range(indptr[i], indptr[i + 1]):
             is_heavier = data[entry] > peak
             peak, partner = max(peak, data[entry]), indices[entry] if is_heavier else partner
-        peaks[i], partners[i] = (np.inf, -1) if is_held[i] else (peak, partner)
+        is_held = 2 * ground[i] >= diagonal[i]
+        peaks[i], partners[i] = (np.inf, -1) if is_held else (peak, partner)
 
 
 @kernel
 def _list_strong(
-    starts: Array, columns: Array, indptr: Array, indices: Array, data: Array, peaks: Array,
-    partners: Array, share: float,
-) -> None:  # fmt: skip
-    """Write the CSR pattern of the strong edges. `columns` needs one place more than `indices`."""
+    lengths: Array, columns: Array, indptr: Array, indices: Array, data: Array, peaks: Array,
+    partners: Array, share: float, start: int, stop: int,
+) -> int:  # fmt: skip
+    """List and count these rows' strong edges. `columns` needs one place more than their edges."""
     count = 0
-    for i in range(len(peaks)):
+    for i in range(start, stop):
         # pyamg puts a row that is left over into the group of the first neighbour that it lists.
-        peak, partner = peaks[i], partners[i]
+        peak, partner, first = peaks[i], partners[i], count
         columns[count] = partner
         count += partner >= 0 and peak > share * peaks[partner]
         for entry in range(indptr[i], indptr[i + 1]):
             j = columns[count] = indices[entry]
             count += (data[entry] > share * max(peak, peaks[j])) & (j != partner)
-        starts[i + 1] = count
+        lengths[i] = count - first
+    return count
 
 
 @kernel

@@ -15,6 +15,7 @@ from .system import Laplacian
 WIDTHS = (1, 4, 8, 16, 32)
 USUAL_WIDTH = 16  # in float32, one cache line
 _CACHE_LINE = 64
+_GRAIN_CELLS = 1 << 17  # the fewest entries of a block that repay waking a thread
 _LONG_COLUMN, _FOLDED_WIDTH = 20_000, 16
 
 
@@ -110,13 +111,21 @@ def scaled(
     return with_entries(matrix, data)
 
 
+def row_sums(matrix: sparse.csr_array) -> Array:
+    """Return the sum of each row of a matrix."""
+    sums, (indptr, _, data) = np.empty(matrix.shape[0]), arrays(matrix)
+    over_rows(kernels.row_sums, len(sums), sums, indptr, data, grain=_grain(matrix))
+    return sums
+
+
 def lanes_for(block: Array, dtype: DTypeLike | None = None) -> tuple[Any, ...]:
     """Return the tuple by which a kernel is compiled for this block's width and precision."""
     return (np.dtype(dtype or block.dtype).type(0),) * block.shape[1]
 
 
-def _by_columns(kernel: Callable[..., None], block: Array, *args: Any, grain: int = 16384) -> Array:
+def _by_columns(kernel: Callable[..., None], block: Array, *args: Any, grain: int = 0) -> Array:
     """Run a kernel over the rows of `block`. Each thread's part yields one number a column."""
+    grain = grain or _GRAIN_CELLS // block.shape[1]
 
     def run(start: int, stop: int) -> Array:
         results = np.zeros(block.shape[1])
@@ -126,9 +135,10 @@ def _by_columns(kernel: Callable[..., None], block: Array, *args: Any, grain: in
     return np.array(over_rows(run, len(block), grain=grain))
 
 
-def _grain(matrix: sparse.csr_array) -> int:
-    """Return the fewest rows of a product that repay waking a thread."""
-    return 50_000 * matrix.shape[0] // max(len(matrix.data) + matrix.shape[0], 1)
+def _grain(matrix: sparse.csr_array, width: int = 1) -> int:
+    """Return the fewest rows of a product with so many columns that repay waking a thread."""
+    entries = _GRAIN_CELLS // min(width, 3)  # further columns share the cost of reading an entry
+    return 1 + entries * matrix.shape[0] // max(len(matrix.data) + matrix.shape[0], 1)
 
 
 def product(
@@ -144,7 +154,7 @@ def product(
     y = out if y is None else y
     z = y if z is None else z
     args = (out, float(a), *arrays(matrix), x, float(b), y, float(c), z, lanes_for(x, dtype))
-    return _by_columns(kernels.product, out, *args, grain=_grain(matrix)).sum(axis=0)
+    return _by_columns(kernels.product, out, *args, grain=_grain(matrix, x.shape[1])).sum(axis=0)
 
 
 def write_residual(
@@ -152,7 +162,9 @@ def write_residual(
 ) -> Array:
     """out = rhs - (I - S matrix S) x, with S = diag(scale). Returns the columns' norms."""
     args = (out, *arrays(matrix), scale, x, rhs, lanes_for(x))
-    return np.sqrt(_by_columns(kernels.residual, out, *args, grain=_grain(matrix)).sum(axis=0))
+    return np.sqrt(
+        _by_columns(kernels.residual, out, *args, grain=_grain(matrix, x.shape[1])).sum(axis=0)
+    )
 
 
 def combine(out: Array, a: Any, x: Array, b: Any, y: Array, z: Array | None = None) -> Array:

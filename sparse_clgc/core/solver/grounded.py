@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from ..runtime.arrays import Array, ratio
+from ..runtime.arrays import Array, chained, ratio
 from ..runtime.errors import InputError
 from ..runtime.jit import kernel
 from ..runtime.threads import over_rows, serial_blas
-from .blocks import arrays, scaled, with_entries
+from .blocks import arrays, row_sums, scaled, with_entries
 from .system import Laplacian
 
 GENERAL_CURE = (
@@ -36,7 +36,7 @@ class GroundedGraph:
 
     @cached_property
     def diagonal(self) -> Array:
-        return self.weights @ np.ones(self.weights.shape[1]) + self.ground
+        return row_sums(self.weights) + self.ground
 
     @cached_property
     def magnitude(self) -> Array:
@@ -51,8 +51,10 @@ class GroundedGraph:
     @cached_property
     def gap(self) -> float:
         """A lower bound on the eigenvalues at a unit diagonal."""
-        is_free = self.factors > 0
-        return float(np.min(self.ground[is_free] / self.diagonal[is_free], initial=1.0))
+        with np.errstate(invalid="ignore"):
+            return float(
+                np.fmin.reduce(self.ground / self.diagonal, initial=1.0)
+            )  # skips pinned rows
 
     @property
     def looped_weights(self) -> sparse.csr_array:
@@ -80,7 +82,7 @@ class SignedGraph(GroundedGraph):
 
     @cached_property
     def magnitude(self) -> Array:
-        return with_entries(self.weights, np.abs(self.weights.data)) @ np.ones(len(self))
+        return row_sums(with_entries(self.weights, np.abs(self.weights.data)))
 
     @cached_property
     def _loops(self) -> Array:
@@ -166,7 +168,6 @@ def assemble(
         count = list_kernel(indptr[1:], ground, columns, values, *scratch, *inputs, start, stop)
         return columns[:count], values[:count]
 
-    parts = over_rows(list_rows, size, grain=2048)
-    columns, values = map(np.concatenate, zip(*parts)) if parts[1:] else parts[0]
+    columns, values = map(chained, zip(*over_rows(list_rows, size, grain=2048)))
     np.cumsum(indptr, out=indptr)
     return type(fine)(sparse.csr_array((values, columns, indptr), (size, size)), ground)

@@ -52,7 +52,7 @@ class IterativeSolver:
         self.reduced = ReducedSolver(graph, multigrid, many_columns)
 
     def solve(self, rhs: Array | sparse.sparray, initial: Array | None = None) -> Solution:
-        """Solve to the tolerance, perhaps from an estimate of the solution, which is overwritten."""
+        """Solve to the tolerance, perhaps from an `initial` estimate, which is overwritten."""
         # Without multigrid, the estimate of the noise counts on iterations from nothing.
         initial = initial if len(self.reduced.levels) > 1 else None
         with serial_blas:

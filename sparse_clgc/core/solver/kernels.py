@@ -101,6 +101,15 @@ def scale_entries(
 
 
 @kernel
+def row_sums(out: Array, indptr: Array, data: Array, start: int, stop: int) -> None:
+    """out = the sum of each row's entries."""
+    for i in range(start, stop):
+        out[i] = 0.0
+        for entry in range(indptr[i], indptr[i + 1]):
+            out[i] += data[entry]
+
+
+@kernel
 def gather(block: Array, source: Array, rank: Array, scale: Array, start: int, stop: int) -> None:
     """block[rank] = scale[rank] * source, in the block's first columns."""
     for i in range(start, stop):

@@ -43,8 +43,8 @@ def make_nonsingular(given: MatrixGraph) -> tuple[MatrixGraph, NullSpace | None]
     if not given.is_balanced.any():
         return given, None
     is_balanced = np.resize(given.is_balanced, len(graph))
-    component, queue = np.empty((2, len(graph)), np.int32)
-    if not _number_floating(component, queue, *arrays(graph.weights)[:2], is_balanced):
+    component = np.empty(len(graph), np.int32)
+    if not _number_floating(component, *arrays(graph.weights)[:2], is_balanced):
         return given, None
     ground = np.where(component >= 0, 0.0, graph.ground)
     # The heaviest row of a component holds it most firmly.
@@ -68,34 +68,37 @@ def make_nonsingular(given: MatrixGraph) -> tuple[MatrixGraph, NullSpace | None]
 
 def find_floating(weights: sparse.csr_array, is_grounded: Array) -> Array:
     """Tell for each row whether no path joins it to a grounded row."""
-    component, queue = np.empty((2, len(is_grounded)), np.int32)
-    _number_floating(component, queue, *arrays(weights)[:2], ~is_grounded)
+    component = np.empty(len(is_grounded), np.int32)
+    _number_floating(component, *arrays(weights)[:2], ~is_grounded)
     return component >= 0
 
 
 @kernel
-def _number_floating(
-    component: Array, queue: Array, indptr: Array, indices: Array, is_balanced: Array
-) -> int:
-    """Number the components whose rows are all balanced, and count them. Other rows get -1."""
-    unseen, head, tail = -2, 0, 0
+def _number_floating(component: Array, indptr: Array, indices: Array, is_balanced: Array) -> int:
+    """Number the components whose rows are all balanced, and count them. Other rows get -1.
+
+    It joins sets of rows, which reads the edges in order, as a search would not. Until the last
+    pass, `component` leads from a row to an earlier one of its set, or to -1 for the ground.
+    """
     for row in range(len(component)):
-        component[row] = unseen if is_balanced[row] else -1
-        if not is_balanced[row]:
-            queue[tail] = row
-            tail += 1
-    count = next_row = 0
-    while tail < len(component):
-        if head == tail:
-            while component[next_row] != unseen:
-                next_row += 1
-            queue[tail], component[next_row] = next_row, count
-            tail += 1
-            count += 1
-        row = queue[head]
-        head += 1
+        root = component[row] = row if is_balanced[row] else -1
         for entry in range(indptr[row], indptr[row + 1]):
-            if component[indices[entry]] == unseen:
-                queue[tail], component[indices[entry]] = indices[entry], component[row]
-                tail += 1
+            other = np.int64(indices[entry])
+            if other >= row:
+                continue
+            while other >= 0 and component[other] != other:
+                parent = component[other]
+                grandparent = component[parent] if parent >= 0 else parent
+                component[other] = grandparent  # which halves the next walk
+                other = grandparent
+            if other != root:
+                component[max(root, other)] = min(root, other)
+                root = min(root, other)
+    count = 0
+    for row in range(len(component)):
+        if component[row] == row:
+            component[row] = count
+            count += 1
+        elif component[row] >= 0:
+            component[row] = component[component[row]]
     return count

@@ -1,15 +1,18 @@
 """Read a user's matrix, and split it into its diagonal and the weights of a graph."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import reduce
+from operator import xor
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, copied
 from ..runtime.errors import InputError, as_input_error
 from ..runtime.jit import kernel
 from ..runtime.limits import MAX_EDGES
+from ..runtime.threads import over_rows
 from .blocks import arrays
 
 SINGLE = float(np.finfo(np.float32).eps)
@@ -26,13 +29,34 @@ def read_square(A: Any) -> tuple[sparse.csr_array, float]:
         if A.ndim != 2 or A.shape[0] != A.shape[1] or not A.shape[0]:
             raise ValueError(f"it has the shape {A.shape}, and must be square.")
         is_single = A.dtype.kind == "f" and A.dtype.itemsize < 8
-        matrix = sparse.csr_array(A.astype(np.float64, copy=True))
+        given = sparse.csr_array(A.astype(np.float64, copy=False))
+    if 2 * given.nnz > MAX_EDGES:
+        raise InputError(f"A has {given.nnz:,} entries, and the limit is {MAX_EDGES // 2:,}.")
+    indices, indptr = copied(given.indices, np.int32), copied(given.indptr, np.int32)
+    matrix = sparse.csr_array((copied(given.data, np.float64), indices, indptr), given.shape)
     matrix.sum_duplicates()
-    if 2 * matrix.nnz > MAX_EDGES:
-        raise InputError(f"A has {matrix.nnz:,} entries, and the limit is {MAX_EDGES // 2:,}.")
-    indptr, indices, data = arrays(matrix)
-    parts = (np.ascontiguousarray(data), indices.view(np.int32), indptr.view(np.int32))
-    return sparse.csr_array(parts, matrix.shape), SINGLE if is_single else DOUBLE
+    return matrix, SINGLE if is_single else DOUBLE
+
+
+class Survey(NamedTuple):
+    """What one pass over a square matrix shows. Its edges are its nonzeros off the diagonal."""
+
+    diagonal: Array
+    magnitude: Array  # the sum of each row's edges, without their signs
+    indptr: Array  # of the matrix of the edges alone
+    is_symmetric: bool  # to the last bit
+    has_positive: bool  # whether any edge is positive
+
+
+def survey(matrix: sparse.csr_array) -> Survey:
+    """Look over a matrix in float64 that has no repeated entries."""
+    n_rows, (*pattern, data) = matrix.shape[0], arrays(matrix)
+    indptr, (diagonal, magnitude) = np.zeros(n_rows + 1, np.int32), np.empty((2, n_rows))
+    inputs = (*pattern, data, data.view(np.uint64))
+    parts = over_rows(_survey_rows, n_rows, indptr[1:], diagonal, magnitude, *inputs)
+    checksums, positives = zip(*parts)
+    np.cumsum(indptr, out=indptr)
+    return Survey(diagonal, magnitude, indptr, not reduce(xor, checksums), any(positives))
 
 
 @dataclass(frozen=True)
@@ -49,22 +73,16 @@ class SplitMatrix:
     @classmethod
     def of(cls, matrix: sparse.csr_array) -> Self:
         """Split a matrix, and refuse one that is not finite."""
-        n_rows = matrix.shape[0]
-        indptr, indices = np.zeros(n_rows + 1, np.int32), np.empty(matrix.nnz + 1, np.int32)
-        data, (diagonal, magnitude) = np.empty(matrix.nnz + 1), np.empty((2, n_rows))
-        words = matrix.data.view(np.uint64)
-        is_skew, is_signed = _split(
-            indptr, indices, data, diagonal, magnitude, *arrays(matrix), words
-        )
+        diagonal, magnitude, indptr, is_symmetric, is_signed = survey(matrix)
         if not (is_finite := np.isfinite(diagonal - magnitude)).all():
             row = is_finite.argmin()
             raise InputError(
                 f"A is not finite: row {row} holds NaN or infinity. Correct that entry."
             )
-        weights = sparse.csr_array(
-            (data[: indptr[-1]], indices[: indptr[-1]], indptr), matrix.shape
-        )
-        return cls(matrix, weights, diagonal, magnitude, not is_skew, is_signed)
+        indices, data = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
+        over_rows(_list_weights, len(diagonal), indptr, indices, data, *arrays(matrix))
+        weights = sparse.csr_array((data, indices, indptr), matrix.shape)
+        return cls(matrix, weights, diagonal, magnitude, is_symmetric, is_signed)
 
     def symmetrized(self, names: Array) -> Self:
         """Average each weight with its mirror image, from which only rounding may set it apart.
@@ -92,23 +110,21 @@ class SplitMatrix:
 
 
 @kernel
-def _split(
-    starts: Array, columns: Array, weights: Array, diagonal: Array, degree: Array, indptr: Array,
-    indices: Array, data: Array, words: Array,
-) -> tuple[bool, bool]:  # fmt: skip
-    """Split the matrix into its diagonal and the negatives of its other nonzero entries.
+def _survey_rows(
+    lengths: Array, diagonal: Array, magnitude: Array, indptr: Array, indices: Array, data: Array,
+    words: Array, start: int, stop: int,
+) -> tuple[np.uint64, bool]:  # fmt: skip
+    """Count and add up these rows' edges. Returns their checksum, and whether any is positive.
 
-    Also tell whether it differs from its transpose, and whether any of those entries is positive.
-    An entry and its mirror image have one hash, so in a symmetric matrix all hashes cancel.
+    An edge and its mirror image have one hash, so in a symmetric matrix all hashes cancel.
     `words` are the entries' bits.
     """
-    count, checksum, has_positive = 0, np.uint64(0), False
-    for i in range(len(diagonal)):
-        own, total, row = 0.0, 0.0, np.uint64(i)
+    checksum, has_positive = np.uint64(0), False
+    for i in range(start, stop):
+        count, own, total, row = 0, 0.0, 0.0, np.uint64(i)
         for entry in range(indptr[i], indptr[i + 1]):
             column, value = np.uint64(indices[entry]), data[entry]
             is_edge = (column != row) & (value != 0)
-            columns[count], weights[count] = column, -value
             count += is_edge
             own += value if column == row else 0.0
             total += abs(value) if is_edge else 0.0
@@ -116,5 +132,19 @@ def _split(
             pair = (min(row, column) << np.uint64(32)) | max(row, column)
             mixed = (pair * _MIXER ^ words[entry] ^ (words[entry] >> np.uint64(32))) * _MIXER
             checksum ^= (mixed ^ (mixed >> np.uint64(29))) * _MIXER * np.uint64(is_edge)
-        starts[i + 1], diagonal[i], degree[i] = count, own, total
-    return checksum != 0, has_positive
+        lengths[i], diagonal[i], magnitude[i] = count, own, total
+    return checksum, has_positive
+
+
+@kernel
+def _list_weights(
+    starts: Array, columns: Array, weights: Array, indptr: Array, indices: Array, data: Array,
+    start: int, stop: int,
+) -> None:  # fmt: skip
+    """Copy the negatives of these rows' edges."""
+    place = np.uint64(starts[start])
+    for i in range(start, stop):
+        for entry in range(indptr[i], indptr[i + 1]):
+            if indices[entry] != i and data[entry] != 0:
+                columns[place], weights[place] = indices[entry], -data[entry]
+                place += np.uint64(1)

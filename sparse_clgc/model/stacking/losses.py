@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, logsumexp
 
 from ...core.runtime.arrays import Array
+from ...core.runtime.threads import over_slices
 from .probabilities import as_probabilities, top_two
 
 Loss = Callable[[Array], tuple[float, Array]]  # one of these, given its targets and weights
@@ -13,12 +14,17 @@ Loss = Callable[[Array], tuple[float, Array]]  # one of these, given its targets
 
 def class_loss(targets: Array, weights: Array, scores: Array) -> tuple[float, Array]:
     """Return the log loss of one class a row."""
-    shifted = scores - top_two(scores)[1][:, None]
-    of_label, odds = np.einsum("ij,ij->i", targets, shifted), np.exp(shifted, out=shifted)
-    total = np.einsum("ij->i", odds)
-    odds *= (weights / total)[:, None]
-    odds -= weights[:, None] * targets
-    return weights @ (np.log(total) - of_label), odds
+    slope = np.empty(scores.shape)
+
+    def add_up(rows: slice) -> float:
+        shifted = np.subtract(scores[rows], top_two(scores[rows])[1][:, None], out=slope[rows])
+        of_label, odds = np.einsum("ij,ij->i", targets[rows], shifted), np.exp(shifted, out=shifted)
+        total = np.einsum("ij->i", odds)
+        odds *= (weights[rows] / total)[:, None]
+        odds -= weights[rows, None] * targets[rows]
+        return weights[rows] @ (np.log(total) - of_label)
+
+    return sum(over_slices(add_up, *scores.shape, 1 << 16)), slope
 
 
 def label_set_loss(targets: Array, weights: Array, scores: Array) -> tuple[float, Array]:

@@ -6,8 +6,8 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ...core.runtime.arrays import Array
-from ...core.runtime.threads import over_slices, row_slices
+from ...core.runtime.arrays import Array, take_rows
+from ...core.runtime.threads import over_items, row_slices
 from .top_classes import TopClasses
 
 T = TypeVar("T")
@@ -18,7 +18,7 @@ class Columns:
     """A record whose fields have one entry a row. A field may also be a dict of such columns."""
 
     def __getitem__(self, rows: slice | Array) -> Self:
-        return self._converted(lambda column: column[rows])
+        return self._converted(lambda column: _select(column, rows))
 
     def take(self, rows: Array) -> Self:
         """Copy some rows. Unlike indexing, this leaves `TopClasses` as they are."""
@@ -30,6 +30,13 @@ class Columns:
             for name, x in vars(self).items()
         }
         return replace(self, **changes)
+
+
+def _select(column: Any, rows: slice | Array) -> Any:
+    are_numbers = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
+    return (
+        take_rows(column, rows) if are_numbers and isinstance(column, np.ndarray) else column[rows]
+    )
 
 
 @dataclass(frozen=True)
@@ -92,8 +99,7 @@ class RowBlock(Columns):
 
     def over_pieces(self, step: Callable[[slice], T]) -> list[T]:
         """Run a step on the slice of each of the `pieces`, on all threads."""
-        pieces = self.pieces()
-        return over_slices(lambda one: step(pieces[one.start]), len(pieces), 1, 1)
+        return over_items(step, self.pieces())
 
     @property
     def _n_scores(self) -> int:

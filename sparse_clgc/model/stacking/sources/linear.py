@@ -1,10 +1,12 @@
 """Ridge regression on the labels, from any of a row's inputs."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ....core.runtime.arrays import Array
+from ....core.runtime.threads import over_items, row_slices
 from ..examples import Examples
 from ..rows import RowBlock
 from ..stacker import Source
@@ -12,6 +14,7 @@ from .kernel import FEWEST_TO_CHOOSE
 
 _RIDGES = np.geomspace(0.003, 30, 9)
 _USUAL_RIDGE = 0.3
+_SLICE_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,16 @@ def fit_linear(examples: Examples, *inputs: str) -> Source:
         variances, axes = roots**2, axes.T
     else:
         variances, axes = np.linalg.eigh(weighted.T @ weighted)
-    rotated = A @ axes
-    moments = (rotated.T * weights) @ (targets - usual)
+    rotated = np.empty((len(A), axes.shape[1]))
+
+    def rotate(rows: slice) -> Array:
+        """Turn some examples onto the axes, and return their part of the moments."""
+        rotated[rows] = A[rows] @ axes
+        return (rotated[rows].T * weights[rows]) @ (targets[rows] - usual)
+
+    # A slice must be long enough to repay its own copy of the moments.
+    slices = list(row_slices(len(A), 1, _SLICE_ROWS))
+    moments = sum(over_items(rotate, slices))
 
     limits = np.array([targets.min(), targets.max()]) + np.ptp(targets) * np.array([-0.25, 0.25])
     limits = limits.astype(np.float32)
@@ -67,7 +78,8 @@ def fit_linear(examples: Examples, *inputs: str) -> Source:
 
     ridge, some = _USUAL_RIDGE, slice(3000)
     if len(A) >= FEWEST_TO_CHOOSE:
-        ridge = min(_RIDGES, key=lambda x: np.sum((left_out(x, some) - targets[some]) ** 2))
+        errors = over_items(lambda x: np.sum((left_out(x, some) - targets[some]) ** 2), [*_RIDGES])
+        ridge = _RIDGES[np.argmin(errors)]
     coefficients = axes @ (moments / (variances + ridge)[:, None])
     precision = np.result_type(np.float32, *columns)
     model = LinearModel(
@@ -76,4 +88,4 @@ def fit_linear(examples: Examples, *inputs: str) -> Source:
         (usual - center @ coefficients).astype(precision),
         limits,
     )
-    return Source(model, left_out(ridge, slice(None)))
+    return Source(model, np.vstack(over_items(partial(left_out, ridge), slices)))

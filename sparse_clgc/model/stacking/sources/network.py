@@ -5,7 +5,7 @@ from scipy import sparse
 
 from ....core.runtime.arrays import Array, ratio
 from ....core.runtime.threads import over_slices
-from ....core.solver.blocks import scaled, with_entries
+from ....core.solver.blocks import row_sums, scaled, with_entries
 from ....inputs.data_graph import DataGraph
 from ....inputs.labels import Labels
 from ..examples import Examples
@@ -76,7 +76,7 @@ def _average(
 
 def first_hop(weights: sparse.csr_array, column_keys: Array, labels: Labels) -> Array:
     """Return, for some rows of W, the mean of their neighbours' labels, and then 1 / degree."""
-    inverse = ratio(np.ones(1), weights @ np.ones(weights.shape[1]))
+    inverse = ratio(np.ones(1), row_sums(weights))
     known = sparse.csr_array(labels.at(column_keys), dtype=np.float32)
     first = np.empty((len(inverse), known.shape[1] + 1), np.float32)
     walk = _walk(weights, inverse)
