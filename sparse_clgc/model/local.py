@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ..core.graph.weighted import by_clusters, hops_to, make_laplacian
-from ..core.runtime.arrays import Array, take_rows
+from ..core.runtime.arrays import Array, copied, take_rows
 from ..core.runtime.progress import progress, stage
 from ..core.runtime.threads import over_slices, row_slices
 from ..core.solver import set_up_solver
@@ -147,13 +147,16 @@ class LocalEngine:
                 return solver.solve(rhs), route
             solution = self._solve_until_clear(solver, rhs, len(equation.prior))
             del solver  # its memory makes room for the copy in float64
-            return replace(solution, values=solution.values.astype(np.float64, copy=False)), route
+            if not self.keeps_scores:
+                solution = replace(solution, values=copied(solution.values, np.float64))
+            return solution, route
 
     def _solve_until_clear(
         self, solver: IterativeSolver, rhs: sparse.csc_array, n_classes: int
     ) -> Solution:
         """Solve ever more precisely, until the error is too small to change the labels."""
-        values, history = None, []
+        values: Any = None
+        history: list[float] = []
         for tol in ROUGH_TOLS:
             solution = solver.solve_roughly(rhs, tol, values)
             values, history = solution.values, history + solution.history
@@ -162,7 +165,7 @@ class LocalEngine:
                 break
             del solution
         else:
-            values = values.astype(np.float64)
+            values = copied(values, np.float64)
             solution = solver.solve(rhs, values)
             history += solution.history
         return replace(solution, iterations=len(history), history=history)

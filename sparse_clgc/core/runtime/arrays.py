@@ -34,9 +34,13 @@ def take_rows(array: Array, rows: Any) -> Array:
 
 
 def copied(array: Array, dtype: DTypeLike) -> Array:
-    """Copy a vector into another type, on all threads."""
-    copy = np.empty(len(array), dtype)
-    over_slices(lambda some: np.copyto(copy[some], array[some], "unsafe"), len(array), 1, 1 << 19)
+    """Copy an array into another type, on all threads."""
+    copy = np.empty(array.shape, dtype)
+
+    def fill(rows: slice) -> None:
+        copy[rows] = array[rows]
+
+    over_slices(fill, len(array), array[:1].size, 1 << 19)
     return copy
 
 

@@ -15,6 +15,9 @@ from functools import cache, cached_property
 from itertools import islice, pairwise
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 T = TypeVar("T")
 
 # A thread gets several ranges of rows, so that a fast one can relieve a slow one. But each range
@@ -142,13 +145,30 @@ def over_items(task: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
 
 def over_rows(task: Callable[..., T], n_rows: int, *args: Any, grain: int = 4096) -> list[T]:
     """Call ``task(*args, start, stop)`` on ranges of at least `grain` rows, on all threads."""
-    n_grains, n_threads = n_rows // max(grain, 1), thread_count()
+    return over_items(lambda span: task(*args, *span), list(pairwise(_cuts(n_rows, grain))))
+
+
+def over_sparse_rows(
+    task: Callable[..., T], indptr: NDArray[np.integer], *args: Any, grain: int = 50_000
+) -> list[T]:
+    """Do as `over_rows` does for a CSR matrix, on ranges of about equally many entries.
+
+    Equally many rows would not do, since the hubs of a network lie together.
+    """
+    inner = _cuts(int(indptr[-1]), grain)[1:-1]
+    # In another type, NumPy would convert the whole of `indptr` first.
+    cuts = [0, *(int(indptr.searchsorted(indptr.dtype.type(x))) for x in inner), len(indptr) - 1]
+    return over_items(lambda span: task(*args, *span), list(pairwise(cuts)))
+
+
+def _cuts(work: int, grain: int) -> list[int]:
+    """Cut an amount of work into equal parts for the threads, of at least `grain` each."""
+    n_grains, n_threads = work // max(grain, 1), thread_count()
     if min(n_grains, n_threads) <= 1:
-        return [task(*args, 0, n_rows)]
+        return [0, work]
     turns = min(max(n_grains // (_GRAINS_A_TURN * n_threads), 1), _MOST_TURNS)
     parts = min(n_grains, n_threads * turns)
-    cuts = [n_rows * part // parts for part in range(parts + 1)]
-    return over_items(lambda span: task(*args, *span), list(pairwise(cuts)))
+    return [work * part // parts for part in range(parts + 1)]
 
 
 def row_slices(n_rows: int, width: int, cells: int = 1 << 17) -> Iterator[slice]:

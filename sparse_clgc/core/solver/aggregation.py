@@ -7,7 +7,7 @@ from scipy import sparse
 
 from ..runtime.arrays import Array, chained, ratio
 from ..runtime.jit import kernel
-from ..runtime.threads import over_rows
+from ..runtime.threads import over_rows, over_sparse_rows
 from .blocks import USUAL_WIDTH, arrays, like, new_block, product, with_entries
 from .grounded import GroundedGraph, assemble
 
@@ -35,7 +35,9 @@ def aggregate(graph: GroundedGraph, thorough: bool = False) -> Array:
     weights, share = (affinities(graph), _AFFINITY) if thorough else (graph.weights, _STRENGTH)
     size, edges = len(graph), arrays(weights)
     peaks, partners = np.empty(size), np.empty(size, np.int32)
-    over_rows(_find_heaviest, size, peaks, partners, *edges, graph.ground, graph.diagonal)
+    over_sparse_rows(
+        _find_heaviest, weights.indptr, peaks, partners, *edges, graph.ground, graph.diagonal
+    )
     indptr = np.zeros(size + 1, np.int32)
 
     def list_strong(start: int, stop: int) -> Array:
@@ -43,7 +45,7 @@ def aggregate(graph: GroundedGraph, thorough: bool = False) -> Array:
         count = _list_strong(indptr[1:], columns, *edges, peaks, partners, share, start, stop)
         return columns[:count]
 
-    indices = chained(over_rows(list_strong, size))
+    indices = chained(over_sparse_rows(list_strong, weights.indptr))
     pattern = (np.ones(len(indices), np.int8), indices, np.cumsum(indptr, out=indptr))
     members, _ = standard_aggregation(sparse.csr_array(pattern, weights.shape))
     group = np.full(size, -1, np.int32)

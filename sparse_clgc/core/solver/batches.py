@@ -82,7 +82,7 @@ def solve_in_batches(
     status = Status.CONVERGED
 
     def solve(columns: slice) -> tuple[slice, Solution]:
-        loads = [partial(gather, rhs, columns, rank, scale, dtype)]
+        loads: list[Callable[[], Array]] = [partial(gather, rhs, columns, rank, scale, dtype)]
         if initial is not None:
             loads.append(lambda: gather(initial, columns, rank, 1 / scale, dtype))
         part = solve_block(*loads)

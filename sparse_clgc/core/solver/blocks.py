@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from ..runtime.arrays import Array
-from ..runtime.threads import over_rows, over_slices
+from ..runtime.threads import over_rows, over_slices, over_sparse_rows
 from . import kernels
 from .system import Laplacian
 
@@ -107,14 +107,14 @@ def scaled(
     `right` defaults to `left`.
     """
     data, right = np.empty(len(matrix.data), dtype), left if right is None else right
-    over_rows(kernels.scale_entries, len(left), data, *arrays(matrix), left, right)
+    over_sparse_rows(kernels.scale_entries, matrix.indptr, data, *arrays(matrix), left, right)
     return with_entries(matrix, data)
 
 
 def row_sums(matrix: sparse.csr_array) -> Array:
     """Return the sum of each row of a matrix."""
     sums, (indptr, _, data) = np.empty(matrix.shape[0]), arrays(matrix)
-    over_rows(kernels.row_sums, len(sums), sums, indptr, data, grain=_grain(matrix))
+    over_sparse_rows(kernels.row_sums, indptr, sums, indptr, data, grain=_GRAIN_CELLS)
     return sums
 
 
@@ -123,22 +123,24 @@ def lanes_for(block: Array, dtype: DTypeLike | None = None) -> tuple[Any, ...]:
     return (np.dtype(dtype or block.dtype).type(0),) * block.shape[1]
 
 
-def _by_columns(kernel: Callable[..., None], block: Array, *args: Any, grain: int = 0) -> Array:
-    """Run a kernel over the rows of `block`. Each thread's part yields one number a column."""
-    grain = grain or _GRAIN_CELLS // block.shape[1]
+def _by_columns(
+    kernel: Callable[..., None], block: Array, *args: Any, matrix: sparse.csr_array | None = None
+) -> Array:
+    """Run a kernel over the rows of `block`. Each range of them yields one number a column.
+
+    If the kernel multiplies by a `matrix`, its entries set the ranges.
+    """
+    width = block.shape[1]
 
     def run(start: int, stop: int) -> Array:
-        results = np.zeros(block.shape[1])
+        results = np.zeros(width)
         kernel(*args, results, start, stop)
         return results
 
-    return np.array(over_rows(run, len(block), grain=grain))
-
-
-def _grain(matrix: sparse.csr_array, width: int = 1) -> int:
-    """Return the fewest rows of a product with so many columns that repay waking a thread."""
-    entries = _GRAIN_CELLS // min(width, 3)  # further columns share the cost of reading an entry
-    return 1 + entries * matrix.shape[0] // max(len(matrix.data) + matrix.shape[0], 1)
+    if matrix is None:
+        return np.array(over_rows(run, len(block), grain=_GRAIN_CELLS // width))
+    # Beyond the first few, columns cost little: they share the reading of an entry.
+    return np.array(over_sparse_rows(run, matrix.indptr, grain=_GRAIN_CELLS // min(width, 3)))
 
 
 def product(
@@ -154,7 +156,7 @@ def product(
     y = out if y is None else y
     z = y if z is None else z
     args = (out, float(a), *arrays(matrix), x, float(b), y, float(c), z, lanes_for(x, dtype))
-    return _by_columns(kernels.product, out, *args, grain=_grain(matrix, x.shape[1])).sum(axis=0)
+    return _by_columns(kernels.product, out, *args, matrix=matrix).sum(axis=0)
 
 
 def write_residual(
@@ -162,9 +164,7 @@ def write_residual(
 ) -> Array:
     """out = rhs - (I - S matrix S) x, with S = diag(scale). Returns the columns' norms."""
     args = (out, *arrays(matrix), scale, x, rhs, lanes_for(x))
-    return np.sqrt(
-        _by_columns(kernels.residual, out, *args, grain=_grain(matrix, x.shape[1])).sum(axis=0)
-    )
+    return np.sqrt(_by_columns(kernels.residual, out, *args, matrix=matrix).sum(axis=0))
 
 
 def combine(out: Array, a: Any, x: Array, b: Any, y: Array, z: Array | None = None) -> Array:

@@ -15,7 +15,7 @@ from scipy import sparse
 from ..runtime.arrays import Array, chained, ratio
 from ..runtime.errors import InputError
 from ..runtime.jit import kernel
-from ..runtime.threads import over_rows, serial_blas
+from ..runtime.threads import over_rows, over_sparse_rows, serial_blas
 from .blocks import arrays, row_sums, scaled, with_entries
 from .system import Laplacian
 
@@ -168,6 +168,6 @@ def assemble(
         count = list_kernel(indptr[1:], ground, columns, values, *scratch, *inputs, start, stop)
         return columns[:count], values[:count]
 
-    columns, values = map(chained, zip(*over_rows(list_rows, size, grain=2048)))
+    columns, values = map(chained, zip(*over_sparse_rows(list_rows, bounds)))
     np.cumsum(indptr, out=indptr)
     return type(fine)(sparse.csr_array((values, columns, indptr), (size, size)), ground)

@@ -1,6 +1,7 @@
 """The null space of a singular Laplacian: one vector for each component that has no ground."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -83,7 +84,7 @@ def _number_floating(component: Array, indptr: Array, indices: Array, is_balance
     for row in range(len(component)):
         root = component[row] = row if is_balanced[row] else -1
         for entry in range(indptr[row], indptr[row + 1]):
-            other = np.int64(indices[entry])
+            other: Any = np.int64(indices[entry])  # signed, for the ground
             if other >= row:
                 continue
             while other >= 0 and component[other] != other:

@@ -12,7 +12,7 @@ from ..runtime.arrays import Array, copied
 from ..runtime.errors import InputError, as_input_error
 from ..runtime.jit import kernel
 from ..runtime.limits import MAX_EDGES
-from ..runtime.threads import over_rows
+from ..runtime.threads import over_sparse_rows
 from .blocks import arrays
 
 SINGLE = float(np.finfo(np.float32).eps)
@@ -53,7 +53,7 @@ def survey(matrix: sparse.csr_array) -> Survey:
     n_rows, (*pattern, data) = matrix.shape[0], arrays(matrix)
     indptr, (diagonal, magnitude) = np.zeros(n_rows + 1, np.int32), np.empty((2, n_rows))
     inputs = (*pattern, data, data.view(np.uint64))
-    parts = over_rows(_survey_rows, n_rows, indptr[1:], diagonal, magnitude, *inputs)
+    parts = over_sparse_rows(_survey_rows, matrix.indptr, indptr[1:], diagonal, magnitude, *inputs)
     checksums, positives = zip(*parts)
     np.cumsum(indptr, out=indptr)
     return Survey(diagonal, magnitude, indptr, not reduce(xor, checksums), any(positives))
@@ -80,7 +80,7 @@ class SplitMatrix:
                 f"A is not finite: row {row} holds NaN or infinity. Correct that entry."
             )
         indices, data = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
-        over_rows(_list_weights, len(diagonal), indptr, indices, data, *arrays(matrix))
+        over_sparse_rows(_list_weights, indptr, indptr, indices, data, *arrays(matrix))
         weights = sparse.csr_array((data, indices, indptr), matrix.shape)
         return cls(matrix, weights, diagonal, magnitude, is_symmetric, is_signed)
 

@@ -24,7 +24,7 @@ def class_loss(targets: Array, weights: Array, scores: Array) -> tuple[float, Ar
         odds -= weights[rows, None] * targets[rows]
         return weights[rows] @ (np.log(total) - of_label)
 
-    return sum(over_slices(add_up, *scores.shape, 1 << 16)), slope
+    return sum(over_slices(add_up, len(scores), scores.shape[1], 1 << 16)), slope
 
 
 def label_set_loss(targets: Array, weights: Array, scores: Array) -> tuple[float, Array]:

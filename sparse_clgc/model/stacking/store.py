@@ -59,7 +59,7 @@ def fetch(store: RowStore, keys: Array, view: View = whole) -> Any:
     distinct = np.unique_counts(keys).values  # it sorts, which is faster than `np.unique`'s hashing
     found = join_blocks(store.select(partial(_take_keys, distinct, view)))
     order = np.argsort(found.keys)
-    return found[order[np.searchsorted(found.keys, keys, sorter=order)]]
+    return found[order[np.searchsorted(found.keys[order], keys)]]
 
 
 def draw_sample(store: RowStore, share: float, view: View = whole) -> Any:

@@ -84,7 +84,7 @@ def first_hop(weights: sparse.csr_array, column_keys: Array, labels: Labels) -> 
     def fill(rows: slice) -> None:
         first[rows, :-1], first[rows, -1] = (walk[rows] @ known).toarray(), inverse[rows]
 
-    over_slices(fill, len(first), first.shape[1], 1 << 19)
+    over_slices(fill, len(first), first.shape[1], 1 << 18)
     return first
 
 
