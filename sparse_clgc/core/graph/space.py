@@ -1,7 +1,9 @@
 """Features turned into points that are safe to search."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,6 +12,8 @@ from scipy import sparse
 from ..runtime.arrays import Array, Matrix, as_dense, scramble, spaced, squared_norms
 from ..runtime.threads import over_rows, over_slices
 from . import loops
+
+T = TypeVar("T")
 
 # These are searched as euclidean distances between unit rows, d²/2. pynndescent's own cosine
 # is capped at 1, which is also what it gives for padding and for zero rows.
@@ -78,7 +82,10 @@ class Space:
 
     def embed(self, X: Any, dtype: DTypeLike) -> Any:
         if not self.dense:
-            return self._embed_sparse(X).astype(dtype, copy=False)
+            parts = _over_entries(partial(self._embed_sparse, dtype=dtype), sparse.csr_array(X))
+            points = sparse.vstack(parts, "csr")
+            points.indices, points.indptr = sparse.safely_cast_index_arrays(points)
+            return points
         points = np.empty(X.shape, dtype)
 
         def fill(rows: slice) -> None:
@@ -106,7 +113,7 @@ class Space:
                 rows /= np.where(sizes > 0, sizes, 1.0)[:, None]
         return rows
 
-    def _embed_sparse(self, X: Any) -> sparse.csr_array:
+    def _embed_sparse(self, X: sparse.csr_array, dtype: DTypeLike) -> sparse.csr_array:
         points = sparse.csr_array(X, dtype=np.float64, copy=True)
         points.eliminate_zeros()
         points.data /= self.unit
@@ -114,8 +121,7 @@ class Space:
             counts = np.diff(points.indptr)
             points.data /= np.repeat(abs(points).max(axis=1).toarray().ravel(), counts)
             points.data /= np.repeat(np.sqrt(squared_norms(points)), counts)
-        points.indices, points.indptr = sparse.safely_cast_index_arrays(points)
-        return points
+        return points.astype(dtype, copy=False)
 
     def has_direction(self, points: Any) -> Array:
         """Tell which rows can be placed. Under an angular metric, an empty document cannot."""
@@ -166,15 +172,25 @@ def _densify(rows: Any) -> Array:
 def fingerprints(points: Any) -> Array:
     """Hash each point to 64 bits. Equal points have equal hashes, be they sparse or dense."""
     if sparse.issparse(points):
-        width = points.dtype.itemsize // 4
-        salts = _salts((width * points.indices[:, None] + np.arange(width)).ravel())
-        mixed = np.ascontiguousarray(points.data).view(np.uint32) * salts
-        running = np.cumsum((mixed ^ (mixed >> np.uint64(29))) * salts)
-        return np.diff(np.append(np.uint64(0), running)[width * points.indptr.astype(np.int64)])
+        return np.concatenate(_over_entries(_sparse_fingerprints, points))
     words = points.view(np.uint32)
     out = np.empty(len(points), np.uint64)
     over_rows(loops.hash_rows, len(points), out, words, _salts(np.arange(words.shape[1])))
     return out
+
+
+def _sparse_fingerprints(points: sparse.csr_array) -> Array:
+    width = points.dtype.itemsize // 4
+    salts = _salts((width * points.indices[:, None] + np.arange(width)).ravel())
+    mixed = np.ascontiguousarray(points.data).view(np.uint32) * salts
+    running = np.cumsum((mixed ^ (mixed >> np.uint64(29))) * salts)
+    return np.diff(np.append(np.uint64(0), running)[width * points.indptr.astype(np.int64)])
+
+
+def _over_entries(task: Callable[[sparse.csr_array], T], X: sparse.csr_array) -> list[T]:
+    """Call `task` on runs of rows whose entries fit in the cache, on all threads."""
+    n_rows = max(X.shape[0], 1)
+    return over_slices(lambda rows: task(X[rows]), n_rows, X.nnz // n_rows)
 
 
 def _salts(columns: Array) -> Array:

@@ -9,7 +9,7 @@ from sklearn.metrics import pairwise_distances
 
 from sparse_clgc import CLGC, InputError, build_graph, load
 from sparse_clgc.core.graph import search
-from sparse_clgc.core.graph.search.approximate import TooSlow
+from sparse_clgc.core.graph.search import approximate
 from sparse_clgc.core.graph.search.inverted import InvertedSearch
 from sparse_clgc.core.graph.search.postings import Postings
 from sparse_clgc.core.graph.space import Space
@@ -53,10 +53,49 @@ def test_the_recall_is_met_and_truly_reported(aim):
     assert found.recall == pytest.approx(recall, abs=0.04)
 
 
-def test_it_gives_up_where_the_recall_takes_too_many_postings():
-    impatient = replace(SHALLOW, may_give_up=True, descent_reads=30, compiling_reads=0)
-    with pytest.raises(TooSlow):
-        impatient.among(EUCLIDEAN, documents(1000)[0], 10, 0)
+def gene_counts(n_rows, n_genes=1100):
+    rng = np.random.default_rng(0)
+    rates = np.exp(rng.normal(size=(n_rows, 4)) @ rng.normal(size=(4, n_genes)) / 2 - 1)
+    return sparse.csr_array(np.log1p(rng.poisson(rates)).astype(np.float32))
+
+
+def true_recall(X, found):
+    listed = np.take_along_axis(pairwise_distances(X.astype(float)), found.lists[0], axis=1)
+    np.testing.assert_allclose(found.lists[1], listed, rtol=1e-4)
+    return np.mean(listed <= true_distances(X, 10)[:, -1:] * (1 + 1e-5))
+
+
+def test_mostly_common_columns_are_searched_in_a_dense_copy(monkeypatch):
+    X, asked = gene_counts(1500), []
+    nearest = Postings.nearest
+
+    def counted(self, space, queries, *others):
+        asked.append(queries.shape[0])
+        return nearest(self, space, queries, *others)
+
+    monkeypatch.setattr(Postings, "nearest", counted)
+    found = InvertedSearch(0.8, may_give_up=True).among(EUCLIDEAN, X, 10, 0)
+    assert max(asked) < 1500
+    assert true_recall(X, found) > 0.8
+    assert found.recall == pytest.approx(true_recall(X, found), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("X", "is_refined"), [(documents(1000)[0], True), (gene_counts(600), False)]
+)
+def test_pynndescent_takes_over_and_starts_only_from_useful_lists(X, is_refined, monkeypatch):
+    efforts, descend = [], approximate.descend
+
+    def densely(points, metric, seed, effort):
+        """pynndescent would compile its sparse code for a minute."""
+        efforts.append(effort)
+        return descend(points.toarray(), metric, seed, effort)
+
+    monkeypatch.setattr(approximate, "descend", densely)
+    limits = {"descent_reads": 30, "compiling_reads": 0, "most_dense_cells": 0, "usual_reads": 300}
+    found = replace(SHALLOW, recall=0.9, may_give_up=True, **limits).among(EUCLIDEAN, X, 10, 0)
+    assert ("init_graph" in efforts[0]) == is_refined
+    assert true_recall(X, found) > 0.85
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])

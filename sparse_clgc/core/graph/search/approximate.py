@@ -55,12 +55,15 @@ class ApproximateSearch:
             lists, recall = self._descend(space, ordered, k, seed)
         return Found(reordered(lists, inverse_permutation(order), order), recall)
 
-    def _descend(self, space: Space, points: Matrix, k: int, seed: int) -> tuple[Lists, float]:
+    def _descend(
+        self, space: Space, points: Matrix, k: int, seed: int, start: Array | None = None
+    ) -> tuple[Lists, float]:
+        """Run NN-descent from the neighbours `start`, or else from its own trees."""
         n_rows = points.shape[0]
         rng = np.random.default_rng(seed)
         sample = rng.choice(n_rows, min(n_rows, self.recall_rows), replace=False)
         _, truth = exact_neighbors(space, points, points[sample], k, sample)
-        quick, thorough = _efforts(n_rows, k)
+        quick, thorough = (effort | _starting_from(start) for effort in _efforts(n_rows, k))
         indices, distances = _search(space, points, k, seed, quick)
         if measure_recall(distances[sample], truth) < self.recall and _fits(n_rows, thorough):
             indices, distances = _search(space, points, k, seed, thorough)
@@ -116,6 +119,11 @@ def _efforts(n_rows: int, k: int) -> list[dict[str, Any]]:
     ]
 
 
+def _starting_from(start: Array | None) -> dict[str, Any]:
+    """Return the options that give pynndescent these neighbours in place of its trees."""
+    return {} if start is None else {"init_graph": start, "tree_init": False}
+
+
 def _search(space: Space, points: Matrix, k: int, seed: int, effort: dict[str, Any]) -> Lists:
     candidates, lengths = descend(
         points, "euclidean" if space.euclidean else space.metric, seed, effort
@@ -130,7 +138,7 @@ def _improved(index: InvertedFile, start: Array, seed: int, effort: dict[str, An
     over_rows(loops.measure_pairs, len(start), squared, points, points, start)
     # pynndescent's docstring asks for plain distances, but it compares these with its own,
     # which are squared.
-    seeded = {"init_graph": start, "init_dist": squared, "tree_init": False}
+    seeded = _starting_from(start) | {"init_dist": squared}
     candidates, _ = descend(points, "euclidean", seed, effort | seeded)
     return nearest_among(index.space, points, points, candidates, index.k, np.arange(len(start)))
 
@@ -146,7 +154,7 @@ def _fits(n_rows: int, effort: dict[str, Any]) -> bool:
 
 
 class TooSlow(Exception):
-    """The sample predicts that NN-descent would be faster."""
+    """The sample predicts that another search would be faster."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from ...runtime.arrays import Array, squared_norms
 from ...runtime.jit import kernel
-from ...runtime.threads import over_rows
+from ...runtime.threads import over_rows, over_sparse_rows
 from ...solver.lanes import prefetch_entry
 from ..loops import insert_sorted
 from ..neighbors import Lists, select_nearest
@@ -35,8 +35,13 @@ class Postings:
     @classmethod
     def build(cls, points: sparse.csr_array) -> "Postings":
         columns, norms = _parts(points.tocsc()), squared_norms(points)
-        over_rows(_sort_columns, points.shape[1], columns, np.sqrt(norms), grain=256)
+        over_sparse_rows(_sort_columns, columns[0], columns, np.sqrt(norms))
         return cls(points, columns, norms, np.argsort(norms, kind="stable"))
+
+    @property
+    def used_columns(self) -> Array:
+        """The columns that some point has."""
+        return np.flatnonzero(np.diff(self.columns[0]))
 
     def nearest(
         self, space: Space, queries: sparse.csr_array, k: int, depth: float, skip: Array | None
