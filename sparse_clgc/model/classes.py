@@ -76,7 +76,9 @@ class Equation:
         if self.fold is not None:
             membership = sparse.eye_array(N_FOLDS, N_FOLDS - 1, format="csr")
             columns.append(placed @ membership[self.fold[among_labels]])
-        return sigma, sparse.hstack(columns, format="csc")
+        rhs = sparse.hstack(columns, format="csc")
+        rhs.indices, rhs.indptr = sparse.safely_cast_index_arrays(rhs)
+        return sigma, rhs
 
     def split(self, solved: Array, degree: Array) -> tuple[Array, Array, Array]:
         """Split a solution into U, v and the folds' columns."""

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..core.graph.weighted import by_clusters, hops_to, make_laplacian
 from ..core.runtime.arrays import Array, copied, take_rows
+from ..core.runtime.limits import forget
 from ..core.runtime.progress import progress, stage
 from ..core.runtime.threads import over_slices, row_slices
 from ..core.solver import set_up_solver
@@ -137,6 +138,7 @@ class LocalEngine:
             solver = set_up_solver(
                 system, settings.solver, settings.solving.tol, settings.max_iter, equation.n_columns
             )
+        forget(self.graph, "degree", "rank")  # the rows and the solver have their own
         return solver, rhs
 
     def _solve_system(self, equation: Equation) -> tuple[Solution, str]:

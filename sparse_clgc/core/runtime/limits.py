@@ -118,6 +118,12 @@ def release_pages(array: Any) -> None:
         array.madvise(mmap.MADV_DONTNEED)
 
 
+def forget(owner: object, *names: str) -> None:
+    """Free some cached properties, which are worked out again if they are read."""
+    for name in names:
+        vars(owner).pop(name, None)
+
+
 def make_room(n_bytes: float) -> None:
     """Have glibc give back the memory that it holds for small allocations, before a large one."""
     if n_bytes > 1e8 and sys.platform == "linux":

@@ -77,7 +77,7 @@ def solve_in_batches(
     values = np.empty(rhs.shape, dtype) if initial is None else initial
     make_room(values.nbytes)
     residuals, errors = np.empty((2, rhs.shape[1]))
-    noise = np.zeros(rhs.shape[0])
+    noise = np.zeros(rhs.shape[0], dtype)
     history: list[float] = []
     status = Status.CONVERGED
 
@@ -97,7 +97,8 @@ def solve_in_batches(
         np.maximum(noise, scale * part.noise, out=noise)
         progress(f"column {columns.stop:,} of {rhs.shape[1]:,}, error {history[-1]:.1e}")
         del part
-    return Solution(values, residuals, errors, len(history), history, status, noise[rank])
+    noise = noise[rank].astype(np.float64, copy=False)
+    return Solution(values, residuals, errors, len(history), history, status, noise)
 
 
 def worst_history(first: list[float], second: list[float]) -> list[float]:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ..runtime.arrays import Array, ratio
+from ..runtime.limits import forget
 from ..runtime.threads import serial_blas
 from .batches import solve_in_batches
 from .blocks import combine, converted, dot, like, product, row_peaks, scaled, write_residual
@@ -50,6 +51,7 @@ class IterativeSolver:
         # A pinned row has left the coupling. With scale 1 it passes through unchanged.
         self.scale[self.pinned] = 1.0
         self.reduced = ReducedSolver(graph, multigrid, many_columns)
+        forget(graph, "diagonal")  # the iterations set the peak memory, and do not read it
 
     def solve(self, rhs: Array | sparse.sparray, initial: Array | None = None) -> Solution:
         """Solve to the tolerance, perhaps from an `initial` estimate, which is overwritten."""
