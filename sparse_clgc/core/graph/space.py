@@ -119,7 +119,8 @@ class Space:
         points.data /= self.unit
         if self.metric in ANGULAR:
             counts = np.diff(points.indptr)
-            points.data /= np.repeat(abs(points).max(axis=1).toarray().ravel(), counts)
+            largest = np.maximum.reduceat(np.abs(points.data), points.indptr[:-1][counts > 0])
+            points.data /= np.repeat(largest, counts[counts > 0])
             points.data /= np.repeat(np.sqrt(squared_norms(points)), counts)
         return points.astype(dtype, copy=False)
 

@@ -62,7 +62,7 @@ def as_dense(rows: Any) -> Array:
 def squared_norms(points: Any) -> Array:
     """Return the squared length of each row, dense or sparse."""
     if sparse.issparse(points):
-        return np.asarray(points.multiply(points).sum(axis=1))
+        return np.asarray(points.power(2).sum(axis=1))
     return np.einsum("ij,ij->i", points, points)
 
 

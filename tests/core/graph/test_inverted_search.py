@@ -92,7 +92,7 @@ def test_pynndescent_takes_over_and_starts_only_from_useful_lists(X, is_refined,
         return descend(points.toarray(), metric, seed, effort)
 
     monkeypatch.setattr(approximate, "descend", densely)
-    limits = {"descent_reads": 30, "compiling_reads": 0, "most_dense_cells": 0, "usual_reads": 300}
+    limits = {"descent_reads": 30, "compiling_reads": 0, "most_dense_cells": 0, "usual_reads": 20}
     found = replace(SHALLOW, recall=0.9, may_give_up=True, **limits).among(EUCLIDEAN, X, 10, 0)
     assert ("init_graph" in efforts[0]) == is_refined
     assert true_recall(X, found) > 0.85
@@ -122,3 +122,35 @@ def test_auto_takes_it_for_many_sparse_rows(n_rows, expected):
 def test_dense_rows_are_refused_with_the_cure():
     with pytest.raises(InputError, match="needs a sparse matrix.*auto"):
         build_graph(np.eye(30), neighbors="inverted")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_column_lists_its_rows_by_their_shares_and_ties_by_row(seed):
+    rng = np.random.default_rng(seed)
+    X = (rng.integers(-3, 4, (700, 6)) * rng.lognormal(0, 4 * (seed % 2), (700, 6))).astype("f4")
+    postings = Postings.build(sparse.csr_array(X))
+    indptr, rows, values = postings.columns
+    for column, listed in enumerate(np.split(rows, indptr[1:-1])):
+        used = np.flatnonzero(X[:, column])
+        shares = np.abs(X[used, column]) / np.sqrt(postings.squared_norms[used])
+        np.testing.assert_array_equal(listed, used[np.argsort(-shares, kind="stable")])
+        np.testing.assert_array_equal(
+            values[indptr[column] : indptr[column + 1]], X[listed, column]
+        )
+
+
+def test_rows_that_tie_on_rare_words_are_told_apart_without_reading_the_common_ones():
+    rng, n_rows = np.random.default_rng(0), 3000
+    rare = 3 * np.eye(20)[rng.integers(20, size=n_rows)]
+    X = sparse.csr_array(np.hstack([rare, 0.3 * rng.random((n_rows, 8))]), dtype=np.float32)
+    search = InvertedSearch(0.9, least_reads=(200, 0))
+    depth = search._choose_depth(EUCLIDEAN, Postings.build(X), np.arange(200), 10)
+    assert depth < X.nnz / 10
+    assert true_recall(X, search.among(EUCLIDEAN, X, 10, 0)) > 0.85
+
+
+def test_batches_of_candidates_change_no_list(monkeypatch):
+    X, _ = documents(500)
+    whole = SHALLOW.among(EUCLIDEAN, X, 10, 0).lists
+    monkeypatch.setattr("sparse_clgc.core.graph.search.postings._CANDIDATES_AT_ONCE", 5000)
+    np.testing.assert_array_equal(SHALLOW.among(EUCLIDEAN, X, 10, 0).lists, whole)

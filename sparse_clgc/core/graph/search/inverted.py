@@ -12,8 +12,10 @@ from ..neighbors import Lists
 from ..space import Space
 from .approximate import ApproximateSearch, BlockSearch, TooSlow
 from .exact import as_rows
-from .postings import Postings
+from .postings import LEAST_SPARE, Postings
 from .protocol import Corpus, Found, measure_recall
+
+_MOST_SPARE = 2000
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,8 @@ class InvertedSearch(ApproximateSearch):
 
     # So many postings a row, or in all, take a moment, and bring small data to a higher recall.
     least_reads: tuple[float, float] = (1500, 1e8)
-    usual_reads: int = 4000  # a row
-    descent_reads: int = 200_000  # a row: what NN-descent costs, once it is compiled
+    usual_reads: int = 2500  # a row
+    descent_reads: int = 100_000  # a row: what NN-descent costs, once it is compiled
     compiling_reads: float = 1e11  # what it costs to compile it
     dense_reads: int = 10  # a row and a used column: what the blocks cost on a dense copy
     most_dense_cells: float = 1e9  # of such a copy, which takes 4 bytes for each
@@ -48,7 +50,8 @@ class InvertedSearch(ApproximateSearch):
         most_reads = self._most_reads(n_rows, len(used) if can_copy else np.inf)
 
         def search(depth: int) -> Found:
-            lists, _ = postings.nearest(space, points, k, depth, np.arange(n_rows))
+            spare = self._spare(n_rows, depth)
+            lists, _ = postings.nearest(space, points, k, depth, np.arange(n_rows), spare)
             (_, truth), _ = postings.nearest(space, points[held_out], k, np.inf, held_out)
             return Found(lists, measure_recall(lists[1][held_out], truth))
 
@@ -81,8 +84,22 @@ class InvertedSearch(ApproximateSearch):
         if k not in corpus.efforts:
             sample = self._draw(len(targets.rows), [0])
             corpus.efforts[k] = self._choose_depth(space, targets.postings, sample, k)
-        found, _ = targets.postings.nearest(space, queries, k, corpus.efforts[k], None)
+        depth = corpus.efforts[k]
+        spare = self._spare(len(targets.rows), depth)
+        found, _ = targets.postings.nearest(space, queries, k, depth, None, spare)
         return as_rows(space, targets, queries, found)
+
+    def _least_depth(self, n_rows: int) -> int:
+        return int(max(self.least_reads[0], self.least_reads[1] / n_rows))
+
+    def _spare(self, n_rows: int, depth: int) -> int:
+        """Return how many points beyond k to measure in full. They grow as the depth does.
+
+        Where hundreds of rows share a row's rare words, its common words decide between them, and
+        no affordable depth reads those.
+        """
+        growth = max(depth / self._least_depth(n_rows), 1)
+        return min(int(LEAST_SPARE * growth), _MOST_SPARE)
 
     def _draw(self, n_rows: int, seed: list[int]) -> Array:
         rng = np.random.default_rng(seed)
@@ -97,9 +114,10 @@ class InvertedSearch(ApproximateSearch):
         """
         n_rows, queries = postings.points.shape[0], postings.points[sample]
         (_, truth), n_postings = postings.nearest(space, queries, k, np.inf, sample)
-        depth = int(max(self.least_reads[0], self.least_reads[1] / n_rows))
+        depth = self._least_depth(n_rows)
         while True:
-            (_, found), n_read = postings.nearest(space, queries, k, depth, sample)
+            spare = self._spare(n_rows, depth)
+            (_, found), n_read = postings.nearest(space, queries, k, depth, sample, spare)
             if n_read > most_reads:
                 raise TooSlow
             wanted = self._sample_aim

@@ -7,14 +7,14 @@ from scipy import sparse
 
 from ...runtime.arrays import Array, squared_norms
 from ...runtime.jit import kernel
-from ...runtime.threads import over_rows, over_sparse_rows
+from ...runtime.threads import over_rows, over_sparse_rows, row_slices
 from ...solver.lanes import prefetch_entry
-from ..loops import insert_sorted
-from ..neighbors import Lists, select_nearest
+from ..neighbors import Lists, empty_lists, select_nearest
 from ..space import Space
 
 # A part of the lists gives only a part of each product, so more rows than k are measured in full.
-_SPARE = 20
+LEAST_SPARE = 20
+_CANDIDATES_AT_ONCE = 1 << 24
 # A product that changes no distance, and marks a row as met.
 _MET = 1e-30
 # The postings in a cache line, and how many of each list are asked for in advance.
@@ -44,19 +44,41 @@ class Postings:
         return np.flatnonzero(np.diff(self.columns[0]))
 
     def nearest(
-        self, space: Space, queries: sparse.csr_array, k: int, depth: float, skip: Array | None
+        self,
+        space: Space,
+        queries: sparse.csr_array,
+        k: int,
+        depth: float,
+        skip: Array | None,
+        spare: int = LEAST_SPARE,
     ) -> tuple[Lists, float]:
         """Return the k nearest points to each query but `skip[query]`, and the mean postings read.
 
         A query reads at most `depth` postings, which its columns share by their squared values.
-        With an infinite depth, the search is exact.
+        It then measures the best k + `spare` points in full. With an infinite depth, the search
+        is exact.
         """
-        n_queries = queries.shape[0]
-        candidates = np.full((n_queries, k + _SPARE), -1, np.int32)
-        squared = np.full(candidates.shape, np.inf, np.float32)
+        n_queries, n_read = queries.shape[0], 0
+        indices, distances = empty_lists(n_queries, k, np.float32)
+        for rows in row_slices(n_queries, k + spare, _CANDIDATES_AT_ONCE):
+            candidates, squared, count = self._candidates(queries[rows], k, depth, spare)
+            indices[rows], distances[rows] = select_nearest(
+                candidates,
+                space.neighbor_distances(squared),
+                k,
+                skip if skip is None else skip[rows],
+            )
+            n_read += count
+        return (indices, distances), n_read / max(n_queries, 1)
+
+    def _candidates(
+        self, queries: sparse.csr_array, k: int, depth: float, spare: int
+    ) -> tuple[Array, Array, int]:
+        """Return each query's candidates, their squared distances, and all the postings read."""
+        n_queries, asked = queries.shape[0], _parts(queries)
+        found = empty_lists(n_queries, k + spare, np.float32)
         # Of the points that share no column with a query, the shortest are the nearest.
         index = self.columns, self.by_length[: k + 1]
-        found, asked = (candidates, squared), _parts(queries)
 
         def choose(start: int, stop: int) -> int:
             # A point's product with the query lies beside its squared norm, in one cache line.
@@ -68,8 +90,7 @@ class Postings:
         n_read = over_rows(choose, n_queries, grain=32)
         points, width = _parts(self.points), self.points.shape[1]
         over_rows(_measure, n_queries, *found, points, asked, width, grain=256)
-        lists = select_nearest(candidates, space.neighbor_distances(squared), k, skip)
-        return lists, sum(n_read) / max(n_queries, 1)
+        return *found, sum(n_read)
 
 
 def _parts(matrix: sparse.csr_array | sparse.csc_array) -> Csr:
@@ -90,11 +111,37 @@ def _sort_columns(columns: Csr, lengths: Array, start: int, stop: int) -> None:
         if last - first < 2:
             continue
         own_rows, own_values = rows[first:last].copy(), values[first:last].copy()
-        keys = np.empty(last - first, np.float32)
-        for place in range(len(keys)):
-            keys[place] = -abs(own_values[place]) / max(lengths[own_rows[place]], _MET)
-        for place, source in enumerate(np.argsort(keys, kind="mergesort")):
+        shares = np.empty(last - first, np.float32)
+        for place in range(len(shares)):
+            shares[place] = abs(own_values[place]) / max(lengths[own_rows[place]], _MET)
+        for place, source in enumerate(_greatest_first(shares)):
             rows[first + place], values[first + place] = own_rows[source], own_values[source]
+
+
+@kernel
+def _greatest_first(shares: Array) -> Array:
+    """Return the stable order of some float32 that are not negative, from the greatest down.
+
+    Such numbers are ordered as their bits are, so a radix sort takes a byte at a time.
+    """
+    bits = shares.view(np.uint32)
+    order, spare = np.empty(len(bits), np.uint32), np.empty(len(bits), np.uint32)
+    for place in range(len(bits)):
+        order[place] = place
+    starts = np.empty(256, np.uint32)
+    for shift in range(0, 32, 8):
+        starts[:] = 0
+        for word in bits:
+            starts[(word >> shift) & 255] += 1
+        total = 0
+        for byte in range(255, -1, -1):
+            starts[byte], total = total, total + starts[byte]
+        for source in order:
+            byte = (bits[source] >> shift) & 255
+            spare[starts[byte]] = source
+            starts[byte] += 1
+        order, spare = spare, order
+    return order
 
 
 @kernel
@@ -132,7 +179,7 @@ def _choose(
         for place in range(len(spans)):
             for posting in range(spans[place, 0], spans[place, 1]):
                 row = rows[posting]
-                if tally[row, 1] - np.float32(2) * tally[row, 0] < keys[query, -1]:
+                if tally[row, 1] - np.float32(2) * tally[row, 0] < keys[query, 0]:
                     _offer(candidates, keys, query, tally, row)
                 tally[row, 0] = 0
     return n_read
@@ -140,10 +187,22 @@ def _choose(
 
 @kernel
 def _offer(candidates: Array, keys: Array, query: int, tally: Array, row: int) -> None:
-    """Offer a point to a query's list once, and clear its product."""
+    """Offer a point to a query's list once, and clear its product.
+
+    The list is a heap with the greatest key first, since it may be hundreds long.
+    """
     key = tally[row, 1] - np.float32(2) * tally[row, 0]
-    if tally[row, 0] != 0 and key < keys[query, -1]:
-        insert_sorted(candidates, keys, query, row, key)
+    if tally[row, 0] != 0 and key < keys[query, 0]:
+        place, last = 0, keys.shape[1] - 1
+        while 2 * place < last:
+            child = 2 * place + 1
+            child += keys[query, min(child + 1, last)] > keys[query, child]
+            if keys[query, child] <= key:
+                break
+            candidates[query, place] = candidates[query, child]
+            keys[query, place] = keys[query, child]
+            place = child
+        candidates[query, place], keys[query, place] = row, key
     tally[row, 0] = 0
 
 
@@ -166,7 +225,7 @@ def _measure(
                 prefetch_entry(values[:, None], posting, 0)
         for slot, row in enumerate(candidates[query]):
             if row < 0:
-                break
+                continue
             steps, shared = 0.0, 0.0
             for posting in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
                 own = np.float64(dense[columns[posting]])
