@@ -1,19 +1,16 @@
 """Features turned into points that are safe to search."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from ..runtime.arrays import Array, Matrix, as_dense, scramble, spaced, squared_norms
+from ..runtime.arrays import Array, Matrix, as_dense, over_entries, scramble, spaced, squared_norms
 from ..runtime.threads import over_rows, over_slices
 from . import loops
-
-T = TypeVar("T")
 
 # These are searched as euclidean distances between unit rows, d²/2. pynndescent's own cosine
 # is capped at 1, which is also what it gives for padding and for zero rows.
@@ -82,7 +79,7 @@ class Space:
 
     def embed(self, X: Any, dtype: DTypeLike) -> Any:
         if not self.dense:
-            parts = _over_entries(partial(self._embed_sparse, dtype=dtype), sparse.csr_array(X))
+            parts = over_entries(partial(self._embed_sparse, dtype=dtype), X)
             points = sparse.vstack(parts, "csr")
             points.indices, points.indptr = sparse.safely_cast_index_arrays(points)
             return points
@@ -173,7 +170,7 @@ def _densify(rows: Any) -> Array:
 def fingerprints(points: Any) -> Array:
     """Hash each point to 64 bits. Equal points have equal hashes, be they sparse or dense."""
     if sparse.issparse(points):
-        return np.concatenate(_over_entries(_sparse_fingerprints, points))
+        return np.concatenate(over_entries(_sparse_fingerprints, points))
     words = points.view(np.uint32)
     out = np.empty(len(points), np.uint64)
     over_rows(loops.hash_rows, len(points), out, words, _salts(np.arange(words.shape[1])))
@@ -186,12 +183,6 @@ def _sparse_fingerprints(points: sparse.csr_array) -> Array:
     mixed = np.ascontiguousarray(points.data).view(np.uint32) * salts
     running = np.cumsum((mixed ^ (mixed >> np.uint64(29))) * salts)
     return np.diff(np.append(np.uint64(0), running)[width * points.indptr.astype(np.int64)])
-
-
-def _over_entries(task: Callable[[sparse.csr_array], T], X: sparse.csr_array) -> list[T]:
-    """Call `task` on runs of rows whose entries fit in the cache, on all threads."""
-    n_rows = max(X.shape[0], 1)
-    return over_slices(lambda rows: task(X[rows]), n_rows, X.nnz // n_rows)
 
 
 def _salts(columns: Array) -> Array:

@@ -1,7 +1,7 @@
 """Small operations on NumPy and SciPy arrays."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -9,6 +9,7 @@ from scipy import sparse
 
 from .threads import over_items, over_slices, row_slices
 
+T = TypeVar("T")
 Array = NDArray[Any]
 Matrix: TypeAlias = Array | sparse.csr_array  # a checked X
 # Under this, float32 cannot tell a squared distance from none.
@@ -59,10 +60,17 @@ def as_dense(rows: Any) -> Array:
     return rows.toarray() if sparse.issparse(rows) else rows
 
 
+def over_entries(task: Callable[[sparse.csr_array], T], matrix: Any) -> list[T]:
+    """Call `task` on runs of a sparse matrix's rows that fit in the cache, on all threads."""
+    matrix = sparse.csr_array(matrix)
+    runs = list(row_slices(matrix.shape[0], matrix.nnz // max(matrix.shape[0], 1)))
+    return over_items(lambda rows: task(matrix[rows]), runs) if len(runs) > 1 else [task(matrix)]
+
+
 def squared_norms(points: Any) -> Array:
     """Return the squared length of each row, dense or sparse."""
     if sparse.issparse(points):
-        return np.asarray(points.power(2).sum(axis=1))
+        return np.concatenate(over_entries(lambda part: part.power(2).sum(axis=1), points))
     return np.einsum("ij,ij->i", points, points)
 
 

@@ -77,7 +77,7 @@ def solve_in_batches(
     values = np.empty(rhs.shape, dtype) if initial is None else initial
     make_room(values.nbytes)
     residuals, errors = np.empty((2, rhs.shape[1]))
-    noise = np.zeros(rhs.shape[0], dtype)
+    noise: Array = np.zeros(rhs.shape[0], dtype)
     history: list[float] = []
     status = Status.CONVERGED
 

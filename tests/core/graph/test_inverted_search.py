@@ -81,7 +81,7 @@ def test_mostly_common_columns_are_searched_in_a_dense_copy(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("X", "is_refined"), [(documents(1000)[0], True), (gene_counts(600), False)]
+    ("X", "is_refined"), [(documents(1000)[0], True), (gene_counts(2000), False)]
 )
 def test_pynndescent_takes_over_and_starts_only_from_useful_lists(X, is_refined, monkeypatch):
     efforts, descend = [], approximate.descend

@@ -50,14 +50,20 @@ def choose_search(space: Space, X: Matrix, name: str = "auto") -> Search:
     if space.euclidean and space.dense:
         return EXACT if n_rows <= _EXACT_ROWS and n_rows * n_columns <= _EXACT_CELLS else BLOCKS
     if space.dense:
-        work = n_rows**2 * (n_columns + 50)
-    else:
-        # Sparse products only meet in shared columns, and sparse NN-descent is slow.
-        in_column = np.unique_counts(sparse.csr_array(X).indices).counts
-        work = 5 * (np.square(in_column, dtype=float).sum() + n_rows**2)
-        if space.euclidean:
-            return EXACT if work <= _EXACT_SPARSE_BUDGET else INVERTED
-    return EXACT if work <= _EXACT_BUDGET else APPROXIMATE
+        return EXACT if n_rows**2 * (n_columns + 50) <= _EXACT_BUDGET else APPROXIMATE
+    if space.euclidean:
+        return EXACT if _sparse_work_is_within(X, _EXACT_SPARSE_BUDGET) else INVERTED
+    return EXACT if _sparse_work_is_within(X, _EXACT_BUDGET) else APPROXIMATE
+
+
+def _sparse_work_is_within(X: Matrix, budget: float) -> bool:
+    """Tell whether an exact search of sparse rows takes at most so many multiply-adds."""
+    steps_left = budget / 5 - X.shape[0] ** 2  # a step costs five of them, and each pair takes one
+    if steps_left < 0:
+        return False
+    # Sparse products only meet in shared columns.
+    in_column = np.unique_counts(sparse.csr_array(X).indices).counts
+    return bool(np.square(in_column, dtype=float).sum() <= steps_left)
 
 
 def find_neighbors(

@@ -59,9 +59,11 @@ class Postings:
         is exact.
         """
         n_queries, n_read = queries.shape[0], 0
+        starts, columns, values = _parts(queries)
         indices, distances = empty_lists(n_queries, k, np.float32)
         for rows in row_slices(n_queries, k + spare, _CANDIDATES_AT_ONCE):
-            candidates, squared, count = self._candidates(queries[rows], k, depth, spare)
+            asked = starts[rows.start : rows.stop + 1], columns, values
+            candidates, squared, count = self._candidates(asked, k, depth, spare)
             indices[rows], distances[rows] = select_nearest(
                 candidates,
                 space.neighbor_distances(squared),
@@ -71,11 +73,9 @@ class Postings:
             n_read += count
         return (indices, distances), n_read / max(n_queries, 1)
 
-    def _candidates(
-        self, queries: sparse.csr_array, k: int, depth: float, spare: int
-    ) -> tuple[Array, Array, int]:
+    def _candidates(self, asked: Csr, k: int, depth: float, spare: int) -> tuple[Array, Array, int]:
         """Return each query's candidates, their squared distances, and all the postings read."""
-        n_queries, asked = queries.shape[0], _parts(queries)
+        n_queries = len(asked[0]) - 1
         found = empty_lists(n_queries, k + spare, np.float32)
         # Of the points that share no column with a query, the shortest are the nearest.
         index = self.columns, self.by_length[: k + 1]
