@@ -1,9 +1,12 @@
 """The graph of a user's data, with its rows' names and coordinates."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from ..core.graph.build import connect
 from ..core.graph.neighbors import Neighbors
@@ -13,7 +16,7 @@ from ..core.options import GraphOptions
 from ..core.runtime.arrays import Array, Matrix
 from ..core.runtime.errors import InputError
 from ..core.runtime.progress import stage
-from ..core.runtime.threads import serial_blas
+from ..core.runtime.threads import meanwhile, serial_blas
 from .coordinates import LazyCoordinates, Projection
 from .intake import Features, is_networkx, networkx_matrix
 from .label_errors import check_nodes_named
@@ -41,17 +44,12 @@ class DataGraph(WeightedGraph):
         """Take a graph of the core, of whose rows nothing else is known yet."""
         return cls(graph.options, graph.lists, graph.weights, graph.order, graph.shuffled)
 
-    def with_features(self, X: Matrix, shuffled: Array | None = None, lazily: bool = False) -> Self:
-        """Return the graph with the coordinates of these features.
-
-        With `lazily`, X must not change until the coordinates have been read.
-        """
-        with stage("features"), serial_blas:
-            metric = "euclidean" if self.options.precomputed else self.options.metric
+    def with_features(self, X: Matrix, shuffled: Array | None = None) -> Self:
+        """Return the graph with the coordinates of these features."""
+        with stage("features"):
             shuffled = shuffle_rows(X) if shuffled is None else shuffled
-            projection = Projection.fit(X, metric, shuffled)
-            points = LazyCoordinates(projection, X) if lazily else projection(X)
-        return replace(self, points=points, projection=projection, shuffled=shuffled)
+            projection = _fit_projection(X, self.options, shuffled)
+            return replace(self, points=projection(X), projection=projection, shuffled=shuffled)
 
     def content(self) -> dict[str, Any]:
         """Return what a saved file holds of it."""
@@ -128,11 +126,25 @@ def graph_of(X: Any, settings: Settings, by_number: bool = False) -> DataGraph:
 def connect_rows(X: Matrix, options: GraphOptions, seed: int, lazily: bool = False) -> DataGraph:
     """Build the graph from checked features, distances or weights.
 
-    `lazily` is as for `DataGraph.with_features`.
+    With `lazily`, X must not change until the coordinates have been read.
     """
     for_distances = wording(
         'use build_graph(distances, metric="precomputed")',
         "pass their matrix with --metric precomputed and the default affinity",
     )
-    graph = DataGraph.of(connect(X, options, seed, for_distances))
-    return graph if options.precomputed else graph.with_features(X, graph.shuffled, lazily)
+    if options.precomputed:
+        return DataGraph.of(connect(X, options, seed, for_distances))
+    # The axes of sparse rows take one thread about as long as the search takes all of them.
+    early = meanwhile(partial(_fit_projection, X, options, None))
+    with early if sparse.issparse(X) else nullcontext() as wait:
+        graph = DataGraph.of(connect(X, options, seed, for_distances))
+        with stage("features"):
+            projection = wait() if wait else _fit_projection(X, options, graph.shuffled)
+            points = LazyCoordinates(projection, X) if lazily else projection(X)
+    return replace(graph, points=points, projection=projection)
+
+
+def _fit_projection(X: Matrix, options: GraphOptions, shuffled: Array | None) -> Projection:
+    metric = "euclidean" if options.precomputed or options.metric == "auto" else options.metric
+    with serial_blas:
+        return Projection.fit(X, metric, shuffle_rows(X) if shuffled is None else shuffled)

@@ -8,7 +8,7 @@ import pytest
 
 from sparse_clgc.core.runtime import threads
 from sparse_clgc.core.runtime.arrays import chained, copied, take_rows
-from sparse_clgc.core.runtime.threads import over_items, over_rows, over_sparse_rows
+from sparse_clgc.core.runtime.threads import meanwhile, over_items, over_rows, over_sparse_rows
 
 
 @pytest.fixture(autouse=True, params=[1, 2, 7])
@@ -71,3 +71,10 @@ def test_threaded_copies_equal_numpys():
     np.testing.assert_array_equal(take_rows(array, rows), array[rows], strict=True)
     np.testing.assert_array_equal(copied(array, np.float32), array.astype(np.float32), strict=True)
     np.testing.assert_array_equal(chained(np.split(rows, [0, 7, 7, 500])), rows, strict=True)
+
+
+def test_a_task_runs_meanwhile_only_if_there_is_a_thread_for_it(n_threads):
+    with meanwhile(threading.get_ident) as result:
+        assert (result() == threading.get_ident()) == (n_threads == 1)
+    with meanwhile(lambda: {}["missing"]) as result, pytest.raises(KeyError):
+        result()

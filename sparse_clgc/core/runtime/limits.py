@@ -26,7 +26,9 @@ def fit_bytes(n_rows: int, n_features: int, n_classes: int, k: int) -> float:
     """Return roughly what a fit allocates beyond X: the larger of the search and the solve."""
     k = min(k, n_rows)
     search = 4 * n_features + 55 * k
-    solve = 50 * k + 4 * min(n_features, 256) + 16 * n_classes + 30 * min(16, 2 * n_classes)
+    # The solver has gone by the time that the coordinates are made.
+    solver, coordinates = 30 * min(8, 2 * n_classes), 4 * min(n_features, 256)
+    solve = 40 * k + 16 * n_classes + max(solver, coordinates)
     return n_rows * max(search, solve)
 
 

@@ -184,6 +184,21 @@ def over_slices(
     return over_items(task, list(row_slices(n_rows, width, cells)))
 
 
+@contextmanager
+def meanwhile(task: Callable[[], T]) -> Iterator[Callable[[], T]]:
+    """Run a serial task beside the work inside, and yield a function that returns its result."""
+    if thread_count() == 1:
+        yield task
+        return
+
+    def serially() -> T:
+        with kernel_threads(1):
+            return task()
+
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(serially).result
+
+
 def ahead(task: Callable[[Any], T], items: Iterable[Any]) -> Iterator[tuple[Any, T]]:
     """Yield each item with its result, in order, while other threads work on the next few."""
     n_threads = min(thread_count(), 4)

@@ -106,6 +106,7 @@ def test_neither_threads_nor_batches_nor_saving_change_an_answer(metric, tmp_pat
         CLGC(metric=metric, neighbors="inverted", n_jobs=n).fit(X[:1200], y) for n in (1, 2)
     )
     assert (one.graph_.weights != two.graph_.weights).nnz == 0
+    np.testing.assert_allclose(one.label_distributions_, two.label_distributions_, atol=1e-5)
     assert np.mean(one.predict(X[1200:]) == topics[1200:]) > 0.95
     one.save(tmp_path / "model.npz")
     few = load(tmp_path / "model.npz").predict_proba(X[1200:1203])
