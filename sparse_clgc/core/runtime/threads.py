@@ -13,10 +13,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, cached_property
 from itertools import islice, pairwise
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
+if TYPE_CHECKING:  # `--help` imports this file, and should not wait for NumPy
+    from numpy.typing import NDArray
 
 T = TypeVar("T")
 
@@ -149,7 +149,7 @@ def over_rows(task: Callable[..., T], n_rows: int, *args: Any, grain: int = 4096
 
 
 def over_sparse_rows(
-    task: Callable[..., T], indptr: NDArray[np.integer], *args: Any, grain: int = 50_000
+    task: Callable[..., T], indptr: "NDArray[Any]", *args: Any, grain: int = 50_000
 ) -> list[T]:
     """Do as `over_rows` does for a CSR matrix, on ranges of about equally many entries.
 
