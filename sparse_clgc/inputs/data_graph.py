@@ -2,7 +2,6 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -44,10 +43,10 @@ class DataGraph(WeightedGraph):
         """Take a graph of the core, of whose rows nothing else is known yet."""
         return cls(graph.options, graph.lists, graph.weights, graph.order, graph.shuffled)
 
-    def with_features(self, X: Matrix, shuffled: Array | None = None) -> Self:
+    def with_features(self, X: Matrix) -> Self:
         """Return the graph with the coordinates of these features."""
         with stage("features"):
-            shuffled = shuffle_rows(X) if shuffled is None else shuffled
+            shuffled = shuffle_rows(X)
             projection = _fit_projection(X, self.options, shuffled)
             return replace(self, points=projection(X), projection=projection, shuffled=shuffled)
 
@@ -135,16 +134,17 @@ def connect_rows(X: Matrix, options: GraphOptions, seed: int, lazily: bool = Fal
     if options.precomputed:
         return DataGraph.of(connect(X, options, seed, for_distances))
     # The axes of sparse rows take one thread about as long as the search takes all of them.
-    early = meanwhile(partial(_fit_projection, X, options, None))
+    early = meanwhile(lambda: _fit_projection(X, options, shuffle_rows(X)))
     with early if sparse.issparse(X) else nullcontext() as wait:
         graph = DataGraph.of(connect(X, options, seed, for_distances))
+        assert graph.shuffled is not None
         with stage("features"):
             projection = wait() if wait else _fit_projection(X, options, graph.shuffled)
             points = LazyCoordinates(projection, X) if lazily else projection(X)
     return replace(graph, points=points, projection=projection)
 
 
-def _fit_projection(X: Matrix, options: GraphOptions, shuffled: Array | None) -> Projection:
+def _fit_projection(X: Matrix, options: GraphOptions, shuffled: Array) -> Projection:
     metric = "euclidean" if options.precomputed or options.metric == "auto" else options.metric
     with serial_blas:
-        return Projection.fit(X, metric, shuffle_rows(X) if shuffled is None else shuffled)
+        return Projection.fit(X, metric, shuffled)

@@ -59,6 +59,12 @@ def kernel_threads(n_jobs: int | None) -> Iterator[None]:
         _n_jobs.reset(token)
 
 
+def serially(task: Callable[..., T], *args: Any) -> T:
+    """Call `task` with its kernels on this thread alone."""
+    with kernel_threads(1):
+        return task(*args)
+
+
 @contextmanager
 def using_threads(n_jobs: int | None) -> Iterator[None]:
     """Run the kernels, and BLAS, on `n_jobs` threads."""
@@ -190,13 +196,8 @@ def meanwhile(task: Callable[[], T]) -> Iterator[Callable[[], T]]:
     if thread_count() == 1:
         yield task
         return
-
-    def serially() -> T:
-        with kernel_threads(1):
-            return task()
-
     with ThreadPoolExecutor(1) as pool:
-        yield pool.submit(serially).result
+        yield pool.submit(serially, task).result
 
 
 def ahead(task: Callable[[Any], T], items: Iterable[Any]) -> Iterator[tuple[Any, T]]:

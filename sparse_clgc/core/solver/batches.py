@@ -13,7 +13,7 @@ from scipy import sparse
 from ..runtime.arrays import Array
 from ..runtime.limits import make_room
 from ..runtime.progress import progress
-from ..runtime.threads import kernel_threads, thread_count
+from ..runtime.threads import serially, thread_count
 from .blocks import USUAL_WIDTH, WIDTHS, column_batches, gather, scatter
 from .system import Solution, Status
 
@@ -49,13 +49,8 @@ def over_batches(task: Callable[[slice], T], n_rows: int, n_columns: int) -> Ite
     if n_threads == 1 or not is_wide(n_columns // n_threads):
         yield from map(task, slices)
         return
-
-    def serially(columns: slice) -> T:
-        with kernel_threads(1):
-            return task(columns)
-
     with ThreadPoolExecutor(n_threads) as pool:
-        yield from pool.map(serially, slices)
+        yield from pool.map(partial(serially, task), slices)
 
 
 def solve_in_batches(

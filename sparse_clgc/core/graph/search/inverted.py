@@ -50,8 +50,7 @@ class InvertedSearch(ApproximateSearch):
         most_reads = self._most_reads(n_rows, len(used) if can_copy else np.inf)
 
         def search(depth: int) -> Found:
-            spare = self._spare(n_rows, depth)
-            lists, _ = postings.nearest(space, points, k, depth, np.arange(n_rows), spare)
+            lists, _ = self._nearest(space, postings, points, k, depth, np.arange(n_rows))
             (_, truth), _ = postings.nearest(space, points[held_out], k, np.inf, held_out)
             return Found(lists, measure_recall(lists[1][held_out], truth))
 
@@ -84,22 +83,29 @@ class InvertedSearch(ApproximateSearch):
         if k not in corpus.efforts:
             sample = self._draw(len(targets.rows), [0])
             corpus.efforts[k] = self._choose_depth(space, targets.postings, sample, k)
-        depth = corpus.efforts[k]
-        spare = self._spare(len(targets.rows), depth)
-        found, _ = targets.postings.nearest(space, queries, k, depth, None, spare)
+        found, _ = self._nearest(space, targets.postings, queries, k, corpus.efforts[k], None)
         return as_rows(space, targets, queries, found)
 
     def _least_depth(self, n_rows: int) -> int:
         return int(max(self.least_reads[0], self.least_reads[1] / n_rows))
 
-    def _spare(self, n_rows: int, depth: int) -> int:
-        """Return how many points beyond k to measure in full. They grow as the depth does.
+    def _nearest(
+        self,
+        space: Space,
+        postings: Postings,
+        queries: Matrix,
+        k: int,
+        depth: int,
+        skip: Array | None,
+    ) -> tuple[Lists, float]:
+        """Do as `Postings.nearest` does, with spare candidates that grow as the depth does.
 
         Where hundreds of rows share a row's rare words, its common words decide between them, and
         no affordable depth reads those.
         """
-        growth = max(depth / self._least_depth(n_rows), 1)
-        return min(int(LEAST_SPARE * growth), _MOST_SPARE)
+        growth = max(depth / self._least_depth(postings.points.shape[0]), 1)
+        spare = min(int(LEAST_SPARE * growth), _MOST_SPARE)
+        return postings.nearest(space, queries, k, depth, skip, spare)
 
     def _draw(self, n_rows: int, seed: list[int]) -> Array:
         rng = np.random.default_rng(seed)
@@ -116,8 +122,7 @@ class InvertedSearch(ApproximateSearch):
         (_, truth), n_postings = postings.nearest(space, queries, k, np.inf, sample)
         depth = self._least_depth(n_rows)
         while True:
-            spare = self._spare(n_rows, depth)
-            (_, found), n_read = postings.nearest(space, queries, k, depth, sample, spare)
+            (_, found), n_read = self._nearest(space, postings, queries, k, depth, sample)
             if n_read > most_reads:
                 raise TooSlow
             wanted = self._sample_aim
